@@ -1,0 +1,1 @@
+"""Writing kernels: typed SSA registers with operators, which print as MLIR."""
