@@ -45,7 +45,8 @@ def rotated(function: Callable[[Complex], Complex]) -> Callable[[Complex], Compl
 
 def _rescaled(z: Complex) -> tuple[Complex, Register, Register]:
     """`z` moved clear of overflow and of denormals by an even power of two, that factor, and its inverse."""
-    factor, inverse = rescaling(*z, step=2 * (fraction_bits(z.real.dtype) // 2 + 2))
+    step = 2 * (fraction_bits(z.real.dtype) // 2 + 2)
+    factor, inverse = rescaling(*z, margin=step, step=step)
     return times_real(z, factor), factor, inverse
 
 

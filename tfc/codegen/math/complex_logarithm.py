@@ -9,11 +9,10 @@ from tfc.codegen.kernel.complex import Complex
 from tfc.codegen.math.complex_arithmetic import divide, in_double, multiply, select_complex, times_real
 from tfc.codegen.math.complex_exponential import exp
 from tfc.codegen.math.constants import LN2, LN10
-from tfc.codegen.math.floats import constant, decompose, floor, is_infinite, rescaling
+from tfc.codegen.math.floats import constant, decompose, floor, is_infinite, rescaling_for_squares
 from tfc.codegen.math.inverse_trigonometric import atan2
 from tfc.codegen.math.logarithm import log_pair, with_log_limits
 from tfc.codegen.math.pairs import Pair, exact_product, exact_sum
-from tfc.codegen.math.powers import SQUARING_STEP
 
 # NumPy multiplies out integer powers below this.
 _MULTIPLIED_POWERS = 100
@@ -21,7 +20,7 @@ _MULTIPLIED_POWERS = 100
 
 def _log(x: Pair, y: Register) -> Complex:
     """Squaring in pairs keeps the real part accurate near the unit circle."""
-    factor, inverse = rescaling(x.high, y, SQUARING_STEP)
+    factor, inverse = rescaling_for_squares(x.high, y)
     scaled_x, scaled_y = x.scaled(factor), y * factor
     square = scaled_x * scaled_x + exact_product(scaled_y, scaled_y)
     real = with_log_limits(square.high, log_pair(square, decompose(inverse)[1] * 2) * 0.5)

@@ -122,15 +122,20 @@ def decompose(x: Register) -> tuple[Register, Register]:
     return mantissa, select(denormal, counted - width, counted)
 
 
-def rescaling(x: Register, y: Register, step: int) -> tuple[Register, Register]:
-    """A power of two that moves (x, y) by `step` binades away from overflow or underflow, and its inverse.
+def rescaling(x: Register, y: Register, margin: int, step: int) -> tuple[Register, Register]:
+    """A factor that moves (x, y) by `step` binades away from overflow or underflow, and its inverse.
 
-    It is 1 unless the larger part is that close to an end of the normal range.
+    It is 1 unless the larger part is within `margin` binades of an end of the normal range.
     """
-    largest, limit = at_least(abs(x), abs(y)), 2.0 ** (max_exponent(x.dtype) - min(step, 520))
+    largest, limit = at_least(abs(x), abs(y)), 2.0 ** (max_exponent(x.dtype) - margin)
     huge, tiny, one = largest > limit, largest < 1 / limit, constant(1, largest)
     up, down = 2.0**step, 2.0**-step
     return select(huge, down, select(tiny, up, one)), select(huge, up, select(tiny, down, one))
+
+
+def rescaling_for_squares(x: Register, y: Register) -> tuple[Register, Register]:
+    """The `rescaling` after which x**2 + y**2 neither overflows nor underflows in float64."""
+    return rescaling(x, y, margin=520, step=600)
 
 
 def in_double(function: Callable[..., Register]) -> Callable[..., Register]:

@@ -22,17 +22,14 @@ from tfc.codegen.math.floats import (
     nearest_integer,
     negate_if,
     power_of_two,
-    rescaling,
+    rescaling_for_squares,
     sqrt,
 )
 from tfc.codegen.math.logarithm import log, log_precise
 from tfc.codegen.math.pairs import Pair
 
-# Moves any float64 to where its square neither overflows nor underflows.
-SQUARING_STEP = 600
 
-
-def exp_saturating(x: Pair) -> Register:
+def _exp_saturating(x: Pair) -> Register:
     """exp(x), where x may be too large for its low part to mean anything."""
     high = clamp(x.high, SATURATION[F64])
     return exp_scaled(Pair(high, select(high == x.high, x.low, 0))).rounded()
@@ -42,7 +39,7 @@ def exp_saturating(x: Pair) -> Register:
 def power(x: Register, y: Register) -> Register:
     base = abs(x)
     # Clamping keeps 0 * inf out of (-1)**inf. Every other base has saturated long before.
-    magnitude = exp_saturating(log_precise(base) * clamp(y, 2.0**100))
+    magnitude = _exp_saturating(log_precise(base) * clamp(y, 2.0**100))
     limit = select((base == 0) ^ (y < 0), 0, constant(inf, x))
     magnitude = select((base == 0) | (base == inf), limit, magnitude)
 
@@ -67,7 +64,7 @@ def cbrt(x: Register) -> Register:
 
 @in_double
 def hypot(x: Register, y: Register) -> Register:
-    factor, inverse = rescaling(x, y, SQUARING_STEP)
+    factor, inverse = rescaling_for_squares(x, y)
     # Only the smaller square is rounded before the sum. A NaN survives in one or the other.
     larger, smaller = at_least(abs(x), abs(y)) * factor, at_most(abs(y), abs(x)) * factor
     length = sqrt(fma(larger, larger, smaller * smaller)) * inverse
