@@ -1,0 +1,128 @@
+"""Every error of tfc. Each also derives from the built-in that NumPy would raise."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfc.ir.source import SourceLine, user_line
+
+
+class Error(Exception):
+    """What was found (`message`), the user's line (`where`) and a way out (`hint`)."""
+
+    def __init__(self, message: str, hint: str = "", where: SourceLine | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.where = where or user_line()
+
+    def __str__(self) -> str:
+        return "\n  ".join(str(part) for part in (self.message, self.where, self.hint) if part)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message, self.hint, self.where)
+
+
+class ArgumentError(Error, ValueError):
+    """An argument has a value that the function cannot use."""
+
+
+class ShapeError(Error, ValueError):
+    """Sizes or ranks do not fit together."""
+
+
+class SignatureError(ShapeError):
+    """The text of a signature or of a size is malformed."""
+
+
+class SizeDivisionError(ShapeError, ZeroDivisionError):
+    """A size was divided by zero."""
+
+
+class AxisError(Error, np.exceptions.AxisError):
+    """An axis is out of range, or repeated."""
+
+
+class IndexingError(Error, IndexError):
+    """An index is malformed or out of range."""
+
+
+class DTypeError(Error, TypeError):
+    """A value has a type that the function does not take."""
+
+
+class RangeError(Error, OverflowError):
+    """A Python integer does not fit the dtype that it must take."""
+
+
+class TracerError(Error, TypeError):
+    """Python needed a value or a size that is not known while tracing."""
+
+
+class UnsupportedError(Error, TypeError, NotImplementedError):
+    """NumPy has this function or option, and tfc does not."""
+
+
+class LinAlgError(Error, np.linalg.LinAlgError):
+    """A factorisation or a solve failed."""
+
+
+class CompileError(Error, RuntimeError):
+    """A program could not be compiled."""
+
+
+class IRError(CompileError):
+    """MLIR text is malformed, or breaks a rule of the dialect."""
+
+
+class DeviceError(Error, RuntimeError):
+    """A device is missing, or cannot run the program."""
+
+
+class AllocationError(DeviceError, MemoryError):
+    """The device has no room for an array."""
+
+
+class ArtifactError(Error, ValueError):
+    """A compiled file or an array file cannot be read or written."""
+
+
+class LimitError(Error, ValueError):
+    """The input is past one of tfc's stated limits."""
+
+
+class AdError(Error):
+    """A derivative cannot be taken."""
+
+
+class NonScalarGradError(AdError, TypeError):
+    """`grad` was given a function whose result is not one number."""
+
+
+class InactiveError(AdError, TypeError):
+    """A derivative was requested for a value that has none."""
+
+
+class IntegerGradError(InactiveError, DTypeError):
+    """`grad` was requested of, or with respect to, an integer or a boolean."""
+
+
+class MissingRuleError(AdError, NotImplementedError):
+    """An op on the path of a derivative has no rule."""
+
+
+class NonLinearError(AdError, ValueError):
+    """A function that is not linear was to be transposed."""
+
+
+class GradientCheckError(AdError, AssertionError):
+    """`check_grads` found a derivative that finite differences contradict."""
+
+
+# The errors that compiled code can raise, by the name under which a guard stores them.
+GUARD_ERRORS: dict[str, type[Error]] = {
+    error.__name__: error
+    for error in (ArgumentError, IndexingError, RangeError, ShapeError, SizeDivisionError)
+}

@@ -1,0 +1,75 @@
+"""What a caller must know about a compiled function. It travels inside the module, as JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tfc.ir.dim_text import format_relation, parse_dim, parse_relation
+from tfc.ir.dims import Dim
+from tfc.ir.errors import GUARD_ERRORS, ArtifactError, Error
+from tfc.ir.relations import Relation
+from tfc.ir.signature import parse_type
+from tfc.ir.source import SourceLine
+from tfc.ir.types import TensorType
+
+FORMAT_VERSION = 1
+REFLECTION_KEY = "tfc.interface"
+FAILURE_PREFIX = "tfc check "
+# StableHLO gives the size of an axis as a 32-bit integer.
+MAX_AXIS_SIZE = 2**31 - 1
+
+
+class Failure(NamedTuple):
+    """The error of one guard or check. A guard also has the relation that it tests."""
+
+    error: str
+    message: str
+    hint: str
+    where: SourceLine | None
+    holds: Relation | None = None
+
+    def exception(self, sizes: Mapping[str, Dim]) -> Error:
+        found = ", ".join(f"{name} = {sizes[name]}" for name in sorted(self.holds.symbols if self.holds else ()))
+        return GUARD_ERRORS[self.error](self.message + (f", where {found}" if found else ""), self.hint, self.where)
+
+
+@dataclass(frozen=True)
+class Interface:
+    inputs: list[TensorType]
+    outputs: list[TensorType]
+    failures: list[Failure]
+    # An estimate of the run time on one core, in cycles.
+    work: Dim
+    # How flat inputs and outputs nest, which only the frontend interprets.
+    structure: Any = None
+
+    def to_json(self) -> str:
+        failures = [[*failure[:4], failure.holds and format_relation(failure.holds)] for failure in self.failures]
+        return json.dumps(
+            {
+                "format": FORMAT_VERSION,
+                "inputs": [str(type) for type in self.inputs],
+                "outputs": [str(type) for type in self.outputs],
+                "failures": failures,
+                "work": str(self.work),
+                "structure": self.structure,
+            }
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> Interface:
+        fields = json.loads(text)
+        if fields["format"] > FORMAT_VERSION:
+            raise ArtifactError(
+                f"the artefact has format {fields['format']}, and this tfc reads up to {FORMAT_VERSION}",
+                "Upgrade tfc, or compile the model again.",
+            )
+        failures = [
+            Failure(error, message, hint, where and SourceLine(*where), holds and parse_relation(holds))
+            for error, message, hint, where, holds in fields["failures"]
+        ]
+        inputs, outputs = ([parse_type(type) for type in fields[side]] for side in ("inputs", "outputs"))
+        return cls(inputs, outputs, failures, parse_dim(fields["work"]), fields["structure"])

@@ -1,0 +1,10 @@
+"""The ops of the dialect, by family. Calling one builds it."""
+
+from tfc.ir.ops.calls import call, call_compiled, jvp, linear_transpose, vjp
+from tfc.ir.ops.checks import check, guard
+from tfc.ir.ops.creation import constant, iota, size
+from tfc.ir.ops.definition import Op, REGISTRY
+from tfc.ir.ops.elementwise import abs, acos, acosh, add, and_, asin, asinh, atan, atan2, atanh, cbrt, ceil, complex, conj, convert, cos, cosh, div, eq, erf, exp, exp2, expm1, floor, fmod, hypot, imag, le, log, log10, log1p, log2, lt, maximum, minimum, mul, ne, neg, not_, or_, pow, real, rint, select, shift_left, shift_right, sign, signbit, sin, sinh, sqrt, stop_gradient, sub, tan, tanh, xor
+from tfc.ir.ops.linalg import dot
+from tfc.ir.ops.reduce import recurrence, reduce_max, reduce_min, reduce_prod, reduce_sum, sort_by
+from tfc.ir.ops.shape import broadcast, concatenate, pad, reshape, reverse, slice, transpose

@@ -1,0 +1,89 @@
+"""Calls, and requests for the derivative of a function. Passes replace them by ordinary ops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from tfc.ir.ops.definition import Op, defop, require
+from tfc.ir.signature import solve
+from tfc.ir.types import Axes, TensorType, is_inexact, other_axes
+
+
+class Callee(Protocol):
+    """A function of the module. It shares its symbols with the caller."""
+
+    input_types: list[TensorType]
+    output_types: list[TensorType]
+
+
+class Compiled(Protocol):
+    """A jitted function, which has symbols of its own and runs as a unit."""
+
+    @property
+    def function(self) -> Any: ...
+
+    def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]: ...
+
+    def derived(self, request: Op, wrt: Axes) -> Compiled:
+        """The jitted function that answers a `jvp` or `linear_transpose` request on this one."""
+
+
+def _require_operands(operands: Sequence[TensorType], expected: Sequence[TensorType]) -> None:
+    found, wanted = (", ".join(map(str, types)) for types in (operands, expected))
+    require(list(operands) == list(expected), "the operands are ({}), not ({})", found, wanted)
+
+
+def _pick(types: Sequence[TensorType], positions: Axes) -> list[TensorType]:
+    valid = len(set(positions)) == len(positions) and all(0 <= i < len(types) for i in positions)
+    require(valid, "{} are not distinct positions below {}", list(positions), len(types))
+    require(all(is_inexact(types[i].dtype) for i in positions), "integers and booleans have no derivative")
+    return [types[i] for i in positions]
+
+
+def inexact_positions(types: Sequence[TensorType]) -> Axes:
+    return tuple(i for i, type in enumerate(types) if is_inexact(type.dtype))
+
+
+@defop()
+def call(*operands: TensorType, callee: Callee) -> list[TensorType]:
+    """The results of `callee`."""
+    _require_operands(operands, callee.input_types)
+    return callee.output_types
+
+
+@defop()
+def jvp(*operands: TensorType, callee: Callee, wrt: Axes, of: Axes) -> list[TensorType]:
+    """From the arguments of `callee` and tangents of those in `wrt`, the tangents of the results in `of`."""
+    _require_operands(operands, callee.input_types + _pick(callee.input_types, wrt))
+    return _pick(callee.output_types, of)
+
+
+@defop()
+def vjp(*operands: TensorType, callee: Callee, wrt: Axes, of: Axes) -> list[TensorType]:
+    """From the arguments of `callee` and cotangents of the results in `of`, the cotangents of `wrt`."""
+    _require_operands(operands, callee.input_types + _pick(callee.output_types, of))
+    return _pick(callee.input_types, wrt)
+
+
+@defop()
+def linear_transpose(*operands: TensorType, callee: Callee, wrt: Axes, of: Axes) -> list[TensorType]:
+    """As `vjp`, for a `callee` that is linear in the arguments `wrt`, which are then not operands."""
+    results = _pick(callee.input_types, wrt)
+    fixed = [callee.input_types[i] for i in other_axes(len(callee.input_types), wrt)]
+    _require_operands(operands, fixed + _pick(callee.output_types, of))
+    return results
+
+
+@defop()
+def call_compiled(*operands: TensorType, target: Compiled) -> list[TensorType]:
+    """A call of a jitted function from code that is differentiated outside `jit`."""
+    sizes, _ = solve([t.shape for t in target.function.input_types], [t.shape for t in operands])
+    return [t.substitute(sizes) for t in target.function.output_types]
+
+
+call_compiled.reference(lambda *arrays, target: target.run(arrays))
+
+REQUESTS = (jvp, vjp, linear_transpose)

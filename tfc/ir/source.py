@@ -1,0 +1,39 @@
+"""Lines of the user's program, for errors and for the locations of ops."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+import numpy as np
+
+_LIBRARY_FOLDERS = (
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    os.path.dirname(np.__file__) + os.sep,
+    os.path.join(os.path.dirname(os.__file__), "contextlib.py"),
+    os.path.join(os.path.dirname(os.__file__), "functools.py"),
+)
+
+
+class SourceLine(NamedTuple):
+    file: str
+    line: int
+    function: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" + (f", in {self.function}" if self.function else "")
+        text = linecache.getline(self.file, self.line).strip()
+        return f"{place}:  {text}" if text else place
+
+
+def user_line() -> SourceLine | None:
+    """The innermost frame outside tfc and NumPy."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_filename.startswith(_LIBRARY_FOLDERS):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    return SourceLine(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)

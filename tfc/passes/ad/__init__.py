@@ -1,0 +1,1 @@
+"""Differentiation. Reverse mode is `linearize` followed by `transpose`."""

@@ -1,0 +1,6 @@
+"""The linearize and transpose rules of each op, by family."""
+
+from tfc.passes.ad.rules import calls, elementwise, linalg, reduce, shape
+from tfc.passes.ad.rules.registry import LINEARIZE_RULES, TRANSPOSE_RULES, differentiable_operands
+
+__all__ = ["LINEARIZE_RULES", "TRANSPOSE_RULES", "calls", "differentiable_operands", "elementwise", "linalg", "reduce", "shape"]

@@ -1,0 +1,23 @@
+"""Common subexpression elimination."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfc.ir import ops
+from tfc.ir.module import Function, Operation
+
+_COMMUTATIVE = (ops.add, ops.mul, ops.and_, ops.or_, ops.xor, ops.eq, ops.ne)
+
+
+def eliminate_common_subexpressions(function: Function) -> None:
+    first: dict[Any, Operation] = {}
+    for operation in function.operations():
+        op, handle = operation.op, operation.handle
+        operands = (frozenset if op in _COMMUTATIVE else tuple)(handle.operands)
+        # MLIR interns attributes by bit pattern, so 0.0 and -0.0 stay apart.
+        key = (op, operands, *(handle.attributes[name] for name in op.attribute_kinds))
+        if (earlier := first.setdefault(key, operation)) is not operation:
+            for duplicate, original in zip(handle.results, earlier.handle.results):
+                duplicate.replace_all_uses_with(original)
+            handle.erase()

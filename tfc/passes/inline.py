@@ -1,0 +1,29 @@
+"""Inlining: the body of the callee replaces each call, and keeps its own source lines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tfc.ir import ops
+from tfc.ir.builder import builder_like, replay
+from tfc.ir.module import Function, Operation, Value
+from tfc.ir.signature import solve
+
+
+def inline_calls(function: Function, through_jit: bool = False) -> None:
+    """With `through_jit`, calls of jitted functions are inlined too, for the sizes of each call."""
+    inlined = (ops.call, ops.call_compiled) if through_jit else (ops.call,)
+    if not any(operation.op in inlined for operation in function.operations()):
+        return
+    builder = builder_like(function)
+
+    def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
+        if operation.op not in inlined:
+            return None
+        if operation.op is ops.call:
+            return replay(builder, operation.attributes["callee"], operands, visit)
+        callee = operation.attributes["target"].function
+        sizes, _ = solve([type.shape for type in callee.input_types], [x.type.shape for x in operands])
+        return replay(builder, callee, operands, visit, sizes)
+
+    builder.finish(replay(builder, function, builder.arguments, visit), replacing=function)

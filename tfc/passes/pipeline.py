@@ -1,0 +1,102 @@
+"""Passes by name, and the pipeline that takes a traced module to one of ordinary ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tfc.ir import bindings as mlir
+from tfc.ir.errors import ArgumentError
+from tfc.ir.module import Function, Module
+from tfc.ir.ops.calls import inexact_positions
+from tfc.ir.types import Axes
+from tfc.ir.verifier import callees_first
+from tfc.passes.ad.activity import annotate_activity
+from tfc.passes.ad.differentiate import differentiate
+from tfc.passes.ad.linearize import linearize
+from tfc.passes.ad.masking import mask_unchosen
+from tfc.passes.ad.transpose import transpose
+from tfc.passes.cleanup import clean_up
+from tfc.passes.cse import eliminate_common_subexpressions
+from tfc.passes.dce import eliminate_dead_code
+from tfc.passes.fold import fold_constants
+from tfc.passes.guards import resolve_guards
+from tfc.passes.inline import inline_calls
+from tfc.passes.simplify import simplify
+
+ModulePass = Callable[[Module], None]
+
+
+def _on_each(function_pass: Callable[[Function], None]) -> ModulePass:
+    def run(module: Module) -> None:
+        for function in list(module.functions.values()):
+            function_pass(function)
+
+    return run
+
+
+def inline_through_jit(module: Module) -> None:
+    for function in callees_first(module):
+        inline_calls(function, through_jit=True)
+
+
+DIFFERENTIATE: list[ModulePass] = [differentiate, eliminate_dead_code]
+OPTIMIZE: list[ModulePass] = [inline_through_jit, *DIFFERENTIATE, _on_each(resolve_guards), _on_each(clean_up)]
+
+
+def run_passes(module: Module, passes: Sequence[ModulePass]) -> None:
+    """Run under MLIR's pass manager, which checks dominance and function types after each pass."""
+    manager = mlir.PassManager("builtin.module", mlir.context)
+    for module_pass in passes:
+        manager.add(lambda *_, run=module_pass: run(module), name=module_pass.__name__)
+    manager.run(module.handle.operation)
+
+
+def _on_public(transform: Callable[[Function, Axes, Axes], Function | None], positions: str) -> ModulePass:
+    """An AD pass for `tfc opt`. A function that it makes takes over from the one that it was made of."""
+
+    def run(module: Module) -> None:
+        for function in [function for function in module.functions.values() if function.is_public]:
+            inexact = inexact_positions(function.input_types)
+            names = positions.split(",") if positions else [str(i) for i in inexact]
+            if len(set(names)) < len(names) or not set(names) <= {str(i) for i in inexact}:
+                raise ArgumentError(
+                    f"{positions!r} are not distinct floating or complex arguments of @{function.name}",
+                    f"Choose from {list(inexact)}, as in wrt=0,1.",
+                )
+            inline_calls(function)
+            made = transform(function, tuple(map(int, names)), inexact_positions(function.output_types))
+            if made is not None:
+                made.set_public(True)
+                function.set_public(False)
+
+    return run
+
+
+class NamedPass(NamedTuple):
+    summary: str
+    create: Callable[[str], ModulePass]
+    takes_wrt: bool = False
+
+
+def _plain(summary: str, module_pass: ModulePass) -> NamedPass:
+    return NamedPass(summary, lambda _: module_pass)
+
+
+def _with_wrt(summary: str, transform: Callable[[Function, Axes, Axes], Function | None]) -> NamedPass:
+    return NamedPass(summary, lambda positions: _on_public(transform, positions), takes_wrt=True)
+
+
+PASSES: dict[str, NamedPass] = {
+    "activity": _with_wrt("mark the ops that a derivative flows through", annotate_activity),
+    "linearize": _with_wrt("make the function that maps tangents to tangents", linearize),
+    "transpose": _with_wrt("make the adjoint of a linear function", transpose),
+    "mask-unchosen": _with_wrt("keep the zeros of a where exact", lambda f, wrt, _: mask_unchosen(f, wrt)),
+    "differentiate": _plain("answer every jvp, vjp and linear_transpose op", differentiate),
+    "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),
+    "inline": _plain("replace calls by their bodies", _on_each(inline_calls)),
+    "fold": _plain("compute ops on constants", _on_each(fold_constants)),
+    "simplify": _plain("apply exact algebraic identities", _on_each(simplify)),
+    "cse": _plain("merge identical ops", _on_each(eliminate_common_subexpressions)),
+    "dce": _plain("remove unused ops and private functions", eliminate_dead_code),
+}
