@@ -84,9 +84,7 @@ def ulp_error(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 def assert_none(wrong: np.ndarray, operands: Sequence[np.ndarray], actual: np.ndarray, expected: np.ndarray):
-    examples = [
-        f"{[x[i].item() for x in operands]}: {actual[i]} for {expected[i]}" for i in np.flatnonzero(wrong)[:8]
-    ]
+    examples = [f"{[x[i].item() for x in operands]}: {actual[i]} for {expected[i]}" for i in np.flatnonzero(wrong)[:8]]
     assert not examples, f"{wrong.sum()} of {wrong.size} are wrong:\n" + "\n".join(examples)
 
 
@@ -244,9 +242,7 @@ def test_exact_cases_are_exact(dtype):
     for name in ("exp", "cos", "cosh"):
         check(name, [0, -0.0], expected=[1, 1])
 
-    powers = [
-        (a, b, a**b) for a, b in product(range(-99, 100), range(54)) if abs(a**b) < 2 ** (info.nmant + 1)
-    ]
+    powers = [(a, b, a**b) for a, b in product(range(-99, 100), range(54)) if abs(a**b) < 2 ** (info.nmant + 1)]
     bases, exponents, results = zip(*powers)
     check("power", bases, exponents, expected=results)
     x = samples(dtype, 2000, seed=7)
@@ -266,9 +262,7 @@ def test_complex_unary(name, dtype):
 
 
 @complex_dtypes
-@pytest.mark.parametrize(
-    "name", ["log", "log1p", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"]
-)
+@pytest.mark.parametrize("name", ["log", "log1p", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"])
 def test_complex_near_branch_points(name, dtype):
     offsets = complex_samples(dtype, 200, seed=9)
     offsets = offsets[abs(offsets) < 1]
@@ -331,9 +325,7 @@ def test_complex_power(dtype):
         "complex64",
         pytest.param(
             "complex128",
-            marks=pytest.mark.xfail(
-                reason="as in NumPy, w log z is rounded, which costs about |w log z| ulp"
-            ),
+            marks=pytest.mark.xfail(reason="as in NumPy, w log z is rounded, which costs about |w log z| ulp"),
         ),
     ],
 )
@@ -357,7 +349,5 @@ def test_complex_power_special_pairs(dtype):
     zeros = z[z == 0]
     for operands in (all_pairs(zeros, z), all_pairs(z, np.array([0, -0.0, 1, 2, 3], dtype))):
         check_special("power", operands, reference("power", *operands))
-    cut = all_pairs(
-        join(*all_pairs(np.array([-2], dtype).real, both_signs([0], float))), np.array([0.25], dtype)
-    )
+    cut = all_pairs(join(*all_pairs(np.array([-2], dtype).real, both_signs([0], float))), np.array([0.25], dtype))
     check_special("power", cut, reference("power", *cut))

@@ -19,11 +19,11 @@ from tfc.ir.types import TensorType
 class Builder:
     """Builds one function. Inside `with builder:`, calling an op appends it."""
 
-    def __init__(
-        self, module: Module, name: str, inputs: Sequence[TensorType] = (), public: bool = False
-    ) -> None:
+    def __init__(self, module: Module, name: str, inputs: Sequence[TensorType] = (), public: bool = False) -> None:
         handle = create_function(name, [encode_type(type) for type in inputs], public, None)
         self.function = Function(module, name, handle)
+        if public:
+            module.reserved.add(name)
         self.location = encode_location(None)
         self._end = mlir.InsertionPoint(self.function.block)
         self._tokens: list[Any] = []
@@ -84,7 +84,8 @@ class Builder:
             replacing.handle.erase()
             replacing.handle = function.handle
             return replacing
-        function.name = module.unused_name(function.name)
+        if not function.is_public:
+            function.name = module.unused_name(function.name)
         function.handle.attributes["sym_name"] = module.encode_attribute("str", function.name)
         module.handle.body.append(function.handle)
         module.functions[function.name] = function

@@ -92,9 +92,7 @@ class DimExpr:
     @cached_property
     def symbols(self) -> frozenset[str]:
         atoms = {atom for monomial, _ in self.terms for atom in monomial}
-        return frozenset(a.text for a in atoms if a.kind == "symbol").union(
-            *(symbols(a.operands) for a in atoms)
-        )
+        return frozenset(a.text for a in atoms if a.kind == "symbol").union(*(symbols(a.operands) for a in atoms))
 
     @cached_property
     def _text(self) -> str:
@@ -135,7 +133,7 @@ def from_terms(pairs: Iterable[tuple[Monomial, int]]) -> Dim:
     return DimExpr(tuple(kept))
 
 
-def _of_atom(atom: Atom) -> DimExpr:
+def of_atom(atom: Atom) -> DimExpr:
     if len(atom.text) > MAX_TEXT:
         raise LimitError(f"a size takes over {MAX_TEXT} characters to write", "Use fewer symbolic sizes.")
     return DimExpr((((atom,), 1),))
@@ -151,7 +149,7 @@ def as_atom(dim: Dim) -> Atom | None:
 
 def symbol(name: str) -> DimExpr:
     """A size that is read at run time. It is never negative."""
-    return _of_atom(Atom(name, "symbol"))
+    return of_atom(Atom(name, "symbol"))
 
 
 def symbols(dims: Iterable[Dim]) -> frozenset[str]:
@@ -199,7 +197,7 @@ def floordiv(a: Dim, b: Dim) -> Dim:
 
 
 def _quotient(a: Dim, b: Dim) -> DimExpr:
-    return _of_atom(Atom(f"floordiv({a}, {b})", "floordiv", (a, b)))
+    return of_atom(Atom(f"floordiv({a}, {b})", "floordiv", (a, b)))
 
 
 def _divide_exactly(a: Dim, b: DimExpr) -> Dim | None:
@@ -242,7 +240,7 @@ def _positive_part(dim: Dim) -> Dim:
             rest = dim - from_terms([(monomial, coefficient)])
             if is_nonnegative(-rest):
                 return _positive_part(coefficient * monomial[0].operands[0] + rest)
-    return _of_atom(Atom(f"max({dim}, 0)", "positive_part", (dim,)))
+    return of_atom(Atom(f"max({dim}, 0)", "positive_part", (dim,)))
 
 
 def broadcast(*sizes: Dim) -> Dim:
@@ -254,7 +252,7 @@ def broadcast(*sizes: Dim) -> Dim:
     ordered = sorted(parts - {1}, key=lambda part: (isinstance(part, DimExpr), str(part)))
     if len(ordered) < 2 or isinstance(ordered[0], int):
         return ordered[0] if ordered else 1
-    return _of_atom(Atom(f"broadcast({', '.join(map(str, ordered))})", "broadcast", tuple(ordered)))
+    return of_atom(Atom(f"broadcast({', '.join(map(str, ordered))})", "broadcast", tuple(ordered)))
 
 
 def is_nonnegative(dim: Dim, depth: int = _PROOF_DEPTH) -> bool:
@@ -271,7 +269,7 @@ def _prove_nonnegative(dim: DimExpr, depth: int) -> bool:
         return False
     # Replace one atom by its bounds: the outermost, and a subtracted one first, whose cases are forced.
     atom, coefficient = min(bounded, key=lambda term: (term[1] > 0, -len(term[0].text)))
-    rest, inner = dim - coefficient * _of_atom(atom), atom.operands[0]
+    rest, inner = dim - coefficient * of_atom(atom), atom.operands[0]
     if atom.kind == "positive_part":
         cases = (is_nonnegative(case, depth - 1) for case in (rest, rest + coefficient * inner))
         return any(cases) if coefficient > 0 else all(cases)
@@ -301,9 +299,16 @@ def _substitute_atom(atom: Atom, values: Mapping[str, Dim]) -> Dim:
     operands = [substitute(operand, values) for operand in atom.operands]
     match atom.kind:
         case "symbol":
-            return values.get(atom.text, _of_atom(atom))
+            return values.get(atom.text, of_atom(atom))
         case "floordiv":
             return floordiv(*operands)
         case "positive_part":
             return _positive_part(*operands)
     return broadcast(*operands)
+
+
+def estimate(dim: Dim, typical: int = 100) -> int:
+    """A figure for choices of speed, which need one for sizes that are unknown until run time."""
+    value = dim if isinstance(dim, int) else substitute(dim, dict.fromkeys(dim.symbols, typical))
+    assert isinstance(value, int)
+    return value

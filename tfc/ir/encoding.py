@@ -122,7 +122,9 @@ CODECS: dict[str, Codec] = {
         lambda stored: mlir.IntegerAttr(stored).value,
     ),
     "bool": _cached(lambda value: mlir.BoolAttr.get(value, mlir.context), lambda stored: mlir.BoolAttr(stored).value),
-    "str": _cached(lambda value: mlir.StringAttr.get(value, mlir.context), lambda stored: mlir.StringAttr(stored).value),
+    "str": _cached(
+        lambda value: mlir.StringAttr.get(value, mlir.context), lambda stored: mlir.StringAttr(stored).value
+    ),
     "Axes": _cached(
         lambda value: mlir.DenseI64ArrayAttr.get(value, mlir.context),
         lambda stored: tuple(mlir.DenseI64ArrayAttr(stored)),

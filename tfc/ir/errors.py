@@ -89,6 +89,14 @@ class ArtifactError(Error, ValueError):
     """A compiled file or an array file cannot be read or written."""
 
 
+class MissingFunctionError(ArtifactError, AttributeError, KeyError):
+    """An artefact has no function of that name."""
+
+
+class ModelError(Error, ImportError):
+    """A model file is missing, fails when it is run, or has nothing to compile."""
+
+
 class LimitError(Error, ValueError):
     """The input is past one of tfc's stated limits."""
 
@@ -123,6 +131,5 @@ class GradientCheckError(AdError, AssertionError):
 
 # The errors that compiled code can raise, by the name under which a guard stores them.
 GUARD_ERRORS: dict[str, type[Error]] = {
-    error.__name__: error
-    for error in (ArgumentError, IndexingError, RangeError, ShapeError, SizeDivisionError)
+    error.__name__: error for error in (ArgumentError, IndexingError, RangeError, ShapeError, SizeDivisionError)
 }

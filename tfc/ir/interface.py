@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from tfc.ir.dim_text import format_relation, parse_dim, parse_relation
 from tfc.ir.dims import Dim
-from tfc.ir.errors import GUARD_ERRORS, ArtifactError, Error
+from tfc.ir.errors import GUARD_ERRORS, Error
 from tfc.ir.relations import Relation
 from tfc.ir.signature import parse_type
 from tfc.ir.source import SourceLine
 from tfc.ir.types import TensorType
 
-FORMAT_VERSION = 1
 REFLECTION_KEY = "tfc.interface"
 FAILURE_PREFIX = "tfc check "
 # StableHLO gives the size of an axis as a 32-bit integer.
@@ -50,7 +49,6 @@ class Interface:
         failures = [[*failure[:4], failure.holds and format_relation(failure.holds)] for failure in self.failures]
         return json.dumps(
             {
-                "format": FORMAT_VERSION,
                 "inputs": [str(type) for type in self.inputs],
                 "outputs": [str(type) for type in self.outputs],
                 "failures": failures,
@@ -62,11 +60,6 @@ class Interface:
     @classmethod
     def from_json(cls, text: str) -> Interface:
         fields = json.loads(text)
-        if fields["format"] > FORMAT_VERSION:
-            raise ArtifactError(
-                f"the artefact has format {fields['format']}, and this tfc reads up to {FORMAT_VERSION}",
-                "Upgrade tfc, or compile the model again.",
-            )
         failures = [
             Failure(error, message, hint, where and SourceLine(*where), holds and parse_relation(holds))
             for error, message, hint, where, holds in fields["failures"]

@@ -164,6 +164,8 @@ class Module:
         self.functions: dict[str, Function] = {}
         # Jitted functions are Python objects, so an op refers to one by its position here.
         self.compiled: list[Any] = []
+        # Names that are kept for public functions.
+        self.reserved: set[str] = set()
 
     @classmethod
     def parse(cls, text: str, file_name: str = "<text>") -> Module:
@@ -190,7 +192,7 @@ class Module:
 
     def unused_name(self, stem: str) -> str:
         name, count = stem, 0
-        while name in self.functions:
+        while name in self.functions or name in self.reserved:
             count += 1
             name = f"{stem}_{count}"
         return name

@@ -29,10 +29,14 @@ class SourceLine(NamedTuple):
         return f"{place}:  {text}" if text else place
 
 
+def is_user_file(path: str) -> bool:
+    return not path.startswith(_LIBRARY_FOLDERS)
+
+
 def user_line() -> SourceLine | None:
     """The innermost frame outside tfc and NumPy."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename.startswith(_LIBRARY_FOLDERS):
+    while frame is not None and not is_user_file(frame.f_code.co_filename):
         frame = frame.f_back
     if frame is None:
         return None

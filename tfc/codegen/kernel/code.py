@@ -1,15 +1,14 @@
 """The body of one kernel, written imperatively in Python and printed as `arith`, `scf` and `vector` ops.
 
-    total = code.variable(code.constant(0, F64))
-    for i in code.range(0, n):          # runs once in Python, n times in the kernel
-        total.value += x.load(i)
+total = code.variable(code.constant(0, F64))
+for i in code.range(0, n):          # runs once in Python, n times in the kernel
+    total.value += x.load(i)
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,14 +48,11 @@ def _binary(
     return method
 
 
-@dataclass(frozen=True, eq=False)
 class Register:
     """One scalar, or a vector of `lanes` of them. Scalars and Python numbers spread to meet a vector."""
 
-    code: Code
-    name: str
-    dtype: np.dtype
-    lanes: int = 1
+    def __init__(self, code: Code, name: str, dtype: np.dtype, lanes: int = 1) -> None:
+        self.code, self.name, self.dtype, self.lanes = code, name, dtype, lanes
 
     @property
     def type(self) -> str:
@@ -73,6 +69,7 @@ class Register:
     __truediv__, __rtruediv__ = _binary("divf", None), _binary("divf", None, swap=True)
     # Unlike Python's, these two round towards zero, and a zero divisor traps.
     __floordiv__, __mod__ = _binary(None, "divsi", "divui"), _binary(None, "remsi", "remui")
+    __rfloordiv__ = _binary(None, "divsi", "divui", swap=True)
     __and__ = __rand__ = _binary(None, "andi")
     __or__ = __ror__ = _binary(None, "ori")
     __xor__ = __rxor__ = _binary(None, "xori")
@@ -164,8 +161,7 @@ def unify(*operands: Operand) -> list[Register]:
     if any(x.dtype != first.dtype for x in registers):
         raise TypeError(f"registers of different dtypes: {[str(x.dtype) for x in registers]}")
     return [
-        x.spread(lanes) if isinstance(x, Register) else first.code.constant(x, first.dtype, lanes)
-        for x in operands
+        x.spread(lanes) if isinstance(x, Register) else first.code.constant(x, first.dtype, lanes) for x in operands
     ]
 
 
@@ -212,7 +208,10 @@ class Code:
         self._depth = 0
 
     def text(self) -> str:
-        return "\n".join(self._entry + self._lines)
+        return "\n".join("  " + line for line in self._entry + self._lines)
+
+    def as_function(self, header: str) -> str:
+        return f"func.func {header} {{\n{self.text()}\n  return\n}}"
 
     def fresh_name(self) -> str:
         self._count += 1

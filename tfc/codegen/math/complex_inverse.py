@@ -34,9 +34,7 @@ def _arcsine_parts(z: Complex) -> tuple[Register, Register]:
     x, y, huge = abs(z.real), abs(z.imag), _is_huge(z)
     left, right = sqrt(Complex(1 - x, y)), sqrt(Complex(1 + x, y))
     adjacent = select(huge, y, fma(left.real, right.real, left.imag * right.imag))
-    height = hyperbolic.asinh(
-        select(huge, _half_length(z), fma(left.real, right.imag, left.imag * right.real))
-    )
+    height = hyperbolic.asinh(select(huge, _half_length(z), fma(left.real, right.imag, left.imag * right.real)))
     # On the imaginary axis the angle is known even if y is NaN.
     return select(x == 0, 1, adjacent), select(huge, height + float(LN2), height)
 

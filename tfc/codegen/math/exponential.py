@@ -46,9 +46,7 @@ class Scaled(NamedTuple):
         """The product, which overflows only if its true value does."""
         quarter = self.exponent >> 2
         step = power_of_two(quarter)
-        return (
-            self.mantissa.rounded() * power_of_two(self.exponent - 3 * quarter) * factor * step * step * step
-        )
+        return self.mantissa.rounded() * power_of_two(self.exponent - 3 * quarter) * factor * step * step * step
 
 
 def _reduce(x: Register) -> tuple[Pair, Register]:

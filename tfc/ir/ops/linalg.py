@@ -12,9 +12,7 @@ from tfc.ir.types import Axes, TensorType, other_axes
 
 
 @defop()
-def dot(
-    x: TensorType, y: TensorType, *, x_batch: Axes, y_batch: Axes, x_summed: Axes, y_summed: Axes
-) -> TensorType:
+def dot(x: TensorType, y: TensorType, *, x_batch: Axes, y_batch: Axes, x_summed: Axes, y_summed: Axes) -> TensorType:
     """Sums of products. The result has the batch axes, then the other axes of `x`, then those of `y`."""
     require_kind(x, NUMBER)
     require_same_dtype(x, y)
@@ -33,9 +31,7 @@ def _as_matrices(x: np.ndarray, *groups: Axes) -> np.ndarray:
 
 
 @dot.reference
-def _(
-    x: np.ndarray, y: np.ndarray, *, x_batch: Axes, y_batch: Axes, x_summed: Axes, y_summed: Axes
-) -> np.ndarray:
+def _(x: np.ndarray, y: np.ndarray, *, x_batch: Axes, y_batch: Axes, x_summed: Axes, y_summed: Axes) -> np.ndarray:
     x_free, y_free = other_axes(x.ndim, x_batch + x_summed), other_axes(y.ndim, y_batch + y_summed)
     product = _as_matrices(x, x_batch, x_free, x_summed) @ _as_matrices(y, y_batch, y_summed, y_free)
     return product.reshape([x.shape[a] for a in x_batch + x_free] + [y.shape[a] for a in y_free])

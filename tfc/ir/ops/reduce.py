@@ -42,7 +42,7 @@ def _reduction(name: str, ufunc: np.ufunc, kinds: str) -> Op:
         # Narrow floats are summed in float64, here and in compiled code.
         wide = np.result_type(x, np.float64) if op is reduce_sum and x.dtype.kind in "fc" else x.dtype
         initial = {} if x.size else {"initial": identity_of(op, x.dtype)}
-        return ufunc.reduce(x, axes, wide, **initial).astype(x.dtype, copy=False)  # type: ignore[call-overload]
+        return ufunc.reduce(x, axes, wide, **initial).astype(x.dtype, copy=False)
 
     return op
 

@@ -77,9 +77,7 @@ def _window_fits(outer: Shape, starts: Shape, sizes: Shape, strides: Shape) -> I
         yield at_most(start + window_extent(size, stride), limit)
 
 
-def _window(
-    starts: tuple[int, ...], sizes: tuple[int, ...], strides: tuple[int, ...]
-) -> tuple[builtins.slice, ...]:
+def _window(starts: tuple[int, ...], sizes: tuple[int, ...], strides: tuple[int, ...]) -> tuple[builtins.slice, ...]:
     return tuple(builtins.slice(a, a + n * step, step) for a, n, step in zip(starts, sizes, strides))
 
 

@@ -23,10 +23,7 @@ def _last_arguments(function: Function, count: int) -> Axes:
 
 
 def _answer(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> Function:
-    if request is ops.linear_transpose:
-        derivative = transpose(callee, wrt, of)
-    else:
-        derivative = linearize(callee, wrt, of)
+    derivative = (transpose if request is ops.linear_transpose else linearize)(callee, wrt, of)
     if request is ops.vjp:
         derivative = transpose(derivative, _last_arguments(derivative, len(wrt)), tuple(range(len(of))))
     mask_unchosen(derivative, _last_arguments(derivative, len(wrt if request is ops.jvp else of)))

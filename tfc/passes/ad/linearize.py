@@ -1,9 +1,9 @@
 """Forward mode: `f(x) -> y` gives `f_jvp(x, dx) -> dy`, which is linear in `dx`.
 
-    func @f(%x, %y)                  func @f_jvp(%x, %y, %dx)
-      %q = div %x, %y        =>        %q = div %x, %y
-      return %q                        %dq = div %dx, %y
-                                       return %dq
+func @f(%x, %y)                  func @f_jvp(%x, %y, %dx)
+  %q = div %x, %y        =>        %q = div %x, %y
+  return %q                        %dq = div %dx, %y
+                                   return %dq
 """
 
 from __future__ import annotations
@@ -37,7 +37,9 @@ def linearize(function: Function, wrt: Axes, of: Axes) -> Function:
             return results
         if op not in LINEARIZE_RULES:
             raise MissingRuleError(f"{op} has no linearize rule", "Wrap its operands in tfc.stop_gradient.")
-        outgoing = LINEARIZE_RULES[op](results if op.has_result_list else results[0], *operands, *incoming, **attributes)
+        outgoing = LINEARIZE_RULES[op](
+            results if op.has_result_list else results[0], *operands, *incoming, **attributes
+        )
         for result, tangent in zip(operation.results, outgoing if op.has_result_list else [outgoing]):
             if tangent is not ZERO and tangent.type != result.type:
                 raise AdError(f"the linearize rule of {op} gave {tangent.type} for {result.type}")

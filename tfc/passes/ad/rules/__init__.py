@@ -3,4 +3,13 @@
 from tfc.passes.ad.rules import calls, elementwise, linalg, reduce, shape
 from tfc.passes.ad.rules.registry import LINEARIZE_RULES, TRANSPOSE_RULES, differentiable_operands
 
-__all__ = ["LINEARIZE_RULES", "TRANSPOSE_RULES", "calls", "differentiable_operands", "elementwise", "linalg", "reduce", "shape"]
+__all__ = [
+    "LINEARIZE_RULES",
+    "TRANSPOSE_RULES",
+    "calls",
+    "differentiable_operands",
+    "elementwise",
+    "linalg",
+    "reduce",
+    "shape",
+]

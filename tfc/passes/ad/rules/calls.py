@@ -29,7 +29,9 @@ def _transpose_call(cts: list[Tangent], *operands: Any, target: Compiled) -> lis
     types = ops.call_compiled.infer([operand.type for operand in operands], {"target": target})
     fixed = [operand for operand in operands if not isinstance(operand, Linear)]
     seeds = [materialize(ct, type) for ct, type in zip(cts, types)]
-    return _placed(ops.call_compiled(*fixed, *seeds, target=target.derived(ops.linear_transpose, wrt)), wrt, len(operands))
+    return _placed(
+        ops.call_compiled(*fixed, *seeds, target=target.derived(ops.linear_transpose, wrt)), wrt, len(operands)
+    )
 
 
 TRANSPOSE_RULES[ops.call_compiled] = _transpose_call

@@ -33,7 +33,12 @@ def _cotangent(
     """Contract `ct` with the fixed operand, over the axes of the result that came from it."""
     (fixed_batch, fixed_free, fixed_summed), (batch, free, summed) = fixed_axes, linear_axes
     product = ops.dot(
-        ct, conj(fixed), x_batch=tuple(range(len(batch))), y_batch=fixed_batch, x_summed=tuple(from_fixed), y_summed=fixed_free
+        ct,
+        conj(fixed),
+        x_batch=tuple(range(len(batch))),
+        y_batch=fixed_batch,
+        x_summed=tuple(from_fixed),
+        y_summed=fixed_free,
     )
     partners = tuple(axis for _, axis in sorted(zip(fixed_summed, summed)))
     return ops.transpose(product, permutation=inverse_permutation(batch + free + partners))

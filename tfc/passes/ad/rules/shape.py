@@ -15,9 +15,7 @@ from tfc.passes.ad.zero import ZERO
 
 linear_op(ops.reshape)(lambda ct, x, shape: (ops.reshape(ct, shape=x.type.shape),))
 linear_op(ops.reverse)(lambda ct, x, axes: (ops.reverse(ct, axes=axes),))
-linear_op(ops.transpose)(
-    lambda ct, x, permutation: (ops.transpose(ct, permutation=inverse_permutation(permutation)),)
-)
+linear_op(ops.transpose)(lambda ct, x, permutation: (ops.transpose(ct, permutation=inverse_permutation(permutation)),))
 
 
 @linear_op(ops.broadcast)

@@ -1,0 +1,5 @@
+"""`python -m tfc` is the `tfc` command."""
+
+from tfc.frontend.cli import main
+
+main()

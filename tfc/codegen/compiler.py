@@ -1,0 +1,73 @@
+"""Runs IREE's compiler in a subprocess, so that a crash or a hang is an exception."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.metadata
+import math
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+
+from tfc.codegen import cache
+from tfc.codegen.cpu.target import CpuTarget
+from tfc.ir.errors import ArgumentError, CompileError
+
+DEFAULT_TIMEOUT_SECONDS = 600.0
+
+_FLAGS = (
+    "--iree-input-type=none",
+    # Otherwise float64 silently becomes float32.
+    "--iree-input-demote-f64-to-f32=false",
+    # tfc has folded constants. IREE would run kernels at compile time, or at load time, to fold more.
+    "--iree-opt-const-eval=false",
+    "--iree-opt-const-expr-hoisting=false",
+    # This would add the offsets of buffers to the parameters of a kernel, past the limit of 64 words.
+    "--iree-scheduling-optimize-bindings=false",
+    "--iree-vm-bytecode-module-strip-source-map",
+    "--mlir-print-op-on-diagnostic=false",
+)
+
+
+def compile_module(text: str, target: CpuTarget) -> bytes:
+    """The `.vmfb` of a module, from the disk cache if it is there."""
+    flags = [*_FLAGS, *target.flags]
+    key = cache.key_of(importlib.metadata.version("iree-base-compiler"), target.identity, *flags, text)
+    binary = cache.read(key)
+    if binary is None:
+        binary = _run_compiler(text, flags)
+        cache.write(key, binary)
+    return binary
+
+
+def _timeout() -> float:
+    setting = os.environ.get("TFC_COMPILE_TIMEOUT") or DEFAULT_TIMEOUT_SECONDS
+    try:
+        seconds = float(setting)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise ArgumentError(f"TFC_COMPILE_TIMEOUT is {setting!r}", "Set it to a positive number of seconds.")
+    return seconds
+
+
+def compiler_path() -> str:
+    return importlib.import_module("iree.compiler.tools.binaries").find_tool("iree-compile")
+
+
+def _run_compiler(text: str, flags: Sequence[str]) -> bytes:
+    timeout = _timeout()
+    try:
+        run = subprocess.run([compiler_path(), "-", *flags], input=text.encode(), capture_output=True, timeout=timeout)
+    except subprocess.TimeoutExpired:
+        hint = "Split the function, or raise TFC_COMPILE_TIMEOUT."
+        raise CompileError(f"IREE's compiler did not finish in {timeout:g} s", hint) from None
+    except OSError as error:
+        raise CompileError(f"IREE's compiler did not start: {error}", "Reinstall iree-base-compiler.") from None
+    if run.returncode == 0:
+        return run.stdout
+    outcome = f"crashed ({signal.strsignal(-run.returncode)})" if run.returncode < 0 else "failed"
+    details = "\n".join(line[:300] for line in run.stderr.decode(errors="replace").splitlines()[:12])
+    hint = "This is a bug in tfc or IREE. f.lower(*args).text('iree') gives the module that shows it."
+    raise CompileError(f"IREE's compiler {outcome}:\n{details}", hint)

@@ -1,0 +1,297 @@
+"""One kernel for every large contraction of a dtype: `C[b, m, n] = sum(A[b, m, k] * B[b, k, n])`.
+
+Each of `b`, `m`, `n` and `k` is a group of any number of axes with any strides, which a descriptor lists at run
+time. The kernel turns each group into tables of offsets and addresses all three tensors through them, so no
+operand is ever transposed first, and compile time does not grow with the number of contractions.
+
+The blocking is that of BLIS: a block of B is packed to stay in the L2 cache, and a tile of C is accumulated in
+registers from a few rows of A, whose elements are broadcast one by one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.codegen.cpu.memory import CpuKernel, Pointer, first_lanes, pointer_at, stack_array
+from tfc.codegen.cpu.target import CpuTarget
+from tfc.codegen.kernel.arithmetic import Number, NumberVariable, compute, literal, maximum, minimum
+from tfc.codegen.kernel.code import I64, Code, Register, fma, select
+from tfc.codegen.kernel.complex import Complex
+from tfc.codegen.kernel.function import Launch
+from tfc.codegen.views import Buffer
+from tfc.ir.types import MAX_RANK, real_dtype
+
+# The most indices of one group in a block, and so the length of a table of offsets.
+MAX_BLOCK = 1024
+_TABLE = MAX_BLOCK + 16
+_DEPTH = 256
+
+# A descriptor is HEADER, then for each of GROUPS its GROUP_FIELDS, then each group's axes, innermost first,
+# as a size and the strides in A, B and C.
+HEADER = ("a_offset", "b_offset", "b_imag_sign", "c_imag_sign")
+GROUPS = ("batch", "m", "n", "k")
+GROUP_FIELDS = ("first_axis", "rank", "size", "block")
+_A, _B, _C = range(3)
+
+
+class Tiling(NamedTuple):
+    lanes: int
+    rows: int
+    vectors: int
+    depth: int
+    max_columns: int
+
+    @property
+    def columns(self) -> int:
+        return self.lanes * self.vectors
+
+
+def tiling_for(target: CpuTarget, dtype: np.dtype) -> Tiling:
+    """Three quarters of the vector registers hold the tile of C."""
+    lanes, is_wide = target.vector_bytes // real_dtype(dtype).itemsize, target.vector_registers >= 32
+    rows, vectors = ((6, 2) if is_wide else (6, 1)) if dtype.kind == "c" else ((8, 3) if is_wide else (6, 2))
+    depth = _DEPTH // (2 if dtype.itemsize > 8 else 1)
+    panels = min(target.block_bytes // (depth * dtype.itemsize), MAX_BLOCK) // (lanes * vectors)
+    return Tiling(lanes, rows, vectors, depth, panels * lanes * vectors)
+
+
+@cache
+def _offsets_function() -> str:
+    """Fills three tables with the offsets of `count` indices from `start`, counting like an odometer."""
+    code = Code()
+    names = ("axes", "rank", "start", "count", "tables")
+    axes_address, rank, start, count, tables_address = (Register(code, f"%{name}", I64) for name in names)
+    axes, tables = pointer_at(axes_address, I64), pointer_at(tables_address, I64)
+    digits, rest = stack_array(code, I64, MAX_RANK + 1), code.variable(start)
+    offsets = [code.variable(0) for _ in range(3)]
+
+    def advance(axis: Any, steps: Register) -> None:
+        for tensor, offset in enumerate(offsets):
+            offset.value += steps * axes[4 * axis + 1 + tensor]
+
+    for axis in code.range(0, rank):
+        digits[axis] = rest.value % axes[4 * axis]
+        rest.value //= axes[4 * axis]
+        advance(axis, digits[axis])
+    done, size, strides = code.variable(0), axes[0], [axes[1 + tensor] for tensor in range(3)]
+    with code.repeat_while(lambda: done.value < count):
+        run = minimum(size - digits[0], count - done.value)
+        for i in code.range(0, run, 8):  # The tables have room for the excess.
+            for tensor, offset in enumerate(offsets):
+                values = offset.value + (i + code.vector(range(8), I64)) * strides[tensor]
+                (tables + tensor * _TABLE + done.value + i).store(values)
+        done.value += run
+        advance(0, -digits[0])
+        digits[0] = code.integer(0)
+        carry = code.variable(1)
+        with code.repeat_while(lambda: carry.value < rank):
+            axis = carry.value
+            wraps = digits[axis] + 1 == axes[4 * axis]
+            steps = select(wraps, -digits[axis], 1)
+            advance(axis, steps)
+            digits[axis] += steps
+            carry.value = select(wraps, axis + 1, rank)
+    return code.as_function(
+        f"private @offsets({', '.join(f'%{name}: i64' for name in names)}) attributes {{no_inline}}"
+    )
+
+
+@dataclass
+class _Group:
+    code: Code
+    axes: Pointer
+    rank: Register
+    size: Register
+    block: Register
+    tables: Pointer
+
+    @property
+    def blocks(self) -> Register:
+        return (self.size + self.block - 1) // self.block
+
+    def enter_block(self, start: Register) -> None:
+        self.count = minimum(self.block, self.size - start)
+        with self.code.when(self.count > 0):
+            arguments = (self.axes.address(), self.rank, start, self.count, self.tables.address())
+            self.code.emit(f"func.call @offsets({', '.join(map(str, arguments))}) : (i64, i64, i64, i64, i64) -> ()")
+
+    def offsets(self, tensor: int) -> Pointer:
+        return self.tables + tensor * _TABLE
+
+    def is_contiguous(self, tensor: int, start: Any, count: Register, width: int) -> Register:
+        """Whether the `count` indices from `start`, at most `width`, are adjacent in `tensor`."""
+        offsets, lanes = self.offsets(tensor) + start, 1 << (width - 1).bit_length()
+        mask = first_lanes(minimum(count, width), lanes)
+        expected = offsets.load() + self.code.vector(range(lanes), I64)
+        return ~(mask & (offsets.load(lanes, mask) != expected)).any()
+
+
+@cache
+def matrix_kernel(target: CpuTarget, dtype: np.dtype) -> Launch:
+    """Its buffers are the descriptor, A, B and C. Each workgroup computes one block of C."""
+    return _MatrixKernel(target, dtype).write()
+
+
+class _MatrixKernel:
+    def __init__(self, target: CpuTarget, dtype: np.dtype) -> None:
+        self.dtype, self.tiling = dtype, tiling_for(target, dtype)
+        buffers = [Buffer(each, 0) for each in (I64, dtype, dtype, dtype)]
+        self.code = code = CpuKernel(target, buffers[:3], buffers[3:])
+        descriptor, a, b, self.c = map(code.pointer, buffers)
+        header = {name: descriptor[i] for i, name in enumerate(HEADER)}
+        self.a, self.b = a + header["a_offset"], b + header["b_offset"]
+        self.b_sign, self.c_sign = (header[name].astype(real_dtype(dtype)) for name in HEADER[2:])
+        tiling = self.tiling
+        b_bytes, a_bytes = (tiling.depth * extent * dtype.itemsize for extent in (tiling.max_columns, tiling.rows + 1))
+        local = code.local_memory(b_bytes + a_bytes + 8 * (12 * _TABLE + 2 * tiling.depth + MAX_BLOCK))
+        self.packed_b, self.packed_a = local.cast(dtype), (local + b_bytes).cast(dtype)
+        tables = (local + b_bytes + a_bytes).cast(I64)
+        groups = []
+        for i in range(len(GROUPS)):
+            first, *fields = (descriptor[len(HEADER) + len(GROUP_FIELDS) * i + j] for j in range(len(GROUP_FIELDS)))
+            groups.append(_Group(code, descriptor + first, *fields, tables + 3 * _TABLE * i))  # type: ignore[call-arg]
+        self.batch, self.m, self.n, self.k = groups
+        self.packed_steps = tables + 12 * _TABLE
+        self.is_dense_panel = self.packed_steps + 2 * tiling.depth
+        self.tile = stack_array(code, dtype, tiling.rows * tiling.columns)
+
+    def write(self) -> Launch:
+        code, tiling, batch, m, n, k = self.code, self.tiling, self.batch, self.m, self.n, self.k
+        for task in code.range(*code.share_of(batch.blocks * m.blocks * n.blocks)):
+            for group in (n, m, batch):
+                group.enter_block(task % group.blocks * group.block)
+                task //= group.blocks
+            for j in code.range(0, n.count, tiling.columns):
+                self.is_dense_panel[j] = n.is_contiguous(_C, j, n.count - j, tiling.columns).astype(I64)
+            # With nothing to sum, one empty block still has to write the zeros.
+            for depth in code.range(0, maximum(k.size, 1), k.block):
+                k.enter_block(depth)
+                for i in code.range(0, batch.count):
+                    a, b, c = (base + batch.offsets(t)[i] for t, base in enumerate((self.a, self.b, self.c)))
+                    self._pack_b(b)
+                    self._multiply_block(a, c, accumulates=depth > 0)
+        return code.finish(0, 0, {"offsets": _offsets_function()})
+
+    def _pack_b(self, b: Pointer) -> None:
+        """Into panels of `columns`, each row of a panel as whole vectors, with complex parts apart."""
+        code, tiling, n, k = self.code, self.tiling, self.n, self.k
+        lanes, columns = tiling.lanes, tiling.columns
+        for j in code.range(0, n.count, columns):
+            panel, width = self.packed_b + j * k.count, minimum(n.count - j, columns)
+            with code.when(n.is_contiguous(_B, j, width, columns)):
+                first = b + n.offsets(_B)[j]
+                masks = [first_lanes(width - v * lanes, lanes) for v in range(tiling.vectors)]
+                for p in code.range(0, k.count):
+                    row = first + k.offsets(_B)[p]
+                    for v, mask in enumerate(masks):
+                        self._store_packed(panel + p * columns + v * lanes, 0, (row + v * lanes).load(lanes, mask))
+            with code.otherwise():
+                for start in code.range(0, width, lanes):
+                    # Columns past the end repeat the last one. Their products are never stored.
+                    sources = [b + n.offsets(_B)[j + minimum(start + lane, width - 1)] for lane in range(lanes)]
+                    for p in code.range(0, k.count):
+                        step, destination = k.offsets(_B)[p], panel + p * columns + start
+                        for lane, source in enumerate(sources):
+                            self._store_packed(destination, lane, source[step])
+
+    def _store_packed(self, vector: Pointer, lane: int, value: Number) -> None:
+        if isinstance(value, Complex):
+            reals = vector.cast(real_dtype(self.dtype)) + lane
+            reals[0], reals[self.tiling.lanes] = value.real, value.imag * self.b_sign
+        else:
+            vector[lane] = value
+
+    def _load_packed(self, vector: Pointer) -> Number:
+        lanes = self.tiling.lanes
+        if self.dtype.kind != "c":
+            return vector.load(lanes)
+        reals = vector.cast(real_dtype(self.dtype))
+        return Complex(reals.load(lanes), (reals + lanes).load(lanes))
+
+    def _multiply_block(self, a: Pointer, c: Pointer, accumulates: Register) -> None:
+        code, tiling, m, n, k = self.code, self.tiling, self.m, self.n, self.k
+        # Rows that meet many panels are worth copying together: large strides thrash the L1 cache.
+        packs_a = (n.count > 3 * tiling.columns) & (k.count > 32)
+        with code.when(packs_a):
+            for p in code.range(0, k.count):
+                self.packed_steps[p] = p * tiling.rows
+        steps = pointer_at(select(packs_a, self.packed_steps.address(), k.offsets(_A).address()), I64)
+        for i in code.range(0, m.count, tiling.rows):
+            # Rows past the end repeat the last one, and are never stored.
+            rows = [a + m.offsets(_A)[minimum(i + r, m.count - 1)] for r in range(tiling.rows)]
+            with code.when(packs_a):
+                for p in code.range(0, k.count):
+                    step, destination = k.offsets(_A)[p], self.packed_a + p * tiling.rows
+                    for r, row in enumerate(rows):
+                        destination[r] = row[step]
+            rows = [
+                pointer_at(select(packs_a, (self.packed_a + r).address(), row.address()), self.dtype)
+                for r, row in enumerate(rows)
+            ]
+            for j in code.range(0, n.count, tiling.columns):
+                width = minimum(n.count - j, tiling.columns)
+                for vectors in range(1, tiling.vectors + 1):
+                    with code.when((width + tiling.lanes - 1) // tiling.lanes == vectors):
+                        tile = self._multiply_tile(rows, steps, self.packed_b + j * k.count, vectors)
+                        self._store_tile(tile, c, i, j, width, accumulates)
+
+    def _multiply_tile(self, rows: list[Pointer], steps: Pointer, panel: Pointer, vectors: int) -> list[list[Number]]:
+        code, tiling = self.code, self.tiling
+        zero = literal(code, 0, self.dtype, tiling.lanes)
+        sums = [[NumberVariable(zero) for _ in range(vectors)] for _ in rows]
+        for p in code.range(0, self.k.count):
+            step = steps[p]
+            bs = [self._load_packed(panel + p * tiling.columns + v * tiling.lanes) for v in range(vectors)]
+            for row, row_sums in zip(rows, sums):
+                element = row[step]
+                for b, total in zip(bs, row_sums):
+                    total.value = _multiply_add(element, b, total.value)
+        return [[self._signed(total.value) for total in row_sums] for row_sums in sums]
+
+    def _signed(self, value: Number) -> Number:
+        return Complex(value.real, value.imag * self.c_sign) if isinstance(value, Complex) else value
+
+    def _store_tile(
+        self, tile: list[list[Number]], c: Pointer, i: Register, j: Register, width: Register, accumulates: Register
+    ) -> None:
+        code, tiling, m, n, lanes = self.code, self.tiling, self.m, self.n, self.tiling.lanes
+        for r, row in enumerate(tile):
+            for v, value in enumerate(row):
+                (self.tile + r * tiling.columns + v * lanes).store(value)
+        height = minimum(m.count - i, tiling.rows)
+        with code.when(self.is_dense_panel[j] != 0):
+            first = c + n.offsets(_C)[j]
+            masks = [None] * (len(tile[0]) - 1) + [first_lanes(width - (len(tile[0]) - 1) * lanes, lanes)]
+            for line in code.range(0, height):
+                destination = first + m.offsets(_C)[i + line]
+                for v, mask in enumerate(masks):
+                    self._update(
+                        destination + v * lanes, self.tile + line * tiling.columns + v * lanes, accumulates, lanes, mask
+                    )
+        with code.otherwise():
+            for line in code.range(0, height):
+                destination = c + m.offsets(_C)[i + line]
+                for column in code.range(0, width):
+                    self._update(
+                        destination + n.offsets(_C)[j + column], self.tile + line * tiling.columns + column, accumulates
+                    )
+
+    def _update(
+        self, destination: Pointer, source: Pointer, accumulates: Register, lanes: int = 1, mask: Register | None = None
+    ) -> None:
+        value = source.load(lanes)
+        with self.code.when(accumulates):
+            destination.store(compute("add", self.dtype, value, destination.load(lanes, mask)), mask)
+        with self.code.otherwise():
+            destination.store(value, mask)
+
+
+def _multiply_add(a: Any, b: Any, total: Any) -> Number:
+    if isinstance(a, Complex):
+        real = fma(-a.imag, b.imag, fma(a.real, b.real, total.real))
+        return Complex(real, fma(a.imag, b.real, fma(a.real, b.imag, total.imag)))
+    return fma(a, b, total)

@@ -1,0 +1,177 @@
+"""CPU kernels and their access to memory, through plain pointers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tfc.codegen.cpu.target import CpuTarget
+from tfc.codegen.kernel.arithmetic import Number
+from tfc.codegen.kernel.code import BOOL, I32, I64, U8, Code, Operand, Register, machine_type, select, unify
+from tfc.codegen.kernel.complex import Complex
+from tfc.codegen.kernel.function import Kernel, Launch
+from tfc.codegen.views import Buffer
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+from tfc.ir.types import real_dtype
+
+_WORK_PER_GROUP = 1 << 16
+_MAX_WORKGROUPS = 256
+
+# The kernel is final: IREE has only to lower it to LLVM.
+_AS_WRITTEN = "translation_info = #iree_codegen.translation_info<pipeline = #iree_cpu.pipeline<Default>>"
+
+# IREE's runtime has its threads flush denormals to zero. Each kernel first restores IEEE 754's default mode.
+_KEEP_DENORMALS = {
+    "x86_64": ("ldmxcsr ($0)", 0x1F80),
+    "aarch64": ("ldr x9, [$0]; msr fpcr, x9", 0),
+}
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """The address of an element. Complex elements are pairs of reals, and booleans are bytes."""
+
+    code: Code
+    name: str
+    dtype: np.dtype
+
+    @property
+    def _unit(self) -> np.dtype:
+        return U8 if self.dtype == BOOL else real_dtype(self.dtype)
+
+    @property
+    def _alignment(self) -> str:
+        return f"alignment = {self._unit.itemsize}"
+
+    def _advanced(self, offsets: Register) -> str:
+        result = "!llvm.ptr" if offsets.lanes == 1 else f"vector<{offsets.lanes}x!llvm.ptr>"
+        types = f"(!llvm.ptr, {offsets.type}) -> {result}, !llvm.array<{self.dtype.itemsize} x i8>"
+        return self.code.assign(f"llvm.getelementptr {self.name}[{offsets}] : {types}")
+
+    def __add__(self, offset: Operand) -> Pointer:
+        return replace(self, name=self._advanced(self.code.integer(offset)))
+
+    def cast(self, dtype: np.dtype) -> Pointer:
+        return replace(self, dtype=dtype)
+
+    def address(self) -> Register:
+        return self.code.define(f"llvm.ptrtoint {self.name} : !llvm.ptr to i64", I64)
+
+    def __getitem__(self, offset: Operand) -> Any:
+        return (self + offset).load()
+
+    def __setitem__(self, offset: Operand, value: Number) -> None:
+        (self + offset).store(value)
+
+    def load(self, lanes: int = 1, mask: Register | None = None, stride: Register | None = None) -> Any:
+        """`lanes` elements, adjacent or `stride` apart. Lanes outside `mask` are not read, and hold 0."""
+        if self.dtype == BOOL:
+            return self.cast(U8).load(lanes, mask, stride) != 0
+        if self.dtype.kind == "c":
+            reals = self.cast(self._unit)
+            if lanes == 1 or stride is not None:
+                return Complex(*((reals + part).load(lanes, mask, _doubled(stride)) for part in (0, 1)))
+            both = reals.load(2 * lanes, _for_pairs(mask))
+            return Complex(*(both.shuffle(both, range(part, 2 * lanes, 2)) for part in (0, 1)))
+        type = machine_type(self.dtype, lanes)
+        if lanes == 1 or (mask is None and stride is None):
+            return self.code.define(
+                f"llvm.load {self.name} <{self._alignment}> : !llvm.ptr -> {type}", self.dtype, lanes
+            )
+        where, where_type, mask = self._lanes(lanes, mask, stride)
+        op, zero = "load" if stride is None else "gather", self.code.constant(0, self.dtype, lanes)
+        call = f'"llvm.intr.masked.{op}"({where}, {mask}, {zero}) <{{{self._alignment}}}>'
+        return self.code.define(f"{call} : ({where_type}, {mask.type}, {type}) -> {type}", self.dtype, lanes)
+
+    def store(self, value: Number, mask: Register | None = None, stride: Register | None = None) -> None:
+        if isinstance(value, Complex):
+            reals, (real, imag) = self.cast(self._unit), unify(*value)
+            if real.lanes == 1 or stride is not None:
+                reals.store(real, mask, _doubled(stride))
+                (reals + 1).store(imag, mask, _doubled(stride))
+            else:
+                interleaved = [part + lane for lane in range(real.lanes) for part in (0, real.lanes)]
+                reals.store(real.shuffle(imag, interleaved), _for_pairs(mask))
+        elif value.dtype == BOOL:
+            self.cast(U8).store(value.astype(U8), mask, stride)
+        elif value.lanes == 1 or (mask is None and stride is None):
+            self.code.emit(f"llvm.store {value}, {self.name} <{self._alignment}> : {value.type}, !llvm.ptr")
+        else:
+            where, where_type, mask = self._lanes(value.lanes, mask, stride)
+            call = f'"llvm.intr.masked.{"store" if stride is None else "scatter"}"({value}, {where}, {mask})'
+            self.code.emit(f"{call} <{{{self._alignment}}}> : ({value.type}, {where_type}, {mask.type}) -> ()")
+
+    def _lanes(self, lanes: int, mask: Register | None, stride: Register | None) -> tuple[str, str, Register]:
+        mask = self.code.constant(True, BOOL, lanes) if mask is None else mask
+        if stride is None:
+            return self.name, "!llvm.ptr", mask
+        return self._advanced(self.code.vector(range(lanes), I64) * stride), f"vector<{lanes}x!llvm.ptr>", mask
+
+    def prefetch(self) -> None:
+        options = "rw = 0 : i32, hint = 3 : i32, cache = 1 : i32"
+        self.code.emit(f'"llvm.intr.prefetch"({self.name}) <{{{options}}}> : (!llvm.ptr) -> ()')
+
+
+def _doubled(stride: Register | None) -> Register | None:
+    return None if stride is None else stride * 2
+
+
+def _for_pairs(mask: Register | None) -> Register | None:
+    return None if mask is None else mask.shuffle(mask, [lane // 2 for lane in range(2 * mask.lanes)])
+
+
+def first_lanes(count: Register, lanes: int) -> Register:
+    """The mask of the lanes below `count`."""
+    return count.code.vector(range(lanes), I32) < select(count < lanes, count, lanes).astype(I32)
+
+
+def pointer_at(address: Register, dtype: np.dtype) -> Pointer:
+    return Pointer(address.code, address.code.assign(f"llvm.inttoptr {address} : i64 to !llvm.ptr"), dtype)
+
+
+def stack_array(code: Code, dtype: np.dtype, count: int) -> Pointer:
+    return Pointer(code, code.stack_slot("i64", -(-count * dtype.itemsize // 8)), dtype)
+
+
+class CpuKernel(Kernel):
+    def __init__(self, target: CpuTarget, inputs: list[Buffer], outputs: list[Buffer]) -> None:
+        super().__init__(inputs, outputs)
+        instructions, mode = _KEEP_DENORMALS[target.architecture]
+        word = stack_array(self, I64, 1)
+        word.store(self.integer(mode))
+        clobbers = "~{memory}" + (",~{x9}" if "x9" in instructions else "")
+        self.emit(f'llvm.inline_asm has_side_effects "{instructions}", "r,{clobbers}" {word.name} : (!llvm.ptr) -> ()')
+
+    def pointer(self, buffer: Buffer) -> Pointer:
+        start = self.assign("arith.constant 0 : index")
+        memory = self.assign(f"stream.binding.subspan {self.binding(buffer)}[{start}] : !stream.binding -> memref<i8>")
+        return self._opaque_pointer(memory, "memref<i8>", buffer.dtype)
+
+    def local_memory(self, size: int) -> Pointer:
+        """Bytes that belong to the worker thread, aligned to a cache line."""
+        type = f"memref<{size + 64}xi8, #iree_codegen.workgroup_local>"
+        start = self._opaque_pointer(self.assign(f"memref.alloc() : {type}"), type, U8)
+        return start + (-start.address() & 63)
+
+    def _opaque_pointer(self, memory: str, type: str, dtype: np.dtype) -> Pointer:
+        index = self.assign(f"memref.extract_aligned_pointer_as_index {memory} : {type} -> index")
+        address = self.assign(f"arith.index_cast {index} : index to i64")
+        # IREE tells LLVM that buffers are aligned to 64 bytes, and NumPy's are not. Behind an empty assembly
+        # statement LLVM knows nothing of the address, so arguments need no copy.
+        return Pointer(self, self.assign(f'llvm.inline_asm "", "=r,0" {address} : (i64) -> !llvm.ptr'), dtype)
+
+    def share_of(self, tasks: Register) -> tuple[Register, Register]:
+        """The range of `tasks` that falls to this workgroup."""
+        mine, count = self.workgroup(), self.workgroup("count")
+        return tasks * mine // count, tasks * (mine + 1) // count
+
+    def finish(self, workgroups: Dim, work: Dim, helpers: dict[str, str] | None = None) -> Launch:
+        return self.launch(_AS_WRITTEN, workgroups, work, helpers)
+
+
+def workgroups_for(work: Dim) -> Dim:
+    """Enough to balance any number of threads, and no more than pay for being handed out."""
+    return dims.minimum(work // _WORK_PER_GROUP + 1, _MAX_WORKGROUPS)

@@ -1,0 +1,43 @@
+"""Guards become StableHLO's `shape_assertion`, and checks of computed values a custom call of tfc's own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfc.codegen.lowering.registry import lowering
+from tfc.codegen.lowering.writer import Tensor, Writer, text_attribute
+from tfc.ir import ops
+from tfc.ir.dim_text import format_relation
+from tfc.ir.encoding import CODECS
+from tfc.ir.relations import Relation
+
+SIGNATURE_MESSAGE = "the sizes of the arguments break the signature"
+
+
+def _assert(writer: Writer, target: str, condition: Tensor, message: str, **notes: str) -> list[Tensor]:
+    writer.create(
+        "custom_call",
+        [],
+        [condition],
+        call_target_name=text_attribute(target),
+        has_side_effect=CODECS["bool"].encode(True),
+        error_message=text_attribute(message),
+        **{f"tfc.{name}": text_attribute(text) for name, text in notes.items()},
+    )
+    return []
+
+
+def assert_signature(writer: Writer) -> None:
+    for condition in writer.signature_conditions:
+        _assert(writer, "shape_assertion", writer.calculator.holds(condition), SIGNATURE_MESSAGE)
+
+
+@lowering(ops.guard)
+def _guard(writer: Writer, types: Any, holds: Relation, message: str, **failure: str) -> list[Tensor]:
+    condition = writer.calculator.holds(holds)
+    return _assert(writer, "shape_assertion", condition, message, holds=format_relation(holds), **failure)
+
+
+@lowering(ops.check)
+def _check(writer: Writer, types: Any, condition: Tensor, message: str, **failure: str) -> list[Tensor]:
+    return _assert(writer, "tfc.check", condition, message, **failure)

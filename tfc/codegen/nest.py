@@ -1,0 +1,137 @@
+"""A loop nest: the fused computation of one stored value, with every read as an affine address."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.codegen.fusion import is_generated
+from tfc.codegen.graph import Node
+from tfc.codegen.kernel.arithmetic import ELEMENTWISE, cost_of
+from tfc.codegen.views import Affine, Buffer, Index, Stored, identity_index, is_view, operand_index
+from tfc.ir import dims
+from tfc.ir.dims import Dim, Shape, estimate
+from tfc.ir.types import INT64, Axes
+
+
+class Step(NamedTuple):
+    """`op` is elementwise, or "load" from `source`, or "position", the address itself, or "literal"."""
+
+    op: str
+    dtype: np.dtype
+    operands: tuple[int, ...] = ()
+    source: Any = None
+    address: Any = None
+
+
+@dataclass(frozen=True)
+class Nest:
+    sizes: Shape
+    steps: list[Step]
+    outputs: list[int]
+    # Loops that are reduced by `combiner`, or, for a recurrence, the one loop that runs in order.
+    serial: Axes = ()
+    combiner: str = ""
+    destination: Affine = field(default=Affine(0, ()))
+
+    @property
+    def reads(self) -> list[Step]:
+        return [step for step in self.steps if step.op == "load"]
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return list(dict.fromkeys(step.source for step in self.reads))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.steps[self.outputs[-1]].dtype
+
+    @property
+    def parallel(self) -> Axes:
+        return tuple(loop for loop in range(len(self.sizes)) if loop not in self.serial)
+
+    @property
+    def cost(self) -> int:
+        """Of one element, in additions."""
+        computed = (step for step in self.steps if step.op in ELEMENTWISE)
+        return 1 + len(self.reads) + sum(cost_of(step.op, self.steps[step.operands[0]].dtype) for step in computed)
+
+    @property
+    def work(self) -> Dim:
+        return dims.product(self.sizes) * self.cost
+
+    def footprint(self, address: Affine) -> int:
+        """About how many different elements `address` reaches."""
+        return estimate(dims.product(size for size, stride in zip(self.sizes, address.strides) if stride != 0))
+
+    def with_loops(self, order: Sequence[int]) -> Nest:
+        """The same nest with its loops in `order`, those of size 1 dropped, and neighbours merged."""
+        addresses = [self.destination, *(step.address for step in self.steps if step.address)]
+        kept: list[int] = []
+        sizes: list[Dim] = []
+        for loop in order:
+            size = self.sizes[loop]
+            if size == 1 and not (self.is_recurrence and loop in self.serial):
+                continue
+            alike = kept and (kept[-1] in self.serial) == (loop in self.serial)
+            if alike and all(a.strides[kept[-1]] == a.strides[loop] * size for a in addresses):
+                kept[-1], sizes[-1] = loop, sizes[-1] * size
+            else:
+                kept.append(loop)
+                sizes.append(size)
+
+        def renumbered(address: Affine) -> Affine:
+            return Affine(address.offset, tuple(address.strides[loop] for loop in kept))
+
+        return replace(
+            self,
+            sizes=tuple(sizes),
+            steps=[step._replace(address=renumbered(step.address)) if step.address else step for step in self.steps],
+            serial=tuple(position for position, loop in enumerate(kept) if loop in self.serial),
+            destination=renumbered(self.destination),
+        )
+
+    @property
+    def is_recurrence(self) -> bool:
+        return self.combiner in ("forward", "backward")
+
+
+def fuse(outputs: Sequence[Node], stored: Mapping[Node, Stored]) -> Nest:
+    """The nest over the common shape of `outputs`, which reads what is in `stored` and computes the rest."""
+    shape = outputs[0].type.shape
+    rank, steps = len(shape), list[Step]()
+    done: dict[tuple[Node, Index], int] = {}
+
+    def resolve(node: Node, index: Index) -> tuple[Node, Index]:
+        while node not in stored and is_view(node):
+            node, index = node.operands[0], operand_index(node, index, rank)
+        return node, index
+
+    def leaf(node: Node, index: Index) -> Step:
+        if node in stored:
+            buffer, layout = stored[node]
+            return Step("load", node.type.dtype, source=buffer, address=layout.at(index, rank))
+        if node.op == "constant":
+            return Step("literal", node.type.dtype, source=node.params["value"])
+        position = index[node.params["axis"]] if node.op == "iota" else Affine(node.params["sizes"][0], (0,) * rank)
+        return Step("position", INT64, address=position)
+
+    roots = [resolve(node, identity_index(rank)) for node in outputs]
+    pending = list(reversed(roots))
+    while pending:
+        node, index = key = pending[-1]
+        if key not in done:
+            if node in stored or is_generated(node):
+                steps.append(leaf(node, index))
+            else:
+                operands = [resolve(operand, index) for operand in node.operands]
+                if missing := [operand for operand in operands if operand not in done]:
+                    pending += reversed(missing)
+                    continue
+                steps.append(Step(node.op, node.type.dtype, tuple(done[operand] for operand in operands)))
+            done[key] = len(steps) - 1
+        pending.pop()
+    return Nest(shape, steps, [done[root] for root in roots])

@@ -1,0 +1,30 @@
+"""The leaves of a call to compiled code, as arrays that are not copied."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.array import Array
+from tfc.frontend.conversion import PYTHON_NUMBERS, as_operand, borrow, cast, is_weak, result_type
+from tfc.frontend.dispatch import Operators
+from tfc.ir.errors import DTypeError
+from tfc.ir.types import INT64
+
+
+def as_argument(leaf: Any, dtype: np.dtype | None = None) -> Array:
+    """A Python number takes `dtype`, if one is declared and it fits. Otherwise it stays weak."""
+    if not isinstance(leaf, Operators) and type(leaf) not in PYTHON_NUMBERS:
+        return Array(borrow(leaf))
+    operand = as_operand(leaf)
+    if dtype is not None and is_weak(operand) and result_type(operand, dtype) == dtype:
+        return cast(operand, dtype)
+    if isinstance(operand, Array):
+        return operand
+    return Array(cast(operand, INT64)._data if type(operand) is int else np.array(operand), is_weak=True)
+
+
+def not_an_array(name: str, error: DTypeError) -> DTypeError:
+    hint = error.hint or "Pass arrays and numbers, or name the argument in static_argnames."
+    return DTypeError(f"argument {name}: {error.message}", hint)

@@ -1,0 +1,193 @@
+"""The one array type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.dispatch import FUNCTIONS, Operators, method
+from tfc.frontend.sizes import as_size
+from tfc.frontend.trace import Trace, current_trace, escaped, specialize
+from tfc.ir.errors import DTypeError, ShapeError, TracerError, UnsupportedError
+from tfc.ir.module import Value
+from tfc.ir.types import TensorType
+
+
+def _property(name: str) -> Any:
+    return property(method(name))
+
+
+def _taking_many(name: str) -> Callable[..., Array]:
+    """`x.reshape(2, 3)` for `reshape(x, (2, 3))`."""
+
+    def call(self: Array, *values: Any, **options: Any) -> Array:
+        return FUNCTIONS[name](self, *([values] if len(values) > 1 else values), **options)
+
+    return call
+
+
+class Array(Operators):
+    """An immutable array. It has data, or stands for a value of a trace, or, under `grad` outside `jit`, both.
+
+    Make one with `tfc.asarray`. A weak array stands for a Python number, and promotes like one.
+    """
+
+    __slots__ = ("__weakref__", "_data", "_is_weak", "_trace", "_type", "_value")
+
+    def __init__(
+        self, data: np.ndarray | None, value: Value | None = None, trace: Trace | None = None, is_weak: bool = False
+    ) -> None:
+        self._data, self._value, self._trace, self._is_weak = data, value, trace, is_weak
+        if value is not None:
+            self._type = value.type
+        elif isinstance(data, np.ndarray):
+            self._type = TensorType(data.dtype, data.shape)
+        else:
+            raise DTypeError("tfc.Array is not a constructor", "Call tfc.asarray(x).")
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._type.dtype
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """Integers, and a `DimExpr` for each size that is known only at run time."""
+        if self._data is not None:
+            return self._data.shape
+        self._check_alive()
+        return tuple(map(as_size, self._type.shape))
+
+    @property
+    def ndim(self) -> int:
+        return len(self._type.shape)
+
+    @property
+    def size(self) -> Any:
+        return as_size(self._type.size)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> Any:
+        return self.size * self.itemsize
+
+    T, mT, real, imag = map(_property, ("transpose", "matrix_transpose", "real", "imag"))
+    sum, prod, max, min, any, all = map(method, ("sum", "prod", "max", "min", "any", "all"))
+    mean, var, std, argmax, argmin = map(method, ("mean", "var", "std", "argmax", "argmin"))
+    cumsum, cumprod, argsort, clip, round = map(method, ("cumsum", "cumprod", "argsort", "clip", "round"))
+    astype, copy, conj, conjugate, dot = map(method, ("astype", "copy", "conjugate", "conjugate", "dot"))
+    ravel, flatten, squeeze, swapaxes = map(method, ("ravel", "ravel", "squeeze", "swapaxes"))
+    diagonal, trace, __getitem__ = map(method, ("diagonal", "trace", "getitem"))
+    reshape, transpose = map(_taking_many, ("reshape", "transpose"))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        raise UnsupportedError("a tfc.Array is immutable", "Build a new one, with tfc.where or tfc.concatenate.")
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise DTypeError(f"the scalar {self._type} has no length")
+        return specialize(self._type.shape[0])
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[i] for i in range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __repr__(self) -> str:
+        if self._data is None:
+            return f"Array(traced {self._type})"
+        text = np.array2string(self._data, separator=", ", prefix="Array(")
+        return f"Array({text}, dtype={self.dtype}{', traced' if self._trace else ''})"
+
+    def __str__(self) -> str:
+        return repr(self) if self._data is None else str(self._data)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._known("a formatted number"), spec) if spec else str(self)
+
+    def _check_alive(self) -> None:
+        trace = current_trace()
+        if self._trace is not None and (trace is None or not trace.is_within(self._trace)):
+            raise escaped(f"a traced {self._type}{self._origin()}", self._trace.name)
+
+    def _origin(self) -> str:
+        source = self._value and self._value.producer and self._value.producer.source
+        return f" (made at {source.file}:{source.line})" if source else ""
+
+    def _known(self, use: str) -> np.ndarray:
+        """The data, for a use through which no derivative flows."""
+        self._check_alive()
+        if self._data is None:
+            raise TracerError(
+                f"a traced {self._type}{self._origin()} has no value yet, so it cannot be {use}",
+                "Use tfc's functions, such as tfc.where for a choice, or make the argument static.",
+            )
+        return self._data
+
+    def _concrete(self, use: str) -> np.ndarray:
+        data = self._known(use)
+        if self._trace is not None:
+            raise TracerError(
+                f"making {use} of a {self._type} that is being differentiated would drop its derivative",
+                "Use tfc's or NumPy's functions on it as it is, or pass it through tfc.stop_gradient first.",
+            )
+        return data
+
+    def _only(self, data: np.ndarray) -> Any:
+        if data.size != 1:
+            raise ShapeError(f"{self._type} is not one number", "Reduce it first, with .any(), .all() or .sum().")
+        return data.item()
+
+    def __bool__(self) -> bool:
+        return bool(self._only(self._known("the condition of an if or a while")))
+
+    def __int__(self) -> int:
+        return int(self._only(self._known("a Python int")))
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu" or self.ndim:
+            raise DTypeError(f"{self._type} is not an integer scalar")
+        return int(self)
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def item(self) -> Any:
+        return self._only(self._concrete("a Python number"))
+
+    def tolist(self) -> Any:
+        return self._concrete("a list").tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        view = self._concrete("a NumPy array").view()
+        view.flags.writeable = False
+        return np.asarray(view, dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        # A consumer of the old protocol cannot be told that the memory is read-only, so it gets a copy.
+        shared = self.__array__(copy=None if (options.get("max_version") or (0,)) >= (1,) else True)
+        return shared.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._concrete("a DLPack tensor").__dlpack_device__()
+
+    def __copy__(self) -> Array:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Array:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Array, (self._concrete("a pickle"),)
+
+    def block_until_ready(self) -> Array:
+        """Calls are synchronous. This is here for code that is shared with JAX."""
+        return self

@@ -1,0 +1,136 @@
+"""Compiled files: writing several functions into one, and calling them without the compiler."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import inspect
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tfc.frontend import pytrees
+from tfc.frontend.arguments import as_argument, not_an_array
+from tfc.frontend.array import Array
+from tfc.frontend.conversion import as_array
+from tfc.ir.errors import ArtifactError, DTypeError, MissingFunctionError, SignatureError
+from tfc.runtime.executable import EntryPoint, Executable
+from tfc.runtime.seal import unseal
+
+
+def describe_structure(parameters: list[str], argument_names: list[str], results: pytrees.Structure) -> Any:
+    """What an artefact stores beside the flat types, as plain JSON data."""
+    skeleton = _encode(results.unflatten(range(results.num_leaves)))
+    return {"parameters": parameters, "arguments": argument_names, "results": skeleton}
+
+
+def _encode(tree: Any) -> Any:
+    if tree is None or isinstance(tree, int):
+        return tree
+    if isinstance(tree, dict):
+        if not all(isinstance(key, str | int) for key in tree):
+            raise ArtifactError("an artefact can return a dict only if its keys are strings or integers")
+        return {"dict": [[key, _encode(value)] for key, value in tree.items()]}
+    names = (
+        [field.name for field in dataclasses.fields(tree)]
+        if dataclasses.is_dataclass(tree)
+        else getattr(tree, "_fields", None)
+    )
+    if names is not None:  # The class is not at hand when the artefact is loaded, so it becomes a named tuple.
+        return {"record": [[name, _encode(getattr(tree, name))] for name in names]}
+    return {"tuple" if isinstance(tree, tuple) else "list": [_encode(item) for item in tree]}
+
+
+def _decode(skeleton: Any, leaves: list[Any]) -> Any:
+    if not isinstance(skeleton, dict):
+        return None if skeleton is None else leaves[skeleton]
+    ((kind, items),) = skeleton.items()
+    if kind in ("tuple", "list"):
+        return (tuple if kind == "tuple" else list)(_decode(item, leaves) for item in items)
+    fields = {key: _decode(item, leaves) for key, item in items}
+    return fields if kind == "dict" else collections.namedtuple("Result", list(fields), rename=True)(*fields.values())
+
+
+class LoadedFunction:
+    """One function of an artefact. It takes the arguments of the function that was compiled."""
+
+    def __init__(self, name: str, entry: EntryPoint) -> None:
+        self.__name__ = name
+        self.entry = entry
+        structure = entry.interface.structure
+        self.parameters: list[str] = structure["parameters"]
+        self.argument_names: list[str] = structure["arguments"]
+        self._skeleton = structure["results"]
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in self.parameters])
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(f"{name}: {type}" for name, type in zip(self.argument_names, self.entry.interface.inputs))
+        return f"{self.__name__}({inputs}) -> ({', '.join(map(str, self.entry.interface.outputs))})"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            given = self.__signature__.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise DTypeError(f"the call does not fit {self}: {error}") from None
+        is_one_array = lambda name, x: name in self.argument_names and isinstance(x, list | tuple)  # noqa: E731
+        leaves, structure = pytrees.flatten([as_array(x) if is_one_array(name, x) else x for name, x in given.items()])
+        return self.nest(self.call_flat(dict(zip(pytrees.leaf_names(self.parameters, structure), leaves))))
+
+    def call_flat(self, leaves: Mapping[str, Any]) -> list[Array]:
+        """From the leaves of the arguments, by name, to the leaves of the result."""
+        if leaves.keys() != set(self.argument_names):
+            raise SignatureError(f"{self} was given {', '.join(leaves) or 'nothing'}")
+        arrays = []
+        for name, type in zip(self.argument_names, self.entry.interface.inputs):
+            try:
+                arrays.append(as_argument(leaves[name], type.dtype))
+            except DTypeError as error:
+                raise not_an_array(name, error) from None
+        data = [x._concrete("an argument of an artefact") for x in arrays]
+        return list(map(Array, self.entry.bind([x._type for x in arrays], self.argument_names)(data)))
+
+    def nest(self, results: list[Any]) -> Any:
+        return _decode(self._skeleton, results)
+
+
+class Artifact:
+    """The functions of a compiled file, as attributes and by name."""
+
+    def __init__(self, path: Path, functions: dict[str, LoadedFunction]) -> None:
+        self._path = path
+        self._functions = functions
+
+    def __getitem__(self, name: str) -> LoadedFunction:
+        if name not in self._functions:
+            raise MissingFunctionError(f"{self._path} has no function {name!r}", f"It has {', '.join(self)}.")
+        return self._functions[name]
+
+    def __getattr__(self, name: str) -> LoadedFunction:
+        if "_functions" not in vars(self):
+            raise AttributeError(name)
+        return self[name]
+
+    def __iter__(self) -> Any:
+        return iter(self._functions)
+
+    def __dir__(self) -> list[str]:
+        return list(self._functions)
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"Artifact({str(self._path)!r})", *map(repr, self._functions.values())])
+
+
+def load(path: str | os.PathLike[str]) -> Artifact:
+    """Open a file that `tfc compile` wrote. It is native code: trust it as you would a program."""
+    path = Path(path)
+    try:
+        binary = path.read_bytes()
+    except OSError as error:
+        raise ArtifactError(f"cannot read {path}: {error.strerror}", "Make it with `tfc compile model.py`.") from None
+    try:
+        entries = Executable(unseal(binary)[0]).functions
+    except ArtifactError as error:
+        raise ArtifactError(f"{path}: {error.message}", error.hint) from None
+    return Artifact(path, {name: LoadedFunction(name, entry) for name, entry in entries.items()})

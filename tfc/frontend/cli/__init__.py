@@ -1,0 +1,34 @@
+"""The `tfc` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+import typer
+
+from tfc.frontend.cli import cache, compile, opt, run
+from tfc.ir.errors import Error
+
+_COMMAND_LINE_FOLDERS = os.path.dirname(typer.__file__)
+
+app = typer.Typer(
+    help="A differentiating compiler for scientific Python.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("compile")(compile.command)
+app.command("run")(run.command)
+app.command("opt", epilog=opt.PASS_HELP, context_settings={"ignore_unknown_options": True})(opt.command)
+app.add_typer(cache.app, name="cache")
+
+
+def main() -> None:
+    try:
+        app(prog_name="tfc")
+    except Error as error:
+        if error.where is not None and error.where.file.startswith(_COMMAND_LINE_FOLDERS):
+            error.where = None
+        sys.exit(f"tfc.{type(error).__name__}: {error}")

@@ -1,0 +1,81 @@
+"""`tfc run`."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from tfc.frontend.artifact import load
+from tfc.frontend.cli.files import split_function, write_output
+from tfc.ir.errors import ArgumentError, ArtifactError, SignatureError
+
+
+def command(
+    artifact: Annotated[str, typer.Argument(metavar="MODEL.vmfb[:FUNCTION]")],
+    inputs: Annotated[list[Path] | None, typer.Argument(help="A .npy for each argument, or a .npz of several.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .npz for the results. Default: print them.")
+    ] = None,
+) -> None:
+    """Call a compiled function on arrays from files."""
+    path, name = split_function(artifact)
+    loaded = load(path)
+    if name is None:
+        # The functions that --grad added do not make the choice ambiguous.
+        names = [each for each in loaded if each.removesuffix("_value_and_grad") not in set(loaded) - {each}]
+        if len(names) != 1:
+            raise ArgumentError(f"{path} has the functions {', '.join(loaded)}", f"Name one, as in {path}:{names[0]}.")
+        name = names[0]
+    function = loaded[name]
+    named: dict[str, np.ndarray] = {}
+    in_order: list[np.ndarray] = []
+    for file in inputs or []:
+        for key, array in _read(file):
+            if key is None:
+                in_order.append(array)
+            elif key in named or key not in function.argument_names:
+                raise SignatureError(
+                    f"{file} holds {key!r}, which is {'given twice' if key in named else 'no argument'} of {function}"
+                )
+            else:
+                named[key] = array
+    rest = [each for each in function.argument_names if each not in named]
+    if len(in_order) != len(rest):
+        raise SignatureError(f"{function} was given {len(named) + len(in_order)} arrays")
+    results = [np.asarray(result) for result in function.call_flat(named | dict(zip(rest, in_order)))]
+    if output is None:
+        for result in results:
+            print(np.array2string(result, separator=", ", floatmode="unique"))
+        return
+    buffer = io.BytesIO()
+    if output.suffix != ".npy":
+        np.savez(buffer, *results)
+    elif len(results) == 1:
+        np.save(buffer, results[0])
+    else:
+        raise ArgumentError(f"a .npy holds one array, and {name} has {len(results)} results", "Write a .npz.")
+    write_output(output, buffer.getvalue(), path)
+
+
+def _read(path: Path) -> list[tuple[str | None, np.ndarray]]:
+    """The arrays of a file, with their names if they have any."""
+    try:
+        content = np.load(path, allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            return [(None, content)]
+        with content:
+            return [(None if key.removeprefix("arr_").isdecimal() else key, content[key]) for key in content]
+    except OSError as error:
+        raise ArtifactError(f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+        reason = "it is not a .npy or .npz file of numbers" if "pickle" in str(error) else error
+        raise ArtifactError(
+            f"cannot read {path}: {reason}", "Save arrays of numbers with numpy.save or numpy.savez."
+        ) from None

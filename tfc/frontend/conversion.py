@@ -1,0 +1,168 @@
+"""Turning whatever users pass into arrays, and NumPy 2's promotion of their dtypes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tfc.frontend.array import Array
+from tfc.frontend.bind import bind, bind_many
+from tfc.frontend.dispatch import FUNCTIONS, Operators, numpy_function
+from tfc.frontend.sizes import SizeCondition, SymbolicSize
+from tfc.ir import ops
+from tfc.ir.errors import DTypeError, Error, RangeError, ShapeError
+from tfc.ir.types import DTYPE_NAMES, INT64
+
+ArrayLike: TypeAlias = Any
+DTypeLike: TypeAlias = Any
+# A Python number stays one until promotion has chosen its dtype.
+Operand: TypeAlias = Array | int | float | complex
+
+PYTHON_NUMBERS = (int, float, complex)
+_WEAK_KINDS = {"i": int, "f": float, "c": complex}
+
+
+def as_dtype(dtype: DTypeLike) -> np.dtype:
+    try:
+        resolved = np.dtype(dtype).newbyteorder("=")
+    except TypeError:
+        resolved = None
+    if resolved is None or resolved not in DTYPE_NAMES:
+        raise DTypeError(f"tfc has no dtype {dtype}", f"The dtypes are {', '.join(map(str, DTYPE_NAMES))}.")
+    return resolved
+
+
+def borrow(x: Any) -> np.ndarray:
+    """Foreign data as a NumPy array of one of tfc's dtypes. It may share the memory of `x`."""
+    if isinstance(x, np.ma.MaskedArray):
+        raise DTypeError("tfc would ignore the mask of a masked array", "Pass x.filled(value).")
+    try:
+        array = np.from_dlpack(x) if hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray) else np.asarray(x)
+    except Error:
+        raise
+    except (BufferError, RuntimeError) as error:
+        raise DTypeError(f"cannot read this {type(x).__name__}: {error}") from None
+    except ValueError as error:
+        raise ShapeError(f"cannot make an array of this {type(x).__name__}: {error}") from None
+    if array.dtype.kind not in "biufc":
+        if isinstance(x, int):
+            raise RangeError(f"the Python integer {x} does not fit in 64 bits", "Pass it as a float.")
+        raise DTypeError(f"tfc computes with numbers, and this {type(x).__name__} holds {array.dtype}")
+    return array if array.dtype in DTYPE_NAMES else array.astype(as_dtype(array.dtype))
+
+
+def _holds_arrays(x: Any) -> bool:
+    return isinstance(x, Operators) or (isinstance(x, list | tuple) and any(map(_holds_arrays, x)))
+
+
+def as_operand(x: ArrayLike) -> Operand:
+    if isinstance(x, Array) or type(x) in PYTHON_NUMBERS:
+        return x
+    if isinstance(x, SymbolicSize):
+        return weakened(bind(ops.size, value=x.expression))
+    if isinstance(x, SizeCondition):
+        return x.as_array()
+    if _holds_arrays(x):
+        return FUNCTIONS["stack"](x)
+    # A copy, so that changing `x` later changes no result.
+    return Array(np.array(borrow(x), order="C"))
+
+
+def weakened(x: Array, is_weak: bool = True) -> Array:
+    return Array(x._data, x._value, x._trace, is_weak and x.dtype.kind != "b")
+
+
+def as_array(x: ArrayLike, dtype: DTypeLike = None) -> Array:
+    operand = as_operand(x)
+    if dtype is not None:
+        return cast(operand, as_dtype(dtype))
+    if isinstance(operand, Array):
+        return weakened(operand, False) if operand._is_weak else operand
+    return Array(borrow(operand))
+
+
+def promotion_key(x: Operand) -> Any:
+    """A dtype, or for a weak operand its Python type."""
+    if isinstance(x, Array):
+        return _WEAK_KINDS[x.dtype.kind] if x._is_weak else x.dtype
+    return type(x)
+
+
+def is_weak(x: Operand) -> bool:
+    return isinstance(promotion_key(x), type)
+
+
+@numpy_function
+def result_type(*arrays_and_dtypes: Any) -> np.dtype:
+    """The dtype that NumPy 2 promotes these to."""
+    is_dtype = lambda x: isinstance(x, np.dtype | type | str)  # noqa: E731
+    keys = [as_dtype(x) if is_dtype(x) else promotion_key(as_operand(x)) for x in arrays_and_dtypes]
+    return np.result_type(*(key() if isinstance(key, type) else key for key in keys))
+
+
+def promote(*operands: ArrayLike) -> list[Array]:
+    converted = [as_operand(x) for x in operands]
+    dtype = result_type(*converted)
+    return [cast(x, dtype) for x in converted]
+
+
+@cache
+def _loop_dtypes(ufunc: np.ufunc, keys: tuple[Any, ...], _weak: tuple[bool, ...]) -> tuple[np.dtype, ...] | None:
+    if all(_weak):
+        keys = tuple(map(np.dtype, keys))
+    try:
+        dtypes = ufunc.resolve_dtypes((*keys, *[None] * ufunc.nout))[: ufunc.nin]
+    except TypeError:
+        return None
+    return dtypes if all(dtype in DTYPE_NAMES for dtype in dtypes) else None
+
+
+def cast_for(ufunc: np.ufunc, operands: Sequence[Operand]) -> list[Array]:
+    """The operands in the dtypes that NumPy's own loop takes."""
+    keys = tuple(map(promotion_key, operands))
+    # np.dtype("f8") == float, so the cache needs to be told which keys are weak.
+    dtypes = _loop_dtypes(ufunc, keys, tuple(isinstance(key, type) for key in keys))
+    if dtypes is None:
+        found = " and ".join(key.__name__ if isinstance(key, type) else str(key) for key in keys)
+        raise DTypeError(f"{ufunc.__name__} does not take {found}", "Convert the operand with .astype().")
+    return [cast(x, dtype) for x, dtype in zip(operands, dtypes)]
+
+
+def cast(x: Operand, dtype: np.dtype) -> Array:
+    if not isinstance(x, Array):
+        return Array(_number_as(x, dtype))
+    if x._is_weak:
+        x = weakened(x, False)
+        if x.dtype == INT64 != dtype and dtype.kind in "iu":
+            _check_fits(x, dtype)
+    if x.dtype == dtype:
+        return x
+    if x.dtype.kind == "c" and dtype.kind != "c":
+        if dtype.kind == "b":
+            return x != 0
+        raise DTypeError(f"a cast of {x._type} to {dtype} would drop the imaginary part", "Take x.real first.")
+    return bind(ops.convert, x, dtype=dtype)
+
+
+def _number_as(number: complex, dtype: np.dtype) -> np.ndarray:
+    try:
+        with np.errstate(over="ignore"):
+            return np.array(number, dtype)
+    except (OverflowError, ValueError):
+        raise RangeError(f"the Python number {number} does not fit in {dtype}", "Use a wider dtype.") from None
+    except TypeError:
+        raise DTypeError(f"a cast of {number} to {dtype} would drop the imaginary part") from None
+
+
+def _check_fits(x: Array, dtype: np.dtype) -> None:
+    limits = np.iinfo(dtype)
+    fits = (x >= int(limits.min)) & (x <= min(int(limits.max), np.iinfo(INT64).max))
+    check(fits, RangeError, f"a Python integer does not fit in {dtype}", "Use a wider dtype.")
+
+
+def check(condition: Array, error: type[Error], message: str, hint: str = "") -> None:
+    """Raise `error` unless the scalar `condition` is true: now, or from compiled code."""
+    bind_many(ops.check, [condition], {"error": error.__name__, "message": message, "hint": hint})

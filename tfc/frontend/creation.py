@@ -1,0 +1,154 @@
+"""Functions that make an array. Any size may be symbolic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.array import Array
+from tfc.frontend.bind import bind
+from tfc.frontend.broadcasting import broadcast_together, stretch
+from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, cast, promote
+from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.elementwise import floor, maximum, where
+from tfc.frontend.manipulation import expand_dims, moveaxis, ravel
+from tfc.frontend.sizes import SymbolicSize, as_dim, as_shape, as_size, is_size
+from tfc.frontend.trace import guard, holds
+from tfc.ir import dims, ops
+from tfc.ir.errors import ArgumentError, SizeDivisionError
+from tfc.ir.relations import at_most, unequal
+from tfc.ir.types import other_axes
+
+
+def asarray(a: ArrayLike, dtype: DTypeLike = None, *, copy: bool | None = None) -> Array:
+    """`a` as a `tfc.Array`. Foreign data is copied, so that changing it later changes nothing here."""
+    return as_array(a, dtype)
+
+
+def array(object: ArrayLike, dtype: DTypeLike = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
+    """As `asarray`, with at least `ndmin` axes."""
+    x = as_array(object, dtype)
+    return expand_dims(x, tuple(range(ndmin - x.ndim)))
+
+
+def from_dlpack(x: Any, /) -> Array:
+    """A copy of another library's array."""
+    return as_array(x)
+
+
+@numpy_function
+def copy(a: ArrayLike) -> Array:
+    """`a` itself, since arrays are immutable."""
+    return as_array(a)
+
+
+def full(shape: Any, fill_value: ArrayLike, dtype: DTypeLike = None) -> Array:
+    """An array of `fill_value`."""
+    return stretch(as_array(fill_value, dtype), as_shape(shape))
+
+
+def zeros(shape: Any, dtype: DTypeLike = None) -> Array:
+    """An array of zeros, float64 by default."""
+    return full(shape, 0, as_dtype(dtype))
+
+
+def ones(shape: Any, dtype: DTypeLike = None) -> Array:
+    """An array of ones, float64 by default."""
+    return full(shape, 1, as_dtype(dtype))
+
+
+@numpy_function
+def full_like(a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None) -> Array:
+    """An array of `fill_value`, with the shape and the dtype of `a`."""
+    x = as_array(a)
+    return full(x.shape if shape is None else shape, fill_value, x.dtype if dtype is None else dtype)
+
+
+@numpy_function
+def zeros_like(a: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None) -> Array:
+    """Zeros with the shape and the dtype of `a`."""
+    return full_like(a, 0, dtype, shape=shape)
+
+
+@numpy_function
+def ones_like(a: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None) -> Array:
+    """Ones with the shape and the dtype of `a`."""
+    return full_like(a, 1, dtype, shape=shape)
+
+
+empty, empty_like = zeros, numpy_function(zeros_like, "empty_like")
+
+
+def _iota(length: Any) -> Array:
+    return bind(ops.iota, length=as_shape(length)[0])
+
+
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike = None) -> Array:
+    """Evenly spaced values in `[start, stop)`. Its arguments fix its size, so they are numbers or sizes."""
+    start, stop = (0, start) if stop is None else (start, stop)
+    arguments = [start, stop, 1 if step is None else step]
+    if not (any(isinstance(x, SymbolicSize) for x in arguments) and all(map(is_size, arguments))):
+        numbers: list[Any] = [int(x) if isinstance(x, SymbolicSize) else np.asarray(x)[()] for x in arguments]
+        if numbers[2] == 0:
+            raise SizeDivisionError("the step of arange is zero")
+        return Array(np.arange(*numbers, dtype=None if dtype is None else as_dtype(dtype)))
+    first, last, stride = map(as_dim, arguments)
+    guard(unequal(stride, 0), "the step of arange is zero", error=SizeDivisionError)
+    direction = 1 if dims.is_nonnegative(stride) or holds(at_most(1, stride)) else -1
+    length = dims.ceildiv(dims.maximum(direction * (last - first), 0), direction * stride)
+    return as_array(_iota(length) * as_size(stride) + as_size(first), dtype)
+
+
+@numpy_function
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike = None,
+    axis: int = 0,
+) -> Any:
+    """`num` evenly spaced values from `start` to `stop`, differentiable in both."""
+    first, last = broadcast_together("linspace", promote(start, stop, 1.0)[:2])
+    index = expand_dims(_iota(num), tuple(range(1, first.ndim + 1)))
+    intervals = as_array(num) - int(endpoint)
+    step = (last - first) / cast(maximum(intervals, 1), first.dtype)
+    values = cast(index, first.dtype) * step + first
+    values = moveaxis(where((index == intervals) & (index > 0), last, values), 0, axis)
+    if dtype is not None:
+        values = as_array(floor(values) if as_dtype(dtype).kind in "iu" else values, dtype)
+    return (values, where(intervals > 0, step, np.nan)) if retstep else values
+
+
+def _band(rows: Any, columns: Any, compare: Callable[[Array], Array], dtype: DTypeLike) -> Array:
+    """`compare` gets each element's distance above the main diagonal."""
+    distance = _iota(rows if columns is None else columns)[None, :] - _iota(rows)[:, None]
+    return cast(compare(distance), as_dtype(dtype))
+
+
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: DTypeLike = None) -> Array:
+    """A matrix with ones on its `k`-th diagonal."""
+    return _band(N, M, lambda distance: distance == k, dtype)
+
+
+def identity(n: Any, dtype: DTypeLike = None) -> Array:
+    """The identity matrix."""
+    return eye(n, dtype=dtype)
+
+
+def tri(N: Any, M: Any = None, k: Any = 0, dtype: DTypeLike = None) -> Array:
+    """A matrix with ones on and below its `k`-th diagonal."""
+    return _band(N, M, lambda distance: distance <= k, dtype)
+
+
+@numpy_function
+def meshgrid(*xi: ArrayLike, indexing: str = "xy", sparse: bool = False, copy: bool = True) -> tuple[Array, ...]:
+    """Coordinate arrays from coordinate vectors."""
+    if indexing not in ("xy", "ij"):
+        raise ArgumentError(f"indexing is {indexing!r}", 'Use "xy" or "ij".')
+    order = [1, 0, *range(2, len(xi))] if indexing == "xy" and len(xi) > 1 else range(len(xi))
+    grids = [expand_dims(ravel(x), other_axes(len(xi), [axis])) for x, axis in zip(xi, order)]
+    return tuple(grids if sparse else broadcast_together("meshgrid", grids))

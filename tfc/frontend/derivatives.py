@@ -1,0 +1,201 @@
+"""The derivative transforms. They only trace and make a request: the passes differentiate."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend import pytrees
+from tfc.frontend.array import Array
+from tfc.frontend.broadcasting import conform
+from tfc.frontend.conversion import as_array, as_operand, cast, is_weak, result_type, weakened
+from tfc.frontend.creation import full
+from tfc.frontend.elementwise import stop_gradient_of
+from tfc.frontend.trace import Trace
+from tfc.frontend.traced import Traced, name_of, placeholder
+from tfc.ir import ops
+from tfc.ir.errors import ArgumentError, DTypeError, IntegerGradError, NonScalarGradError, ShapeError
+from tfc.ir.ops.calls import inexact_positions
+from tfc.ir.types import TensorType, is_inexact
+
+Function = Callable[..., Any]
+
+
+def _as_primal(leaf: Any) -> Array:
+    operand = as_operand(leaf)
+    return weakened(as_array(operand), is_weak(operand))
+
+
+def _zeros(type: TensorType) -> Array:
+    return full(type.shape, 0, type.dtype)
+
+
+class _Differentiable:
+    """A function, traced at a point. Only its floating and complex arguments and results take part."""
+
+    def __init__(
+        self, function: Function, primals: Sequence[Any], has_aux: bool = False, is_linear: bool = False
+    ) -> None:
+        leaves, self.input_structure = pytrees.flatten(tuple(primals))
+        given = [_as_primal(leaf) for leaf in leaves]
+        self.input_types = [x._type for x in given]
+        self._inexact = inexact_positions(self.input_types)
+        self._primals = [given[i] for i in self._inexact]
+        trace = Trace(name_of(function), is_staged=is_linear)
+        for i, x in zip(self._inexact, self._primals):
+            x._check_alive()
+            leaves[i] = placeholder(trace, x._type, None if is_linear else x._data, x._is_weak)
+
+        def run() -> tuple[Any, Any]:
+            result = function(*self.input_structure.unflatten(leaves))
+            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+                raise DTypeError(f"with has_aux, {trace.name} must return a pair", "Return (value, aux).")
+            return (result[0], self._set_aside(result[1])) if has_aux else (result, None)
+
+        self._kept_aux: dict[int, Any] = {}
+        self._traced = Traced(trace, run)
+        self.output_structure = self._traced.structure.child(0)
+        self.output_types = self._traced.function.output_types[: self.output_structure.num_leaves]
+        self._wrt, self._of = tuple(range(len(self._primals))), inexact_positions(self.output_types)
+
+    def _set_aside(self, aux: Any) -> Any:
+        """Auxiliary results may be anything. Those that are not traced go around the traced function."""
+        leaves, structure = pytrees.flatten(aux)
+        self._kept_aux = {i: leaf for i, leaf in enumerate(leaves) if not isinstance(leaf, Array)}
+        return structure.unflatten(False if i in self._kept_aux else leaf for i, leaf in enumerate(leaves))
+
+    def value_and_aux(self) -> tuple[Any, Any]:
+        leaves: list[Any] = self._traced.call(self._primals)
+        for i, leaf in self._kept_aux.items():
+            leaves[len(self.output_types) + i] = leaf
+        return self._traced.structure.unflatten(leaves)
+
+    def push_forward(self, *tangents: Any) -> Any:
+        seeds = _seeds("tangent", tangents, self.input_structure, self.input_types)
+        results = self._traced.request(ops.jvp, self._primals, seeds, self._wrt, self._of)
+        return _with_zeros(results, self.output_structure, self.output_types)
+
+    def pull_back(self, cotangent: Any, request: ops.Op = ops.vjp) -> tuple[Any, ...]:
+        seeds = _seeds("cotangent", cotangent, self.output_structure, self.output_types)
+        results = self._traced.request(request, self._primals if request is ops.vjp else [], seeds, self._wrt, self._of)
+        return _with_zeros(results, self.input_structure, self.input_types)
+
+
+def _seeds(what: str, tree: Any, structure: pytrees.Structure, types: Sequence[TensorType]) -> list[Array]:
+    try:
+        leaves = structure.flatten_up_to(tree)
+    except ValueError:
+        raise ShapeError(f"the {what}s are nested as {pytrees.flatten(tree)[1]}, not as {structure}") from None
+    seeds = []
+    for i in inexact_positions(types):
+        seed, type = as_operand(leaves[i]), types[i]
+        message = f"the {what} of a {type} is {as_array(seed)._type}"
+        if result_type(seed, type.dtype) != type.dtype:
+            raise DTypeError(message, f"Convert it with .astype('{type.dtype}').")
+        seeds.append(conform(cast(seed, type.dtype), type.shape, message))
+    return seeds
+
+
+def _with_zeros(results: Sequence[Array], structure: pytrees.Structure, types: Sequence[TensorType]) -> Any:
+    inexact = iter(results)
+    return structure.unflatten(next(inexact) if is_inexact(type.dtype) else _zeros(type) for type in types)
+
+
+def jvp(fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False) -> tuple[Any, ...]:
+    """Forward mode: `(fun(*primals), its derivative along tangents)`."""
+    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
+        raise DTypeError("jvp takes primals and tangents as tuples", "Write jvp(f, (x,), (dx,)).")
+    value, push_forward, *aux = linearize(fun, *primals, has_aux=has_aux)
+    return value, push_forward(*tangents), *aux
+
+
+def linearize(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """`fun(*primals)`, and the linear function from tangents of the arguments to tangents of the result."""
+    traced = _Differentiable(fun, primals, has_aux)
+    value, aux = traced.value_and_aux()
+    return (value, traced.push_forward, aux) if has_aux else (value, traced.push_forward)
+
+
+def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """Reverse mode: `fun(*primals)`, and the Hermitian adjoint of its derivative, from a cotangent to a tuple."""
+    traced = _Differentiable(fun, primals, has_aux)
+    value, aux = traced.value_and_aux()
+    return (value, traced.pull_back, aux) if has_aux else (value, traced.pull_back)
+
+
+def linear_transpose(fun: Function, *primals: Any) -> Callable[[Any], tuple[Any, ...]]:
+    """The Hermitian adjoint of a linear function. `primals` give only the shapes and dtypes of its arguments."""
+    _require_inexact("linear_transpose", primals)
+    return functools.partial(_Differentiable(fun, primals, is_linear=True).pull_back, request=ops.linear_transpose)
+
+
+def _require_inexact(name: str, arguments: Any) -> None:
+    for leaf in pytrees.flatten(arguments)[0]:
+        if not is_inexact(dtype := result_type(leaf) if not isinstance(leaf, str) else np.dtype(str)):
+            hint = "Pass floats (3.0, not 3), or leave this argument out of argnums."
+            raise IntegerGradError(f"{name} needs floating or complex arguments, and one is {dtype}", hint)
+
+
+def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
+    numbers = [argnums] if isinstance(argnums, int | np.integer) else list(argnums)
+    if not all(isinstance(number, int | np.integer) and -count <= number < count for number in numbers):
+        raise ArgumentError(f"argnums is {argnums!r}, and the call has {count} positional arguments")
+    return [int(number) % count for number in numbers]
+
+
+def value_and_grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+    """A function that gives the value of the scalar `fun` and its gradient for the arguments `argnums`.
+
+    The gradient of a real function of `z` is `dL/dRe(z) + i dL/dIm(z)`. A complex result is seeded with 1.
+    """
+
+    @functools.wraps(fun, updated=())
+    def with_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        positions = _positions(argnums, len(args))
+        distinct = list(dict.fromkeys(positions))
+
+        def of_chosen(*chosen: Any) -> Any:
+            replaced = dict(zip(distinct, chosen))
+            return fun(*(replaced.get(i, argument) for i, argument in enumerate(args)), **kwargs)
+
+        of_chosen.__name__ = name_of(fun)
+        primals = [args[i] for i in distinct]
+        _require_inexact("grad", primals)
+        traced = _Differentiable(of_chosen, primals, has_aux)
+        _require_scalar(name_of(fun), traced)
+        value, aux = traced.value_and_aux()
+        by_position = dict(zip(distinct, traced.pull_back(1)))
+        gradients = tuple(by_position[i] for i in positions)
+        return (value, aux) if has_aux else value, gradients[0] if isinstance(argnums, int | np.integer) else gradients
+
+    return with_gradient
+
+
+def _require_scalar(name: str, traced: _Differentiable) -> None:
+    if not traced.output_structure.is_leaf() or traced.output_types[0].shape:
+        found = traced.output_structure.unflatten(map(str, traced.output_types))
+        hint = "Reduce it with tfc.sum, pass has_aux=True for extra results, or use tfc.vjp."
+        raise NonScalarGradError(f"grad needs one number, and {name} returns {found}", hint)
+    if not is_inexact(traced.output_types[0].dtype):
+        raise IntegerGradError(f"{name} returns {traced.output_types[0]}, which has no derivative", "Return a float.")
+
+
+def grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+    """As `value_and_grad`, without the value. With `has_aux` it gives `(gradient, aux)`."""
+    with_value = value_and_grad(fun, argnums, has_aux)
+
+    @functools.wraps(fun, updated=())
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        value, result = with_value(*args, **kwargs)
+        return (result, value[1]) if has_aux else result
+
+    return gradient
+
+
+def stop_gradient(x: Any) -> Any:
+    """`x`, an array or a pytree of them, as a constant for every derivative."""
+    leaves, structure = pytrees.flatten(x)
+    return structure.unflatten(stop_gradient_of(_as_primal(leaf)) for leaf in leaves)

@@ -1,0 +1,112 @@
+"""Array functions by their NumPy names, which is how operators, methods and NumPy itself find them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tfc.ir.errors import UnsupportedError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+_UFUNC_METHODS = {
+    ("add", "reduce"): "sum",
+    ("multiply", "reduce"): "prod",
+    ("maximum", "reduce"): "max",
+    ("minimum", "reduce"): "min",
+    ("logical_and", "reduce"): "all",
+    ("logical_or", "reduce"): "any",
+    ("add", "accumulate"): "cumsum",
+    ("multiply", "accumulate"): "cumprod",
+}
+
+
+def numpy_function(function: F, name: str = "") -> F:
+    """Make `function` what NumPy's function of that name does for tfc's arrays."""
+    FUNCTIONS[name or function.__name__] = function
+    return function
+
+
+def method(name: str) -> Callable[..., Any]:
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return _call(name, (self, *args), kwargs)
+
+    call.__name__, call.__doc__ = name, f"As `tfc.{name}`."
+    return call
+
+
+def _call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if name not in FUNCTIONS:
+        hint = "Write it with functions that tfc has. Where no derivative is needed, call np.asarray(x) first."
+        raise UnsupportedError(f"tfc has no version of numpy.{name}", hint)
+    if kwargs.pop("out", None) is not None:
+        hint = "Write y = y + x in place of y += x, or use the result."
+        raise UnsupportedError(f"numpy.{name} cannot write a tfc.Array into an existing array", hint)
+    try:
+        return FUNCTIONS[name](*args, **kwargs)
+    except TypeError:
+        try:
+            inspect.signature(FUNCTIONS[name]).bind(*args, **kwargs)
+        except TypeError as mismatch:
+            raise UnsupportedError(f"tfc's {name} does not take these arguments: {mismatch}") from None
+        raise
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
+    def apply(self: Operators, *others: Any) -> Any:
+        if others and not _is_array_like(others[0]):
+            return NotImplemented
+        return self._operate(name, (*others, self) if reflected else (self, *others))
+
+    return apply
+
+
+def _is_array_like(x: object) -> bool:
+    known = isinstance(x, Operators | np.ndarray | np.generic | int | float | complex | list | tuple)
+    return known or hasattr(x, "__dlpack__")
+
+
+def _both(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return _operator(name), _operator(name, reflected=True)
+
+
+class Operators:
+    """Python's operators and NumPy's protocols, for anything that tfc's functions accept."""
+
+    __slots__ = ()
+
+    def _operate(self, name: str, operands: tuple[Any, ...]) -> Any:
+        return FUNCTIONS["operator"](name, operands)
+
+    __add__, __radd__ = _both("add")
+    __sub__, __rsub__ = _both("subtract")
+    __mul__, __rmul__ = _both("multiply")
+    __truediv__, __rtruediv__ = _both("divide")
+    __floordiv__, __rfloordiv__ = _both("floor_divide")
+    __mod__, __rmod__ = _both("remainder")
+    __divmod__, __rdivmod__ = _both("divmod")
+    __pow__, __rpow__ = _both("power")
+    __matmul__, __rmatmul__ = _both("matmul")
+    __and__, __rand__ = _both("bitwise_and")
+    __or__, __ror__ = _both("bitwise_or")
+    __xor__, __rxor__ = _both("bitwise_xor")
+    __lshift__, __rlshift__ = _both("left_shift")
+    __rshift__, __rrshift__ = _both("right_shift")
+    __lt__, __le__, __gt__, __ge__ = map(_operator, ("less", "less_equal", "greater", "greater_equal"))
+    __neg__, __pos__, __abs__, __invert__ = map(_operator, ("negative", "positive", "absolute", "invert"))
+    __eq__: Any = _operator("equal")
+    __ne__: Any = _operator("not_equal")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
+        if how == "__call__":
+            return _call(ufunc.__name__, inputs, kwargs)
+        name = _UFUNC_METHODS.get((ufunc.__name__, how), f"{ufunc.__name__}.{how}")
+        return _call(name, inputs, {"axis": 0, **kwargs})
+
+    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return _call(f"{function.__module__}.{function.__name__}".removeprefix("numpy."), args, dict(kwargs))

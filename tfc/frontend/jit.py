@@ -1,0 +1,218 @@
+"""`jit`: trace once, compile once, and call the compiled module."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tfc.frontend import pytrees
+from tfc.frontend.arguments import as_argument, not_an_array
+from tfc.frontend.array import Array
+from tfc.frontend.bind import bind_many
+from tfc.frontend.broadcasting import with_shape
+from tfc.frontend.conversion import as_array
+from tfc.frontend.parameters import Call, Parameters
+from tfc.frontend.program import text_at_stage
+from tfc.frontend.specializations import Family, Request, Specialization
+from tfc.frontend.static import KeyedByIdentity, static_key
+from tfc.frontend.trace import current_trace, guard
+from tfc.frontend.traced import name_of
+from tfc.ir import ops
+from tfc.ir.errors import ArgumentError, DeviceError, DTypeError, SignatureError
+from tfc.ir.module import Function
+from tfc.ir.signature import Spec, check_form, describe_mismatch, solve
+from tfc.ir.types import TensorType
+from tfc.runtime.executable import BoundCall
+
+TARGETS = ("cpu",)
+# Checked calls that are remembered by their exact sizes.
+_MAX_REMEMBERED = 1024
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A traced function, whose MLIR can be read at each stage of the compiler."""
+
+    function: Function
+    parameters: list[str]
+    argument_names: list[str]
+    structure: pytrees.Structure
+
+    def text(self, stage: str = "stablehlo", *, locations: bool = False) -> str:
+        """`stage` is "tfc", "ad", "stablehlo" or "iree". `locations` adds the source line of each op."""
+        return text_at_stage(stage, {self.function.name: self.function}, {}, locations)
+
+
+class _Flat(NamedTuple):
+    call: Call
+    arrays: list[Array]
+    specs: list[Spec | None]
+    structure: pytrees.Structure
+
+
+class Jitted(KeyedByIdentity):
+    """What `jit` returns."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        if not callable(function):
+            raise DTypeError(f"jit takes a function, not a {type(function).__name__}")
+        if options["dynamic"] not in ("auto", True, False):
+            raise ArgumentError(f"dynamic is {options['dynamic']!r}", 'Use "auto", True or False.')
+        if options["target"] not in TARGETS:
+            raise DeviceError(f"there is no target {options['target']!r}", f"The targets are {', '.join(TARGETS)}.")
+        functools.update_wrapper(self, function, updated=())
+        self.function = function
+        self.options = options
+        self.parameters = Parameters(
+            function, options["signature"], options["static_argnums"], options["static_argnames"]
+        )
+        self.compile_count = 0
+        self._families: dict[Hashable, Family] = {}
+        self._remembered: dict[Hashable, tuple[Specialization, BoundCall]] = {}
+        self._lock = threading.RLock()
+
+    def __repr__(self) -> str:
+        return f"<jitted {name_of(self.function)}>"
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)
+
+    def __reduce__(self) -> Any:
+        # As a decorator, this object has taken the name by which pickle would look for the function.
+        name = getattr(self, "__qualname__", "")
+        home = functools.reduce(
+            lambda scope, part: getattr(scope, part, None), name.split("."), sys.modules.get(self.__module__)
+        )
+        return name if home is self else (functools.partial(Jitted, **self.options), (self.function,))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        flat, trace = self._flatten(args, kwargs), current_trace()
+        if trace is not None and trace.is_staged:
+            return self._inline(flat)
+        key = self._key(flat)
+        if trace is not None:
+            made = self._specialize(flat, key)
+            operands = [x if x._trace else as_array(x._data) for x in flat.arrays] + made.captured
+            return made.structure.unflatten(bind_many(ops.call_compiled, operands, {"target": made.program}))
+        made, bound = self._remembered.get(key) or self._prepare(flat, key)
+        results = bound([x._concrete("an argument") if x._trace else x._data for x in flat.arrays + made.captured])  # type: ignore[misc]
+        return made.structure.unflatten(map(Array, results))
+
+    def lower(self, *args: Any, **kwargs: Any) -> Lowered:
+        """Trace for these arguments. With a signature that gives every dtype and size, they can be left out."""
+        if not args and not kwargs and self.parameters.entries:
+            return self._lower_signature()
+        flat = self._flatten(args, kwargs)
+        return self._lowered(self._specialize(flat, self._key(flat)), flat.call, flat.structure)
+
+    def _lowered(self, made: Specialization, call: Call, structure: pytrees.Structure) -> Lowered:
+        parameters = [self.parameters.name(key) for key in call.traced]
+        return Lowered(made.standalone(), parameters, self._names(call, structure), made.structure)
+
+    def _lower_signature(self) -> Lowered:
+        entries = self.parameters.entries or []
+        specs = [spec for entry in entries for spec in entry.specs]
+        types = [TensorType(spec.dtype, spec.shape) for spec in specs if spec and spec.dtype is not None]
+        if not self.parameters.is_full:
+            hint = 'Give every argument a dtype and sizes, as in "f64[n, 3]", and none that is static.'
+            raise SignatureError(f"the signature of {name_of(self.function)} is not full", hint)
+        call = self.parameters.split(tuple(entry.nesting.unflatten(map(str, entry.specs)) for entry in entries), {})
+        structure = pytrees.flatten(list(call.traced.values()))[1]
+        return self._lowered(
+            self._request(call, structure, specs, [False] * len(specs)).trace(types, {}), call, structure
+        )
+
+    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Flat:
+        call = self.parameters.split(args, kwargs)
+        leaves, specs, structure = self.parameters.flatten(call)
+        arrays: list[Array] = []
+        try:
+            for leaf, spec in zip(leaves, specs):
+                arrays.append(as_argument(leaf, spec and spec.dtype))
+        except DTypeError as error:
+            raise not_an_array(self._names(call, structure)[len(arrays)], error) from None
+        return _Flat(call, arrays, specs, structure)
+
+    def _key(self, flat: _Flat) -> tuple[Hashable, Hashable]:
+        """What picks the family, and the exact types."""
+        static = static_key(flat.call.static) if flat.call.static else None
+        return (flat.structure, tuple(flat.call.traced), static), tuple((x._type, x._is_weak) for x in flat.arrays)
+
+    def _names(self, call: Call, structure: pytrees.Structure) -> list[str]:
+        return pytrees.leaf_names([self.parameters.name(key) for key in call.traced], structure)
+
+    def _request(self, call: Call, structure: pytrees.Structure, specs: list[Spec | None], weak: list[bool]) -> Request:
+        def run(leaves: list[Array]) -> Any:
+            return call.invoke(self.function, structure.unflatten(leaves))
+
+        return Request(name_of(self.function), run, self._names(call, structure), specs, weak, self._count_compile)
+
+    def _count_compile(self) -> None:
+        self.compile_count += 1
+
+    def _specialize(self, flat: _Flat, key: tuple[Hashable, Hashable]) -> Specialization:
+        for x in flat.arrays:
+            x._check_alive()
+        types, weak = [x._type for x in flat.arrays], [x._is_weak for x in flat.arrays]
+        kind = key[0], tuple((type.dtype, type.rank) for type in types), tuple(weak)
+        with self._lock:
+            family = self._families.get(kind) or Family(self.options["dynamic"], [type.shape for type in types])
+            made = family.specialize(self._request(flat.call, flat.structure, flat.specs, weak), types)
+            self._families[kind] = family
+            return made
+
+    def _prepare(self, flat: _Flat, key: tuple[Hashable, Hashable]) -> tuple[Specialization, BoundCall]:
+        made = self._specialize(flat, key)
+        names = self._names(flat.call, flat.structure) + ["a constant"] * len(made.captured)
+        prepared = made, made.program.entry_point().bind([x._type for x in flat.arrays + made.captured], names)
+        if len(self._remembered) >= _MAX_REMEMBERED:
+            self._remembered.clear()
+        self._remembered[key] = prepared
+        return prepared
+
+    def _inline(self, flat: _Flat) -> Any:
+        """Inside another `jit` the function is traced in place. Its signature is still checked."""
+        names, arrays = self._names(flat.call, flat.structure), flat.arrays
+        arrays = [x if x._trace or x._is_weak else as_array(x._data) for x in arrays]
+        described = [(i, spec) for i, spec in enumerate(flat.specs) if spec]
+        for i, spec in described:
+            check_form(names[i], spec, arrays[i]._type)
+        declared, actual = (
+            [arrays[i]._type.with_shape(spec.shape) for i, spec in described],
+            [arrays[i]._type for i, _ in described],
+        )
+        sizes, conditions = solve([type.shape for type in declared], [type.shape for type in actual])
+        for condition in conditions:
+            guard(condition, *describe_mismatch([names[i] for i, _ in described], declared, actual))
+        for (i, _), type in zip(described, declared):
+            arrays[i] = with_shape(arrays[i], type.substitute(sizes).shape)
+        leaves, structure = pytrees.flatten(flat.call.invoke(self.function, flat.structure.unflatten(arrays)))
+        return structure.unflatten(map(as_array, leaves))
+
+
+def jit(
+    fn: Callable[..., Any] | None = None,
+    *,
+    signature: Any = None,
+    dynamic: bool | str = "auto",
+    static_argnums: int | Sequence[int] = (),
+    static_argnames: str | Sequence[str] = (),
+    target: str = "cpu",
+) -> Any:
+    """Compile `fn`. Use it as a function, or as a decorator with or without options.
+
+    `signature` has an entry such as "f64[n, 3]" for each positional argument that is not static. For the sizes
+    that it leaves open, `dynamic="auto"` makes symbolic those that change between calls, True all, False none.
+    """
+    options = {
+        "signature": signature,
+        "dynamic": dynamic,
+        "static_argnums": static_argnums,
+        "static_argnames": static_argnames,
+    }
+    decorate: Any = functools.partial(Jitted, **options, target=target)
+    return decorate if fn is None else decorate(fn)

@@ -1,0 +1,51 @@
+"""Nested arguments and results: tuples, lists, dicts, named tuples, dataclasses and None."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import optree
+
+_NAMESPACE = "tfc"
+_registering = threading.Lock()
+# Whether each class that has been seen as a leaf really is one.
+_is_leaf_type: dict[type, bool] = {}
+
+Structure: TypeAlias = optree.PyTreeSpec
+
+
+def _register_dataclass(cls: type) -> None:
+    names = tuple(field.name for field in dataclasses.fields(cls))
+
+    def rebuild(_: None, children: Iterable[Any]) -> Any:
+        # Not through __init__: a __post_init__ would be given tracers, or gradients, to validate.
+        instance: Any = object.__new__(cls)
+        for name, child in zip(names, children):
+            object.__setattr__(instance, name, child)
+        return instance
+
+    optree.register_pytree_node(
+        cls, lambda x: ([getattr(x, name) for name in names], None, names), rebuild, namespace=_NAMESPACE
+    )
+
+
+def flatten(tree: Any, none_is_leaf: bool = False) -> tuple[list[Any], Structure]:
+    """A dataclass becomes a node when it is first seen."""
+    leaves, structure = optree.tree_flatten(tree, none_is_leaf=none_is_leaf, namespace=_NAMESPACE)
+    for leaf in leaves:
+        if not _is_leaf_type.get(cls := type(leaf)):
+            with _registering:
+                if cls not in _is_leaf_type and dataclasses.is_dataclass(cls):
+                    _register_dataclass(cls)
+                _is_leaf_type[cls] = not dataclasses.is_dataclass(cls)
+            if not _is_leaf_type[cls]:
+                return flatten(tree, none_is_leaf)
+    return leaves, structure
+
+
+def leaf_names(roots: Sequence[str], structure: Structure) -> list[str]:
+    """Such as `params['w']`, for a sequence of trees that are called `roots`."""
+    return [roots[path[0]] + "".join(f"[{key!r}]" for key in path[1:]) for path in structure.paths()]

@@ -1,0 +1,278 @@
+"""Reductions, cumulative functions and sorting."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend import elementwise
+from tfc.frontend.array import Array
+from tfc.frontend.axes import as_axes, as_axis
+from tfc.frontend.bind import bind
+from tfc.frontend.broadcasting import stretch, with_shape
+from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, cast
+from tfc.frontend.creation import ones_like
+from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.manipulation import along, atleast_1d, ravel
+from tfc.frontend.sizes import as_size
+from tfc.frontend.trace import guard
+from tfc.ir import dims, ops
+from tfc.ir.errors import ArgumentError
+from tfc.ir.ops.reduce import identity_of
+from tfc.ir.relations import at_most
+from tfc.ir.types import BOOL, INT64, is_inexact, real_dtype
+
+_COMBINERS = {
+    ops.reduce_sum: elementwise.add,
+    ops.reduce_prod: elementwise.multiply,
+    ops.reduce_max: elementwise.maximum,
+    ops.reduce_min: elementwise.minimum,
+}
+_ON_BOOLEANS = {ops.reduce_sum: ops.reduce_max, ops.reduce_prod: ops.reduce_min}
+
+
+def _reduce(op: ops.Op, x: Array, axis: Any, keepdims: bool, initial: Any = None, where: Any = None) -> Array:
+    op = _ON_BOOLEANS.get(op, op) if x.dtype == BOOL else op
+    axes, shape = tuple(sorted(as_axes(axis, x.ndim))), x._type.shape
+    if where is not None:
+        x = elementwise.where(stretch(as_array(where), shape), x, identity_of(op, x.dtype))
+    result = bind(op, x, axes=axes)
+    if initial is not None:
+        result = _COMBINERS[op](result, as_array(initial, x.dtype))
+    return with_shape(result, tuple(1 if i in axes else size for i, size in enumerate(shape))) if keepdims else result
+
+
+def _for_accumulating(a: ArrayLike, dtype: DTypeLike) -> Array:
+    """Small integers and booleans add up in 64 bits."""
+    x = as_array(a, dtype)
+    return x if dtype is not None or is_inexact(x.dtype) else cast(x, np.dtype("u8") if x.dtype.kind == "u" else INT64)
+
+
+@numpy_function
+def sum(
+    a: ArrayLike,
+    axis: Any = None,
+    dtype: DTypeLike = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> Array:
+    """The sum over some axes, or over all."""
+    return _reduce(ops.reduce_sum, _for_accumulating(a, dtype), axis, keepdims, initial, where)
+
+
+@numpy_function
+def prod(
+    a: ArrayLike,
+    axis: Any = None,
+    dtype: DTypeLike = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> Array:
+    """The product over some axes, or over all. Its derivative is exact at zeros."""
+    return _reduce(ops.reduce_prod, _for_accumulating(a, dtype), axis, keepdims, initial, where)
+
+
+def _extremum(op: ops.Op, a: ArrayLike, axis: Any, keepdims: bool, initial: Any = None, where: Any = None) -> Array:
+    x = as_array(a)
+    if initial is None:
+        if where is not None:
+            raise ArgumentError("with where=, a maximum or a minimum needs initial=")
+        for i in as_axes(axis, x.ndim):
+            message = f"axis {i} of {x._type} is empty, so it has no maximum or minimum"
+            guard(at_most(1, x._type.shape[i]), message, "Pass initial= to max or min.")
+    return _reduce(op, x, axis, keepdims, initial, where)
+
+
+@numpy_function
+def max(a: ArrayLike, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None) -> Array:
+    """The largest element. Ties share the derivative equally."""
+    return _extremum(ops.reduce_max, a, axis, keepdims, initial, where)
+
+
+@numpy_function
+def min(a: ArrayLike, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None) -> Array:
+    """The smallest element. Ties share the derivative equally."""
+    return _extremum(ops.reduce_min, a, axis, keepdims, initial, where)
+
+
+amax, amin = numpy_function(max, "amax"), numpy_function(min, "amin")
+
+
+@numpy_function
+def ptp(a: ArrayLike, axis: Any = None, *, keepdims: bool = False) -> Array:
+    """The largest element minus the smallest."""
+    return max(a, axis, keepdims=keepdims) - min(a, axis, keepdims=keepdims)
+
+
+@numpy_function
+def any(a: ArrayLike, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Array:
+    """Whether some element is true."""
+    return _reduce(ops.reduce_max, as_array(a, BOOL), axis, keepdims, where=where)
+
+
+@numpy_function
+def all(a: ArrayLike, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Array:
+    """Whether every element is true."""
+    return _reduce(ops.reduce_min, as_array(a, BOOL), axis, keepdims, where=where)
+
+
+@numpy_function
+def count_nonzero(a: ArrayLike, axis: Any = None, *, keepdims: bool = False) -> Array:
+    """How many elements are not zero."""
+    return sum(as_array(a, BOOL), axis, keepdims=keepdims)
+
+
+@numpy_function
+def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
+    """Whether `isclose` holds everywhere."""
+    return all(elementwise.isclose(a, b, rtol, atol, equal_nan))
+
+
+def _count(x: Array, axis: Any, keepdims: bool, where: Any) -> Array:
+    if where is not None:
+        return count_nonzero(stretch(as_array(where), x._type.shape), axis, keepdims=keepdims)
+    return as_array(as_size(dims.product(x._type.shape[i] for i in as_axes(axis, x.ndim))))
+
+
+def _averaging_dtypes(x: Array, dtype: DTypeLike) -> tuple[np.dtype, np.dtype]:
+    """That of the result, and that in which to compute it."""
+    result = as_dtype(dtype) if dtype is not None or not is_inexact(x.dtype) else x.dtype
+    return result, np.promote_types(result, np.float32)
+
+
+@numpy_function
+def mean(
+    a: ArrayLike, axis: Any = None, dtype: DTypeLike = None, *, keepdims: bool = False, where: Any = None
+) -> Array:
+    """The average over some axes, or over all."""
+    x = as_array(a)
+    result, working = _averaging_dtypes(x, dtype)
+    return cast(
+        sum(x, axis, working, keepdims=keepdims, where=where) / cast(_count(x, axis, keepdims, where), working), result
+    )
+
+
+@numpy_function
+def var(
+    a: ArrayLike,
+    axis: Any = None,
+    dtype: DTypeLike = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    correction: float = 0,
+) -> Array:
+    """The variance, with `ddof` taken off the number of elements."""
+    x = as_array(a)
+    result, working = _averaging_dtypes(x, dtype)
+    deviation = cast(x, working) - mean(x, axis, working, keepdims=True, where=where)
+    squares = sum(squared_magnitude(deviation), axis, keepdims=keepdims, where=where)
+    freedom = elementwise.maximum(_count(x, axis, keepdims, where) - ddof - correction, 0)
+    return cast(squares / cast(freedom, squares.dtype), real_dtype(result))
+
+
+def squared_magnitude(x: Array) -> Array:
+    return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
+
+
+def root_with_flat_zero(square: Array) -> Array:
+    """A square root whose derivative at 0 is 0, as that of `abs` is."""
+    return elementwise.where(square == 0, 0, elementwise.sqrt(square))
+
+
+@numpy_function
+def std(a: ArrayLike, axis: Any = None, dtype: DTypeLike = None, **options: Any) -> Array:
+    """The standard deviation, with the options of `var`."""
+    return root_with_flat_zero(var(a, axis, dtype, **options))
+
+
+def _along_one_axis(x: Array, axis: int | None) -> tuple[Array, int]:
+    x = ravel(x) if axis is None else atleast_1d(x)
+    return x, as_axis(0 if axis is None else axis, x.ndim)
+
+
+def _positions(x: Array, axis: int) -> Array:
+    return stretch(bind(ops.iota, length=x._type.shape[axis]), x._type.shape, axes=(axis,))
+
+
+def _first_extremum(op: ops.Op, a: ArrayLike, axis: int | None, keepdims: bool) -> Array:
+    given = as_array(a)
+    x, along_axis = _along_one_axis(given, axis)
+    wins = (x == _extremum(op, x, along_axis, keepdims=True)) | (x != x)
+    first = _reduce(ops.reduce_min, _positions(x, along_axis), along_axis, keepdims, where=wins)
+    return with_shape(first, (1,) * given.ndim) if keepdims and (axis is None or not given.ndim) else first
+
+
+@numpy_function
+def argmax(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The position of the first largest element, or of the first NaN."""
+    return _first_extremum(ops.reduce_max, a, axis, keepdims)
+
+
+@numpy_function
+def argmin(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The position of the first smallest element, or of the first NaN."""
+    return _first_extremum(ops.reduce_min, a, axis, keepdims)
+
+
+@numpy_function
+def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None) -> Array:
+    """The running sum."""
+    x, axis = _along_one_axis(_for_accumulating(a, dtype), axis)
+    if x.dtype.kind == "c":  # A complex product with 1 would turn an infinity into NaN.
+        return bind(ops.complex, cumsum(x.real, axis), cumsum(x.imag, axis))
+    if x.dtype == BOOL:
+        return cumsum(x, axis) != 0
+    return bind(ops.recurrence, ones_like(x), x, axis=axis, backward=False)
+
+
+@numpy_function
+def cumprod(a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None) -> Array:
+    """The running product. Its derivative is exact at zeros."""
+    x, axis = _along_one_axis(_for_accumulating(a, dtype), axis)
+    if x.dtype == BOOL:
+        return cumprod(x, axis) != 0
+    # Adding -0.0 changes nothing, not even the sign of a zero.
+    seed = elementwise.where(_positions(x, axis) == 0, x, -np.zeros((), x.dtype))
+    return bind(ops.recurrence, x, seed, axis=axis, backward=False)
+
+
+@numpy_function
+def diff(a: ArrayLike, n: int = 1, axis: int = -1) -> Array:
+    """The `n`-th differences between neighbours."""
+    x = as_array(a)
+    axis = as_axis(axis, x.ndim)
+    if n < 0:
+        raise ArgumentError(f"the order of diff is {n}, which is negative")
+    for _ in range(n):
+        later, earlier = along(x, axis, slice(1, None)), along(x, axis, slice(None, -1))
+        x = later != earlier if x.dtype == BOOL else later - earlier
+    return x
+
+
+def _sorted_by(keys: Array, values: Array, axis: int) -> Array:
+    if keys.dtype.kind != "c":
+        return bind(ops.sort_by, keys, values, axis=axis)
+    # By the real part, then the imaginary part: stable sorts, from the least significant key up.
+    minor = keys.imag
+    return _sorted_by(_sorted_by(minor, keys.real, axis), _sorted_by(minor, values, axis), axis)
+
+
+@numpy_function
+def sort(a: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
+    """The elements in ascending order, NaN last. The sort is always stable."""
+    x, axis = _along_one_axis(as_array(a), axis)
+    return _sorted_by(x, x, axis)
+
+
+@numpy_function
+def argsort(a: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
+    """The positions that sort the elements. The sort is always stable."""
+    x, axis = _along_one_axis(as_array(a), axis)
+    return _sorted_by(x, _positions(x, axis), axis)

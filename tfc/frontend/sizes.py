@@ -1,0 +1,180 @@
+"""Symbolic sizes as users hold them. Each operator agrees with `int`, or raises."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.dispatch import FUNCTIONS, Operators
+from tfc.frontend.trace import current_trace, escaped, guard, holds, specialize
+from tfc.ir import dims
+from tfc.ir.dims import Dim, DimExpr, Shape
+from tfc.ir.errors import DTypeError, LimitError, SizeDivisionError
+from tfc.ir.interface import MAX_AXIS_SIZE
+from tfc.ir.relations import Relation, at_most, equal, unequal
+from tfc.ir.types import MAX_RANK
+
+
+class _Scoped(Operators):
+    """It belongs to the `jit` whose symbols it uses."""
+
+    def __init__(self) -> None:
+        trace = current_trace()
+        self._scope = trace.scope if trace else None
+
+    def _check_scope(self) -> None:
+        trace = current_trace()
+        if trace is None or trace.scope is not self._scope:
+            raise escaped(f"the symbolic size {self}", "a jitted function")
+
+
+class SymbolicSize(_Scoped):
+    """An entry of `x.shape` that is known only at run time. With a float or an array it acts as a scalar."""
+
+    def __init__(self, expression: DimExpr) -> None:
+        super().__init__()
+        self._expression = expression
+
+    @property
+    def expression(self) -> DimExpr:
+        self._check_scope()
+        return self._expression
+
+    def __repr__(self) -> str:
+        return str(self._expression)
+
+    def __index__(self) -> int:
+        return specialize(self.expression)
+
+    def __float__(self) -> float:
+        return float(self.__index__())
+
+    def __hash__(self) -> int:
+        return hash(self.__index__())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.__index__(), spec) if spec else repr(self)
+
+    def __bool__(self) -> bool:
+        return holds(unequal(self.expression, 0))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self if digits is None or digits >= 0 else round(self.__index__(), digits)
+
+    def __trunc__(self) -> SymbolicSize:
+        return self
+
+    __floor__ = __ceil__ = __trunc__
+
+    def _operate(self, name: str, operands: tuple[Any, ...]) -> Any:
+        if name in ("add", "multiply") and any(isinstance(x, list | tuple) for x in operands):
+            return NotImplemented  # [0] * n is Python's repetition.
+        if name in _SIZE_OPERATORS and all(map(is_size, operands)):
+            result = _SIZE_OPERATORS[name](*map(as_dim, operands))
+            if result is not NotImplemented:
+                return result
+        return super()._operate(name, operands)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
+        if how == "__call__" and not kwargs and ufunc.__name__ in _SIZE_OPERATORS and all(map(is_size, inputs)):
+            return self._operate(ufunc.__name__, inputs)
+        return super().__array_ufunc__(ufunc, how, *inputs, **kwargs)
+
+
+class SizeCondition(_Scoped):
+    """A comparison of sizes. `if` decides it while tracing, and an array function at run time."""
+
+    def __init__(self, relation: Relation) -> None:
+        super().__init__()
+        self._relation = relation
+
+    def __repr__(self) -> str:
+        return str(self._relation)
+
+    def __bool__(self) -> bool:
+        self._check_scope()
+        return holds(self._relation)
+
+    def as_array(self) -> Any:
+        self._check_scope()
+        kind, left, right = self._relation
+        name = {"eq": "equal", "ne": "not_equal", "le": "less_equal"}[kind]
+        return FUNCTIONS[name](as_size(left), as_size(right))
+
+
+def is_size(x: object) -> bool:
+    return isinstance(x, SymbolicSize | int | np.integer)
+
+
+def as_size(dim: Dim) -> Any:
+    """For the user."""
+    return SymbolicSize(dim) if isinstance(dim, DimExpr) else dim
+
+
+def as_dim(size: Any) -> Dim:
+    """From the user."""
+    if isinstance(size, SymbolicSize | DimExpr):
+        return size if isinstance(size, DimExpr) else size.expression
+    if not hasattr(size, "__index__") or getattr(size, "ndim", 0) > 0:
+        raise DTypeError(f"a size must be an integer, not {size!r}", "Use // to divide sizes.")
+    return operator.index(size)
+
+
+def as_dims(sizes: Any) -> Shape:
+    """One size, or any sequence of them."""
+    is_sequence = isinstance(sizes, Iterable) and getattr(sizes, "ndim", 1) > 0
+    return tuple(map(as_dim, sizes)) if is_sequence else (as_dim(sizes),)
+
+
+def as_shape(sizes: Any) -> Shape:
+    shape = as_dims(sizes)
+    if len(shape) > MAX_RANK or any(isinstance(size, int) and size > MAX_AXIS_SIZE for size in shape):
+        raise LimitError(f"an array has at most {MAX_RANK} axes, each of at most {MAX_AXIS_SIZE} elements")
+    for size in shape:
+        guard(at_most(0, size), f"the shape {shape} has a negative size")
+    return shape
+
+
+def _condition(relation: Relation) -> bool | SizeCondition:
+    verdict = relation.decide()
+    return SizeCondition(relation) if verdict is None else verdict
+
+
+def _dividing(divide: Callable[[Any, Any], Any]) -> Callable[[Dim, Dim], Any]:
+    def checked(a: Dim, b: Dim) -> Any:
+        guard(unequal(b, 0), f"the size {a} is divided by {b}, which is zero", error=SizeDivisionError)
+        return divide(a, b)
+
+    return checked
+
+
+def _power(base: Dim, exponent: Dim) -> Any:
+    if isinstance(exponent, int) and exponent < 0:
+        return as_size(base) ** float(exponent)
+    return as_size(dims.product([base] * exponent)) if isinstance(exponent, int) else NotImplemented
+
+
+_SIZE_OPERATORS: dict[str, Callable[..., Any]] = {
+    "add": lambda a, b: as_size(a + b),
+    "subtract": lambda a, b: as_size(a - b),
+    "multiply": lambda a, b: as_size(a * b),
+    "divide": _dividing(lambda a, b: NotImplemented),
+    "floor_divide": _dividing(lambda a, b: as_size(a // b)),
+    "remainder": _dividing(lambda a, b: as_size(a % b)),
+    "divmod": _dividing(lambda a, b: (as_size(a // b), as_size(a % b))),
+    "power": _power,
+    "negative": lambda a: as_size(-a),
+    "positive": as_size,
+    "absolute": lambda a: as_size(dims.maximum(a, -a)),
+    "maximum": lambda a, b: as_size(dims.maximum(a, b)),
+    "minimum": lambda a, b: as_size(dims.minimum(a, b)),
+    "equal": lambda a, b: _condition(equal(a, b)),
+    "not_equal": lambda a, b: _condition(unequal(a, b)),
+    "less": lambda a, b: _condition(at_most(a + 1, b)),
+    "less_equal": lambda a, b: _condition(at_most(a, b)),
+    "greater": lambda a, b: _condition(at_most(b + 1, a)),
+    "greater_equal": lambda a, b: _condition(at_most(b, a)),
+}

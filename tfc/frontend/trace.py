@@ -1,0 +1,120 @@
+"""The function that is being traced, and what is known of its symbolic sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfc.ir import dims, ops
+from tfc.ir.builder import Builder
+from tfc.ir.dims import Dim
+from tfc.ir.errors import Error, ShapeError, TracerError
+from tfc.ir.module import Module, Value
+from tfc.ir.relations import Relation, equal
+from tfc.ir.source import user_line
+
+
+@dataclass(eq=False)
+class SizeScope:
+    """The symbols of one `jit`, which the traces nested in it share."""
+
+    # Sizes that a signature wrote. They never stretch in a broadcast.
+    named: set[Dim] = field(default_factory=set)
+    # For the other symbols, their values in the call that is being traced.
+    example: dict[str, Dim] = field(default_factory=dict)
+    # What Python has learnt from `example`. The trace is valid only where all of it holds.
+    assumptions: list[Relation] = field(default_factory=list)
+
+
+class Trace:
+    """`is_staged` traces have no values, and end up compiled. The others also compute each op at once."""
+
+    def __init__(self, name: str, is_staged: bool, scope: SizeScope | None = None) -> None:
+        self.name = name
+        self.parent = current_trace()
+        self.is_staged: bool = is_staged or (self.parent is not None and self.parent.is_staged)
+        self.scope: SizeScope = scope or (self.parent.scope if self.parent else SizeScope())
+        self.builder = Builder(Module(), name)
+        # Arrays from outside, by identity, with their values here. `captured` are those that became arguments.
+        self.lifted: dict[int, tuple[Any, Value]] = {}
+        self.captured: list[Any] = []
+        self.uses_symbols = False
+
+    @contextmanager
+    def active(self) -> Iterator[Trace]:
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+    def is_within(self, other: Trace) -> bool:
+        trace: Trace | None = self
+        while trace is not None and trace is not other:
+            trace = trace.parent
+        return trace is not None
+
+    def emit(self, op: ops.Op, operands: list[Value], attributes: dict[str, Any]) -> list[Value]:
+        self.builder.move_to(user_line())
+        return self.builder.emit(op, operands, attributes)
+
+
+_current: ContextVar[Trace | None] = ContextVar("current_trace", default=None)
+current_trace = _current.get
+
+
+def escaped(what: str, function: str) -> TracerError:
+    hint = "Return it from the function, instead of keeping it in a global, an attribute or a list."
+    return TracerError(f"{what} escaped from the trace of {function}", hint)
+
+
+def _symbolic_trace() -> Trace:
+    trace = current_trace()
+    if trace is None:
+        raise escaped("a symbolic size", "a jitted function")
+    trace.uses_symbols = True
+    return trace
+
+
+def guard(relation: Relation, message: str, hint: str = "", error: type[Error] = ShapeError) -> None:
+    """Prove `relation`, refute it with `error`, or have the compiled module check it."""
+    verdict = relation.decide()
+    if verdict is False:
+        raise error(message, hint)
+    if verdict is None:
+        failure = {"error": error.__name__, "message": message, "hint": hint}
+        _symbolic_trace().emit(ops.guard, [], {"holds": relation, **failure})
+
+
+def _assume(relation: Relation) -> None:
+    _symbolic_trace().scope.assumptions.append(relation)
+    guard(relation, f"this function was compiled for {relation}")
+
+
+def _unknown(question: object) -> TracerError:
+    hint = "Give that axis a fixed size in the signature, or write the step with array functions, such as tfc.where."
+    return TracerError(f"Python needs the value of {question}, which the signature leaves to run time", hint)
+
+
+def holds(relation: Relation) -> bool:
+    """Decide `relation` now. Without a signature, the trace is specialised to the answer for this call."""
+    verdict = relation.decide()
+    if verdict is None:
+        verdict = relation.substitute(_symbolic_trace().scope.example).decide()
+        if verdict is None:
+            raise _unknown(relation)
+        _assume(relation if verdict else relation.negated())
+    return verdict
+
+
+def specialize(size: Dim) -> int:
+    if isinstance(size, int):
+        return size
+    value = dims.substitute(size, _symbolic_trace().scope.example)
+    if not isinstance(value, int):
+        raise _unknown(size)
+    _assume(equal(size, value))
+    return value

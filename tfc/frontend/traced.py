@@ -1,0 +1,85 @@
+"""Tracing a Python function into a function of the dialect, and calling that or requesting its derivatives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend import pytrees
+from tfc.frontend.array import Array
+from tfc.frontend.bind import bind_many, value_in
+from tfc.frontend.conversion import as_array
+from tfc.frontend.program import Program, wrap_request
+from tfc.frontend.trace import Trace
+from tfc.ir import ops
+from tfc.ir.builder import copy_function
+from tfc.ir.errors import DTypeError
+from tfc.ir.interpreter import interpret
+from tfc.ir.module import Function, Module
+from tfc.ir.types import Axes, TensorType
+from tfc.passes.pipeline import DIFFERENTIATE, run_passes
+
+
+def name_of(function: Any) -> str:
+    name = getattr(function, "__name__", None) or getattr(getattr(function, "func", None), "__name__", "")
+    return name if name.isidentifier() else "function"
+
+
+def placeholder(trace: Trace, type: TensorType, data: np.ndarray | None = None, is_weak: bool = False) -> Array:
+    return Array(data, trace.builder.add_argument(type), trace, is_weak)
+
+
+class Traced:
+    """A traced function. Its arguments are the placeholders of its trace, and then the arrays that it captured."""
+
+    def __init__(self, trace: Trace, run: Callable[[], Any]) -> None:
+        with trace.active():
+            leaves, self.structure = pytrees.flatten(run())
+            try:
+                self.outputs = [as_array(leaf) for leaf in leaves]
+            except DTypeError as error:
+                hint = "Return arrays and numbers, in tuples, lists, dicts or dataclasses."
+                raise DTypeError(f"{trace.name} returned something that is no array: {error.message}", hint) from None
+            self.function = trace.builder.finish([value_in(trace, output) for output in self.outputs])
+        self.captured: list[Array] = trace.captured
+        self._uses_symbols = trace.uses_symbols
+        self._answers: dict[tuple[ops.Op, Axes, Axes], _EagerAnswer] = {}
+
+    def call(self, arguments: Sequence[Array]) -> list[Array]:
+        """The results, for the arguments that were traced, in the trace outside this one."""
+
+        def computed_while_tracing(arrays: list[np.ndarray]) -> list[Any]:
+            return [output._data for output in self.outputs]
+
+        operands, attributes = [*arguments, *self.captured], {"callee": self.function}
+        return bind_many(ops.call, operands, attributes, computed_while_tracing, self._uses_symbols)
+
+    def request(
+        self, op: ops.Op, arguments: Sequence[Array], seeds: Sequence[Array], wrt: Axes, of: Axes
+    ) -> list[Array]:
+        def evaluate(arrays: list[np.ndarray]) -> list[np.ndarray]:
+            if (op, wrt, of) not in self._answers:
+                self._answers[op, wrt, of] = _EagerAnswer(wrap_request(op, self.function, wrt, of))
+            return self._answers[op, wrt, of].run(arrays)
+
+        attributes = {"callee": self.function, "wrt": wrt, "of": of}
+        return bind_many(op, [*arguments, *self.captured, *seeds], attributes, evaluate, self._uses_symbols)
+
+
+class _EagerAnswer:
+    """A derivative outside `jit`: the same passes make it, and the interpreter runs it."""
+
+    def __init__(self, request: Function) -> None:
+        self._whole = Program(request)
+        self._function = copy_function(request, Module(), public=True)
+        run_passes(self._function.module, DIFFERENTIATE)
+
+    def run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
+        results = interpret(self._function, arrays)
+        # The side of a `where` that is not chosen is kept at zero only within one function. If a NaN may have
+        # crossed the boundary of a jitted call, the whole derivative is compiled as one.
+        if self._function.module.compiled and any(np.isnan(result).any() for result in results):
+            return self._whole.run(arrays)
+        return results

@@ -1,0 +1,1 @@
+"""Loading and calling compiled modules. Only this package uses the runtime of IREE."""
