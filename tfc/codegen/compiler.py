@@ -17,14 +17,8 @@ from tfc.ir.errors import ArgumentError, CompileError
 DEFAULT_TIMEOUT_SECONDS = 600.0
 
 _FLAGS = (
-    "--iree-input-type=none",
-    # Otherwise float64 silently becomes float32.
-    "--iree-input-demote-f64-to-f32=false",
-    # tfc has folded constants. IREE would run kernels at compile time, or at load time, to fold more.
-    "--iree-opt-const-eval=false",
-    "--iree-opt-const-expr-hoisting=false",
-    # This would add the offsets of buffers to the parameters of a kernel, past the limit of 64 words.
-    "--iree-scheduling-optimize-bindings=false",
+    # The module is already scheduled. IREE's earlier stages, which also demote float64, must not see it.
+    "--compile-from=stream",
     "--iree-vm-bytecode-module-strip-source-map",
     "--mlir-print-op-on-diagnostic=false",
 )
@@ -65,7 +59,7 @@ def _run_compiler(text: str, flags: Sequence[str]) -> bytes:
         raise CompileError(f"IREE's compiler did not finish in {timeout:g} s", hint) from None
     except OSError as error:
         raise CompileError(f"IREE's compiler did not start: {error}", "Reinstall iree-base-compiler.") from None
-    if run.returncode == 0:
+    if run.returncode == 0 and run.stdout:
         return run.stdout
     outcome = f"crashed ({signal.strsignal(-run.returncode)})" if run.returncode < 0 else "failed"
     details = "\n".join(line[:300] for line in run.stderr.decode(errors="replace").splitlines()[:12])

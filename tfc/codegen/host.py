@@ -1,26 +1,51 @@
-"""The module that IREE is given: the kernels, and for each function the host code that launches them."""
+"""The module that IREE is given: the kernels, and for each function the host code that launches them.
+
+The host code is in IREE's `stream` dialect, with its memory already planned. From tensors, IREE would put all
+results in one allocation, reuse no temporary whose size is symbolic, and take memory from a pool that maps
+anything over 64 MB afresh on every call.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfc.codegen.graph import Graph
-from tfc.codegen.kernel.code import BOOL, I32, I64, Code, Register, machine_type, select
+from tfc.codegen.kernel.arithmetic import maximum
+from tfc.codegen.kernel.code import I32, I64, Code, Register, machine_type, select
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
 from tfc.codegen.sizes import SizeCalculator
 from tfc.codegen.views import Buffer
+from tfc.codegen.workspace import assign_slots, group_into_waves
 from tfc.ir import dims
-from tfc.ir.dims import Dim, Shape
+from tfc.ir.dims import Dim
 from tfc.ir.encoding import CODECS
 from tfc.ir.interface import FAILURE_PREFIX, REFLECTION_KEY, Failure, Interface
 from tfc.ir.types import TensorType, real_dtype
 
+_ALIGNMENT = 64
 _MAX_WORK_TERMS = 64
 _MUCH_WORK = 1 << 40
+
+_CONSTANTS = """util.global private @tfc.constants : !stream.resource<constant>
+util.initializer {{
+  %zero = arith.constant 0 : index
+  %start = arith.constant 0 : i64
+  %size = arith.constant {size} : index
+  %data = util.buffer.constant <alignment = 64> : !util.buffer = dense<"0x{data}"> : vector<{size}xi8>
+  %file = stream.file.constant %data[%zero for %size] : !util.buffer{{%size}} -> !stream.file
+  %empty = stream.resource.alloc uninitialized : !stream.resource<constant>{{%size}}
+  %now = stream.timepoint.immediate => !stream.timepoint
+  %read = stream.file.read await(%now) => %file[%start], %empty[%zero], %size
+      : !stream.file -> !stream.resource<constant>{{%size}} => !stream.timepoint
+  %filled = stream.timepoint.await sync %read => %empty : !stream.resource<constant>{{%size}}
+  util.global.store %filled, @tfc.constants : !stream.resource<constant>
+  util.return
+}}"""
 
 
 def _quoted(text: str) -> str:
@@ -31,21 +56,29 @@ def _element(dtype: np.dtype) -> str:
     return f"complex<{machine_type(real_dtype(dtype))}>" if dtype.kind == "c" else machine_type(dtype)
 
 
-def _tensor(dtype: np.dtype, shape: Shape) -> str:
-    return f"tensor<{''.join(f'{s}x' if isinstance(s, int) else '?x' for s in shape)}{_element(dtype)}>"
-
-
 class HostModule:
     """All kernels go in one executable, which halves the compile time of each."""
 
     def __init__(self) -> None:
         self._kernels: dict[str, str] = {}
         self._helpers: dict[str, str] = {}
+        self._constants = bytearray()
+        self._constant_offsets: dict[bytes, int] = {}
         self.functions: list[str] = []
 
     def kernel_name(self, launch: Launch) -> str:
         self._helpers |= launch.helpers
         return self._kernels.setdefault(launch.source, f"@kernel{len(self._kernels)}")
+
+    def constant_offset(self, data: bytes) -> int:
+        if data not in self._constant_offsets:
+            self._constant_offsets[data] = len(self._constants)
+            self._constants += data + bytes(_ALIGNMENT - len(data) % _ALIGNMENT)
+        return self._constant_offsets[data]
+
+    @property
+    def constant_bytes(self) -> int:
+        return len(self._constants)
 
     def text(self) -> str:
         exports = [
@@ -56,96 +89,215 @@ class HostModule:
         kernels = [source.replace("@KERNEL", name, 1) for source, name in self._kernels.items()]
         body = [*exports, "builtin.module {", *kernels, *self._helpers.values(), "}"]
         executable = ["stream.executable private @tfc.kernels {", *body, "}"] if kernels else []
-        return "\n".join([*executable, *self.functions, ""])
+        constants = (
+            [_CONSTANTS.format(size=len(self._constants), data=self._constants.hex())] if self._constants else []
+        )
+        return "\n".join([*executable, *constants, *self.functions, ""])
+
+
+class _Resource(NamedTuple):
+    name: str
+    lifetime: str
+    size: str
+
+    @property
+    def type(self) -> str:
+        return f"!stream.resource<{self.lifetime}>{{{self.size}}}"
+
+    @property
+    def captured(self) -> str:
+        """Its name inside the region of commands."""
+        return f"%in{self.name[1:]}"
 
 
 class HostFunction:
-    """Checks the guards, and then launches kernels on tensors that IREE allocates and schedules."""
+    """Checks the arguments and the guards, allocates, runs the launches, and then makes the checks on values."""
 
     def __init__(self, module: HostModule, graph: Graph) -> None:
         self._module = module
         self._graph = graph
         self._code = Code()
         self._size = SizeCalculator(self._code.integer, select)
-        self._indices: dict[Dim, str] = {}
-        self._tensors: dict[Buffer, tuple[str, str]] = {}  # The current SSA value, and its type with sizes.
-        self._work: Dim = 0
+        self._converted: dict[tuple[str, Dim], Any] = {}
+        self._places: dict[Buffer, tuple[_Resource, str]] = {}
+        self._constants: dict[Buffer, int] = {}
+        self._launches: list[Launch] = []
+        self._checks: list[tuple[int, Buffer]] = []
         self._types = [node.type for node in graph.arguments]
-        for condition in self._size.bind_arguments([type.shape for type in self._types], self._read_axis):
-            self._code.emit(f"cf.assert {self._size.holds(condition)}, {_quoted(SIGNATURE_MESSAGE)}")
-        for number, (failure, _) in enumerate(graph.assertions):
-            if failure.holds:
-                self._assert(self._size.holds(failure.holds), number, failure)
         self.arguments = [Buffer(type.dtype, type.size, is_output=False) for type in self._types]
-        for i, (buffer, type) in enumerate(zip(self.arguments, self._types)):
-            self._tensors[buffer] = f"%argument{i}", self._shaped(type.dtype, type.shape)
-
-    def _read_axis(self, argument: int, axis: int) -> Register:
-        size = self._code.assign(
-            f"tensor.dim %argument{argument}, {self._index(axis)} : {_tensor(*self._types[argument])}"
-        )
-        return self._code.define(f"arith.index_cast {size} : index to i64", I64)
-
-    def _index(self, dim: Dim) -> str:
-        if dim not in self._indices:
-            text = f"constant {dim} : index" if isinstance(dim, int) else f"index_cast {self._size(dim)} : i64 to index"
-            self._indices[dim] = self._code.assign(f"arith.{text}")
-        return self._indices[dim]
-
-    def _shaped(self, dtype: np.dtype, shape: Shape) -> str:
-        dynamic = [self._index(size) for size in shape if not isinstance(size, int)]
-        return _tensor(dtype, shape) + (f"{{{', '.join(dynamic)}}}" if dynamic else "")
-
-    def _assert(self, condition: Register, number: int, failure: Failure) -> None:
-        self._code.emit(f"cf.assert {condition}, {_quoted(f'{FAILURE_PREFIX}{number}: {failure.message}')}")
 
     def constant(self, array: np.ndarray) -> Buffer:
         buffer = Buffer(array.dtype, array.size, is_output=False)
-        # As bytes of a whole number of words, since IREE takes a repeated value for a fill of at most 64 bits.
-        data = np.frombuffer(array.tobytes() or b"\0", np.uint8)
-        type = _tensor(data.dtype, data.shape)
-        self._tensors[buffer] = self._code.assign(f'arith.constant dense<"0x{data.tobytes().hex()}"> : {type}'), type
+        self._constants[buffer] = self._module.constant_offset(array.tobytes())
         return buffer
 
     def launch(self, launch: Launch) -> None:
         """An output that has been written before is updated in place."""
-        parameters = [
-            (self._size(dim).astype(I32 if type == "i32" else I64).name, type) for dim, type in launch.parameters
-        ]
-        updated = [buffer for buffer in launch.outputs if buffer in self._tensors]
-        operands = [self._tensors[buffer] for buffer in launch.inputs + updated] + parameters
-        types = [self._shaped(buffer.dtype, (buffer.size,)) for buffer in launch.outputs]
-        results = [
-            self._tensors[buffer][0] + type[type.rindex(">") + 1 :] if buffer in updated else type
-            for buffer, type in zip(launch.outputs, types)
-        ]
-        names = [self._code.fresh_name() for _ in launch.outputs]
-        kernel = f"@tfc.kernels::{self._module.kernel_name(launch)}[{self._index(launch.workgroups)}]"
-        self._code.emit(
-            f"{', '.join(names)} = flow.dispatch {kernel}({', '.join(name for name, _ in operands)})"
-            f" : ({', '.join(type for _, type in operands)}) -> ({', '.join(results)})"
-        )
-        self._tensors.update(zip(launch.outputs, zip(names, types)))
-        self._work = self._work + launch.work if len(dims.terms(self._work)) < _MAX_WORK_TERMS else _MUCH_WORK
+        self._launches.append(launch)
 
-    def _as_tensor(self, buffer: Buffer, type: TensorType) -> str:
-        name, flat = self._tensors[buffer]
-        return self._code.assign(f"flow.tensor.reshape {name} : {flat} -> {self._shaped(*type)}")
-
-    def check(self, number: int, failure: Failure, condition: Buffer) -> None:
-        scalar = self._as_tensor(condition, TensorType(BOOL, ()))
-        self._assert(self._code.define(f"flow.tensor.load {scalar} : tensor<i1>", BOOL), number, failure)
+    def check(self, number: int, condition: Buffer) -> None:
+        self._checks.append((number, condition))
 
     def finish(self, results: Sequence[Buffer], structure: Any) -> None:
-        graph = self._graph
-        outputs = [node.type for node in graph.results]
-        values = ", ".join(self._as_tensor(buffer, type) for buffer, type in zip(results, outputs))
-        result_types = ", ".join(_tensor(*type) for type in outputs)
-        self._code.emit(f"util.return {values} : {result_types}" if results else "util.return")
-        interface = Interface(self._types, outputs, [failure for failure, _ in graph.assertions], self._work, structure)
-        arguments = ", ".join(f"%argument{i}: {_tensor(*type)}" for i, type in enumerate(self._types))
-        reflection = f"iree.reflection = {{{REFLECTION_KEY} = {_quoted(interface.to_json())}}}"
+        graph, code = self._graph, self._code
+        failures, outputs = [failure for failure, _ in graph.assertions], [node.type for node in graph.results]
+        self._import_arguments(failures)
+        waves = group_into_waves(self._launches)
+        self._place_constants()
+        self._place_temporaries(assign_slots(waves, results, [condition for _, condition in self._checks]))
+        for buffer in results:
+            self._places[buffer] = self._allocate("external", self._index(buffer.bytes)), self._index(0)
+        flags = self._allocate("staging", self._index(4 * len(self._checks))) if self._checks else None
+        ready = self._run(waves, flags)
+        for position, (number, _) in enumerate(self._checks):
+            assert flags is not None
+            load = f"stream.resource.load {ready[flags]}[{self._index(4 * position)}] : {flags.type} -> i8"
+            self._assert(code.define(load, np.dtype("u1")) != 0, number, failures[number])
+        views = [self._export(ready, buffer, type) for buffer, type in zip(results, outputs)]
+        view_types = ", ".join(["!hal.buffer_view"] * len(views))
+        code.emit(f"util.return {', '.join(views)} : {view_types}" if views else "util.return")
+        interface = Interface(self._types, outputs, failures, self._work(), structure)
+        arguments = ", ".join(f"%argument{i}: !hal.buffer_view" for i in range(len(self._types)))
+        attributes = f"iree.abi.stub, iree.reflection = {{{REFLECTION_KEY} = {_quoted(interface.to_json())}}}"
         self._module.functions.append(
-            f"util.func public @{_quoted(graph.name)}({arguments}) -> ({result_types}) attributes {{{reflection}}} {{\n"
-            f"{self._code.text()}\n}}"
+            f"util.func public @{_quoted(graph.name)}({arguments}) -> ({view_types}) attributes {{{attributes}}} {{\n"
+            f"{code.text()}\n}}"
         )
+
+    def _work(self) -> Dim:
+        total: Dim = 0
+        for launch in self._launches:
+            total += launch.work
+            if len(dims.terms(total)) > _MAX_WORK_TERMS:
+                return _MUCH_WORK
+        return total
+
+    def _import_arguments(self, failures: Sequence[Failure]) -> None:
+        code = self._code
+        axes = [
+            [self._read_axis(i, axis, size) for axis, size in enumerate(t.shape)] for i, t in enumerate(self._types)
+        ]
+        layout = code.assign("hal.encoding_type<dense_row_major> : i32")
+        for i, type in enumerate(self._types):
+            element = code.assign(f"hal.element_type<{_element(type.dtype)}> : i32")
+            code.emit(
+                f'hal.buffer_view.assert<%argument{i} : !hal.buffer_view> message("argument {i}")'
+                f" shape([{', '.join(axes[i])}]) type({element}) encoding({layout})"
+            )
+
+        def axis_size(argument: int, axis: int) -> Register:
+            return code.define(f"arith.index_cast {axes[argument][axis]} : index to i64", I64)
+
+        for condition in self._size.bind_arguments([type.shape for type in self._types], axis_size):
+            code.emit(f"cf.assert {self._size.holds(condition)}, {_quoted(SIGNATURE_MESSAGE)}")
+        for number, failure in enumerate(failures):
+            if failure.holds:
+                self._assert(self._size.holds(failure.holds), number, failure)
+        for i, (buffer, type) in enumerate(zip(self.arguments, self._types)):
+            resource = _Resource(code.fresh_name(), "external", self._index(buffer.bytes))
+            source = f"%argument{i} : !hal.buffer_view -> {self._tensor(type)}"
+            code.emit(f"{resource.name} = stream.tensor.import {source} in {resource.type}")
+            self._places[buffer] = resource, self._index(0)
+
+    def _read_axis(self, argument: int, axis: int, size: Dim) -> str:
+        if isinstance(size, int):
+            return self._index(size)
+        return self._code.assign(f"hal.buffer_view.dim<%argument{argument} : !hal.buffer_view>[{axis}] : index")
+
+    def _export(self, ready: dict[_Resource, str], buffer: Buffer, type: TensorType) -> str:
+        resource = self._places[buffer][0]
+        tensor = f"{ready[resource]} : {self._tensor(type)} in {resource.type}"
+        return self._code.assign(f"stream.tensor.export {tensor} -> !hal.buffer_view")
+
+    def _assert(self, condition: Register, number: int, failure: Failure) -> None:
+        self._code.emit(f"cf.assert {condition}, {_quoted(f'{FAILURE_PREFIX}{number}: {failure.message}')}")
+
+    def _allocate(self, lifetime: str, size: str) -> _Resource:
+        resource = _Resource(self._code.fresh_name(), lifetime, size)
+        self._code.emit(f"{resource.name} = stream.resource.alloc uninitialized : {resource.type}")
+        return resource
+
+    def _place_constants(self) -> None:
+        if self._constants:
+            name = self._code.assign("util.global.load immutable @tfc.constants : !stream.resource<constant>")
+            resource = _Resource(name, "constant", self._index(self._module.constant_bytes))
+            self._places |= {buffer: (resource, self._index(offset)) for buffer, offset in self._constants.items()}
+
+    def _place_temporaries(self, slots: list[list[Buffer]]) -> None:
+        """In one workspace. Its static slots come first, so that their offsets are constants."""
+        offsets: dict[Buffer, str] = {}
+        static_end, symbolic = 0, []
+        for slot in slots:
+            sizes = [buffer.bytes for buffer in slot]
+            if all(isinstance(size, int) for size in sizes):
+                offsets |= dict.fromkeys(slot, self._index(static_end))
+                static_end += -(-max(map(dims.estimate, sizes)) // _ALIGNMENT) * _ALIGNMENT
+            else:
+                symbolic.append((slot, dict.fromkeys(sizes)))
+        end = self._size(static_end)
+        for slot, distinct in symbolic:
+            offsets |= dict.fromkeys(slot, self._as_index(end))
+            end += (reduce(maximum, map(self._size, distinct)) + _ALIGNMENT - 1) & -_ALIGNMENT
+        if slots:
+            workspace = self._allocate("transient", self._as_index(end))
+            self._places |= {buffer: (workspace, offset) for buffer, offset in offsets.items()}
+
+    def _run(self, waves: list[list[Launch]], flags: _Resource | None) -> dict[_Resource, str]:
+        """Record the commands and wait for them. Returns the names that resources have once they are written."""
+        if not waves:
+            return {}
+        commands = []
+        for wave in waves:
+            dispatches = list(map(self._dispatch, wave))
+            commands += dispatches if len(wave) == 1 else ["stream.cmd.concurrent {", *dispatches, "}"]
+        for position, (_, condition) in enumerate(self._checks):
+            assert flags is not None
+            source, offset = self._places[condition]
+            ends = f"{source.captured}[{offset}], {flags.captured}[{self._index(4 * position)}], {self._index(1)}"
+            commands.append(f"stream.cmd.copy {ends} : {source.type} -> {flags.type}")
+        staged = [] if flags is None else [flags]
+        used = [*dict.fromkeys(resource for resource, _ in self._places.values()), *staged]
+        captures = ", ".join(f"{resource.name} as {resource.captured}: {resource.type}" for resource in used)
+        done = self._code.assign(
+            "\n    ".join([f"stream.cmd.execute with({captures}) {{", *commands, "} => !stream.timepoint"])
+        )
+        # Every resource is awaited, since the workspace must outlive the commands too.
+        names = [self._code.fresh_name() for _ in used]
+        awaited = f"{', '.join(r.name for r in used)} : {', '.join(r.type for r in used)}"
+        self._code.emit(f"{', '.join(names)} = stream.timepoint.await sync {done} => {awaited}")
+        return dict(zip(used, names))
+
+    def _dispatch(self, launch: Launch) -> str:
+        words = [word.name for dim, count in launch.parameters for word in self._words(dim, count)]
+        parameters = f"({', '.join(words)} : {', '.join(['i32'] * len(words))})" if words else ""
+        bindings = []
+        for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs)):
+            for buffer in buffers:
+                resource, offset = self._places[buffer]
+                bindings.append(
+                    f"{access} {resource.captured}[{offset} for {self._index(buffer.bytes)}] : {resource.type}"
+                )
+        kernel = f"@tfc.kernels::{self._module.kernel_name(launch)}[{self._index(launch.workgroups)}]"
+        return f"stream.cmd.dispatch {kernel}{parameters} {{ {', '.join(bindings)} }}"
+
+    def _words(self, dim: Dim, count: int) -> list[Register]:
+        if (key := (f"{count} words", dim)) not in self._converted:
+            size = self._size(dim)
+            self._converted[key] = [(size >> 32 if high else size).astype(I32) for high in range(count)]
+        return self._converted[key]
+
+    def _index(self, dim: Dim) -> str:
+        if (key := ("index", dim)) not in self._converted:
+            is_static = isinstance(dim, int)
+            self._converted[key] = (
+                self._code.assign(f"arith.constant {dim} : index") if is_static else self._as_index(self._size(dim))
+            )
+        return self._converted[key]
+
+    def _as_index(self, size: Register) -> str:
+        return self._code.assign(f"arith.index_cast {size} : i64 to index")
+
+    def _tensor(self, type: TensorType) -> str:
+        extents = "".join(f"{size}x" if isinstance(size, int) else "?x" for size in type.shape)
+        dynamic = [self._index(size) for size in type.shape if not isinstance(size, int)]
+        return f"tensor<{extents}{_element(type.dtype)}>" + (f"{{{', '.join(dynamic)}}}" if dynamic else "")

@@ -69,9 +69,9 @@ class _Scheduler:
         for node in self._graph.nodes():
             if node in self._plan.stored and node not in self._stored and not is_view(node):
                 self._stored[node] = self._store(node)
-        for number, (failure, condition) in enumerate(self._graph.assertions):
+        for number, (_, condition) in enumerate(self._graph.assertions):
             if condition is not None:
-                self._host.check(number, failure, self._own_buffer(condition, ()))
+                self._host.check(number, self._own_buffer(condition, ()))
         results: list[Buffer] = []
         for node in self._graph.results:
             results.append(self._own_buffer(node, results))

@@ -62,6 +62,10 @@ class Buffer:
     size: Dim
     is_output: bool = True
 
+    @property
+    def bytes(self) -> Dim:
+        return self.size * self.dtype.itemsize
+
 
 class Stored(NamedTuple):
     buffer: Buffer

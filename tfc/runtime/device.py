@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import itertools
 import os
 import threading
 from functools import cache
@@ -13,8 +14,10 @@ import numpy as np
 
 from tfc.ir.errors import ArgumentError
 
-# Freed buffers are kept for the next call, which saves the page faults: at most 64 of them, and 2 GiB.
-_ALLOCATOR = "caching:device_local=*;2gib;64"
+# Freed buffers are kept for the next call, which saves the page faults: at most 1024 of them, and 2 GiB.
+_ALLOCATOR = "caching:device_local=*;2gib;1024"
+# The allocator reuses only exact sizes, and once full it keeps what is oldest. So it is emptied now and then.
+_NEW_SIZES_BETWEEN_TRIMS = 16
 _WORKER_MEMORY = 1 << 20
 _MAX_THREADS = 64  # IREE's limit for one executor.
 
@@ -50,6 +53,11 @@ class Device:
         self._memory = int(runtime.MemoryType.DEVICE_LOCAL | runtime.MemoryType.HOST_VISIBLE)
         self._usage = int(runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING)
         self._view = runtime.HalBufferView
+        self._new_sizes = itertools.count(1)
+
+    def expect_new_sizes(self) -> None:
+        if next(self._new_sizes) % _NEW_SIZES_BETWEEN_TRIMS == 0:
+            self._allocator.trim()
 
     def borrow(self, array: np.ndarray, element_type: int) -> Any:
         """A view of a contiguous, aligned array, which must outlive the call. Kernels never write to it."""

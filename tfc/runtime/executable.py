@@ -64,6 +64,7 @@ class BoundCall:
         interface = entry.interface
         self._is_large = dims.is_nonnegative(dims.substitute(interface.work, sizes) - _THREADED_WORK)
         self._device = cpu_device(self._is_large)
+        self._device.expect_new_sizes()
         self._element_types = [element_type(type.dtype) for type in interface.inputs]
         self._result_dtypes = list(enumerate(type.dtype for type in interface.outputs))
         self._new_list = iree().VmVariantList

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from tfc.codegen.kernel.code import I32, I64, Code, Register
+from tfc.codegen.kernel.code import I32, I64, U32, Code, Register
 from tfc.codegen.views import Buffer
 from tfc.ir import dims
-from tfc.ir.dims import Atom, Dim
+from tfc.ir.dims import Dim
 from tfc.ir.errors import LimitError
+from tfc.ir.interface import MAX_AXIS_SIZE
 
 # IREE's limit on the 32-bit parameters of a dispatch.
 _MAX_WORDS = 64
@@ -26,7 +27,8 @@ class Launch:
     workgroups: Dim
     inputs: list[Buffer]
     outputs: list[Buffer]
-    parameters: list[tuple[Dim, str]]
+    # Sizes, each with its number of 32-bit words, the low one first.
+    parameters: list[tuple[Dim, int]]
     work: Dim
     # Private functions that `source` calls, by name.
     helpers: dict[str, str] = field(default_factory=dict)
@@ -39,7 +41,7 @@ class Kernel(Code):
         super().__init__()
         self.inputs = inputs
         self.outputs = outputs
-        self._parameters: dict[Dim, Register] = {}
+        self._parameters: dict[Dim, list[str]] = {}
         self._words = 0
 
     def binding(self, buffer: Buffer) -> str:
@@ -62,14 +64,17 @@ class Kernel(Code):
         return self.integer(0) if dim == 0 else self._parameter(dim)
 
     def _parameter(self, dim: Dim) -> Register:
+        """One word for what is known to fit in it, and otherwise two."""
         if dim not in self._parameters:
-            atom: Atom | None = dims.as_atom(dim)
-            dtype = I32 if atom and atom.kind == "symbol" else I64
-            self._parameters[dim] = Register(self, f"%size{len(self._parameters)}", dtype)
-            self._words += dtype.itemsize // 4
+            atom = dims.as_atom(dim)
+            is_narrow = abs(dim) <= MAX_AXIS_SIZE if isinstance(dim, int) else atom and atom.kind == "symbol"
+            self._parameters[dim] = [f"%size{self._words + i}" for i in range(1 if is_narrow else 2)]
+            self._words += len(self._parameters[dim])
             if self._words > _MAX_WORDS:
                 raise LimitError("one op depends on too many symbolic sizes", "Make some of the sizes static.")
-        return self._parameters[dim].astype(I64)
+        *low, high = self._parameters[dim]
+        value = Register(self, high, I32).astype(I64)
+        return value << 32 | Register(self, low[0], U32).astype(I64) if low else value
 
     def workgroup(self, what: str = "id") -> Register:
         """This workgroup's "id", or the "count" of them."""
@@ -78,7 +83,7 @@ class Kernel(Code):
 
     def launch(self, attributes: str, workgroups: Dim, work: Dim, helpers: dict[str, str] | None = None) -> Launch:
         bindings = [f"{self.binding(buffer)}: !stream.binding" for buffer in (*self.inputs, *self.outputs)]
-        sizes = [f"{register}: {register.type}" for register in self._parameters.values()]
+        sizes = [f"%size{i}: i32" for i in range(self._words)]
         source = self.as_function(f"@KERNEL({', '.join(bindings + sizes)}) attributes {{{attributes}}}")
-        parameters = [(dim, register.type) for dim, register in self._parameters.items()]
+        parameters = [(dim, len(words)) for dim, words in self._parameters.items()]
         return Launch(source, workgroups, self.inputs, self.outputs, parameters, work, helpers or {})

@@ -1,0 +1,1 @@
+"""tfc beside JAX, PyTorch and NumPy: `python -m benchmarks --help`."""
