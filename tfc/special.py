@@ -24,9 +24,13 @@ def _inexact(a: ArrayLike) -> Array:
     return x if is_inexact(x.dtype) else cast(x, np.dtype(np.float64))
 
 
-def _peak(x: Array, axis: Any) -> Array:
+def _largest(x: Array, axis: Any) -> Array:
     """A shift that keeps `exp` from overflowing. It cancels exactly, so it needs no derivative."""
-    peak = stop_gradient_of(x.real).max(axis, keepdims=True, initial=-math.inf)
+    return stop_gradient_of(x.real).max(axis, keepdims=True, initial=-math.inf)
+
+
+def _peak(x: Array, axis: Any) -> Array:
+    peak = _largest(x, axis)
     return where(isfinite(peak), peak, 0)
 
 
@@ -50,7 +54,8 @@ def logsumexp(
 def softmax(x: ArrayLike, axis: Any = None) -> Array:
     """`exp(x)`, scaled to sum to 1 along `axis`."""
     x = _inexact(x)
-    weights = exp(x - _peak(x, axis))
+    # An infinite peak is kept, so that every weight is NaN, as in SciPy.
+    weights = exp(x - _largest(x, axis))
     return weights / weights.sum(axis, keepdims=True)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeAlias
@@ -76,6 +77,12 @@ def weakened(x: Array, is_weak: bool = True) -> Array:
 
 
 def as_array(x: ArrayLike, dtype: DTypeLike = None) -> Array:
+    if dtype is not None and isinstance(x, list | tuple):
+        # Without a detour through another dtype, which could round or wrap the numbers.
+        if _holds_arrays(x):
+            return FUNCTIONS["stack"](x, dtype=dtype)
+        if borrow(x).dtype.kind != "c":
+            return Array(_number_as(x, as_dtype(dtype)))
     operand = as_operand(x)
     if dtype is not None:
         return cast(operand, as_dtype(dtype))
@@ -110,24 +117,30 @@ def promote(*operands: ArrayLike) -> list[Array]:
 
 
 @cache
-def _loop_dtypes(ufunc: np.ufunc, keys: tuple[Any, ...], _weak: tuple[bool, ...]) -> tuple[np.dtype, ...] | None:
-    if all(_weak):
+def _loop_dtypes(
+    ufunc: np.ufunc, keys: tuple[Any, ...], _weak: tuple[bool, ...], result: str | None
+) -> tuple[np.dtype, ...] | None:
+    if all(_weak) and result is None:
         keys = tuple(map(np.dtype, keys))
     try:
-        dtypes = ufunc.resolve_dtypes((*keys, *[None] * ufunc.nout))[: ufunc.nin]
+        signature: Any = (None,) * ufunc.nin + (result,) * ufunc.nout
+        dtypes = ufunc.resolve_dtypes((*keys, *[None] * ufunc.nout), signature=signature)[: ufunc.nin]
     except TypeError:
         return None
     return dtypes if all(dtype in DTYPE_NAMES for dtype in dtypes) else None
 
 
-def cast_for(ufunc: np.ufunc, operands: Sequence[Operand]) -> list[Array]:
-    """The operands in the dtypes that NumPy's own loop takes."""
+def cast_for(ufunc: np.ufunc, operands: Sequence[Operand], result: np.dtype | None = None) -> list[Array]:
+    """The operands in the dtypes that NumPy's own loop takes, or its loop that gives `result`."""
     keys = tuple(map(promotion_key, operands))
     # np.dtype("f8") == float, so the cache needs to be told which keys are weak.
-    dtypes = _loop_dtypes(ufunc, keys, tuple(isinstance(key, type) for key in keys))
+    dtypes = _loop_dtypes(
+        ufunc, keys, tuple(isinstance(key, type) for key in keys), None if result is None else result.name
+    )
     if dtypes is None:
         found = " and ".join(key.__name__ if isinstance(key, type) else str(key) for key in keys)
-        raise DTypeError(f"{ufunc.__name__} does not take {found}", "Convert the operand with .astype().")
+        wanted = "" if result is None else f" with dtype={result}"
+        raise DTypeError(f"{ufunc.__name__} does not take {found}{wanted}", "Convert the operand with .astype().")
     return [cast(x, dtype) for x, dtype in zip(operands, dtypes)]
 
 
@@ -147,14 +160,16 @@ def cast(x: Operand, dtype: np.dtype) -> Array:
     return bind(ops.convert, x, dtype=dtype)
 
 
-def _number_as(number: complex, dtype: np.dtype) -> np.ndarray:
+def _number_as(number: Any, dtype: np.dtype) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
             return np.array(number, dtype)
     except (OverflowError, ValueError):
-        raise RangeError(f"the Python number {number} does not fit in {dtype}", "Use a wider dtype.") from None
+        raise RangeError(
+            f"the Python value {reprlib.repr(number)} does not fit in {dtype}", "Use a wider dtype."
+        ) from None
     except TypeError:
-        raise DTypeError(f"a cast of {number} to {dtype} would drop the imaginary part") from None
+        raise DTypeError(f"a cast of {reprlib.repr(number)} to {dtype} would drop the imaginary part") from None
 
 
 def _check_fits(x: Array, dtype: np.dtype) -> None:

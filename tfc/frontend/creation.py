@@ -12,8 +12,9 @@ from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import broadcast_together, stretch
 from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, cast, promote
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import floor, maximum, where
+from tfc.frontend.elementwise import maximum, where
 from tfc.frontend.manipulation import expand_dims, moveaxis, ravel
+from tfc.frontend.rounding import floor
 from tfc.frontend.sizes import SymbolicSize, as_dim, as_shape, as_size, is_size
 from tfc.frontend.trace import guard, holds
 from tfc.ir import dims, ops

@@ -11,6 +11,7 @@ from tfc.frontend.array import Array
 from tfc.frontend.axes import as_axes, as_axis
 from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import stretch, with_shape
+from tfc.frontend.comparisons import isclose
 from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, cast
 from tfc.frontend.creation import ones_like
 from tfc.frontend.dispatch import numpy_function
@@ -130,7 +131,7 @@ def count_nonzero(a: ArrayLike, axis: Any = None, *, keepdims: bool = False) -> 
 @numpy_function
 def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
     """Whether `isclose` holds everywhere."""
-    return all(elementwise.isclose(a, b, rtol, atol, equal_nan))
+    return all(isclose(a, b, rtol, atol, equal_nan))
 
 
 def _count(x: Array, axis: Any, keepdims: bool, where: Any) -> Array:
@@ -259,9 +260,16 @@ def diff(a: ArrayLike, n: int = 1, axis: int = -1) -> Array:
 def _sorted_by(keys: Array, values: Array, axis: int) -> Array:
     if keys.dtype.kind != "c":
         return bind(ops.sort_by, keys, values, axis=axis)
-    # By the real part, then the imaginary part: stable sorts, from the least significant key up.
-    minor = keys.imag
-    return _sorted_by(_sorted_by(minor, keys.real, axis), _sorted_by(minor, values, axis), axis)
+    # NumPy's order: by which parts are NaN, then by the real part, then by the imaginary part.
+    # Stable sorts give it, from the least significant key up.
+    for key_of in (elementwise.imag, elementwise.real, _nan_parts):
+        key = key_of(keys)
+        keys, values = _sorted_by(key, keys, axis), _sorted_by(key, values, axis)
+    return values
+
+
+def _nan_parts(z: Array) -> Array:
+    return 2 * elementwise.isnan(z.real) + elementwise.isnan(z.imag)
 
 
 @numpy_function

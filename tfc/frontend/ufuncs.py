@@ -1,0 +1,69 @@
+"""What NumPy's ufuncs share: promotion, broadcasting, and the choice of an op by dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.array import Array
+from tfc.frontend.bind import bind
+from tfc.frontend.broadcasting import broadcast_together, stretch
+from tfc.frontend.conversion import (
+    ArrayLike,
+    DTypeLike,
+    as_array,
+    as_dtype,
+    as_operand,
+    cast_for,
+)
+from tfc.frontend.dispatch import numpy_function
+from tfc.ir import ops
+from tfc.ir.errors import UnsupportedError
+from tfc.ir.types import BOOL
+
+Function = Callable[..., Any]
+
+
+def ufunc_like(ufunc: np.ufunc, formula: Function, prepare: Function = cast_for) -> Function:
+    """`formula` gets operands of one shape, in the dtypes of NumPy's loop."""
+    name = ufunc.__name__
+
+    def function(*args: ArrayLike, dtype: DTypeLike = None) -> Any:
+        if len(args) != ufunc.nin:
+            raise UnsupportedError(f"{name} takes {ufunc.nin} arrays and no output, and was given {len(args)}")
+        operands = [as_operand(x) for x in args]
+        if dtype is not None:
+            dtype = as_dtype(dtype)
+            # `dtype` is that of the result. For a predicate it says nothing of the operands.
+            chosen = cast_for(ufunc, operands, dtype)
+            operands = operands if dtype == BOOL else list(chosen)
+        return formula(*broadcast_together(name, prepare(ufunc, operands)))
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"As `numpy.{name}`."
+    return numpy_function(function)
+
+
+def primitive(op: ops.Op, **by_kind: ops.Op | Function) -> Function:
+    """`op`, or for the dtype kinds that are named (as in `biu=`) another op or formula."""
+
+    def formula(*operands: Array) -> Array:
+        kind = operands[0].dtype.kind
+        chosen = next((special for kinds, special in by_kind.items() if kind in kinds), op)
+        return bind(chosen, *operands) if isinstance(chosen, ops.Op) else chosen(*operands)
+
+    return formula
+
+
+def unchanged(x: Array) -> Array:
+    return x
+
+
+def filled(value: Any) -> Function:
+    return lambda x: stretch(as_array(value), x._type.shape)
+
+
+def on_parts(function: Function) -> Function:
+    return lambda z: bind(ops.complex, function(z.real), function(z.imag))
