@@ -1,0 +1,10 @@
+"""The table of op cases. One row buys every check in `test_op_table.py` and `test_stablehlo.py`."""
+
+from op_cases import elementwise, linalg, reduce, shape, special
+
+FAMILIES = {
+    module.__name__.rpartition(".")[2]: module.CASES for module in (elementwise, shape, reduce, linalg, special)
+}
+CASES = [case for cases in FAMILIES.values() for case in cases]
+# Every compiled check runs on each of these.
+TARGETS = ["cpu"]
