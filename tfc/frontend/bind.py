@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.array import Array
-from tfc.frontend.trace import Trace, current_trace
+from tfc.frontend.trace import Trace, current_trace, symbolic_trace
 from tfc.ir import ops
 from tfc.ir.dims import DimExpr
 from tfc.ir.interpreter import evaluate
@@ -41,8 +41,8 @@ def bind_many(
             is_traced = True
         if operand._data is not None:
             arrays.append(operand._data)
-    if trace is not None and (uses_symbols or any(isinstance(size, DimExpr) for size in op.sizes_in(attributes))):
-        trace.uses_symbols = uses_symbols = True
+    if uses_symbols or any(isinstance(size, DimExpr) for size in op.sizes_in(attributes)):
+        trace, uses_symbols = symbolic_trace(), True
     data: Sequence[np.ndarray | None] | None = None
     if len(arrays) == len(operands) and not uses_symbols:
         op.infer([operand._type for operand in operands], attributes)

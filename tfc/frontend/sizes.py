@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.dispatch import FUNCTIONS, Operators
-from tfc.frontend.trace import current_trace, escaped, guard, holds, specialize
+from tfc.frontend.trace import current_trace, escaped, expect, guard, holds, specialize
 from tfc.ir import dims
 from tfc.ir.dims import Dim, DimExpr, Shape
-from tfc.ir.errors import DTypeError, LimitError, SizeDivisionError
+from tfc.ir.errors import DTypeError, LimitError, RangeError, SizeDivisionError
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.relations import Relation, at_most, equal, unequal
 from tfc.ir.types import MAX_RANK
@@ -29,6 +29,19 @@ class _Scoped(Operators):
         trace = current_trace()
         if trace is None or trace.scope is not self._scope:
             raise escaped(f"the symbolic size {self}", "a jitted function")
+
+    def _operate(self, name: str, operands: tuple[Any, ...]) -> Any:
+        if name in ("add", "multiply") and any(isinstance(x, list | tuple) for x in operands):
+            return NotImplemented  # [0] * n is Python's repetition.
+        if name in _LOGIC and all(isinstance(x, SizeCondition | bool) for x in operands):
+            return _condition(_LOGIC[name](*map(as_dim, operands)))
+        if all(is_size(x) or isinstance(x, SizeCondition) or type(x) in (float, complex) for x in operands):
+            operands = tuple(as_size(x.expression) if isinstance(x, SizeCondition) else x for x in operands)
+            if name in _DIVISIONS:
+                _require_nonzero(operands[1])
+            if name in _SIZE_OPERATORS and all(map(is_size, operands)):
+                return _SIZE_OPERATORS[name](*map(as_dim, operands))
+        return super()._operate(name, operands)
 
 
 class SymbolicSize(_Scoped):
@@ -69,15 +82,6 @@ class SymbolicSize(_Scoped):
 
     __floor__ = __ceil__ = __trunc__
 
-    def _operate(self, name: str, operands: tuple[Any, ...]) -> Any:
-        if name in ("add", "multiply") and any(isinstance(x, list | tuple) for x in operands):
-            return NotImplemented  # [0] * n is Python's repetition.
-        if name in _SIZE_OPERATORS and all(map(is_size, operands)):
-            result = _SIZE_OPERATORS[name](*map(as_dim, operands))
-            if result is not NotImplemented:
-                return result
-        return super()._operate(name, operands)
-
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
         if how == "__call__" and not kwargs and ufunc.__name__ in _SIZE_OPERATORS and all(map(is_size, inputs)):
             return self._operate(ufunc.__name__, inputs)
@@ -90,6 +94,17 @@ class SizeCondition(_Scoped):
     def __init__(self, relation: Relation) -> None:
         super().__init__()
         self._relation = relation
+
+    @property
+    def expression(self) -> Dim:
+        """1 or 0, as a `bool` is in arithmetic."""
+        self._check_scope()
+        kind, left, right = self._relation
+        gap = right - left
+        if kind == "le":
+            return dims.minimum(dims.maximum(gap + 1, 0), 1)
+        differs = dims.minimum(dims.maximum(gap, -gap), 1)
+        return differs if kind == "ne" else 1 - differs
 
     def __repr__(self) -> str:
         return str(self._relation)
@@ -116,7 +131,7 @@ def as_size(dim: Dim) -> Any:
 
 def as_dim(size: Any) -> Dim:
     """From the user."""
-    if isinstance(size, SymbolicSize | DimExpr):
+    if isinstance(size, SymbolicSize | SizeCondition | DimExpr):
         return size if isinstance(size, DimExpr) else size.expression
     if not hasattr(size, "__index__") or getattr(size, "ndim", 0) > 0:
         raise DTypeError(f"a size must be an integer, not {size!r}", "Use // to divide sizes.")
@@ -143,28 +158,48 @@ def _condition(relation: Relation) -> bool | SizeCondition:
     return SizeCondition(relation) if verdict is None else verdict
 
 
-def _dividing(divide: Callable[[Any, Any], Any]) -> Callable[[Dim, Dim], Any]:
-    def checked(a: Dim, b: Dim) -> Any:
-        guard(unequal(b, 0), f"the size {a} is divided by {b}, which is zero", error=SizeDivisionError)
-        return divide(a, b)
+def _require_nonzero(divisor: Any) -> None:
+    size = as_dim(divisor) if is_size(divisor) else int(divisor != 0)
+    hint = "Python's numbers cannot be divided by zero. For inf or NaN, divide an array."
+    guard(unequal(size, 0), f"the divisor {divisor} is zero", hint, SizeDivisionError)
 
-    return checked
+
+def _within(size: Dim, limit: int) -> Dim:
+    """`size` if its magnitude is at most `limit`, or else its value, for Python's unbounded arithmetic."""
+    message, hint = f"arithmetic on the size {size} overflows 64 bits", "Multiply it by 1.0 first."
+    is_small = isinstance(size, int) or expect(at_most(dims.maximum(size, -size), limit), message, hint, RangeError)
+    return size if is_small else specialize(size)
 
 
 def _power(base: Dim, exponent: Dim) -> Any:
-    if isinstance(exponent, int) and exponent < 0:
-        return as_size(base) ** float(exponent)
-    return as_size(dims.product([base] * exponent)) if isinstance(exponent, int) else NotImplemented
+    count = specialize(exponent)  # It decides whether the result is an int or a float.
+    if count < 0:
+        _require_nonzero(as_size(base))
+        return as_size(base) ** float(count)
+    return as_size(dims.product([_within(base, int(2 ** (62 / count))) if count > 2 else base] * count))
 
 
+def _shift_left(size: Dim, bits: Dim) -> Any:
+    factor = 1 << specialize(bits)
+    return as_size(_within(size, 2**62 // factor) * factor)
+
+
+_DIVISIONS = ("divide", "floor_divide", "remainder", "divmod")
+_LOGIC: dict[str, Callable[..., Relation]] = {
+    "bitwise_and": lambda a, b: at_most(2, a + b),
+    "bitwise_or": lambda a, b: at_most(1, a + b),
+    "bitwise_xor": unequal,
+}
 _SIZE_OPERATORS: dict[str, Callable[..., Any]] = {
     "add": lambda a, b: as_size(a + b),
     "subtract": lambda a, b: as_size(a - b),
     "multiply": lambda a, b: as_size(a * b),
-    "divide": _dividing(lambda a, b: NotImplemented),
-    "floor_divide": _dividing(lambda a, b: as_size(a // b)),
-    "remainder": _dividing(lambda a, b: as_size(a % b)),
-    "divmod": _dividing(lambda a, b: (as_size(a // b), as_size(a % b))),
+    "floor_divide": lambda a, b: as_size(a // b),
+    "remainder": lambda a, b: as_size(a % b),
+    "divmod": lambda a, b: (as_size(a // b), as_size(a % b)),
+    "left_shift": _shift_left,
+    "right_shift": lambda a, b: as_size(a // (1 << specialize(b))),
+    "invert": lambda a: as_size(-a - 1),
     "power": _power,
     "negative": lambda a: as_size(-a),
     "positive": as_size,

@@ -37,7 +37,7 @@ class Trace:
         self.parent = current_trace()
         self.is_staged: bool = is_staged or (self.parent is not None and self.parent.is_staged)
         self.scope: SizeScope = scope or (self.parent.scope if self.parent else SizeScope())
-        self.builder = Builder(Module(), name)
+        self.builder = Builder(Module(), name, public=True)
         # Arrays from outside, by identity, with their values here. `captured` are those that became arguments.
         self.lifted: dict[int, tuple[Any, Value]] = {}
         self.captured: list[Any] = []
@@ -71,7 +71,8 @@ def escaped(what: str, function: str) -> TracerError:
     return TracerError(f"{what} escaped from the trace of {function}", hint)
 
 
-def _symbolic_trace() -> Trace:
+def symbolic_trace() -> Trace:
+    """The current trace, which is about to use a symbolic size."""
     trace = current_trace()
     if trace is None:
         raise escaped("a symbolic size", "a jitted function")
@@ -86,11 +87,11 @@ def guard(relation: Relation, message: str, hint: str = "", error: type[Error] =
         raise error(message, hint)
     if verdict is None:
         failure = {"error": error.__name__, "message": message, "hint": hint}
-        _symbolic_trace().emit(ops.guard, [], {"holds": relation, **failure})
+        symbolic_trace().emit(ops.guard, [], {"holds": relation, **failure})
 
 
 def _assume(relation: Relation) -> None:
-    _symbolic_trace().scope.assumptions.append(relation)
+    symbolic_trace().scope.assumptions.append(relation)
     guard(relation, f"this function was compiled for {relation}")
 
 
@@ -103,17 +104,25 @@ def holds(relation: Relation) -> bool:
     """Decide `relation` now. Without a signature, the trace is specialised to the answer for this call."""
     verdict = relation.decide()
     if verdict is None:
-        verdict = relation.substitute(_symbolic_trace().scope.example).decide()
+        verdict = relation.substitute(symbolic_trace().scope.example).decide()
         if verdict is None:
             raise _unknown(relation)
         _assume(relation if verdict else relation.negated())
     return verdict
 
 
+def expect(relation: Relation, message: str, hint: str, error: type[Error]) -> bool:
+    """As `holds`, but where a signature leaves `relation` to run time, it is taken to hold, under a guard."""
+    if relation.symbols <= symbolic_trace().scope.example.keys():
+        return holds(relation)
+    guard(relation, message, hint, error)
+    return True
+
+
 def specialize(size: Dim) -> int:
     if isinstance(size, int):
         return size
-    value = dims.substitute(size, _symbolic_trace().scope.example)
+    value = dims.substitute(size, symbolic_trace().scope.example)
     if not isinstance(value, int):
         raise _unknown(size)
     _assume(equal(size, value))

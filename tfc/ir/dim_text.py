@@ -10,7 +10,7 @@ from typing import Any
 
 from tfc.ir import dims, relations
 from tfc.ir.dims import Dim, Shape
-from tfc.ir.errors import LimitError, SignatureError
+from tfc.ir.errors import Error, LimitError, SignatureError
 from tfc.ir.relations import Relation
 
 _HINT = "A size is made of integers, names, + - * // %, min and max, as in 2*n + 1."
@@ -44,6 +44,8 @@ _RELATIONS = {"eq": relations.equal, "ne": relations.unequal, "le": relations.at
 def _size(node: ast.expr) -> Dim:
     match node:
         case ast.Constant(value=int(value)) if not isinstance(value, bool):
+            if value >= 2**63:
+                raise LimitError("a size must fit in 64 bits", _HINT)
             return value
         case ast.Name(id=name):
             return dims.symbol(name)
@@ -67,7 +69,9 @@ def parse_shape(text: str) -> Shape:
                 return tuple(map(_size, sizes))
     except (RecursionError, MemoryError):
         raise LimitError("a size is too long or too deeply nested to read", _HINT) from None
-    except SyntaxError:
+    except Error:
+        raise
+    except (SyntaxError, ValueError):
         pass
     raise SignatureError(f"cannot read the sizes {text!r}", _HINT)
 
