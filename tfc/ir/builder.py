@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from tfc.ir import bindings as mlir
 from tfc.ir.dims import Dim
-from tfc.ir.encoding import decode_location, encode_location, encode_type
+from tfc.ir.encoding import encode_location, encode_type
 from tfc.ir.errors import Error
 from tfc.ir.module import Function, Module, Operation, Value, close_function, create_function
 from tfc.ir.ops.definition import Op, current_emitter
@@ -53,8 +53,7 @@ class Builder:
         try:
             yield
         except Error as error:
-            if self.location == operation.handle.location:
-                error.where = decode_location(self.location) or error.where
+            error.place_at(operation.source)
             raise
         self.location = outer
 

@@ -17,6 +17,12 @@ class Error(Exception):
         self.message = message
         self.hint = hint
         self.where = where or user_line()
+        self._is_placed = where is not None
+
+    def place_at(self, source: SourceLine | None) -> None:
+        """Blame the line of an op, unless an op inside it has been blamed already."""
+        if source is not None and not self._is_placed:
+            self.where, self._is_placed = source, True
 
     def __str__(self) -> str:
         return "\n  ".join(str(part) for part in (self.message, self.where, self.hint) if part)

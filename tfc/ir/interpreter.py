@@ -34,7 +34,7 @@ def interpret(function: Function, arrays: Sequence[np.ndarray]) -> list[np.ndarr
         try:
             outputs = evaluate(operation.op, operands, operation.op.substitute(operation.attributes, sizes))
         except Error as error:
-            error.where = operation.source or error.where
+            error.place_at(operation.source)
             raise
         values.update(zip(operation.results, outputs))
         for operand in operation.operands:

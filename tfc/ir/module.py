@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Number
@@ -174,8 +175,9 @@ class Module:
             module = cls(mlir.Module.parse(text, mlir.context))
         except mlir.MLIRError as error:
             first = error.error_diagnostics[0]
-            line = decode_location(first.location)
-            raise IRError(first.message, where=SourceLine(file_name, line.line if line else 1)) from None
+            # The bindings give a diagnostic's location no fields.
+            position = re.search(r'"-":(\d+):', str(first.location))
+            raise IRError(first.message, where=SourceLine(file_name, int(position[1]) if position else 1)) from None
         for view in module.handle.body:
             for nested in [view, *(op for region in view.regions for block in region for op in block)]:
                 line = decode_location(nested.location)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tfc.ir import ops
 from tfc.ir.builder import builder_like, replay
@@ -10,9 +10,12 @@ from tfc.ir.module import Function, Operation, Value
 from tfc.ir.signature import solve
 
 
-def inline_calls(function: Function, through_jit: bool = False) -> None:
-    """With `through_jit`, calls of jitted functions are inlined too, for the sizes of each call."""
-    inlined = (ops.call, ops.call_compiled) if through_jit else (ops.call,)
+def inline_calls(function: Function, flatten: Callable[[Function], Function] | None = None) -> None:
+    """With `flatten`, calls of jitted functions are inlined too, for the sizes of each call.
+
+    It gives such a function without calls or requests, since their callees could not follow the change of sizes.
+    """
+    inlined = (ops.call, ops.call_compiled) if flatten else (ops.call,)
     if not any(operation.op in inlined for operation in function.operations()):
         return
     builder = builder_like(function)
@@ -20,10 +23,10 @@ def inline_calls(function: Function, through_jit: bool = False) -> None:
     def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         if operation.op not in inlined:
             return None
-        if operation.op is ops.call:
+        if operation.op is ops.call or flatten is None:
             return replay(builder, operation.attributes["callee"], operands, visit)
-        callee = operation.attributes["target"].function
+        callee = flatten(operation.attributes["target"].function)
         sizes, _ = solve([type.shape for type in callee.input_types], [x.type.shape for x in operands])
-        return replay(builder, callee, operands, visit, sizes)
+        return replay(builder, callee, operands, sizes=sizes)
 
     builder.finish(replay(builder, function, builder.arguments, visit), replacing=function)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tfc.ir import bindings as mlir
+from tfc.ir.builder import copy_function
 from tfc.ir.errors import ArgumentError
 from tfc.ir.module import Function, Module
 from tfc.ir.ops.calls import inexact_positions
@@ -37,7 +38,14 @@ def _on_each(function_pass: Callable[[Function], None]) -> ModulePass:
 
 def inline_through_jit(module: Module) -> None:
     for function in callees_first(module):
-        inline_calls(function, through_jit=True)
+        inline_calls(function, _flattened)
+
+
+def _flattened(function: Function) -> Function:
+    copy = copy_function(function, Module(), public=True)
+    inline_through_jit(copy.module)
+    differentiate(copy.module)
+    return copy
 
 
 DIFFERENTIATE: list[ModulePass] = [differentiate, eliminate_dead_code]

@@ -41,7 +41,8 @@ def transpose(function: Function, wrt: Axes, of: Axes) -> Function:
                     values.update(zip(operation.results, builder.emit(operation.op, operands, operation.attributes)))
         for result, seed in zip(seeded, builder.arguments[len(fixed) :]):
             if result not in linear and not is_zero(result):
-                raise NonLinearError("a result does not depend on the linear arguments", NONLINEAR_HINT)
+                where = result.producer.source if result.producer else None
+                raise NonLinearError("a result does not depend on the linear arguments", NONLINEAR_HINT, where)
             accumulate(result, seed)
         for operation in reversed(operations):
             incoming = [cotangents.pop(result, ZERO) for result in operation.results]
