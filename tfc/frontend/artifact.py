@@ -6,7 +6,7 @@ import collections
 import dataclasses
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -69,14 +69,22 @@ class LoadedFunction:
         inputs = ", ".join(f"{name}: {type}" for name, type in zip(self.argument_names, self.entry.interface.inputs))
         return f"{self.__name__}({inputs}) -> ({', '.join(map(str, self.entry.interface.outputs))})"
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             given = self.__signature__.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise DTypeError(f"the call does not fit {self}: {error}") from None
-        is_one_array = lambda name, x: name in self.argument_names and isinstance(x, list | tuple)  # noqa: E731
-        leaves, structure = pytrees.flatten([as_array(x) if is_one_array(name, x) else x for name, x in given.items()])
-        return self.nest(self.call_flat(dict(zip(pytrees.leaf_names(self.parameters, structure), leaves))))
+        return self.nest(self.call_flat(dict(pair for item in given.items() for pair in self._leaves(*item))))
+
+    def _leaves(self, name: str, tree: Any) -> Iterator[tuple[str, Any]]:
+        """As under `jit`, a list is one array where the signature has one."""
+        if name in self.argument_names:
+            yield name, as_array(tree) if isinstance(tree, list | tuple) else tree
+        elif (structure := pytrees.flatten(tree)[1]).is_leaf():
+            yield name, tree
+        else:
+            for key, child in zip(structure.entries(), structure.one_level().flatten_up_to(tree)):
+                yield from self._leaves(f"{name}[{key!r}]", child)
 
     def call_flat(self, leaves: Mapping[str, Any]) -> list[Array]:
         """From the leaves of the arguments, by name, to the leaves of the result."""

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
-from tfc.frontend.broadcasting import conform
+from tfc.frontend.broadcasting import with_shape
 from tfc.frontend.conversion import as_array, as_operand, cast, is_weak, result_type, weakened
 from tfc.frontend.creation import full
 from tfc.frontend.elementwise import stop_gradient_of
-from tfc.frontend.trace import Trace
+from tfc.frontend.trace import Trace, guard
 from tfc.frontend.traced import Traced, name_of, placeholder
 from tfc.ir import ops
 from tfc.ir.errors import ArgumentError, DTypeError, IntegerGradError, NonScalarGradError, ShapeError
 from tfc.ir.ops.calls import inexact_positions
+from tfc.ir.relations import equal
 from tfc.ir.types import TensorType, is_inexact
 
 Function = Callable[..., Any]
@@ -85,17 +86,26 @@ class _Differentiable:
 
 
 def _seeds(what: str, tree: Any, structure: pytrees.Structure, types: Sequence[TensorType]) -> list[Array]:
+    hint = f"Give each array one {what} of its own shape: tfc.zeros_like makes one that has no effect."
     try:
         leaves = structure.flatten_up_to(tree)
     except ValueError:
-        raise ShapeError(f"the {what}s are nested as {pytrees.flatten(tree)[1]}, not as {structure}") from None
+        found = pytrees.sketch(pytrees.flatten(tree)[1])
+        raise ShapeError(f"the {what}s are nested as {found}, not as {pytrees.sketch(structure)}", hint) from None
     seeds = []
     for i in inexact_positions(types):
+        if leaves[i] is None:
+            raise DTypeError(f"the {what} of a {types[i]} is None", hint)
         seed, type = as_operand(leaves[i]), types[i]
         message = f"the {what} of a {type} is {as_array(seed)._type}"
         if result_type(seed, type.dtype) != type.dtype:
             raise DTypeError(message, f"Convert it with .astype('{type.dtype}').")
-        seeds.append(conform(cast(seed, type.dtype), type.shape, message))
+        seed = cast(seed, type.dtype)
+        if seed.ndim != type.rank:
+            raise ShapeError(message, hint)
+        for found_size, size in zip(seed._type.shape, type.shape):
+            guard(equal(found_size, size), message, hint)
+        seeds.append(with_shape(seed, type.shape))
     return seeds
 
 
@@ -140,9 +150,10 @@ def _require_inexact(name: str, arguments: Any) -> None:
 
 
 def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
-    numbers = [argnums] if isinstance(argnums, int | np.integer) else list(argnums)
+    numbers = list(argnums) if isinstance(argnums, Iterable) else [argnums]
     if not all(isinstance(number, int | np.integer) and -count <= number < count for number in numbers):
-        raise ArgumentError(f"argnums is {argnums!r}, and the call has {count} positional arguments")
+        hint = "Give positions of arguments, and pass those arguments by position."
+        raise ArgumentError(f"argnums is {argnums!r}, and the call has {count} positional arguments", hint)
     return [int(number) % count for number in numbers]
 
 
@@ -151,27 +162,33 @@ def value_and_grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: boo
 
     The gradient of a real function of `z` is `dL/dRe(z) + i dL/dIm(z)`. A complex result is seeded with 1.
     """
+    return _transformed(_value_and_grad, fun, argnums, has_aux)
 
-    @functools.wraps(fun, updated=())
-    def with_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        positions = _positions(argnums, len(args))
-        distinct = list(dict.fromkeys(positions))
 
-        def of_chosen(*chosen: Any) -> Any:
-            replaced = dict(zip(distinct, chosen))
-            return fun(*(replaced.get(i, argument) for i, argument in enumerate(args)), **kwargs)
+def _transformed(transform: Function, fun: Function, *options: Any) -> Function:
+    """Unlike a closure, a partial can be pickled, and as a static argument it is keyed by its parts."""
+    if not callable(fun):
+        raise DTypeError(f"grad takes a function, not a {type(fun).__name__}", "Write tfc.grad(f)(x).")
+    return functools.update_wrapper(functools.partial(transform, fun, *options), fun, updated=())
 
-        of_chosen.__name__ = name_of(fun)
-        primals = [args[i] for i in distinct]
-        _require_inexact("grad", primals)
-        traced = _Differentiable(of_chosen, primals, has_aux)
-        _require_scalar(name_of(fun), traced)
-        value, aux = traced.value_and_aux()
-        by_position = dict(zip(distinct, traced.pull_back(1)))
-        gradients = tuple(by_position[i] for i in positions)
-        return (value, aux) if has_aux else value, gradients[0] if isinstance(argnums, int | np.integer) else gradients
 
-    return with_gradient
+def _value_and_grad(fun: Function, argnums: int | Sequence[int], has_aux: bool, /, *args: Any, **kwargs: Any) -> Any:
+    positions = _positions(argnums, len(args))
+    distinct = list(dict.fromkeys(positions))
+
+    def of_chosen(*chosen: Any) -> Any:
+        replaced = dict(zip(distinct, chosen))
+        return fun(*(replaced.get(i, argument) for i, argument in enumerate(args)), **kwargs)
+
+    of_chosen.__name__ = name_of(fun)
+    primals = [args[i] for i in distinct]
+    _require_inexact("grad", primals)
+    traced = _Differentiable(of_chosen, primals, has_aux)
+    _require_scalar(name_of(fun), traced)
+    value, aux = traced.value_and_aux()
+    by_position = dict(zip(distinct, traced.pull_back(1)))
+    gradients = tuple(by_position[i] for i in positions)
+    return (value, aux) if has_aux else value, gradients[0] if isinstance(argnums, int | np.integer) else gradients
 
 
 def _require_scalar(name: str, traced: _Differentiable) -> None:
@@ -185,14 +202,12 @@ def _require_scalar(name: str, traced: _Differentiable) -> None:
 
 def grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
     """As `value_and_grad`, without the value. With `has_aux` it gives `(gradient, aux)`."""
-    with_value = value_and_grad(fun, argnums, has_aux)
+    return _transformed(_grad, fun, argnums, has_aux)
 
-    @functools.wraps(fun, updated=())
-    def gradient(*args: Any, **kwargs: Any) -> Any:
-        value, result = with_value(*args, **kwargs)
-        return (result, value[1]) if has_aux else result
 
-    return gradient
+def _grad(fun: Function, argnums: int | Sequence[int], has_aux: bool, /, *args: Any, **kwargs: Any) -> Any:
+    value, gradient = _value_and_grad(fun, argnums, has_aux, *args, **kwargs)
+    return (gradient, value[1]) if has_aux else gradient
 
 
 def stop_gradient(x: Any) -> Any:

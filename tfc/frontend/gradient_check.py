@@ -34,8 +34,11 @@ def check_grads(
         raise ArgumentError(
             f"check_grads got order={order} and modes={modes}", f"Use order >= 1 and modes from {_MODES}."
         )
+    if not isinstance(args, tuple | list) or not _inexact_leaves(args):
+        hint = "Write check_grads(f, (x,), order)."
+        raise ArgumentError("check_grads takes a tuple of arguments, of which one is floating or complex", hint)
     args = tuple(args)
-    resolution = max((np.finfo(x.dtype).eps for x in _inexact_leaves((args, f(*args)))), default=0.0)
+    resolution = max(np.finfo(x.dtype).eps for x in _inexact_leaves((args, f(*args))))
     step = float(resolution) ** (1 / 3) if eps is None else eps
     tolerance = float(resolution) ** (1 / 3)
     _Checker(modes, step, tolerance if atol is None else atol, tolerance if rtol is None else rtol).check(

@@ -59,8 +59,8 @@ class Jitted(KeyedByIdentity):
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         if not callable(function):
-            raise DTypeError(f"jit takes a function, not a {type(function).__name__}")
-        if options["dynamic"] not in ("auto", True, False):
+            raise DTypeError(f"jit takes a function, not a {type(function).__name__}", "Give its options by name.")
+        if not isinstance(options["dynamic"], bool) and options["dynamic"] != "auto":
             raise ArgumentError(f"dynamic is {options['dynamic']!r}", 'Use "auto", True or False.')
         if options["target"] not in TARGETS:
             raise DeviceError(f"there is no target {options['target']!r}", f"The targets are {', '.join(TARGETS)}.")
@@ -89,7 +89,7 @@ class Jitted(KeyedByIdentity):
         )
         return name if home is self else (functools.partial(Jitted, **self.options), (self.function,))
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         flat, trace = self._flatten(args, kwargs), current_trace()
         if trace is not None and trace.is_staged:
             return self._inline(flat)
@@ -102,7 +102,7 @@ class Jitted(KeyedByIdentity):
         results = bound([x._concrete("an argument") if x._trace else x._data for x in flat.arrays + made.captured])  # type: ignore[misc]
         return made.structure.unflatten(map(Array, results))
 
-    def lower(self, *args: Any, **kwargs: Any) -> Lowered:
+    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Trace for these arguments. With a signature that gives every dtype and size, they can be left out."""
         if not args and not kwargs and self.parameters.entries:
             return self._lower_signature()

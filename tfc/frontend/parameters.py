@@ -31,10 +31,20 @@ def _as_tuple(one_or_many: Any) -> tuple[Any, ...]:
     return (one_or_many,) if isinstance(one_or_many, int | str) else tuple(one_or_many or ())
 
 
+def _has_own_parameters(wrapper: Callable[..., Any]) -> bool:
+    return inspect.isfunction(wrapper) and wrapper.__code__.co_argcount + wrapper.__code__.co_kwonlyargcount > 0
+
+
+def _python_signature(function: Callable[..., Any]) -> inspect.Signature:
+    """A wrapper stands for the function inside it only if it takes nothing but `*args` and `**kwargs`."""
+    inner = function if inspect.ismethod(function) else inspect.unwrap(function, stop=_has_own_parameters)
+    return inspect.signature(inner, follow_wrapped=not _has_own_parameters(inner))
+
+
 class Parameters:
     def __init__(self, function: Callable[..., Any], signature: Any, static_argnums: Any, static_argnames: Any) -> None:
         try:
-            self._python: inspect.Signature | None = inspect.signature(function)
+            self._python: inspect.Signature | None = _python_signature(function)
         except ValueError:
             self._python = None
         declared = list(self._python.parameters.values()) if self._python else []
@@ -50,14 +60,16 @@ class Parameters:
                 or (number < 0 and takes_more)
             ):
                 raise ArgumentError(
-                    f"static_argnums has {number!r}, and the positional parameters are {self.positional}"
+                    f"static_argnums has {number!r}, and the positional parameters are {self.positional}",
+                    "Count them from 0.",
                 )
             self.static.add(number + len(self.positional) * (number < 0))
             self.static.update(self.positional[number:][:1])
         for name in _as_tuple(static_argnames):
             if self._python and name not in self._python.parameters and inspect.Parameter.VAR_KEYWORD not in kinds:
                 raise ArgumentError(
-                    f"static_argnames has {name!r}, and the parameters are {[p.name for p in declared]}"
+                    f"static_argnames has {name!r}, and the parameters are {[p.name for p in declared]}",
+                    "Name one of those.",
                 )
             self.static.update([name, *(i for i, each in enumerate(self.positional) if each == name)])
         self.entries = None if signature is None else _parse(signature)
@@ -81,14 +93,18 @@ class Parameters:
         hint = "Give one entry for each positional argument that is not static; None takes all from the call."
         return SignatureError(f"the signature has {len(self.entries or ())} entries, for {count} arguments", hint)
 
+    def _wrong_nesting(self, key: int | str, reason: object) -> SignatureError:
+        hint = "Nest both alike. A None in the signature takes that part from the call."
+        return SignatureError(f"argument {self.name(key)} is not nested as its signature is: {reason}", hint)
+
     def name(self, key: int | str) -> str:
         return key if isinstance(key, str) else self.positional[key] if key < len(self.positional) else f"arg{key}"
 
     def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        if self._python and (kwargs or len(args) < len(self.positional)):
+        if self._python and (kwargs or len(args) != len(self.positional)):
             args, kwargs = self._by_position(self._python, args, kwargs)
         call = Call({}, {})
-        keyed: list[tuple[int | str, Any]] = [*enumerate(args), *sorted(kwargs.items())]
+        keyed: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for key, value in keyed:
             (call.static if key in self.static else call.traced)[key] = value
         return call
@@ -97,7 +113,7 @@ class Parameters:
         try:
             bound = python.bind(*args, **kwargs)
         except TypeError as error:
-            raise DTypeError(f"the call does not fit {python}: {error}") from None
+            raise DTypeError(f"the call does not fit {python}: {error}", "Call it as you would without jit.") from None
         # A default that the signature describes is traced like any other argument. Others stay Python's.
         traced = [i for i in range(len(self.positional)) if i not in self.static][: len(self.entries or ())]
         for name in self.positional[: max(traced, default=-1) + 1]:
@@ -118,11 +134,14 @@ class Parameters:
             try:
                 parts = [values[i]] if nesting.is_leaf() else nesting.flatten_up_to(values[i])
             except ValueError as error:
-                raise SignatureError(f"argument {self.name(key)} is not nested as its signature is: {error}") from None
+                raise self._wrong_nesting(key, error) from None
             for j, spec in enumerate(declared):
                 if spec is not None and isinstance(parts[j], list | tuple):
                     parts[j] = as_array(parts[j])
-                specs += [spec] * (1 if isinstance(parts[j], Array | np.ndarray) else len(pytrees.flatten(parts[j])[0]))
+                held = 1 if isinstance(parts[j], Array | np.ndarray) else len(pytrees.flatten(parts[j])[0])
+                if spec is not None and not held:
+                    raise self._wrong_nesting(key, f"{parts[j]!r} is no {spec}")
+                specs += [spec] * held
             values[i] = nesting.unflatten(parts)
         leaves, structure = pytrees.flatten(values)
         return leaves, specs + [None] * (len(leaves) - len(specs)), structure

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import threading
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,10 @@ _registering = threading.Lock()
 _is_leaf_type: dict[type, bool] = {}
 
 Structure: TypeAlias = optree.PyTreeSpec
+
+# A function can see the order of a dict, so two orders must not share a trace. This holds only in tfc's namespace.
+_for_ever = contextlib.ExitStack()
+_for_ever.enter_context(optree.dict_insertion_ordered(True, namespace=_NAMESPACE))
 
 
 def _register_dataclass(cls: type) -> None:
@@ -44,6 +49,11 @@ def flatten(tree: Any, none_is_leaf: bool = False) -> tuple[list[Any], Structure
             if not _is_leaf_type[cls]:
                 return flatten(tree, none_is_leaf)
     return leaves, structure
+
+
+def sketch(structure: Structure) -> str:
+    """For messages, as in `(*, {'w': *})`."""
+    return repr(structure.unflatten("*" * structure.num_leaves)).replace("'*'", "*")
 
 
 def leaf_names(roots: Sequence[str], structure: Structure) -> list[str]:

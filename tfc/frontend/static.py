@@ -16,7 +16,7 @@ import numpy as np
 from tfc.frontend.array import Array
 from tfc.ir.errors import DTypeError, LimitError
 
-_BY_VALUE = (int, str, bytes, range, enum.Enum, np.dtype, pathlib.PurePath, types.NoneType, types.EllipsisType)
+_BY_VALUE = (int, str, bytes, enum.Enum, np.dtype, pathlib.PurePath, types.NoneType, types.EllipsisType)
 # Code is keyed by identity. Like the jitted function itself, it must not depend on state that changes.
 _BY_IDENTITY = (type, types.FunctionType, types.ModuleType, np.ufunc, type(np.sum))
 
@@ -47,7 +47,7 @@ def _contents(value: Any) -> Hashable:
         return tuple(map(_key, value))
     if isinstance(value, dict):
         return tuple(map(_key, value.items()))
-    if isinstance(value, slice):
+    if isinstance(value, slice | range):
         return _key((value.start, value.stop, value.step))
     if isinstance(value, functools.partial):
         return _key((value.func, value.args, value.keywords))

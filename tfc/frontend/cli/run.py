@@ -71,7 +71,10 @@ def _read(path: Path) -> list[tuple[str | None, np.ndarray]]:
         if isinstance(content, np.ndarray):
             return [(None, content)]
         with content:
-            return [(None if key.removeprefix("arr_").isdecimal() else key, content[key]) for key in content]
+            members = dict(content)
+        if stray := [key for key, member in members.items() if not isinstance(member, np.ndarray)]:
+            raise ValueError(f"its member {stray[0]!r} is no array")
+        return [(None if key.removeprefix("arr_").isdecimal() else key, array) for key, array in members.items()]
     except OSError as error:
         raise ArtifactError(f"cannot read {path}: {error.strerror or error}") from None
     except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
