@@ -26,6 +26,11 @@ def _wrapped(position: Dim, size: Dim) -> Dim:
     return position + size * dims.minimum(dims.maximum(-position, 0), 1)
 
 
+def _limited(value: Dim) -> Dim:
+    """No axis is long enough to tell larger bounds and strides apart, and they would overflow."""
+    return max(-MAX_AXIS_SIZE - 1, min(value, MAX_AXIS_SIZE)) if isinstance(value, int) else value
+
+
 def resolve_slice(index: slice, size: Dim) -> tuple[Dim, Dim, Dim, bool]:
     """The start, the length and the positive stride, on the axis reversed if the last is true."""
     step = 1 if index.step is None else as_dim(index.step)
@@ -35,13 +40,12 @@ def resolve_slice(index: slice, size: Dim) -> tuple[Dim, Dim, Dim, bool]:
     def bound(given: Any, default: Dim) -> Dim:
         if given is None:
             return default
-        position = _wrapped(as_dim(given), size)
+        position = _wrapped(_limited(as_dim(given)), size)
         return dims.minimum(dims.maximum(size - 1 - position if backward else position, 0), size)
 
-    start, stride = bound(index.start, 0), -step if backward else step
+    start, stride = bound(index.start, 0), _limited(-step if backward else step)
     length = dims.ceildiv(dims.maximum(bound(index.stop, size) - start, 0), stride)
-    # No axis is long enough to tell larger strides apart, and they would overflow.
-    return start, length, min(stride, MAX_AXIS_SIZE) if isinstance(stride, int) else stride, backward
+    return start, length, stride, backward
 
 
 def _resolve_position(index: Any, axis: int, size: Dim) -> Dim:

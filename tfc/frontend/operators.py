@@ -32,6 +32,8 @@ def _power_of_number(x: Any, exponent: complex) -> Array:
     # NumPy's ** takes the same shortcuts, and they are more exact for complex numbers.
     if is_inexact(x.dtype) and isinstance(exponent, int | float) and exponent in (2, 0.5, -1):
         return {2: square, 0.5: sqrt, -1: reciprocal}[exponent](x)
+    if x.dtype.kind == "b" and type(exponent) is int and exponent == 2:
+        return square(x)
     is_fraction = x._is_weak and isinstance(exponent, int) and exponent < 0
     return power(x, float(exponent.real) if is_fraction else exponent)
 

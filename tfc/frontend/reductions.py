@@ -15,20 +15,18 @@ from tfc.frontend.comparisons import isclose
 from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, cast
 from tfc.frontend.creation import ones_like
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.manipulation import along, atleast_1d, ravel
+from tfc.frontend.manipulation import along, atleast_1d, concatenate, permuted, ravel
 from tfc.frontend.sizes import as_size
 from tfc.frontend.trace import guard
 from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops.reduce import identity_of
 from tfc.ir.relations import at_most
-from tfc.ir.types import BOOL, INT64, is_inexact, real_dtype
+from tfc.ir.types import BOOL, INT64, is_inexact, other_axes, real_dtype
 
 _COMBINERS = {
     ops.reduce_sum: elementwise.add,
     ops.reduce_prod: elementwise.multiply,
-    ops.reduce_max: elementwise.maximum,
-    ops.reduce_min: elementwise.minimum,
 }
 _ON_BOOLEANS = {ops.reduce_sum: ops.reduce_max, ops.reduce_prod: ops.reduce_min}
 
@@ -38,9 +36,16 @@ def _reduce(op: ops.Op, x: Array, axis: Any, keepdims: bool, initial: Any = None
     axes, shape = tuple(sorted(as_axes(axis, x.ndim))), x._type.shape
     if where is not None:
         x = elementwise.where(stretch(as_array(where), shape), x, identity_of(op, x.dtype))
-    result = bind(op, x, axes=axes)
-    if initial is not None:
-        result = _COMBINERS[op](result, as_array(initial, x.dtype))
+    if initial is None or (isinstance(initial, float) and initial == identity_of(op, x.dtype)):
+        result = bind(op, x, axes=axes)
+    elif op in _COMBINERS:
+        result = _COMBINERS[op](bind(op, x, axes=axes), as_array(initial, x.dtype))
+    else:
+        # As one more element, `initial` gets an equal share of a tie.
+        kept = other_axes(x.ndim, axes)
+        flat = (*(shape[i] for i in kept), dims.product(shape[i] for i in axes))
+        first = stretch(as_array(initial, x.dtype), (*flat[:-1], 1))
+        result = bind(op, concatenate([first, with_shape(permuted(x, kept + axes), flat)], -1), axes=(len(kept),))
     return with_shape(result, tuple(1 if i in axes else size for i, size in enumerate(shape))) if keepdims else result
 
 

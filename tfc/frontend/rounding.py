@@ -12,7 +12,7 @@ from tfc.frontend.conversion import (
     cast,
 )
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import copysign, signbit, stop_gradient_of, where
+from tfc.frontend.elementwise import copysign, stop_gradient_of, where
 from tfc.frontend.ufuncs import Function, filled, on_parts, primitive, ufunc_like, unchanged
 from tfc.ir import ops
 
@@ -57,8 +57,9 @@ def _divmod(x: Array, y: Array) -> tuple[Array, Array]:
     near = (x - rest) / y - step
     whole = floor(near) + cast(near - floor(near) > 0.5, x.dtype)
     quotient = stop_gradient_of(where(y == 0, x / y, where(near == 0, copysign(0, x / y), whole)))
-    # A zero remainder has the divisor's sign. Both branches keep the derivative of `remainder`.
-    return quotient, where(signbit(y), -(0 - remainder), remainder + 0)
+    # A zero remainder has the divisor's sign. Subtracting +0.0 keeps that sign, and brings the derivative.
+    signed_zero = copysign(0, y) - (stop_gradient_of(remainder) - remainder)
+    return quotient, where(remainder == 0, signed_zero, remainder)
 
 
 fmod = ufunc_like(np.fmod, _fmod)

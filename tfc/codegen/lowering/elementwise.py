@@ -10,7 +10,7 @@ import numpy as np
 
 from tfc.codegen.lowering.composite import composite
 from tfc.codegen.lowering.registry import LOWERINGS, lower_body, lowering
-from tfc.codegen.lowering.writer import Tensor, Writer
+from tfc.codegen.lowering.writer import Tensor, Writer, select
 from tfc.ir import ops
 from tfc.ir.builder import Builder
 from tfc.ir.module import Module, Value
@@ -58,8 +58,11 @@ LOWERINGS[ops.convert] = lambda writer, type, x, dtype: writer.op("convert", typ
 @lowering(ops.sign)
 def _sign(writer: Writer, type: TensorType, x: Tensor) -> Tensor:
     sign = writer.op("sign", type, [x])
-    # StableHLO's sign of -0.0 is -0.0, and NumPy's is 0.0.
-    return sign + writer.full(type, 0) if type.dtype.kind == "f" else sign
+    if type.dtype.kind != "f":
+        return sign
+    # StableHLO's sign of -0.0 is -0.0, and NumPy's is 0.0. XLA would drop an addition of 0.
+    zero = writer.full(type, 0)
+    return select(x == zero, zero, sign)
 
 
 @lowering(ops.signbit)

@@ -48,16 +48,19 @@ def _by_doubling(writer: Writer, axis: int, backward: bool) -> Tensor:
     """Each round composes every step with the one `reach` before it, then doubles `reach`."""
     a, b = writer.arguments
     type, size = b.type, writer.calculator
-    zero, one, length = size(0), size(1), size(type.shape[axis])
-    extents, unit_strides = [size(extent) for extent in type.shape], writer.sizes((1,) * type.rank)
+    zero, one, two, length = size(0), size(1), size(2), size(type.shape[axis])
+    extents, unit_strides = writer.sizes(type.shape), writer.sizes((1,) * type.rank)
     position = writer.iota(type.shape, axis)
 
     def rolled(x: Tensor, shift: Tensor) -> Tensor:
         doubled_type = type.with_shape(replace_at(type.shape, axis, 2 * type.shape[axis]))
         doubled = writer.op("concatenate", doubled_type, [x, x], dimension=integer_attribute(axis))
         starts = [length - shift if i == axis else zero for i in range(type.rank)]
-        limits = [start + extent for start, extent in zip(starts, extents)]
-        return writer.op("real_dynamic_slice", type, [doubled, writer.pack(starts), writer.pack(limits), unit_strides])
+        if type.is_static:
+            return writer.op("dynamic_slice", type, [doubled, *starts], slice_sizes=array_attribute(type.shape))
+        # Shape refinement makes a `dynamic_slice` of this, if the limits are written as starts plus sizes.
+        origin = writer.pack(starts)
+        return writer.op("real_dynamic_slice", type, [doubled, origin, origin + extents, unit_strides])
 
     def flipped(x: Tensor) -> Tensor:
         return writer.op("reverse", type, [x], dimensions=array_attribute((axis,)))
@@ -71,6 +74,7 @@ def _by_doubling(writer: Writer, axis: int, backward: bool) -> Tensor:
     with writer.region(loop, 1, state) as (reach, a, b):
         has_partner = writer.broadcast(reach, type.shape, ()) <= position
         b = select(has_partner, a * rolled(b, reach) + b, b)
-        writer.end_region(reach + reach, a * rolled(a, reach), b)
+        # Not `reach + reach`, on which the loop analysis of XLA aborts.
+        writer.end_region(reach * two, a * rolled(a, reach), b)
     result = Tensor(writer, loop.results[2], type)
     return flipped(result) if backward else result
