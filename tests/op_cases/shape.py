@@ -28,6 +28,7 @@ CASES = [
             Bad(lambda x: x.reshape(3.0, 2), MATRIX, tfc.DTypeError, "must be an integer"),
         ),
     ),
+    Exact("reshape-under-a-guard", lambda xp, x: x.reshape(2, -1), "n, n + 1"),
     Exact("reshape-columns", lambda xp, x: x.reshape(x.shape[2], x.shape[0] * x.shape[1], order="F"), CUBE),
     Exact(
         "transpose",

@@ -1,0 +1,116 @@
+"""The "stablehlo" stage is portable: XLA runs the table's rows, and agrees with NumPy."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from jax._src.interpreters import mlir
+from jax.extend.backend import get_backend, get_compile_options
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+from jaxlib.mlir.passmanager import PassManager
+from op_cases import CASES
+from op_cases.batches import STATIC, SYMBOLIC, Batch, Item, check_row, rows_of
+from op_cases.case import SMALL
+
+import tfc
+
+
+def stablehlo_of(batch):
+    lowered = tfc.jit(batch.function, signature=batch.signature).lower(batch.inputs(SMALL))
+    return lowered.text("stablehlo"), lowered.structure
+
+
+def op_names(operation):
+    yield operation.name
+    for child in (child for region in operation.regions for block in region for child in block):
+        yield from op_names(child.operation)
+
+
+def with_static_sizes(text, arrays):
+    """A module whose `main` calls the function with these sizes, refined as `jax.export` does it."""
+    module = ir.Module.parse(text)
+    (function,) = (f for f in module.body if "sym_visibility" not in f.attributes or f.visibility.value == "public")
+    function.attributes["sym_name"] = ir.StringAttr.get("main")
+    if all(type.has_static_shape for type in function.type.inputs):
+        return module
+    function.attributes["sym_name"] = ir.StringAttr.get("symbolic")
+    function.attributes["sym_visibility"] = ir.StringAttr.get("private")
+    inputs, outputs = function.type.inputs, ", ".join(map(str, function.type.results))
+    static = [ir.RankedTensorType.get(x.shape, type.element_type) for x, type in zip(arrays, inputs)]
+    main = [
+        f"func.func @main({', '.join(f'%x{i}: {type}' for i, type in enumerate(static))}) -> ({outputs}) {{",
+        *(f"%y{i} = stablehlo.convert %x{i} : ({a}) -> {b}" for i, (a, b) in enumerate(zip(static, inputs))),
+        f"%r:{len(function.type.results)} = call @symbolic({', '.join(f'%y{i}' for i in range(len(inputs)))})",
+        f"  : {function.type}",
+        f"return {', '.join(f'%r#{i}' for i in range(len(function.type.results)))} : {outputs} }}",
+    ]
+    module = ir.Module.parse("\n".join([*map(str, module.body), *main]))
+    # Refinement does not look inside a composite.
+    stablehlo.register_stablehlo_passes()
+    PassManager.parse("builtin.module(func.func(stablehlo-legalize-composite-to-call), inline)").run(module.operation)
+    return mlir.refine_polymorphic_shapes(module)
+
+
+def run_with_xla(text, arrays):
+    backend = get_backend("cpu")
+    device = backend.devices()[0]
+    with mlir.make_ir_context(), ir.Location.unknown(), jax.enable_x64(True):
+        module = with_static_sizes(text, arrays)
+        executable = backend.compile_and_load(str(module), [device], get_compile_options(1, 1))
+        return [np.asarray(x) for x in executable.execute([jax.device_put(x, device) for x in arrays])]
+
+
+def on_xla(batch):
+    text, structure = stablehlo_of(batch)
+    return [structure.unflatten(run_with_xla(text, jax.tree.leaves(batch.inputs(sizes)))) for sizes in batch.sizes]
+
+
+@pytest.mark.parametrize("batch", STATIC + SYMBOLIC, ids=lambda batch: batch.name)
+def test_only_stablehlo_and_func_ops(batch):
+    with mlir.make_ir_context():
+        module = ir.Module.parse(stablehlo_of(batch)[0])
+        assert {name.partition(".")[0] for name in op_names(module.operation)} == {"builtin", "func", "stablehlo"}
+
+
+@pytest.mark.parametrize(("batch", "case"), rows_of(STATIC))
+def test_static(batch, case, request):
+    if case.name == "cumsum+cumprod-edges":
+        request.applymarker(pytest.mark.xfail(reason="the portable cumprod multiplies an infinity by 0, giving NaN"))
+    check_row(on_xla, batch, case)
+
+
+@pytest.mark.parametrize(
+    ("batch", "case"), rows_of([replace(b, sizes=[SMALL]) for b in SYMBOLIC if "reduce" in b.name])
+)
+def test_symbolic_reductions_after_shape_refinement(batch, case):
+    check_row(on_xla, batch, case)
+
+
+def gap(name, dtype, reason):
+    (case,) = (case for case in CASES if case.name == name)
+    return pytest.param(Item(case, np.dtype(dtype)), id=name, marks=pytest.mark.xfail(reason=reason))
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        gap("power", "i8", "XLA lacks the custom call `tfc.check`, which refuses a negative exponent"),
+        gap("arctanh", "f8", "in XLA, the decomposition into log1p misses the row's tolerance"),
+        *(
+            gap(name, "f8", "shape refinement fails on it")
+            for name in (
+                "reshape-under-a-guard",
+                "pad-wrap",
+                "pad-reflect",
+                "pad-symmetric",
+                "diagonal",
+                "diag",
+                "trace",
+            )
+        ),
+    ],
+)
+def test_symbolic_gaps(item):
+    check_row(on_xla, Batch(item.case.name, [item], [SMALL]), item.case)
