@@ -243,5 +243,6 @@ from tfc.ir.errors import (
     TracerError,
     UnsupportedError,
 )
+from tfc.runtime.device import Device, devices
 
 __version__ = "0.1.0"

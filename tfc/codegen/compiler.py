@@ -8,10 +8,12 @@ import math
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from tfc.codegen import cache
-from tfc.codegen.cpu.target import CpuTarget
+from tfc.codegen.target import Target
 from tfc.ir.errors import ArgumentError, CompileError
 
 DEFAULT_TIMEOUT_SECONDS = 600.0
@@ -24,15 +26,25 @@ _FLAGS = (
 )
 
 
-def compile_module(text: str, target: CpuTarget) -> bytes:
+def compile_module(text: str, target: Target) -> bytes:
     """The `.vmfb` of a module, from the disk cache if it is there."""
     flags = [*_FLAGS, *target.flags]
-    key = cache.key_of(importlib.metadata.version("iree-base-compiler"), target.identity, *flags, text)
+    key = cache.key_of(importlib.metadata.version("iree-base-compiler"), *flags, text)
     binary = cache.read(key)
     if binary is None:
         binary = _run_compiler(text, flags)
         cache.write(key, binary)
     return binary
+
+
+def compile_kernels(text: str, target: Target) -> bytes:
+    """The device code, PTX or SPIR-V, of a module that is one executable."""
+    if not text:
+        raise CompileError("these functions return no array, so they have no kernel")
+    with tempfile.TemporaryDirectory() as folder:
+        _run_compiler(text, [*_FLAGS, *target.flags, f"--iree-hal-dump-executable-binaries-to={folder}"])
+        # For Vulkan, IREE writes the same module once for each of its kernels.
+        return min(Path(folder).iterdir()).read_bytes()
 
 
 def _timeout() -> float:

@@ -1,6 +1,6 @@
-"""The module that IREE is given: the kernels, and for each function the host code that launches them.
+"""The host code of one function, which launches its kernels.
 
-The host code is in IREE's `stream` dialect, with its memory already planned. From tensors, IREE would put all
+It is in IREE's `stream` dialect, with its memory already planned. From tensors, IREE would put all
 results in one allocation, reuse no temporary whose size is symbolic, and take memory from a pool that maps
 anything over 64 MB afresh on every call.
 """
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.codegen.graph import Graph
+from tfc.codegen.host_module import HostModule
 from tfc.codegen.kernel.arithmetic import maximum
 from tfc.codegen.kernel.code import I32, I64, Code, Register, machine_type, select
 from tfc.codegen.kernel.function import Launch
@@ -25,27 +26,11 @@ from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.encoding import CODECS
 from tfc.ir.interface import FAILURE_PREFIX, REFLECTION_KEY, Failure, Interface
+from tfc.ir.relations import at_most
 from tfc.ir.types import TensorType, real_dtype
 
-_ALIGNMENT = 64
 _MAX_WORK_TERMS = 64
 _MUCH_WORK = 1 << 40
-
-_CONSTANTS = """util.global private @tfc.constants : !stream.resource<constant>
-util.initializer {{
-  %zero = arith.constant 0 : index
-  %start = arith.constant 0 : i64
-  %size = arith.constant {size} : index
-  %data = util.buffer.constant <alignment = 64> : !util.buffer = dense<"0x{data}"> : vector<{size}xi8>
-  %file = stream.file.constant %data[%zero for %size] : !util.buffer{{%size}} -> !stream.file
-  %empty = stream.resource.alloc uninitialized : !stream.resource<constant>{{%size}}
-  %now = stream.timepoint.immediate => !stream.timepoint
-  %read = stream.file.read await(%now) => %file[%start], %empty[%zero], %size
-      : !stream.file -> !stream.resource<constant>{{%size}} => !stream.timepoint
-  %filled = stream.timepoint.await sync %read => %empty : !stream.resource<constant>{{%size}}
-  util.global.store %filled, @tfc.constants : !stream.resource<constant>
-  util.return
-}}"""
 
 
 def _quoted(text: str) -> str:
@@ -54,45 +39,6 @@ def _quoted(text: str) -> str:
 
 def _element(dtype: np.dtype) -> str:
     return f"complex<{machine_type(real_dtype(dtype))}>" if dtype.kind == "c" else machine_type(dtype)
-
-
-class HostModule:
-    """All kernels go in one executable, which halves the compile time of each."""
-
-    def __init__(self) -> None:
-        self._kernels: dict[str, str] = {}
-        self._helpers: dict[str, str] = {}
-        self._constants = bytearray()
-        self._constant_offsets: dict[bytes, int] = {}
-        self.functions: list[str] = []
-
-    def kernel_name(self, launch: Launch) -> str:
-        self._helpers |= launch.helpers
-        return self._kernels.setdefault(launch.source, f"@kernel{len(self._kernels)}")
-
-    def constant_offset(self, data: bytes) -> int:
-        if data not in self._constant_offsets:
-            self._constant_offsets[data] = len(self._constants)
-            self._constants += data + bytes(_ALIGNMENT - len(data) % _ALIGNMENT)
-        return self._constant_offsets[data]
-
-    @property
-    def constant_bytes(self) -> int:
-        return len(self._constants)
-
-    def text(self) -> str:
-        exports = [
-            f"stream.executable.export public {name} workgroups(%count: index) -> (index, index, index) {{\n"
-            "  %one = arith.constant 1 : index\n  stream.return %count, %one, %one : index, index, index\n}"
-            for name in self._kernels.values()
-        ]
-        kernels = [source.replace("@KERNEL", name, 1) for source, name in self._kernels.items()]
-        body = [*exports, "builtin.module {", *kernels, *self._helpers.values(), "}"]
-        executable = ["stream.executable private @tfc.kernels {", *body, "}"] if kernels else []
-        constants = (
-            [_CONSTANTS.format(size=len(self._constants), data=self._constants.hex())] if self._constants else []
-        )
-        return "\n".join([*executable, *constants, *self.functions, ""])
 
 
 class _Resource(NamedTuple):
@@ -141,12 +87,13 @@ class HostFunction:
     def finish(self, results: Sequence[Buffer], structure: Any) -> None:
         graph, code = self._graph, self._code
         failures, outputs = [failure for failure, _ in graph.assertions], [node.type for node in graph.results]
+        failures += self._buffer_limits()
         self._import_arguments(failures)
         waves = group_into_waves(self._launches)
         self._place_constants()
         self._place_temporaries(assign_slots(waves, results, [condition for _, condition in self._checks]))
         for buffer in results:
-            self._places[buffer] = self._allocate("external", self._index(buffer.bytes)), self._index(0)
+            self._places[buffer] = self._allocate("external", self._index(self._bytes(buffer))), self._index(0)
         flags = self._allocate("staging", self._index(4 * len(self._checks))) if self._checks else None
         ready = self._run(waves, flags)
         for position, (number, _) in enumerate(self._checks):
@@ -163,6 +110,18 @@ class HostFunction:
             f"util.func public @{_quoted(graph.name)}({arguments}) -> ({view_types}) attributes {{{attributes}}} {{\n"
             f"{code.text()}\n}}"
         )
+
+    def _bytes(self, buffer: Buffer) -> Dim:
+        # Vulkan refuses to bind an empty buffer. The runtime gives an empty argument one element too.
+        is_cpu = self._module.target.kind == "cpu"
+        return buffer.bytes if is_cpu else dims.maximum(buffer.size, 1) * buffer.dtype.itemsize
+
+    def _buffer_limits(self) -> list[Failure]:
+        target = self._module.target
+        sizes = dict.fromkeys(buffer.bytes for launch in self._launches for buffer in launch.inputs + launch.outputs)
+        fits = [at_most(size, target.max_buffer_bytes) for size in sizes if target.max_buffer_bytes]
+        message = f"an array or a temporary takes over {target.max_buffer_bytes} bytes, the limit for {target.arch}"
+        return [Failure("LimitError", message, "Use smaller arrays.", None, r) for r in fits if not r.decide()]
 
     def _work(self) -> Dim:
         total: Dim = 0
@@ -194,7 +153,7 @@ class HostFunction:
             if failure.holds:
                 self._assert(self._size.holds(failure.holds), number, failure)
         for i, (buffer, type) in enumerate(zip(self.arguments, self._types)):
-            resource = _Resource(code.fresh_name(), "external", self._index(buffer.bytes))
+            resource = _Resource(code.fresh_name(), "external", self._index(self._bytes(buffer)))
             source = f"%argument{i} : !hal.buffer_view -> {self._tensor(type)}"
             code.emit(f"{resource.name} = stream.tensor.import {source} in {resource.type}")
             self._places[buffer] = resource, self._index(0)
@@ -226,18 +185,18 @@ class HostFunction:
     def _place_temporaries(self, slots: list[list[Buffer]]) -> None:
         """In one workspace. Its static slots come first, so that their offsets are constants."""
         offsets: dict[Buffer, str] = {}
-        static_end, symbolic = 0, []
+        alignment, static_end, symbolic = self._module.alignment, 0, []
         for slot in slots:
-            sizes = [buffer.bytes for buffer in slot]
+            sizes = [self._bytes(buffer) for buffer in slot]
             if all(isinstance(size, int) for size in sizes):
                 offsets |= dict.fromkeys(slot, self._index(static_end))
-                static_end += -(-max(map(dims.estimate, sizes)) // _ALIGNMENT) * _ALIGNMENT
+                static_end += -(-max(map(dims.estimate, sizes)) // alignment) * alignment
             else:
                 symbolic.append((slot, dict.fromkeys(sizes)))
         end = self._size(static_end)
         for slot, distinct in symbolic:
             offsets |= dict.fromkeys(slot, self._as_index(end))
-            end += (reduce(maximum, map(self._size, distinct)) + _ALIGNMENT - 1) & -_ALIGNMENT
+            end += (reduce(maximum, map(self._size, distinct)) + alignment - 1) & -alignment
         if slots:
             workspace = self._allocate("transient", self._as_index(end))
             self._places |= {buffer: (workspace, offset) for buffer, offset in offsets.items()}
@@ -275,9 +234,9 @@ class HostFunction:
             for buffer in buffers:
                 resource, offset = self._places[buffer]
                 bindings.append(
-                    f"{access} {resource.captured}[{offset} for {self._index(buffer.bytes)}] : {resource.type}"
+                    f"{access} {resource.captured}[{offset} for {self._index(self._bytes(buffer))}] : {resource.type}"
                 )
-        kernel = f"@tfc.kernels::{self._module.kernel_name(launch)}[{self._index(launch.workgroups)}]"
+        kernel = f"{self._module.kernel_reference(launch)}[{self._index(launch.workgroups)}]"
         return f"stream.cmd.dispatch {kernel}{parameters} {{ {', '.join(bindings)} }}"
 
     def _words(self, dim: Dim, count: int) -> list[Register]:

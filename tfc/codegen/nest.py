@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,10 +10,13 @@ import numpy as np
 
 from tfc.codegen.fusion import is_generated
 from tfc.codegen.graph import Node
-from tfc.codegen.kernel.arithmetic import ELEMENTWISE, cost_of
-from tfc.codegen.views import Affine, Buffer, Index, Stored, identity_index, is_view, operand_index
+from tfc.codegen.kernel.arithmetic import ELEMENTWISE, Number, choose, compute, cost_of, literal
+from tfc.codegen.kernel.code import Code, Register
+from tfc.codegen.lowering.reduce import COMBINERS
+from tfc.codegen.views import Affine, Buffer, Index, Stored, dense_layout, identity_index, is_view, operand_index
 from tfc.ir import dims
 from tfc.ir.dims import Dim, Shape, estimate
+from tfc.ir.ops.reduce import identity_of
 from tfc.ir.types import INT64, Axes
 
 
@@ -67,8 +70,14 @@ class Nest:
         """About how many different elements `address` reaches."""
         return estimate(dims.product(size for size, stride in zip(self.sizes, address.strides) if stride != 0))
 
-    def with_loops(self, order: Sequence[int]) -> Nest:
-        """The same nest with its loops in `order`, those of size 1 dropped, and neighbours merged."""
+    def in_memory_order(self) -> Nest:
+        """Parallel loops in the order of the result, then serial ones in the order of the largest input.
+
+        Loops of size 1 are dropped, and neighbours are merged where every address allows it.
+        """
+        leader = max((step.address for step in self.reads), key=self.footprint, default=self.destination)
+        order = sorted(self.parallel, key=lambda loop: -abs(estimate(self.destination.strides[loop])))
+        order += sorted(self.serial, key=lambda loop: -abs(estimate(leader.strides[loop])))
         addresses = [self.destination, *(step.address for step in self.steps if step.address)]
         kept: list[int] = []
         sizes: list[Dim] = []
@@ -97,6 +106,40 @@ class Nest:
     @property
     def is_recurrence(self) -> bool:
         return self.combiner in ("forward", "backward")
+
+    def in_chunks(self, chunks: Dim, dtype: np.dtype) -> tuple[Nest, Buffer, Dim, Nest]:
+        """A reduction in two steps: the nest that reduces one chunk into a buffer of partial results, that
+        buffer, its stride from chunk to chunk, and the nest that reduces the buffer.
+        """
+        shape = (chunks, *(self.sizes[loop] for loop in self.parallel))
+        partials, layout = Buffer(dtype, dims.product(shape)), dense_layout(shape)
+        strides = dict(zip(self.parallel, layout.strides[1:]))
+        first = replace(self, destination=Affine(0, tuple(strides.get(loop, 0) for loop in range(len(self.sizes)))))
+        destination = Affine(self.destination.offset, (0, *(self.destination.strides[i] for i in self.parallel)))
+        second = Nest(shape, [Step("load", dtype, (), partials, layout)], [0], (0,), self.combiner, destination)
+        return first, partials, layout.strides[0], second
+
+    def identity(self, dtype: np.dtype) -> np.ndarray:
+        return identity_of(next(op for op, name in COMBINERS.items() if name.startswith(self.combiner)), dtype)
+
+    def evaluate(
+        self, code: Code, load: Callable[[Step], Number], position: Callable[[Affine], Number]
+    ) -> list[Number]:
+        values: list[Number] = []
+        for step in self.steps:
+            if step.op == "literal":
+                values.append(literal(code, step.source, step.dtype))
+            elif step.address:
+                values.append(load(step) if step.op == "load" else position(step.address))
+            else:
+                values.append(compute(step.op, step.dtype, *(values[operand] for operand in step.operands)))
+        return [values[output] for output in self.outputs]
+
+    def recur(self, factors: Sequence[Number], carry: Number, is_first: Register) -> tuple[Number, Number]:
+        """One step of a recurrence: its element, and what it carries to the next."""
+        (a, b), dtype, backward = factors, self.dtype, self.combiner == "backward"
+        y = choose(is_first, b, compute("add", dtype, carry if backward else compute("mul", dtype, a, carry), b))
+        return y, compute("mul", dtype, a, y) if backward else y
 
 
 def fuse(outputs: Sequence[Node], stored: Mapping[Node, Stored]) -> Nest:

@@ -11,26 +11,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tfc.codegen.cpu import loops as cpu_loops
+from tfc.codegen.cpu import sort as cpu_sort
 from tfc.codegen.cpu.contraction import contract, suits_matrix_kernel
-from tfc.codegen.cpu.loops import run_nest
-from tfc.codegen.cpu.sort import sort_rows
-from tfc.codegen.cpu.target import CpuTarget
 from tfc.codegen.fusion import is_generated, plan_storage, strip_conjugate, strip_views
+from tfc.codegen.gpu import loops as gpu_loops
+from tfc.codegen.gpu import sort as gpu_sort
 from tfc.codegen.graph import Graph, Node, read_function
 from tfc.codegen.host import HostFunction, HostModule
 from tfc.codegen.nest import Nest, fuse
+from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer, Stored, dense_layout, identity_index, is_view
 from tfc.ir.dims import Dim, estimate
 from tfc.ir.types import Axes, inverse_permutation, other_axes, replace_at
 
 
-def schedule_module(stablehlo: Any, structures: Mapping[str, Any], target: CpuTarget) -> str:
+def schedule_module(stablehlo: Any, structures: Mapping[str, Any], target: Target) -> HostModule:
     """`structures` names the functions to compile, and gives each the nesting that its interface records."""
-    module = HostModule()
+    module = HostModule(target)
     for function in stablehlo.body:
         if (name := function.attributes["sym_name"].value) in structures:
             _Scheduler(module, read_function(function), target).run(structures[name])
-    return module.text()
+    return module
 
 
 def _expand_dot(dot: Node) -> None:
@@ -52,9 +54,12 @@ def _expand_dot(dot: Node) -> None:
 
 
 class _Scheduler:
-    def __init__(self, module: HostModule, graph: Graph, target: CpuTarget) -> None:
+    def __init__(self, module: HostModule, graph: Graph, target: Target) -> None:
+        is_cpu = target.kind == "cpu"
+        self._run_nest = cpu_loops.run_nest if is_cpu else gpu_loops.run_nest
+        self._sort_rows = cpu_sort.sort_rows if is_cpu else gpu_sort.sort_rows
         for node in graph.nodes():
-            if node.op == "dot" and not suits_matrix_kernel(node):
+            if node.op == "dot" and not (is_cpu and suits_matrix_kernel(node)):
                 _expand_dot(node)
         self._graph = graph
         self._target = target
@@ -112,7 +117,7 @@ class _Scheduler:
                 factors = [(self._located(x) or self._copy(x), conjugated) for x, conjugated in plain]
                 return contract(self._host, self._target, node, factors, order)
             case "sort":
-                return sort_rows(self._host, self._target, node, *map(self._row_major, operands))
+                return self._sort_rows(self._host, self._target, node, *map(self._row_major, operands))
             case "pad" | "concatenate":
                 return self._assemble(node, order)
             case "reduce":
@@ -131,7 +136,7 @@ class _Scheduler:
         place = Stored(Buffer(node.type.dtype, node.type.size), dense_layout(node.type.shape, order))
         rank = len(nest.sizes)
         destination = place.layout.at([Affine.counter(loop, rank) for loop in loops], rank)
-        run_nest(self._host, self._target, replace(nest, destination=destination), place.buffer)
+        self._run_nest(self._host, self._target, replace(nest, destination=destination), place.buffer)
         return place
 
     def _assemble(self, node: Node, order: Axes | None) -> Stored:
@@ -150,7 +155,9 @@ class _Scheduler:
                 start += part.type.shape[axis]
         for piece, starts, strides in pieces:
             window = place.layout.at(list(map(Affine.scaled, identity_index(rank), strides, starts)), rank)
-            run_nest(self._host, self._target, replace(fuse([piece], self._stored), destination=window), place.buffer)
+            self._run_nest(
+                self._host, self._target, replace(fuse([piece], self._stored), destination=window), place.buffer
+            )
         return place
 
 

@@ -1,7 +1,8 @@
-"""The leaves of a call to compiled code, as arrays that are not copied."""
+"""Calling compiled code on the leaves of its arguments, which are not copied."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from tfc.frontend.conversion import PYTHON_NUMBERS, as_operand, borrow, cast, is
 from tfc.frontend.dispatch import Operators
 from tfc.ir.errors import DTypeError
 from tfc.ir.types import INT64
+from tfc.runtime.executable import BoundCall, EntryPoint
 
 
 def as_argument(leaf: Any, dtype: np.dtype | None = None) -> Array:
@@ -28,3 +30,16 @@ def as_argument(leaf: Any, dtype: np.dtype | None = None) -> Array:
 def not_an_array(name: str, error: DTypeError) -> DTypeError:
     hint = error.hint or "Pass arrays and numbers, or name the argument in static_argnames."
     return DTypeError(f"argument {name}: {error.message}", hint)
+
+
+def bind_arguments(
+    entry: EntryPoint, arguments: Sequence[Array], names: Sequence[str], constants: Sequence[Array] = ()
+) -> BoundCall:
+    """The arguments choose the device. The constants that the function captured follow them there."""
+    devices = {x._device for x in arguments if x._device}
+    return entry.bind([x._type for x in (*arguments, *constants)], [*names, *["a constant"] * len(constants)], devices)
+
+
+def invoke(bound: BoundCall, arrays: Sequence[Array]) -> list[Array]:
+    device = bound.device
+    return [Array(result, device=device) for result in bound([x._for_call_on(device) for x in arrays])]

@@ -13,6 +13,8 @@ from tfc.frontend.trace import Trace, current_trace, escaped, specialize
 from tfc.ir.errors import DTypeError, ShapeError, TracerError, UnsupportedError
 from tfc.ir.module import Value
 from tfc.ir.types import TensorType
+from tfc.runtime.device import CPU, Device, find_device
+from tfc.runtime.gpu import Resident
 
 
 def _property(name: str) -> Any:
@@ -31,21 +33,56 @@ def _taking_many(name: str) -> Callable[..., Array]:
 class Array(Operators):
     """An immutable array. It has data, or stands for a value of a trace, or, under `grad` outside `jit`, both.
 
-    Make one with `tfc.asarray`. A weak array stands for a Python number, and promotes like one.
+    Make one with `tfc.asarray`. A weak array stands for a Python number, and promotes like one. An array with no
+    device of its own, such as `tfc.zeros` gives, is on the CPU but goes along with arrays on any device.
     """
 
-    __slots__ = ("__weakref__", "_data", "_is_weak", "_trace", "_type", "_value")
+    __slots__ = ("__weakref__", "_device", "_host", "_is_weak", "_resident", "_trace", "_type", "_value")
 
     def __init__(
-        self, data: np.ndarray | None, value: Value | None = None, trace: Trace | None = None, is_weak: bool = False
+        self,
+        data: np.ndarray | Resident | None,
+        value: Value | None = None,
+        trace: Trace | None = None,
+        is_weak: bool = False,
+        device: Device | None = None,
     ) -> None:
-        self._data, self._value, self._trace, self._is_weak = data, value, trace, is_weak
+        self._host: np.ndarray | None = None if isinstance(data, Resident) else data
+        self._resident: Resident | None = data if isinstance(data, Resident) else None
+        self._value, self._trace, self._is_weak, self._device = value, trace, is_weak, device
         if value is not None:
             self._type = value.type
-        elif isinstance(data, np.ndarray):
+        elif isinstance(data, (np.ndarray, Resident)):
             self._type = TensorType(data.dtype, data.shape)
         else:
             raise DTypeError("tfc.Array is not a constructor", "Call tfc.asarray(x).")
+
+    @property
+    def _data(self) -> np.ndarray | None:
+        """The elements on the host. They are copied from a GPU when they are first needed."""
+        if self._host is None and self._resident is not None:
+            self._host = self._resident.queue.download(self._resident)
+        return self._host
+
+    def _for_call_on(self, device: Device) -> np.ndarray | Resident:
+        if device is CPU:
+            return self._concrete("an argument") if self._host is None or self._trace else self._host
+        if self._resident is None or self._resident.queue is not device.gpu_queue():
+            self._resident = device.gpu_queue().upload(self._concrete("an argument"))
+        return self._resident
+
+    @property
+    def device(self) -> Device:
+        return self._device or CPU
+
+    def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
+        """This array on a device of `tfc.devices()`, or on one that is named, as in "vulkan" or "cuda:1"."""
+        place = find_device(device)
+        if place is self._device:
+            return self
+        moved = Array(self._known("moved to a device"), self._value, self._trace, device=place)
+        # Only the device's copy is kept.
+        return moved if self._trace else Array(moved._for_call_on(place), device=place)
 
     @property
     def dtype(self) -> np.dtype:
@@ -54,8 +91,8 @@ class Array(Operators):
     @property
     def shape(self) -> tuple[Any, ...]:
         """Integers, and a `DimExpr` for each size that is known only at run time."""
-        if self._data is not None:
-            return self._data.shape
+        if self._trace is None or self._host is not None:
+            return self._type.shape
         self._check_alive()
         return tuple(map(as_size, self._type.shape))
 
@@ -102,7 +139,8 @@ class Array(Operators):
         if self._data is None:
             return f"Array(traced {self._type})"
         text = np.array2string(self._data, separator=", ", prefix="Array(")
-        return f"Array({text}, dtype={self.dtype}{', traced' if self._trace else ''})"
+        notes = f", device={self.device}" * (self.device is not CPU) + ", traced" * bool(self._trace)
+        return f"Array({text}, dtype={self.dtype}{notes})"
 
     def __str__(self) -> str:
         return repr(self) if self._data is None else str(self._data)

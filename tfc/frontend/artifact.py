@@ -1,4 +1,4 @@
-"""Compiled files: writing several functions into one, and calling them without the compiler."""
+"""Calling the functions of a compiled file, without the compiler."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tfc.frontend import pytrees
-from tfc.frontend.arguments import as_argument, not_an_array
+from tfc.frontend.arguments import as_argument, bind_arguments, invoke, not_an_array
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.ir.errors import ArtifactError, DTypeError, MissingFunctionError, SignatureError
 from tfc.runtime.executable import EntryPoint, Executable
-from tfc.runtime.seal import unseal
+from tfc.runtime.seal import Manifest, unseal
 
 
 def describe_structure(parameters: list[str], argument_names: list[str], results: pytrees.Structure) -> Any:
@@ -96,8 +96,7 @@ class LoadedFunction:
                 arrays.append(as_argument(leaves[name], type.dtype))
             except DTypeError as error:
                 raise not_an_array(name, error) from None
-        data = [x._concrete("an argument of an artefact") for x in arrays]
-        return list(map(Array, self.entry.bind([x._type for x in arrays], self.argument_names)(data)))
+        return invoke(bind_arguments(self.entry, arrays, self.argument_names), arrays)
 
     def nest(self, results: list[Any]) -> Any:
         return _decode(self._skeleton, results)
@@ -130,15 +129,19 @@ class Artifact:
         return "\n  ".join([f"Artifact({str(self._path)!r})", *map(repr, self._functions.values())])
 
 
-def load(path: str | os.PathLike[str]) -> Artifact:
-    """Open a file that `tfc compile` wrote. It is native code: trust it as you would a program."""
-    path = Path(path)
+def open_artifact(path: Path) -> tuple[Executable, Manifest]:
     try:
         binary = path.read_bytes()
     except OSError as error:
         raise ArtifactError(f"cannot read {path}: {error.strerror}", "Make it with `tfc compile model.py`.") from None
     try:
-        entries = Executable(unseal(binary)[0]).functions
+        module, manifest = unseal(binary)
+        return Executable(module, manifest.requirements), manifest
     except ArtifactError as error:
         raise ArtifactError(f"{path}: {error.message}", error.hint) from None
-    return Artifact(path, {name: LoadedFunction(name, entry) for name, entry in entries.items()})
+
+
+def load(path: str | os.PathLike[str]) -> Artifact:
+    """Open a file that `tfc compile` wrote. It is native code: trust it as you would a program."""
+    executable, _ = open_artifact(Path(path))
+    return Artifact(Path(path), {name: LoadedFunction(name, entry) for name, entry in executable.functions.items()})

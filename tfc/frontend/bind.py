@@ -11,6 +11,7 @@ from tfc.frontend.array import Array
 from tfc.frontend.trace import Trace, current_trace, symbolic_trace
 from tfc.ir import ops
 from tfc.ir.dims import DimExpr
+from tfc.ir.errors import DeviceError
 from tfc.ir.interpreter import evaluate
 from tfc.ir.module import Value, literal
 from tfc.ir.source import user_line
@@ -34,8 +35,13 @@ def bind_many(
     uses_symbols: bool = False,
 ) -> list[Array]:
     """`evaluator` stands in for the op's reference. `uses_symbols` says that its callee has symbolic sizes."""
-    trace, is_traced, arrays = current_trace(), False, []
+    trace, is_traced, arrays, device = current_trace(), False, [], None
     for operand in operands:
+        if operand._device is not None and operand._device is not device:
+            if device is not None:
+                hint = f'Move one of them, with x.to_device("{device}").'
+                raise DeviceError(f"one operand is on {device}, and another on {operand._device}", hint)
+            device = operand._device
         if operand._trace is not None:
             operand._check_alive()
             is_traced = True
@@ -49,11 +55,13 @@ def bind_many(
         data = evaluator(arrays) if evaluator else evaluate(op, arrays, attributes)
         # With the values at hand, only what can carry a derivative needs recording.
         if not is_traced or op is ops.stop_gradient or not any(is_inexact(array.dtype) for array in data):
-            return [Array(array) for array in data]
+            return [Array(array, device=device) for array in data]
     assert trace is not None
     values = trace.emit(op, [value_in(trace, operand) for operand in operands], attributes)
     return [
-        Array(array, value, trace) if array is None or is_inexact(array.dtype) else Array(array)
+        Array(array, value, trace, device=None if array is None else device)
+        if array is None or is_inexact(array.dtype)
+        else Array(array, device=device)
         for array, value in zip(data or [None] * len(values), values)
     ]
 

@@ -23,20 +23,23 @@ from tfc.ir.relations import at_most, unequal
 from tfc.ir.types import other_axes
 
 
-def asarray(a: ArrayLike, dtype: DTypeLike = None, *, copy: bool | None = None) -> Array:
+def asarray(a: ArrayLike, dtype: DTypeLike = None, *, device: Any = None, copy: bool | None = None) -> Array:
     """`a` as a `tfc.Array`. Foreign data is copied, so that changing it later changes nothing here."""
-    return as_array(a, dtype)
+    x = as_array(a, dtype)
+    return x if x._trace is not None and device is None else x.to_device(device or x.device)
 
 
-def array(object: ArrayLike, dtype: DTypeLike = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
+def array(
+    object: ArrayLike, dtype: DTypeLike = None, *, device: Any = None, copy: bool | None = True, ndmin: int = 0
+) -> Array:
     """As `asarray`, with at least `ndmin` axes."""
-    x = as_array(object, dtype)
+    x = asarray(object, dtype, device=device)
     return expand_dims(x, tuple(range(ndmin - x.ndim)))
 
 
 def from_dlpack(x: Any, /) -> Array:
     """A copy of another library's array."""
-    return as_array(x)
+    return asarray(x)
 
 
 @numpy_function
@@ -64,7 +67,8 @@ def ones(shape: Any, dtype: DTypeLike = None) -> Array:
 def full_like(a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None) -> Array:
     """An array of `fill_value`, with the shape and the dtype of `a`."""
     x = as_array(a)
-    return full(x.shape if shape is None else shape, fill_value, x.dtype if dtype is None else dtype)
+    result = full(x.shape if shape is None else shape, fill_value, x.dtype if dtype is None else dtype)
+    return result if x._device is None or result._trace else Array(result._data, device=x._device)
 
 
 @numpy_function

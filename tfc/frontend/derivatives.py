@@ -48,7 +48,7 @@ class _Differentiable:
         trace = Trace(name_of(function), is_staged=is_linear)
         for i, x in zip(self._inexact, self._primals):
             x._check_alive()
-            leaves[i] = placeholder(trace, x._type, None if is_linear else x._data, x._is_weak)
+            leaves[i] = placeholder(trace, x._type, None if is_linear else x._data, x._is_weak, x._device)
 
         def run() -> tuple[Any, Any]:
             result = function(*self.input_structure.unflatten(leaves))

@@ -9,26 +9,27 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tfc.codegen.target import Target, check_kind
 from tfc.frontend import pytrees
-from tfc.frontend.arguments import as_argument, not_an_array
+from tfc.frontend.arguments import as_argument, bind_arguments, invoke, not_an_array
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many
 from tfc.frontend.broadcasting import with_shape
+from tfc.frontend.compilation import Compilation, resolve_target
 from tfc.frontend.conversion import as_array
 from tfc.frontend.parameters import Call, Parameters
-from tfc.frontend.program import text_at_stage
+from tfc.frontend.program import Program
 from tfc.frontend.specializations import Family, Request, Specialization
 from tfc.frontend.static import KeyedByIdentity, static_key
 from tfc.frontend.trace import current_trace, guard
 from tfc.frontend.traced import name_of
 from tfc.ir import ops
-from tfc.ir.errors import ArgumentError, DeviceError, DTypeError, SignatureError
+from tfc.ir.errors import ArgumentError, DTypeError, SignatureError
 from tfc.ir.module import Function
 from tfc.ir.signature import Spec, check_form, describe_mismatch, solve
 from tfc.ir.types import TensorType
 from tfc.runtime.executable import BoundCall
 
-TARGETS = ("cpu",)
 # Checked calls that are remembered by their exact sizes.
 _MAX_REMEMBERED = 1024
 
@@ -41,10 +42,11 @@ class Lowered:
     parameters: list[str]
     argument_names: list[str]
     structure: pytrees.Structure
+    target: Target
 
     def text(self, stage: str = "stablehlo", *, locations: bool = False) -> str:
         """`stage` is "tfc", "ad", "stablehlo" or "iree". `locations` adds the source line of each op."""
-        return text_at_stage(stage, {self.function.name: self.function}, {}, locations)
+        return Compilation({self.function.name: self.function}, self.target).text(stage, locations)
 
 
 class _Flat(NamedTuple):
@@ -62,8 +64,9 @@ class Jitted(KeyedByIdentity):
             raise DTypeError(f"jit takes a function, not a {type(function).__name__}", "Give its options by name.")
         if not isinstance(options["dynamic"], bool) and options["dynamic"] != "auto":
             raise ArgumentError(f"dynamic is {options['dynamic']!r}", 'Use "auto", True or False.')
-        if options["target"] not in TARGETS:
-            raise DeviceError(f"there is no target {options['target']!r}", f"The targets are {', '.join(TARGETS)}.")
+        check_kind(options["target"])
+        if options["arch"] is not None:  # The default waits, since finding it opens the driver.
+            resolve_target(options["target"], options["arch"])
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self.options = options
@@ -96,11 +99,10 @@ class Jitted(KeyedByIdentity):
         key = self._key(flat)
         if trace is not None:
             made = self._specialize(flat, key)
-            operands = [x if x._trace else as_array(x._data) for x in flat.arrays] + made.captured
+            operands = [x if x._trace or x._device else as_array(x._data) for x in flat.arrays] + made.captured
             return made.structure.unflatten(bind_many(ops.call_compiled, operands, {"target": made.program}))
         made, bound = self._remembered.get(key) or self._prepare(flat, key)
-        results = bound([x._concrete("an argument") if x._trace else x._data for x in flat.arrays + made.captured])  # type: ignore[misc]
-        return made.structure.unflatten(map(Array, results))
+        return made.structure.unflatten(invoke(bound, flat.arrays + made.captured))
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Trace for these arguments. With a signature that gives every dtype and size, they can be left out."""
@@ -111,7 +113,7 @@ class Jitted(KeyedByIdentity):
 
     def _lowered(self, made: Specialization, call: Call, structure: pytrees.Structure) -> Lowered:
         parameters = [self.parameters.name(key) for key in call.traced]
-        return Lowered(made.standalone(), parameters, self._names(call, structure), made.structure)
+        return Lowered(made.standalone(), parameters, self._names(call, structure), made.structure, made.program.target)
 
     def _lower_signature(self) -> Lowered:
         entries = self.parameters.entries or []
@@ -140,7 +142,9 @@ class Jitted(KeyedByIdentity):
     def _key(self, flat: _Flat) -> tuple[Hashable, Hashable]:
         """What picks the family, and the exact types."""
         static = static_key(flat.call.static) if flat.call.static else None
-        return (flat.structure, tuple(flat.call.traced), static), tuple((x._type, x._is_weak) for x in flat.arrays)
+        return (flat.structure, tuple(flat.call.traced), static), tuple(
+            (x._type, x._is_weak, x._device) for x in flat.arrays
+        )
 
     def _names(self, call: Call, structure: pytrees.Structure) -> list[str]:
         return pytrees.leaf_names([self.parameters.name(key) for key in call.traced], structure)
@@ -149,7 +153,10 @@ class Jitted(KeyedByIdentity):
         def run(leaves: list[Array]) -> Any:
             return call.invoke(self.function, structure.unflatten(leaves))
 
-        return Request(name_of(self.function), run, self._names(call, structure), specs, weak, self._count_compile)
+        return Request(name_of(self.function), run, self._names(call, structure), specs, weak, self._program)
+
+    def _program(self, function: Function) -> Program:
+        return Program(function, resolve_target(self.options["target"], self.options["arch"]), self._count_compile)
 
     def _count_compile(self) -> None:
         self.compile_count += 1
@@ -167,8 +174,8 @@ class Jitted(KeyedByIdentity):
 
     def _prepare(self, flat: _Flat, key: tuple[Hashable, Hashable]) -> tuple[Specialization, BoundCall]:
         made = self._specialize(flat, key)
-        names = self._names(flat.call, flat.structure) + ["a constant"] * len(made.captured)
-        prepared = made, made.program.entry_point().bind([x._type for x in flat.arrays + made.captured], names)
+        names = self._names(flat.call, flat.structure)
+        prepared = made, bind_arguments(made.program.entry_point(), flat.arrays, names, made.captured)
         if len(self._remembered) >= _MAX_REMEMBERED:
             self._remembered.clear()
         self._remembered[key] = prepared
@@ -202,11 +209,13 @@ def jit(
     static_argnums: int | Sequence[int] = (),
     static_argnames: str | Sequence[str] = (),
     target: str = "cpu",
+    arch: str | None = None,
 ) -> Any:
     """Compile `fn`. Use it as a function, or as a decorator with or without options.
 
     `signature` has an entry such as "f64[n, 3]" for each positional argument that is not static. For the sizes
     that it leaves open, `dynamic="auto"` makes symbolic those that change between calls, True all, False none.
+    `target` is "cpu", "vulkan" or "cuda", and `arch` one of its architectures, by default this machine's.
     """
     options = {
         "signature": signature,
@@ -214,5 +223,5 @@ def jit(
         "static_argnums": static_argnums,
         "static_argnames": static_argnames,
     }
-    decorate: Any = functools.partial(Jitted, **options, target=target)
+    decorate: Any = functools.partial(Jitted, **options, target=target, arch=arch)
     return decorate if fn is None else decorate(fn)

@@ -52,7 +52,7 @@ class Request:
     names: list[str]
     specs: list[Spec | None]
     weak: list[bool]
-    on_compile: Callable[[], None]
+    make_program: Callable[[Function], Program]
 
     def trace(self, types: list[TensorType], example: dict[str, dims.Dim]) -> Specialization:
         written = [size for spec in self.specs if spec for size in spec.shape]
@@ -61,7 +61,7 @@ class Request:
         arguments = [placeholder(trace, type, is_weak=is_weak) for type, is_weak in zip(types, self.weak)]
         traced = Traced(trace, lambda: self.run(arguments))
         return Specialization(
-            types, scope.assumptions, Program(traced.function, self.on_compile), traced.captured, traced.structure
+            types, scope.assumptions, self.make_program(traced.function), traced.captured, traced.structure
         )
 
 

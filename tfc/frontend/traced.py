@@ -20,6 +20,7 @@ from tfc.ir.interpreter import interpret
 from tfc.ir.module import Function, Module
 from tfc.ir.types import Axes, TensorType
 from tfc.passes.pipeline import DIFFERENTIATE, run_passes
+from tfc.runtime.device import Device
 
 
 def name_of(function: Any) -> str:
@@ -27,8 +28,10 @@ def name_of(function: Any) -> str:
     return name if name.isidentifier() else "function"
 
 
-def placeholder(trace: Trace, type: TensorType, data: np.ndarray | None = None, is_weak: bool = False) -> Array:
-    return Array(data, trace.builder.add_argument(type), trace, is_weak)
+def placeholder(
+    trace: Trace, type: TensorType, data: np.ndarray | None = None, is_weak: bool = False, device: Device | None = None
+) -> Array:
+    return Array(data, trace.builder.add_argument(type), trace, is_weak, device)
 
 
 class Traced:
@@ -72,14 +75,15 @@ class _EagerAnswer:
     """A derivative outside `jit`: the same passes make it, and the interpreter runs it."""
 
     def __init__(self, request: Function) -> None:
-        self._whole = Program(request)
         self._function = copy_function(request, Module(), public=True)
         run_passes(self._function.module, DIFFERENTIATE)
+        jitted = self._function.module.compiled
+        self._whole = Program(request, jitted[0].target) if jitted else None
 
     def run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
         results = interpret(self._function, arrays)
         # The side of a `where` that is not chosen is kept at zero only within one function. If a NaN may have
         # crossed the boundary of a jitted call, the whole derivative is compiled as one.
-        if self._function.module.compiled and any(np.isnan(result).any() for result in results):
+        if self._whole and any(np.isnan(result).any() for result in results):
             return self._whole.run(arrays)
         return results

@@ -137,5 +137,6 @@ class GradientCheckError(AdError, AssertionError):
 
 # The errors that compiled code can raise, by the name under which a guard stores them.
 GUARD_ERRORS: dict[str, type[Error]] = {
-    error.__name__: error for error in (ArgumentError, IndexingError, RangeError, ShapeError, SizeDivisionError)
+    error.__name__: error
+    for error in (ArgumentError, IndexingError, LimitError, RangeError, ShapeError, SizeDivisionError)
 }

@@ -1,110 +1,128 @@
-"""The CPU as IREE devices, and the passing of NumPy arrays to and from them without a copy."""
+"""The devices of this machine, and whether one can run a given module."""
 
 from __future__ import annotations
 
-import ctypes
-import importlib
-import itertools
-import os
+import platform
 import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+from tfc.ir.errors import DeviceError
+from tfc.runtime import vulkan
+from tfc.runtime.cpu import supported_archs
+from tfc.runtime.gpu import GpuQueue
+from tfc.runtime.vm import iree
 
-from tfc.ir.errors import ArgumentError
+GPU_TARGETS = ("vulkan", "cuda")
 
-# Freed buffers are kept for the next call, which saves the page faults: at most 1024 of them, and 2 GiB.
-_ALLOCATOR = "caching:device_local=*;2gib;1024"
-# The allocator reuses only exact sizes, and once full it keeps what is oldest. So it is emptied now and then.
-_NEW_SIZES_BETWEEN_TRIMS = 16
-_WORKER_MEMORY = 1 << 20
-_MAX_THREADS = 64  # IREE's limit for one executor.
-
-_lock = threading.RLock()
-
-
-@cache
-def iree() -> Any:
-    return importlib.import_module("iree.runtime")
+HINTS = {
+    "vulkan": "Install a Vulkan driver. Without a GPU, Mesa's runs on the CPU: apt-get install mesa-vulkan-drivers.",
+    "cuda": "CUDA needs an NVIDIA GPU and its driver.",
+}
+_TYPE_NAMES = {"f64": "float64", "f16": "float16", "i64": "int64", "i16": "int16", "i8": "int8 and bool"}
+_opening = threading.Lock()
 
 
-def thread_count() -> int:
-    setting = os.environ.get("TFC_NUM_THREADS", "").strip()
-    if not setting:
-        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return min(usable, _MAX_THREADS)
-    if not setting.isdecimal() or int(setting) < 1:
-        raise ArgumentError(f"TFC_NUM_THREADS is {setting!r}", "Set it to a positive whole number, or unset it.")
-    return min(int(setting), _MAX_THREADS)
+class Requirements(NamedTuple):
+    """What a compiled module needs of a device."""
+
+    target: str
+    arch: str
+    scalar_types: Sequence[str] = ()
+    # What it imports beyond IREE's runtime. `iree-run-module` can run a module that imports nothing.
+    host_functions: Sequence[str] = ()
 
 
-@cache
-def instance() -> Any:
-    return iree().VmInstance()
-
-
+@dataclass(frozen=True, eq=False)
 class Device:
-    def __init__(self, driver: str) -> None:
-        runtime = iree()
-        self._device = runtime.get_driver(driver).create_default_device(allocators=[_ALLOCATOR])
-        self.hal_module = runtime.create_hal_module(instance(), self._device)
-        self._allocator = self._device.allocator
-        self._memory = int(runtime.MemoryType.DEVICE_LOCAL | runtime.MemoryType.HOST_VISIBLE)
-        self._usage = int(runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING)
-        self._view = runtime.HalBufferView
-        self._new_sizes = itertools.count(1)
+    """A place where arrays live and code runs. `str` gives its name: "cpu", "vulkan:0" or "cuda:0"."""
 
-    def expect_new_sizes(self) -> None:
-        if next(self._new_sizes) % _NEW_SIZES_BETWEEN_TRIMS == 0:
-            self._allocator.trim()
+    target: str
+    index: int = 0
+    description: str = ""
+    # The archs whose code it runs, the best last. None for CUDA, whose driver compiles PTX for the GPU at hand.
+    archs: tuple[str, ...] | None = None
+    missing_types: frozenset[str] = frozenset()
+    driver_id: int = 0
 
-    def borrow(self, array: np.ndarray, element_type: int) -> Any:
-        """A view of a contiguous, aligned array, which must outlive the call. Kernels never write to it."""
-        memory: Any = array
-        if not array.flags.writeable:  # IREE insists on a writable buffer.
-            memory = (ctypes.c_char * array.nbytes).from_address(array.__array_interface__["data"][0])
-        buffer = self._allocator.import_host_allocation(memory, self._memory, self._usage)
-        return self._view(buffer, array.shape, element_type)
+    def __str__(self) -> str:
+        return "cpu" if self.target == "cpu" else f"{self.target}:{self.index}"
 
-    def read(self, results: Any, position: int, dtype: np.dtype) -> np.ndarray:
-        view = results.get_as_object(position, self._view)
-        return view.map().asarray(view.shape, dtype)
+    def __repr__(self) -> str:
+        return f"<Device {self}: {self.description}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_device, (str(self),)
+
+    def gpu_queue(self) -> GpuQueue:
+        with _opening:
+            return _open(self)
+
+    def check(self, needs: Requirements) -> None:
+        if self.archs is not None and needs.arch not in self.archs:
+            raise DeviceError(
+                f"the code was compiled for {needs.arch}, which {self} ({self.description}) does not run",
+                f"Compile it with one of these archs: {', '.join(self.archs) or 'none'}.",
+            )
+        if lacking := [_TYPE_NAMES[type] for type in needs.scalar_types if type in self.missing_types]:
+            raise DeviceError(
+                f"{self} ({self.description}) has no {' or '.join(lacking)}, which the function computes with",
+                "tfc never lowers a precision. Use other dtypes, or another target.",
+            )
 
 
 @cache
-def element_type(dtype: np.dtype) -> int:
-    kind = {"b": "BOOL", "i": "INT", "u": "INT", "f": "FLOAT", "c": "COMPLEX"}[dtype.kind]
-    return int(getattr(iree().HalElementType, f"{kind}_{8 * dtype.itemsize}"))
+def _open(device: Device) -> GpuQueue:
+    return GpuQueue(device.target, device.driver_id)
 
 
-_devices: dict[bool, Device] = {}
-_forked = False
+CPU = Device("cpu", description=platform.machine(), archs=tuple(supported_archs()))
 
 
-def cpu_device(threaded: bool) -> Device:
-    """Waking the worker threads takes tens of microseconds, so small work runs on the caller's thread."""
-    with _lock:
-        threads = thread_count()
-        threaded = threaded and threads > 1 and not _forked
-        if threaded not in _devices:
-            if threaded:
-                iree().flags.parse_flags(
-                    f"--task_topology_group_count={threads}", f"--task_worker_local_memory={_WORKER_MEMORY}"
-                )
-            _devices[threaded] = Device("local-task" if threaded else "local-sync")
-        return _devices[threaded]
+def survey(target: str) -> tuple[list[Device], str]:
+    """The usable devices of a target, and why there are none, if so. Each device is one object for good."""
+    with _opening:
+        return ([CPU], "") if target == "cpu" else _survey_gpus(target)
 
 
-def has_lost_workers() -> bool:
-    return _forked
+@cache
+def _survey_gpus(target: str) -> tuple[list[Device], str]:
+    try:
+        driver, found = iree().get_driver(target), list[Device]()
+        for index, info in enumerate(driver.query_available_devices()):
+            archs, missing = (
+                vulkan.describe(driver.dump_device_info(info["device_id"]))
+                if target == "vulkan"
+                else (None, frozenset[str]())
+            )
+            found.append(Device(target, index, info["name"], archs, missing, info["device_id"]))
+    except (RuntimeError, ValueError, OSError) as error:
+        # IREE's status starts with its own source line and a code.
+        return [], str(error).split("; ", 1)[-1].splitlines()[0]
+    return found, "" if found else "its driver finds no device"
 
 
-def _after_fork() -> None:
-    # A child has none of its parent's worker threads, and would wait for them for ever.
-    global _forked
-    _forked = True in _devices
+def devices(target: str | None = None) -> list[Device]:
+    """The usable devices, the CPU first: all of them, or those of one target, which must have one."""
+    if target is None:
+        return [device for each in ("cpu", *GPU_TARGETS) for device in survey(each)[0]]
+    if target not in ("cpu", *GPU_TARGETS):
+        raise DeviceError(f"there is no target {target!r}", f"The targets are cpu, {', '.join(GPU_TARGETS)}.")
+    found, reason = survey(target)
+    if not found:
+        raise DeviceError(f"there is no usable {target} device: {reason}", HINTS[target])
+    return list(found)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+def find_device(name: Device | str) -> Device:
+    """A device as it is, or by a name such as "vulkan" or "cuda:1"."""
+    if isinstance(name, Device):
+        return name
+    target, _, index = str(name).partition(":")
+    candidates = devices(target)
+    for device in candidates:
+        if index in ("", str(device.index)):
+            return device
+    raise DeviceError(f"there is no device {name}", f"The {target} devices are {', '.join(map(str, candidates))}.")

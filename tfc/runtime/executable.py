@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
+import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
-
 from tfc.ir import dims
-from tfc.ir.errors import AllocationError, ArtifactError, DeviceError, Error, LimitError
+from tfc.ir.errors import ArtifactError, DeviceError, LimitError
 from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, REFLECTION_KEY, Interface
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
-from tfc.runtime.device import Device, cpu_device, element_type, has_lost_workers, instance, iree
+from tfc.runtime.cpu import cpu_queue
+from tfc.runtime.device import Device, Requirements, find_device
+from tfc.runtime.gpu import Resident, device_errors, status_error
+from tfc.runtime.vm import Queue, instance, iree
 
 # Cycles of work from which sharing it repays waking the worker threads.
 _THREADED_WORK = 400_000
 
 
 class Executable:
-    def __init__(self, binary: bytes) -> None:
+    def __init__(self, binary: bytes, requirements: Requirements) -> None:
+        self.requirements = requirements
         try:
             self.module = iree().VmModule.copy_buffer(instance(), binary)
         except (ValueError, RuntimeError) as error:
             raise ArtifactError(f"this is not a module that IREE can load: {error}", "Compile it again.") from None
-        self._contexts: dict[Device, Any] = {}
+        self._contexts: dict[Queue, Any] = {}
         # A VM context is not safe to share, so calls from several threads take turns.
         self.lock = threading.Lock()
         self.functions: dict[str, EntryPoint] = {}
@@ -37,10 +40,23 @@ class Executable:
                     self, function, Interface.from_json(function.reflection[REFLECTION_KEY])
                 )
 
-    def context(self, device: Device) -> Any:
-        if device not in self._contexts:
-            self._contexts[device] = iree().VmContext(instance(), [device.hal_module, self.module])
-        return self._contexts[device]
+    def context(self, queue: Queue) -> Any:
+        with self.lock, device_errors("load the module"):
+            if queue not in self._contexts:
+                self._contexts[queue] = iree().VmContext(instance(), [queue.hal_module, self.module])
+            return self._contexts[queue]
+
+    def choose_device(self, found: Collection[Device]) -> Device:
+        """Where a call runs, if its arguments are on the devices `found`. Those on the host are copied there."""
+        target = self.requirements.target
+        if len(found) > 1 or any(device.target not in (target, "cpu") for device in found):
+            raise DeviceError(
+                f"the function is compiled for {target}, and its arguments are on {' and '.join(sorted(map(str, found)))}",
+                f'Move them with x.to_device("{target}").',
+            )
+        device = next((device for device in found if device.target == target), None) or find_device(target)
+        device.check(self.requirements)
+        return device
 
 
 class EntryPoint:
@@ -49,44 +65,53 @@ class EntryPoint:
         self.function = function
         self.interface = interface
 
-    def bind(self, types: Sequence[TensorType], names: Sequence[str]) -> BoundCall:
+    def bind(self, types: Sequence[TensorType], names: Sequence[str], devices: Collection[Device] = ()) -> BoundCall:
         """Check arguments of these types against the signature, once for any number of calls."""
         for name, type in zip(names, types):
             if any(isinstance(size, int) and size > MAX_AXIS_SIZE for size in type.shape):
                 raise LimitError(f"argument {name} is {type}, and an axis holds at most {MAX_AXIS_SIZE} elements")
-        return BoundCall(self, match_arguments(names, self.interface.inputs, types))
+        sizes = match_arguments(names, self.interface.inputs, types)
+        return BoundCall(self, sizes, self.executable.choose_device(devices))
 
 
 class BoundCall:
-    def __init__(self, entry: EntryPoint, sizes: dict[str, dims.Dim]) -> None:
+    def __init__(self, entry: EntryPoint, sizes: dict[str, dims.Dim], device: Device) -> None:
         self._entry = entry
         self._sizes = sizes
-        interface = entry.interface
-        self._is_large = dims.is_nonnegative(dims.substitute(interface.work, sizes) - _THREADED_WORK)
-        self._device = cpu_device(self._is_large)
-        self._device.expect_new_sizes()
-        self._element_types = [element_type(type.dtype) for type in interface.inputs]
-        self._result_dtypes = list(enumerate(type.dtype for type in interface.outputs))
-        self._new_list = iree().VmVariantList
+        self.device = device
+        self._is_large = dims.is_nonnegative(dims.substitute(entry.interface.work, sizes) - _THREADED_WORK)
+        self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
+        self._new_list, self._view_type = iree().VmVariantList, iree().HalBufferView
+        self._connect()
 
-    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """The arrays have native byte order. Only one that is not contiguous or not aligned is copied."""
-        entry = self._entry
-        device = cpu_device(False) if has_lost_workers() else self._device
-        arrays = [x if (flags := x.flags).c_contiguous and flags.aligned else x.copy() for x in arrays]
+    def _connect(self) -> None:
+        self._process = os.getpid()
+        if self.device.target == "cpu":
+            self._queue: Queue = cpu_queue(self._is_large)
+        else:
+            self._queue = queue = self.device.gpu_queue()
+            queue.check_process()
+        self._queue.expect_new_sizes()
+        self._context = self._entry.executable.context(self._queue)
+
+    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
+        """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
+        if self._process != os.getpid():
+            self._connect()
+        entry, queue = self._entry, self._queue
+        arrays = [
+            x if type(x) is Resident or ((flags := x.flags).c_contiguous and flags.aligned) else x.copy()
+            for x in arrays
+        ]
         inputs, outputs = self._new_list(len(arrays)), self._new_list(len(self._result_dtypes))
-        for array, element in zip(arrays, self._element_types):
-            inputs.push_ref(device.borrow(array, element))
+        for array in arrays:
+            inputs.push_ref(queue.argument(array))
         try:
             with entry.executable.lock:
-                entry.executable.context(device).invoke(entry.function, inputs, outputs)
+                self._context.invoke(entry.function, inputs, outputs)
         except (RuntimeError, ValueError, IndexError) as error:
-            raise self._translated(str(error)) from None
-        return [device.read(outputs, position, dtype) for position, dtype in self._result_dtypes]
-
-    def _translated(self, status: str) -> Error:
-        if failed := re.search(rf"{FAILURE_PREFIX}(\d+)", status):
-            return self._entry.interface.failures[int(failed[1])].exception(self._sizes)
-        if "RESOURCE_EXHAUSTED" in status:
-            return AllocationError(f"there is not enough memory: {status}", "Use smaller arrays.")
-        return DeviceError(f"the compiled module failed: {status}")
+            failed = re.search(rf"{FAILURE_PREFIX}(\d+)", str(error))
+            if failed is None:
+                raise status_error("run the function", str(error)) from None
+            raise entry.interface.failures[int(failed[1])].exception(self._sizes) from None
+        return [queue.result(outputs.get_as_object(i, self._view_type), dtype) for i, dtype in self._result_dtypes]

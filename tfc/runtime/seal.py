@@ -7,22 +7,28 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import Any
+from typing import NamedTuple
 
 from tfc.ir.errors import ArtifactError
+from tfc.runtime.device import Requirements
 
 FORMAT_VERSION = 1
 _MAGIC = b"\0tfc artefact\0"
 _DIGEST, _LENGTH = 32, 8
 
 
-def seal(module: bytes, manifest: dict[str, Any]) -> bytes:
-    text = json.dumps({"format": FORMAT_VERSION, **manifest}).encode()
+class Manifest(NamedTuple):
+    format: int
+    requirements: Requirements
+
+
+def seal(module: bytes, requirements: Requirements) -> bytes:
+    text = json.dumps({"format": FORMAT_VERSION, **requirements._asdict()}).encode()
     body = module + text + len(text).to_bytes(_LENGTH, "little")
     return body + hashlib.sha256(body).digest() + _MAGIC
 
 
-def unseal(artifact: bytes) -> tuple[bytes, dict[str, Any]]:
+def unseal(artifact: bytes) -> tuple[bytes, Manifest]:
     hint = "Copy it again, or make it again with `tfc compile`."
     if not artifact.endswith(_MAGIC):
         raise ArtifactError("it is cut short, or was not written by tfc", hint)
@@ -35,4 +41,4 @@ def unseal(artifact: bytes) -> tuple[bytes, dict[str, Any]]:
     if manifest["format"] > FORMAT_VERSION:
         message = f"it has format {manifest['format']}, and this tfc reads formats up to {FORMAT_VERSION}"
         raise ArtifactError(message, "Upgrade tfc, or compile the model again.")
-    return body[:start], manifest
+    return body[:start], Manifest(manifest["format"], Requirements(*(manifest[name] for name in Requirements._fields)))

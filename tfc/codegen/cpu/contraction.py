@@ -11,9 +11,9 @@ import numpy as np
 
 from tfc.codegen.cpu.matrix_kernel import GROUP_FIELDS, GROUPS, HEADER, MAX_BLOCK, Tiling, matrix_kernel, tiling_for
 from tfc.codegen.cpu.memory import CpuKernel
-from tfc.codegen.cpu.target import CpuTarget
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
+from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer, Stored, dense_layout
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
@@ -150,7 +150,7 @@ def _block_sizes(groups: _Groups, tiling: Tiling) -> list[Dim]:
 
 
 def contract(
-    host: HostFunction, target: CpuTarget, dot: Node, factors: Sequence[tuple[Stored, bool]], order: Axes | None
+    host: HostFunction, target: Target, dot: Node, factors: Sequence[tuple[Stored, bool]], order: Axes | None
 ) -> Stored:
     """`factors` are the operands, each with whether it is conjugated. `order` is the result's, if it is fixed."""
     dtype, tiling = dot.type.dtype, tiling_for(target, dot.type.dtype)
@@ -182,7 +182,7 @@ def contract(
     return Stored(result, dense_layout(dot.type.shape, order))
 
 
-def _table(host: HostFunction, target: CpuTarget, entries: list[Dim]) -> Buffer:
+def _table(host: HostFunction, target: Target, entries: list[Dim]) -> Buffer:
     if all(isinstance(entry, int) for entry in entries):
         return host.constant(np.array(entries, INT64))
     table = Buffer(INT64, len(entries))

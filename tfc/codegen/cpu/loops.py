@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from tfc.codegen.cpu.memory import CpuKernel, Pointer, first_lanes, workgroups_for
-from tfc.codegen.cpu.target import CpuTarget
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import Number, NumberVariable, choose, compute, literal, maximum, minimum, partwise
 from tfc.codegen.kernel.code import I64, Register
-from tfc.codegen.lowering.reduce import COMBINERS
+from tfc.codegen.kernel.function import Launch
 from tfc.codegen.nest import Nest, Step
-from tfc.codegen.views import Affine, Buffer, dense_layout
+from tfc.codegen.target import Target
+from tfc.codegen.views import Affine, Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
-from tfc.ir.ops.reduce import identity_of
 from tfc.ir.types import real_dtype
 
 _TILE_ELEMENTS = 2048
@@ -31,29 +28,17 @@ _MAX_CHUNKS = 64
 _CHUNK_ELEMENTS = 1 << 15
 
 
-def run_nest(host: HostFunction, target: CpuTarget, nest: Nest, output: Buffer) -> None:
-    nest = nest.with_loops(_memory_order(nest))
+def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> None:
+    nest = nest.in_memory_order()
     chunks = _chunks(nest)
     if chunks == 1:
         host.launch(_NestKernel(target, nest, output).write())
         return
     # Too few results to share among threads: reduce chunks of the outermost loop, then reduce those.
     # Their number depends on the sizes alone, so a sum does not depend on the number of threads.
-    shape = (chunks, *(nest.sizes[loop] for loop in nest.parallel))
-    partials, layout = Buffer(accumulator_dtype(nest), dims.product(shape)), dense_layout(shape)
-    strides = dict(zip(nest.parallel, layout.strides[1:]))
-    first = replace(nest, destination=Affine(0, tuple(strides.get(loop, 0) for loop in range(len(nest.sizes)))))
-    host.launch(_NestKernel(target, first, partials, chunks, layout.strides[0]).write())
-    destination = Affine(nest.destination.offset, (0, *(nest.destination.strides[loop] for loop in nest.parallel)))
-    second = Nest(shape, [Step("load", partials.dtype, (), partials, layout)], [0], (0,), nest.combiner, destination)
-    host.launch(_NestKernel(target, second.with_loops(_memory_order(second)), output).write())
-
-
-def _memory_order(nest: Nest) -> list[int]:
-    """Parallel loops in the order of the result, then serial ones in the order of the largest input."""
-    leader = max((step.address for step in nest.reads), key=nest.footprint, default=nest.destination)
-    parallel = sorted(nest.parallel, key=lambda loop: -abs(estimate(nest.destination.strides[loop])))
-    return parallel + sorted(nest.serial, key=lambda loop: -abs(estimate(leader.strides[loop])))
+    first, partials, chunk_stride, second = nest.in_chunks(chunks, accumulator_dtype(nest))
+    host.launch(_NestKernel(target, first, partials, chunks, chunk_stride).write())
+    host.launch(_NestKernel(target, second.in_memory_order(), output).write())
 
 
 def _chunks(nest: Nest) -> Dim:
@@ -69,11 +54,7 @@ def accumulator_dtype(nest: Nest) -> np.dtype:
     return np.promote_types(nest.dtype, np.float64) if widens else nest.dtype
 
 
-def identity_of_combiner(combiner: str, dtype: np.dtype) -> np.ndarray:
-    return identity_of(next(op for op, name in COMBINERS.items() if name.startswith(combiner)), dtype)
-
-
-def _vector_plan(target: CpuTarget, nest: Nest) -> tuple[int | None, int]:
+def _vector_plan(target: Target, nest: Nest) -> tuple[int | None, int]:
     """The loop that runs on vectors, and their lanes: whichever makes an element cheapest."""
     widest = max(real_dtype(dtype).itemsize for dtype in [accumulator_dtype(nest), *(s.dtype for s in nest.steps)])
     native = target.vector_bytes // max(widest, 4)
@@ -99,7 +80,7 @@ def _vector_plan(target: CpuTarget, nest: Nest) -> tuple[int | None, int]:
 
 
 class _NestKernel:
-    def __init__(self, target: CpuTarget, nest: Nest, output: Buffer, chunks: Dim = 1, chunk_stride: Dim = 0) -> None:
+    def __init__(self, target: Target, nest: Nest, output: Buffer, chunks: Dim = 1, chunk_stride: Dim = 0) -> None:
         self.nest = nest
         self.output = output
         self.chunks, self.chunk_stride = chunks, chunk_stride
@@ -111,7 +92,7 @@ class _NestKernel:
         self.counters: dict[int, Register] = {}
         self.mask: Register | None = None
 
-    def write(self) -> Any:
+    def write(self) -> Launch:
         kernel, nest = self.kernel, self.nest
         tiles = self._tile_sizes()
         counts = {loop: (self.sizes[loop] + tile - 1) // tile for loop, tile in tiles.items()}
@@ -183,7 +164,7 @@ class _NestKernel:
 
     def _reduce(self) -> None:
         nest, dtype = self.nest, accumulator_dtype(self.nest)
-        identity = literal(self.kernel, identity_of_combiner(nest.combiner, dtype), dtype, self.lanes)
+        identity = literal(self.kernel, nest.identity(dtype), dtype, self.lanes)
         total = NumberVariable(identity)
 
         def accumulate() -> None:
@@ -206,32 +187,18 @@ class _NestKernel:
         carry = NumberVariable(literal(self.kernel, 0, dtype, self.lanes))
         for step in self.kernel.range(0, length):
             self.counters[loop] = length - 1 - step if backward else step
-            a, b = self._evaluate()
-            incoming = carry.value if backward else compute("mul", dtype, a, carry.value)
-            y = choose(step == 0, b, compute("add", dtype, incoming, b))
-            carry.value = compute("mul", dtype, a, y) if backward else y
+            y, carry.value = self.nest.recur(self._evaluate(), carry.value, is_first=step == 0)
             self._store(y)
 
     def _evaluate(self) -> list[Number]:
-        values: list[Number] = []
-        for step in self.nest.steps:
-            if step.op == "load":
-                values.append(self._load(step))
-            elif step.op == "literal":
-                values.append(literal(self.kernel, step.source, step.dtype))
-            elif step.op == "position":
-                stride, position = self._lane_stride(step.address), self._offset(step.address)
-                spread = 0 if stride == 0 else self.kernel.vector(range(self.lanes), I64) * self.kernel.size(stride)
-                values.append(position + spread)
-            else:
-                values.append(compute(step.op, step.dtype, *(values[operand] for operand in step.operands)))
-        return [values[output] for output in self.nest.outputs]
+        return self.nest.evaluate(self.kernel, self._load, self._position)
+
+    def _position(self, address: Affine) -> Register:
+        stride, first = self._lane_stride(address), self._offset(address)
+        return first if stride == 0 else first + self.kernel.vector(range(self.lanes), I64) * self.kernel.size(stride)
 
     def _offset(self, address: Affine) -> Register:
-        terms = (
-            self.counters[loop] * self.kernel.size(stride) for loop, stride in enumerate(address.strides) if stride != 0
-        )
-        return sum(terms, self.kernel.offset(address.offset))
+        return self.kernel.address(address, self.counters)
 
     def _lane_stride(self, address: Affine) -> Dim:
         return 0 if self.vector_loop is None else address.strides[self.vector_loop]
@@ -250,9 +217,9 @@ class _NestKernel:
             return pointer.load(lanes, self.mask, kernel.size(stride))
         # The axis stretches only if its size turns out to be 1.
         value = NumberVariable(literal(kernel, 0, step.dtype, lanes))
-        with kernel.when(kernel.size(stride) == 1):
+        with kernel.when(kernel.size(stride) == 1) as otherwise:
             value.value = pointer.load(lanes, self.mask)
-        with kernel.otherwise():
+            otherwise()
             value.value = pointer.load(lanes, self.mask, kernel.size(stride))
         return value.value
 

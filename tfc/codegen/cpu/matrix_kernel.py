@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.codegen.cpu.memory import CpuKernel, Pointer, first_lanes, pointer_at, stack_array
-from tfc.codegen.cpu.target import CpuTarget
 from tfc.codegen.kernel.arithmetic import Number, NumberVariable, compute, literal, maximum, minimum
-from tfc.codegen.kernel.code import I64, Code, Register, fma, select
+from tfc.codegen.kernel.code import I64, Code, Register, multiply_add, select
 from tfc.codegen.kernel.complex import Complex
 from tfc.codegen.kernel.function import Launch
+from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer
 from tfc.ir.types import MAX_RANK, real_dtype
 
@@ -50,7 +50,7 @@ class Tiling(NamedTuple):
         return self.lanes * self.vectors
 
 
-def tiling_for(target: CpuTarget, dtype: np.dtype) -> Tiling:
+def tiling_for(target: Target, dtype: np.dtype) -> Tiling:
     """Three quarters of the vector registers hold the tile of C."""
     lanes, is_wide = target.vector_bytes // real_dtype(dtype).itemsize, target.vector_registers >= 32
     rows, vectors = ((6, 2) if is_wide else (6, 1)) if dtype.kind == "c" else ((8, 3) if is_wide else (6, 2))
@@ -131,13 +131,13 @@ class _Group:
 
 
 @cache
-def matrix_kernel(target: CpuTarget, dtype: np.dtype) -> Launch:
+def matrix_kernel(target: Target, dtype: np.dtype) -> Launch:
     """Its buffers are the descriptor, A, B and C. Each workgroup computes one block of C."""
     return _MatrixKernel(target, dtype).write()
 
 
 class _MatrixKernel:
-    def __init__(self, target: CpuTarget, dtype: np.dtype) -> None:
+    def __init__(self, target: Target, dtype: np.dtype) -> None:
         self.dtype, self.tiling = dtype, tiling_for(target, dtype)
         buffers = [Buffer(each, 0) for each in (I64, dtype, dtype, dtype)]
         self.code = code = CpuKernel(target, buffers[:3], buffers[3:])
@@ -182,14 +182,14 @@ class _MatrixKernel:
         lanes, columns = tiling.lanes, tiling.columns
         for j in code.range(0, n.count, columns):
             panel, width = self.packed_b + j * k.count, minimum(n.count - j, columns)
-            with code.when(n.is_contiguous(_B, j, width, columns)):
+            with code.when(n.is_contiguous(_B, j, width, columns)) as otherwise:
                 first = b + n.offsets(_B)[j]
                 masks = [first_lanes(width - v * lanes, lanes) for v in range(tiling.vectors)]
                 for p in code.range(0, k.count):
                     row = first + k.offsets(_B)[p]
                     for v, mask in enumerate(masks):
                         self._store_packed(panel + p * columns + v * lanes, 0, (row + v * lanes).load(lanes, mask))
-            with code.otherwise():
+                otherwise()
                 for start in code.range(0, width, lanes):
                     # Columns past the end repeat the last one. Their products are never stored.
                     sources = [b + n.offsets(_B)[j + minimum(start + lane, width - 1)] for lane in range(lanes)]
@@ -249,7 +249,7 @@ class _MatrixKernel:
             for row, row_sums in zip(rows, sums):
                 element = row[step]
                 for b, total in zip(bs, row_sums):
-                    total.value = _multiply_add(element, b, total.value)
+                    total.value = _accumulate(element, b, total.value)
         return [[self._signed(total.value) for total in row_sums] for row_sums in sums]
 
     def _signed(self, value: Number) -> Number:
@@ -263,7 +263,7 @@ class _MatrixKernel:
             for v, value in enumerate(row):
                 (self.tile + r * tiling.columns + v * lanes).store(value)
         height = minimum(m.count - i, tiling.rows)
-        with code.when(self.is_dense_panel[j] != 0):
+        with code.when(self.is_dense_panel[j] != 0) as otherwise:
             first = c + n.offsets(_C)[j]
             masks = [None] * (len(tile[0]) - 1) + [first_lanes(width - (len(tile[0]) - 1) * lanes, lanes)]
             for line in code.range(0, height):
@@ -272,7 +272,7 @@ class _MatrixKernel:
                     self._update(
                         destination + v * lanes, self.tile + line * tiling.columns + v * lanes, accumulates, lanes, mask
                     )
-        with code.otherwise():
+            otherwise()
             for line in code.range(0, height):
                 destination = c + m.offsets(_C)[i + line]
                 for column in code.range(0, width):
@@ -284,14 +284,14 @@ class _MatrixKernel:
         self, destination: Pointer, source: Pointer, accumulates: Register, lanes: int = 1, mask: Register | None = None
     ) -> None:
         value = source.load(lanes)
-        with self.code.when(accumulates):
+        with self.code.when(accumulates) as otherwise:
             destination.store(compute("add", self.dtype, value, destination.load(lanes, mask)), mask)
-        with self.code.otherwise():
+            otherwise()
             destination.store(value, mask)
 
 
-def _multiply_add(a: Any, b: Any, total: Any) -> Number:
+def _accumulate(a: Any, b: Any, total: Any) -> Number:
     if isinstance(a, Complex):
-        real = fma(-a.imag, b.imag, fma(a.real, b.real, total.real))
-        return Complex(real, fma(a.imag, b.real, fma(a.real, b.imag, total.imag)))
-    return fma(a, b, total)
+        real = multiply_add(-a.imag, b.imag, multiply_add(a.real, b.real, total.real))
+        return Complex(real, multiply_add(a.imag, b.real, multiply_add(a.real, b.imag, total.imag)))
+    return multiply_add(a, b, total)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tfc.codegen.cpu.target import CpuTarget
 from tfc.codegen.kernel.arithmetic import Number
 from tfc.codegen.kernel.code import BOOL, I32, I64, U8, Code, Operand, Register, machine_type, select, unify
 from tfc.codegen.kernel.complex import Complex
 from tfc.codegen.kernel.function import Kernel, Launch
+from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
@@ -25,7 +25,7 @@ _AS_WRITTEN = "translation_info = #iree_codegen.translation_info<pipeline = #ire
 
 # IREE's runtime has its threads flush denormals to zero. Each kernel first restores IEEE 754's default mode.
 _KEEP_DENORMALS = {
-    "x86_64": ("ldmxcsr ($0)", 0x1F80),
+    "x86": ("ldmxcsr ($0)", 0x1F80),
     "aarch64": ("ldr x9, [$0]; msr fpcr, x9", 0),
 }
 
@@ -137,9 +137,9 @@ def stack_array(code: Code, dtype: np.dtype, count: int) -> Pointer:
 
 
 class CpuKernel(Kernel):
-    def __init__(self, target: CpuTarget, inputs: list[Buffer], outputs: list[Buffer]) -> None:
-        super().__init__(inputs, outputs)
-        instructions, mode = _KEEP_DENORMALS[target.architecture]
+    def __init__(self, target: Target, inputs: list[Buffer], outputs: list[Buffer]) -> None:
+        super().__init__(target, inputs, outputs)
+        instructions, mode = _KEEP_DENORMALS[target.arch.partition("-")[0]]
         word = stack_array(self, I64, 1)
         word.store(self.integer(mode))
         clobbers = "~{memory}" + (",~{x9}" if "x9" in instructions else "")

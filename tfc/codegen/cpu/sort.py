@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from tfc.codegen.cpu.memory import CpuKernel, Pointer, workgroups_for
-from tfc.codegen.cpu.target import CpuTarget
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import minimum
+from tfc.codegen.kernel.arithmetic import minimum, sorts_before
 from tfc.codegen.kernel.code import I64, Code, Register, select
+from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer, Stored, dense_layout
 from tfc.ir import dims
 
 _COST_PER_ELEMENT = 400
 
 
-def sort_rows(host: HostFunction, target: CpuTarget, node: Node, keys: Stored, values: Stored) -> Stored:
+def sort_rows(host: HostFunction, target: Target, node: Node, keys: Stored, values: Stored) -> Stored:
     shape, axis, count = node.type.shape, node.params["axis"], node.type.size
     result = Buffer(node.type.dtype, count)
     scratch = [Buffer(dtype, 2 * count) for dtype in (keys.buffer.dtype, I64)]
@@ -46,8 +46,7 @@ def _merge_sort(code: Code, keys: Pointer, origins: Pointer, length: Register) -
             left, right = code.variable(start), code.variable(middle)
             for position in code.range(start, end):
                 a, b = keys[minimum(left.value, end - 1)], keys[minimum(right.value, end - 1)]
-                is_smaller = (b < a) | ((a != a) & (b == b))
-                takes_right = (left.value >= middle) | ((right.value < end) & is_smaller)
+                takes_right = (left.value >= middle) | ((right.value < end) & sorts_before(b, a))
                 keys[position + shift] = select(takes_right, b, a)
                 origins[position + shift] = origins[select(takes_right, right.value, left.value)]
                 right.value += takes_right.astype(I64)

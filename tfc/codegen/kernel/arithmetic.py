@@ -56,6 +56,11 @@ def maximum(a: Register, b: Any) -> Register:
     return select((a > b) | (a != a), a, b)
 
 
+def sorts_before(a: Register, b: Register) -> Register:
+    """NaN comes last."""
+    return (a < b) | ((b != b) & (a == a))
+
+
 def _sign(x: Register) -> Register:
     return select(x > 0, 1, select(x < 0, -1, x))
 

@@ -7,7 +7,7 @@ for i in code.range(0, n):          # runs once in Python, n times in the kernel
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -43,7 +43,7 @@ def _binary(
         if op is None:
             raise TypeError(f"{floating or signed} does not apply to {a.dtype} registers")
         dtype = BOOL if op.startswith("cmp") else a.dtype
-        return a.code.define(f"arith.{op} {a}, {b} : {a.type}", dtype, a.lanes)
+        return a.code.arithmetic(f"arith.{op}", (a, b), dtype)
 
     return method
 
@@ -83,11 +83,11 @@ class Register:
     __ne__: Any = _binary("cmpf une,", "cmpi ne,")
 
     def __mul__(self, other: Operand) -> Register:
-        if self.dtype.kind == "f":
+        if self.dtype.kind == "f" and self.code.has_fma:
             # IREE lets LLVM fuse every `mulf` into the next addition, which makes `a*a - a*a` non-zero.
             # LLVM turns this form into a product that rounds on its own.
             return fma(self, other, -0.0)
-        return _binary(None, "muli")(self, other)
+        return _binary("mulf", "muli")(self, other)
 
     __rmul__ = __mul__
 
@@ -102,9 +102,7 @@ class Register:
 
     def apply(self, op: str, *others: Operand) -> Register:
         """An op whose operands and result all have one type, such as `math.sqrt`."""
-        operands = unify(self, *others)
-        text = f"{op} {', '.join(map(str, operands))} : {operands[0].type}"
-        return self.code.define(text, self.dtype, operands[0].lanes)
+        return self.code.arithmetic(op, unify(self, *others), self.dtype)
 
     def spread(self, lanes: int) -> Register:
         if lanes == self.lanes:
@@ -167,8 +165,31 @@ def unify(*operands: Operand) -> list[Register]:
 
 def fma(a: Operand, b: Operand, c: Operand) -> Register:
     """`a * b + c` with one rounding."""
-    first, *rest = unify(a, b, c)
-    return first.apply("math.fma", *rest)
+    x, y, z = unify(a, b, c)
+    return x.apply("math.fma", y, z) if x.code.has_fma else _fma_in_parts(x, y, z)
+
+
+def multiply_add(a: Operand, b: Operand, c: Operand) -> Register:
+    """`a * b + c`, with one rounding or two: whichever is faster."""
+    x, y, z = unify(a, b, c)
+    return fma(x, y, z) if x.code.has_fma else x * y + z
+
+
+def _fma_in_parts(a: Register, b: Register, c: Register) -> Register:
+    """Dekker's product and Knuth's sum give the errors of both roundings, which are then added back."""
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    product = a * b
+    product_error = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+    total = product + c
+    from_c = total - product
+    error = (product - (total - from_c)) + (c - from_c) + product_error
+    return select((error != 0) & (abs(error) < np.inf), total + error, total)
+
+
+def _halves(x: Register) -> tuple[Register, Register]:
+    dropped = np.finfo(x.dtype).nmant // 2 + 1
+    high = ((x.bitcast(np.dtype(f"i{x.dtype.itemsize}")) + (1 << (dropped - 1))) & (-1 << dropped)).bitcast(x.dtype)
+    return high, x - high
 
 
 def select(condition: Register, if_true: Operand, if_false: Operand) -> Register:
@@ -179,33 +200,60 @@ def select(condition: Register, if_true: Operand, if_false: Operand) -> Register
 
 
 class Variable:
-    """A mutable register. It lives in a stack slot, which LLVM promotes back to SSA form."""
+    """A mutable register. `Code` threads it through loops and branches as SSA values."""
 
     def __init__(self, initial: Register) -> None:
-        self._like = initial
-        self._slot = initial.code.stack_slot(initial.type)
-        self.value = initial
+        self.current = initial
+        self.depth = len(initial.code.regions)
 
     @property
     def value(self) -> Register:
-        like = self._like
-        return like.code.define(f"llvm.load {self._slot} : !llvm.ptr -> {like.type}", like.dtype, like.lanes)
+        self.current.code.bring_inside(self)
+        return self.current
 
     @value.setter
     def value(self, new: Operand) -> None:
-        _, register = unify(self._like, new)
-        register.code.emit(f"llvm.store {register}, {self._slot} : {self._like.type}, !llvm.ptr")
+        self.current = unify(self.value, new)[1]
+
+
+class _Region:
+    """An open loop or branch. Its first line is written last, when the variables that it uses are known."""
+
+    def __init__(self, line: int, is_loop: bool) -> None:
+        self.line = line
+        self.is_loop = is_loop
+        self.entering: dict[Variable, Register] = {}
+        self.inside: dict[Variable, Register] = {}
+
+    @property
+    def types(self) -> str:
+        return ", ".join(register.type for register in self.entering.values())
+
+    @property
+    def bindings(self) -> str:
+        return ", ".join(f"{self.inside[variable]} = {outer}" for variable, outer in self.entering.items())
+
+    def listing(self, values: Mapping[Variable, Register]) -> str:
+        """The variables' `values`, with their types, or those with which they entered."""
+        names = ", ".join(str(values.get(variable, outer)) for variable, outer in self.entering.items())
+        return f" {names} : {self.types}" if names else ""
+
+    def current(self) -> dict[Variable, Register]:
+        return {variable: variable.current for variable in self.entering}
 
 
 class Code:
     """Collects the lines of one function."""
+
+    # Whether the target has a multiply-add that is sure to round only once.
+    has_fma = True
 
     def __init__(self) -> None:
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._constants: dict[str, str] = {}
         self._count = 0
-        self._depth = 0
+        self.regions: list[_Region] = []
 
     def text(self) -> str:
         return "\n".join("  " + line for line in self._entry + self._lines)
@@ -218,7 +266,7 @@ class Code:
         return f"%{self._count}"
 
     def emit(self, line: str) -> None:
-        self._lines.append("  " * self._depth + line)
+        self._lines.append("  " * len(self.regions) + line)
 
     def assign(self, op: str) -> str:
         name = self.fresh_name()
@@ -227,6 +275,10 @@ class Code:
 
     def define(self, op: str, dtype: np.dtype, lanes: int = 1) -> Register:
         return Register(self, self.assign(op), dtype, lanes)
+
+    def arithmetic(self, op: str, operands: Sequence[Register], dtype: np.dtype) -> Register:
+        """An op whose operands have one type. A target may spell some of them in its own way."""
+        return self.define(f"{op} {', '.join(map(str, operands))} : {operands[0].type}", dtype, operands[0].lanes)
 
     def _at_entry(self, op: str) -> str:
         name = self.fresh_name()
@@ -259,39 +311,64 @@ class Code:
     def variable(self, initial: Operand) -> Variable:
         return Variable(self.integer(initial))
 
-    @contextmanager
-    def _block(self, opening: str, closing: str = "}") -> Iterator[None]:
-        self.emit(opening)
-        self._depth += 1
-        yield
-        self._depth -= 1
-        self.emit(closing)
+    def bring_inside(self, variable: Variable) -> None:
+        for region in self.regions[variable.depth :]:
+            if variable not in region.entering:
+                region.entering[variable] = variable.current
+                region.inside[variable] = self._rename(variable) if region.is_loop else variable.current
+
+    def _rename(self, variable: Variable) -> Register:
+        variable.current = Register(self, self.fresh_name(), variable.current.dtype, variable.current.lanes)
+        return variable.current
+
+    def _open(self, is_loop: bool) -> _Region:
+        self.regions.append(_Region(self._reserve_line(), is_loop))
+        return self.regions[-1]
+
+    def _reserve_line(self) -> int:
+        self.emit("")
+        return len(self._lines) - 1
+
+    def _close(self, header: str) -> None:
+        region = self.regions[-1]
+        self.emit(f"scf.yield{region.listing(region.current())}")
+        self.regions.pop()
+        self.emit("}")
+        results = ", ".join(self._rename(variable).name for variable in region.entering)
+        self._lines[region.line] += f"{results} = {header}" if results else header
 
     def range(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Register]:
         """A counted loop over int64. `step` must be positive."""
         index = Register(self, self.fresh_name(), I64)
         first, last, stride = map(self.integer, (start, stop, step))
-        with self._block(f"scf.for {index} = {first} to {last} step {stride} : i64 {{"):
-            yield index
+        region = self._open(is_loop=True)
+        yield index
+        carried = f" iter_args({region.bindings}) -> ({region.types})" if region.entering else ""
+        self._close(f"scf.for {index} = {first} to {last} step {stride}{carried} : i64 {{")
 
     @contextmanager
     def repeat_while(self, condition: Callable[[], Register]) -> Iterator[None]:
-        with self._block("scf.while : () -> () {", "} do {"):
-            self.emit(f"scf.condition({condition()})")
-        self._depth += 1
+        region = self._open(is_loop=True)
+        holds, middle = condition(), self._reserve_line()
         yield
-        self.emit("scf.yield")
-        self._depth -= 1
-        self.emit("}")
+        arguments = ", ".join(f"{register}: {register.type}" for register in region.inside.values())
+        self._lines[middle] += f"scf.condition({holds}){region.listing(region.inside)} }} do {{ ^bb0({arguments}):"
+        self._close(f"scf.while ({region.bindings}) : ({region.types}) -> ({region.types}) {{")
 
     @contextmanager
-    def when(self, condition: Register) -> Iterator[None]:
-        with self._block(f"scf.if {condition} {{"):
-            yield
+    def when(self, condition: Register) -> Iterator[Callable[[], None]]:
+        """Calling what it gives ends this branch, and starts the other."""
+        region = self._open(is_loop=False)
+        taken: list[tuple[int, dict[Variable, Register]]] = []
 
-    @contextmanager
-    def otherwise(self) -> Iterator[None]:
-        """The other branch of the `when` that has just closed."""
-        self._lines.pop()
-        with self._block("} else {"):
-            yield
+        def otherwise() -> None:
+            taken.append((self._reserve_line(), region.current()))
+            for variable, outer in region.entering.items():
+                variable.current = outer
+
+        yield otherwise
+        if not taken:
+            otherwise()
+        ((line, values),) = taken
+        self._lines[line] += f"scf.yield{region.listing(values)} }} else {{"
+        self._close(f"scf.if {condition} -> ({region.types}) {{")

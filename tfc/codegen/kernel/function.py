@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tfc.codegen.kernel.code import I32, I64, U32, Code, Register
-from tfc.codegen.views import Buffer
+from tfc.codegen.target import Target
+from tfc.codegen.views import Affine, Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.errors import LimitError
 from tfc.ir.interface import MAX_AXIS_SIZE
 
-# IREE's limit on the 32-bit parameters of a dispatch.
-_MAX_WORDS = 64
-# Whole sizes are passed while they take fewer words than this. After that, only their symbols are.
-_WHOLE_SIZE_WORDS = 36
+# GPUs limit each axis of the grid, so more workgroups than this continue on a second axis.
+GRID_WIDTH = 1 << 15
 # Loops over sizes up to this are worth unrolling. Larger sizes are parameters, so that kernels are shared.
 _MAX_INLINED = 32
 
@@ -37,8 +37,10 @@ class Launch:
 class Kernel(Code):
     """The name of the function is left as `@KERNEL`, so that equal kernels have equal text."""
 
-    def __init__(self, inputs: list[Buffer], outputs: list[Buffer]) -> None:
+    def __init__(self, target: Target, inputs: list[Buffer], outputs: list[Buffer]) -> None:
         super().__init__()
+        self.target = target
+        self.has_fma = target.has_fma
         self.inputs = inputs
         self.outputs = outputs
         self._parameters: dict[Dim, list[str]] = {}
@@ -48,37 +50,42 @@ class Kernel(Code):
         return f"%buffer{[*self.inputs, *self.outputs].index(buffer)}"
 
     def size(self, dim: Dim) -> Register:
-        has_room = self._words < _WHOLE_SIZE_WORDS or dim in self._parameters
+        """A whole size is one parameter while there is room. After that it is built from its atoms."""
+        has_room = self._words < self.target.max_words // 3 or dim in self._parameters
         if isinstance(dim, int) and (abs(dim) <= _MAX_INLINED or not has_room):
             return self.integer(dim)
         if has_room or len(dims.terms(dim)) > 1:
-            return self._parameter(dim)
+            return self.parameter(dim)
         ((monomial, coefficient),) = dims.terms(dim)
         total = self.integer(coefficient)
         for atom in monomial:
-            total *= self._parameter(dims.of_atom(atom))
+            total *= self.parameter(dims.of_atom(atom))
         return total
+
+    def address(self, address: Affine, counters: Mapping[int, Register]) -> Register:
+        terms = (counters[loop] * self.size(stride) for loop, stride in enumerate(address.strides) if stride != 0)
+        return sum(terms, self.offset(address.offset))
 
     def offset(self, dim: Dim) -> Register:
         """Always a parameter, so that the slices of one array share a kernel."""
-        return self.integer(0) if dim == 0 else self._parameter(dim)
+        return self.integer(0) if dim == 0 else self.parameter(dim)
 
-    def _parameter(self, dim: Dim) -> Register:
+    def parameter(self, dim: Dim) -> Register:
         """One word for what is known to fit in it, and otherwise two."""
         if dim not in self._parameters:
             atom = dims.as_atom(dim)
             is_narrow = abs(dim) <= MAX_AXIS_SIZE if isinstance(dim, int) else atom and atom.kind == "symbol"
             self._parameters[dim] = [f"%size{self._words + i}" for i in range(1 if is_narrow else 2)]
             self._words += len(self._parameters[dim])
-            if self._words > _MAX_WORDS:
+            if self._words > self.target.max_words:
                 raise LimitError("one op depends on too many symbolic sizes", "Make some of the sizes static.")
         *low, high = self._parameters[dim]
         value = Register(self, high, I32).astype(I64)
         return value << 32 | Register(self, low[0], U32).astype(I64) if low else value
 
-    def workgroup(self, what: str = "id") -> Register:
+    def workgroup(self, what: str = "id", axis: int = 0) -> Register:
         """This workgroup's "id", or the "count" of them."""
-        index = self.assign(f"stream.dispatch.workgroup.{what}[0] : index")
+        index = self.assign(f"stream.dispatch.workgroup.{what}[{axis}] : index")
         return self.define(f"arith.index_castui {index} : index to i64", I64)
 
     def launch(self, attributes: str, workgroups: Dim, work: Dim, helpers: dict[str, str] | None = None) -> Launch:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from tfc.codegen.kernel.code import Register, fma
+from tfc.codegen.kernel.code import Register, multiply_add
 from tfc.codegen.math.floats import constant
 
 # Every series here has converged far below its approximation error by twice the degree plus this.
@@ -18,7 +18,7 @@ def horner(x: Register, coefficients: Sequence[float]) -> Register:
     """The constant term comes first."""
     total = constant(coefficients[-1], x)
     for coefficient in reversed(coefficients[:-1]):
-        total = fma(total, x, coefficient)
+        total = multiply_add(total, x, coefficient)
     return total
 
 

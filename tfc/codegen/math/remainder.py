@@ -19,7 +19,9 @@ def fmod(x: Register, y: Register) -> Register:
         binade = (bits(dividend) & bits(constant(inf, x))).bitcast(F64)
         # The modulus, doubled until the quotient is below 2**53.
         divisor = at_least(binade * 2.0**-51 * mantissa, modulus)
-        rest = fma(-floor(dividend / divisor), divisor, dividend)
+        # Without a fused multiply-add, the product could round up to infinity. Halving is exact up there.
+        shrink = select(dividend > 2.0**1000, 0.5, constant(1, x))
+        rest = fma(-floor(dividend / divisor), divisor * shrink, dividend * shrink) / shrink
         # The quotient is one too large if the division rounded up to an integer.
         remainder.value = select(dividend >= modulus, select(rest < 0, rest + divisor, rest), dividend)
     return copysign(remainder.value, x)

@@ -1,0 +1,83 @@
+"""What code is compiled for: a kind of device, and an architecture of that kind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tfc.ir.errors import DeviceError
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: str
+    arch: str
+    flags: tuple[str, ...]
+    has_fma: bool = True
+    # The 32-bit parameters of one launch.
+    max_words: int = 64
+    # The bytes of one buffer, where a driver reads past its limit without an error.
+    max_buffer_bytes: int | None = None
+    vector_bytes: int = 0
+    vector_registers: int = 0
+    # What a CPU worker may use for packed blocks: less than the smallest L2 cache of such processors.
+    block_bytes: int = 0
+
+
+def _cpu(arch: str, triple: str, cpu: str, vector_bytes: int, vector_registers: int, has_fma: bool = True) -> Target:
+    flags = (
+        "--iree-hal-target-device=local",
+        "--iree-hal-local-target-device-backends=llvm-cpu",
+        f"--iree-llvmcpu-target-triple={triple}-unknown-unknown-eabi-elf",
+        f"--iree-llvmcpu-target-cpu={cpu}",
+        "--iree-llvmcpu-debug-symbols=false",
+    )
+    block = (480 if vector_bytes == 64 else 192) << 10
+    return Target(
+        "cpu", arch, flags, has_fma, vector_bytes=vector_bytes, vector_registers=vector_registers, block_bytes=block
+    )
+
+
+def _cuda(arch: str, virtual: str) -> Target:
+    return Target("cuda", arch, ("--iree-hal-target-device=cuda", f"--iree-cuda-target={virtual}"))
+
+
+def _vulkan(arch: str) -> Target:
+    # IREE's name for a GPU picks its own kernels, and the dtypes that it lets through. tfc's kernels use no
+    # feature of any one GPU, so all take the name that has every dtype, and the runtime checks the device.
+    flags = ("--iree-hal-target-device=vulkan", "--iree-vulkan-target=llvmpipe", "--iree-hal-link-executables=false")
+    limit = 1 << 27 if arch in ("llvmpipe", "any") else (1 << 31) - 1
+    # Vulkan promises 128 bytes of parameters, and lets a driver split a fused multiply-add.
+    return Target("vulkan", arch, flags, has_fma=False, max_words=32, max_buffer_bytes=limit)
+
+
+_VULKAN_ARCHS = (
+    *("any", "llvmpipe", "nvidia", "pascal", "turing", "ampere", "ada", "amd", "rdna1", "rdna2", "rdna3", "rdna4"),
+    *("intel", "arc", "adreno", "valhall"),
+)
+# IREE knows no later name than sm_89 that ptxas 12 also takes, and the PTX of an older GPU runs on a newer one.
+_CUDA_ARCHS = {f"sm_{n}": f"sm_{n}" for n in (70, 75, 80, 86, 89)} | {
+    f"sm_{n}": "sm_80" for n in (87, 90, "90a", 100, 103, 120, 121)
+}
+
+_ALL = (
+    _cpu("x86-64-v2", "x86_64", "x86-64-v2", 16, 16, has_fma=False),
+    _cpu("x86-64-v3", "x86_64", "x86-64-v3", 32, 16),
+    _cpu("x86-64-v4", "x86_64", "x86-64-v4", 64, 32),
+    _cpu("aarch64", "aarch64", "generic", 16, 32),
+    *map(_vulkan, _VULKAN_ARCHS),
+    *map(_cuda, _CUDA_ARCHS, _CUDA_ARCHS.values()),
+)
+KINDS = tuple(dict.fromkeys(target.kind for target in _ALL))
+
+
+def check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise DeviceError(f"there is no target {kind!r}", f"The targets are {', '.join(KINDS)}.")
+
+
+def find_target(kind: str, arch: str) -> Target:
+    check_kind(kind)
+    archs = {target.arch: target for target in _ALL if target.kind == kind}
+    if arch not in archs:
+        raise DeviceError(f"the target {kind} has no arch {arch!r}", f"Its archs are host, {', '.join(archs)}.")
+    return archs[arch]

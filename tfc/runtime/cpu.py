@@ -1,0 +1,84 @@
+"""The CPU: its threads, its instruction sets, and passing NumPy arrays without a copy."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import os
+import platform
+import threading
+from typing import Any
+
+import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__ as _features
+
+from tfc.ir.errors import ArgumentError
+from tfc.runtime.vm import Queue, element_type, iree
+
+_WORKER_MEMORY = 1 << 20
+_MAX_THREADS = 64  # IREE's limit for one executor.
+
+# What each level adds to the one before, by NumPy's names.
+_X86_LEVELS = {
+    "x86-64-v2": ("SSE42", "POPCNT"),
+    "x86-64-v3": ("AVX2", "FMA3", "F16C"),
+    "x86-64-v4": ("AVX512F", "AVX512BW", "AVX512CD", "AVX512DQ", "AVX512VL"),
+}
+
+
+def supported_archs() -> list[str]:
+    """Those whose code this processor runs, the best last."""
+    if platform.machine().lower() in ("aarch64", "arm64"):
+        return ["aarch64"]
+    return list(itertools.takewhile(lambda level: all(map(_features.get, _X86_LEVELS[level])), _X86_LEVELS))
+
+
+def thread_count() -> int:
+    setting = os.environ.get("TFC_NUM_THREADS", "").strip()
+    if not setting:
+        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min(usable, _MAX_THREADS)
+    if not setting.isdecimal() or int(setting) < 1:
+        raise ArgumentError(f"TFC_NUM_THREADS is {setting!r}", "Set it to a positive whole number, or unset it.")
+    return min(int(setting), _MAX_THREADS)
+
+
+class CpuQueue(Queue):
+    def __init__(self, driver: str) -> None:
+        super().__init__(driver, is_cached=True)
+        runtime = iree()
+        self._memory = int(runtime.MemoryType.DEVICE_LOCAL | runtime.MemoryType.HOST_VISIBLE)
+        self._usage = int(runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING)
+
+    def argument(self, array: np.ndarray) -> Any:
+        """The array's own memory. Kernels never write to it, and need no more alignment than its elements."""
+        memory: Any = array
+        if not array.flags.writeable:  # IREE insists on a writable buffer.
+            memory = (ctypes.c_char * array.nbytes).from_address(array.__array_interface__["data"][0])
+        buffer = self._allocator.import_host_allocation(memory, self._memory, self._usage)
+        return self._view(buffer, array.shape, element_type(array.dtype))
+
+    def result(self, view: Any, dtype: np.dtype) -> np.ndarray:
+        return view.map().asarray(view.shape, dtype)
+
+
+_lock = threading.Lock()
+_queues: dict[bool, CpuQueue] = {}
+_opened_by: int | None = None
+
+
+def cpu_queue(threaded: bool) -> CpuQueue:
+    """Waking the worker threads takes tens of microseconds, so small work runs on the caller's thread."""
+    global _opened_by
+    threads = thread_count()
+    # A forked child has none of its parent's worker threads, and would wait for them for ever.
+    threaded = threaded and threads > 1 and _opened_by in (None, os.getpid())
+    with _lock:
+        if threaded not in _queues:
+            if threaded:
+                _opened_by = os.getpid()
+                iree().flags.parse_flags(
+                    f"--task_topology_group_count={threads}", f"--task_worker_local_memory={_WORKER_MEMORY}"
+                )
+            _queues[threaded] = CpuQueue("local-task" if threaded else "local-sync")
+        return _queues[threaded]

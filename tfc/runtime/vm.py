@@ -1,0 +1,56 @@
+"""IREE's runtime, imported on first use, and what all of tfc's queues share."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+# Freed buffers are kept for the next call, which saves the page faults: at most 1024 of them, and 2 GiB.
+_ALLOCATOR = "caching:device_local=*;2gib;1024"
+# The allocator reuses only exact sizes, and once full it keeps what is oldest. So it is emptied now and then.
+_NEW_SIZES_BETWEEN_TRIMS = 16
+
+
+@cache
+def iree() -> Any:
+    return importlib.import_module("iree.runtime")
+
+
+@cache
+def instance() -> Any:
+    return iree().VmInstance()
+
+
+@cache
+def element_type(dtype: np.dtype) -> int:
+    kind = {"b": "BOOL", "i": "INT", "u": "INT", "f": "FLOAT", "c": "COMPLEX"}[dtype.kind]
+    return int(getattr(iree().HalElementType, f"{kind}_{8 * dtype.itemsize}"))
+
+
+class Queue:
+    """An open device of IREE's, and the way that arrays get to it and back."""
+
+    def __init__(self, driver: str, device_id: int | None = None, is_cached: bool = False) -> None:
+        source, options = iree().get_driver(driver), {"allocators": [_ALLOCATOR] if is_cached else None}
+        self.handle = (
+            source.create_default_device(**options) if device_id is None else source.create_device(device_id, **options)
+        )
+        self.hal_module = iree().create_hal_module(instance(), self.handle)
+        self._allocator = self.handle.allocator
+        self._view = iree().HalBufferView
+        self._new_sizes = itertools.count(1)
+
+    def expect_new_sizes(self) -> None:
+        if next(self._new_sizes) % _NEW_SIZES_BETWEEN_TRIMS == 0:
+            self._allocator.trim()
+
+    def argument(self, array: Any) -> Any:
+        """A buffer view of `array`, which is valid while `array` is alive."""
+        raise NotImplementedError
+
+    def result(self, view: Any, dtype: np.dtype) -> Any:
+        raise NotImplementedError
