@@ -4,9 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from op_cases import CASES, TARGETS
+from op_cases import CASES
 from op_cases.batches import DERIVATIVES, STATIC, SYMBOLIC, Item, check_row, directions, on_target, rows_of
 from op_cases.case import SIZES, SMALL
+from targets import TARGETS
 
 import tfc
 from tfc.ir.module import Module

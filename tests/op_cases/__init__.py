@@ -6,5 +6,3 @@ FAMILIES = {
     module.__name__.rpartition(".")[2]: module.CASES for module in (elementwise, shape, reduce, linalg, special)
 }
 CASES = [case for cases in FAMILIES.values() for case in cases]
-# Every compiled check runs on each of these.
-TARGETS = ["cpu"]

@@ -49,9 +49,11 @@ class Item(NamedTuple):
             return [np.asarray(x) for x in self.function(*self.inputs(sizes))]
         return self.case.expected(self.dtype, self.static or sizes)
 
-    def check(self, found: list[Any], sizes: Sizes) -> None:
+    def check(self, found: list[Any], sizes: Sizes, expected: list[np.ndarray] | None = None) -> None:
         ulps = _DERIVATIVE_ULPS if self.is_derivative else self.case.ulps
-        assert_matches(found, self.expected(sizes), ulps, f"{self.case} in {self.dtype} at {self.static or sizes}")
+        assert_matches(
+            found, expected or self.expected(sizes), ulps, f"{self.case} in {self.dtype} at {self.static or sizes}"
+        )
 
 
 def derivatives(case: Case, arrays: Sequence[Any]) -> list[Any]:
