@@ -119,6 +119,11 @@ def test_code_for_another_vulkan_gpu_is_refused():
 
 
 @needs("vulkan")
+def test_code_for_any_vulkan_gpu_runs():
+    np.testing.assert_array_equal(tfc.jit(tfc.flip, target="vulkan", arch="any")(X), X[::-1])
+
+
+@needs("vulkan")
 def test_a_device_without_float64_says_so(monkeypatch):
     narrow = dataclasses.replace(survey("vulkan")[0][0], missing_types=frozenset({"f64"}))
     monkeypatch.setattr("tfc.runtime.device._survey_gpus", lambda _: ([narrow], ""))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache
 from itertools import product
 
@@ -16,10 +17,11 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.special
+from targets import TARGETS
 
 import tfc
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::RuntimeWarning"), pytest.mark.xdist_group("math")]
 
 SHARED = (
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt"),
@@ -40,15 +42,26 @@ def function_in(module, name: str) -> Callable:
     return getattr(module.special if name == "erf" else module, name)
 
 
+target: ContextVar[str] = ContextVar("target")
+
+
+@pytest.fixture(autouse=True, params=TARGETS)
+def on_each_target(request):
+    target.set(request.param)
+
+
 @cache
-def compiled(names: tuple[str, ...]) -> Callable:
-    return tfc.jit(lambda *operands: {name: function_in(tfc, name)(*operands) for name in names})
+def compiled(names: tuple[str, ...], target: str) -> Callable:
+    def functions(*operands):
+        return {name: function_in(tfc, name)(*operands) for name in names}
+
+    return tfc.jit(functions, signature=("[n]",) * (1 if "exp" in names else 2), target=target)
 
 
 def evaluate(name: str, *operands: np.ndarray) -> np.ndarray:
     """Functions of one signature are compiled together, since each compilation has a fixed cost."""
     groups = (COMPLEX_UNARY, COMPLEX_BINARY) if np.iscomplexobj(operands[0]) else (REAL_UNARY, REAL_BINARY)
-    return np.asarray(compiled(groups[len(operands) - 1])(*operands)[name])
+    return np.asarray(compiled(groups[len(operands) - 1], target.get())(*operands)[name])
 
 
 def reference(name: str, *operands: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The "stablehlo" stage is portable: XLA runs the table's rows, and agrees with NumPy."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import jax
@@ -75,9 +77,7 @@ def test_only_stablehlo_and_func_ops(batch):
 
 
 @pytest.mark.parametrize(("batch", "case"), rows_of(STATIC))
-def test_static(batch, case, request):
-    if case.name == "cumsum+cumprod-edges":
-        request.applymarker(pytest.mark.xfail(reason="the portable cumprod multiplies an infinity by 0, giving NaN"))
+def test_static(batch, case):
     check_row(on_xla, batch, case)
 
 
@@ -86,6 +86,20 @@ def test_static(batch, case, request):
 )
 def test_symbolic_reductions_after_shape_refinement(batch, case):
     check_row(on_xla, batch, case)
+
+
+def test_a_gradient_from_the_command_line(tmp_path):
+    (tmp_path / "model.py").write_text("import tfc\ndef loss(w, x): return tfc.cumprod(tfc.tanh(x @ w)).sum()")
+    options = ["--arg", "f64[d]", "--arg", "f64[n, d]", "--grad", "0", "--emit", "stablehlo"]
+    text = subprocess.check_output(
+        [sys.executable, "-m", "tfc", "compile", "model.py", *options], cwd=tmp_path, text=True
+    )
+    only_gradient = text.replace("func.func @loss(", "func.func private @loss(")
+    w, x = np.array([0.3, -0.7]), np.arange(10.0).reshape(5, 2) / 4
+    with jax.enable_x64(True):
+        expected = jax.value_and_grad(lambda w: jax.numpy.cumprod(jax.numpy.tanh(x @ w)).sum())(w)
+    for found, wanted in zip(run_with_xla(only_gradient, [w, x]), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-12)
 
 
 def gap(name, dtype, reason):

@@ -145,8 +145,12 @@ def _symbolic(case: Case, turn: int) -> list[Item]:
 
 
 def _derivative(case: Case, turn: int) -> list[Item]:
-    dtypes = case.differentiable_dtypes
-    chosen = dtypes if ALL_DTYPES or len(dtypes) < 2 else [dtypes[turn % 2]]
+    doubles = case.differentiable_dtypes
+    singles = [np.dtype(dtype.char.replace("d", "f").replace("D", "F")) for dtype in doubles]
+    if ALL_DTYPES or not doubles:
+        chosen = doubles + singles
+    else:
+        chosen = [doubles[turn % len(doubles)]] + [singles[turn % len(singles)]] * (turn % 3 == 0)
     return [Item(case, dtype, is_derivative=True) for dtype in chosen]
 
 

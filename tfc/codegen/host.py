@@ -16,8 +16,9 @@ import numpy as np
 from tfc.codegen.graph import Graph
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.kernel.arithmetic import maximum
-from tfc.codegen.kernel.code import I32, I64, Code, Register, machine_type, select
+from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Launch
+from tfc.codegen.kernel.register import I32, I64, Register, machine_type, select
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
 from tfc.codegen.sizes import SizeCalculator
 from tfc.codegen.views import Buffer

@@ -10,8 +10,10 @@ import numpy as np
 
 from tfc.codegen.fusion import is_generated
 from tfc.codegen.graph import Node
-from tfc.codegen.kernel.arithmetic import ELEMENTWISE, Number, choose, compute, cost_of, literal
-from tfc.codegen.kernel.code import Code, Register
+from tfc.codegen.kernel.arithmetic import ELEMENTWISE, compute, cost_of
+from tfc.codegen.kernel.code import Code
+from tfc.codegen.kernel.numbers import Number, choose, literal
+from tfc.codegen.kernel.register import Register
 from tfc.codegen.lowering.reduce import COMBINERS
 from tfc.codegen.views import Affine, Buffer, Index, Stored, dense_layout, identity_index, is_view, operand_index
 from tfc.ir import dims

@@ -44,7 +44,13 @@ def _cuda(arch: str, virtual: str) -> Target:
 def _vulkan(arch: str) -> Target:
     # IREE's name for a GPU picks its own kernels, and the dtypes that it lets through. tfc's kernels use no
     # feature of any one GPU, so all take the name that has every dtype, and the runtime checks the device.
-    flags = ("--iree-hal-target-device=vulkan", "--iree-vulkan-target=llvmpipe", "--iree-hal-link-executables=false")
+    flags: tuple[str, ...] = (
+        "--iree-hal-target-device=vulkan",
+        "--iree-vulkan-target=llvmpipe",
+        "--iree-hal-link-executables=false",
+    )
+    # lavapipe's memory is the host's, so results can be read where they are.
+    flags += (f"--iree-hal-external-resources-mappable={str(arch == 'llvmpipe').lower()}",)
     limit = 1 << 27 if arch in ("llvmpipe", "any") else (1 << 31) - 1
     # Vulkan promises 128 bytes of parameters, and lets a driver split a fused multiply-add.
     return Target("vulkan", arch, flags, has_fma=False, max_words=32, max_buffer_bytes=limit)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -75,7 +76,8 @@ class Device:
 
 @cache
 def _open(device: Device) -> GpuQueue:
-    return GpuQueue(device.target, device.driver_id)
+    with vulkan.calming_spinners() if "llvmpipe" in (device.archs or ()) else nullcontext():
+        return GpuQueue(device.target, device.driver_id)
 
 
 CPU = Device("cpu", description=platform.machine(), archs=tuple(supported_archs()))

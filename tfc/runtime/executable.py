@@ -50,8 +50,9 @@ class Executable:
         """Where a call runs, if its arguments are on the devices `found`. Those on the host are copied there."""
         target = self.requirements.target
         if len(found) > 1 or any(device.target not in (target, "cpu") for device in found):
+            places = " and ".join(sorted(map(str, found)))
             raise DeviceError(
-                f"the function is compiled for {target}, and its arguments are on {' and '.join(sorted(map(str, found)))}",
+                f"the function is compiled for {target}, and its arguments are on {places}",
                 f'Move them with x.to_device("{target}").',
             )
         device = next((device for device in found if device.target == target), None) or find_device(target)

@@ -61,11 +61,13 @@ class GpuQueue(Queue):
         return Resident(self, self._view(buffer, array.shape, element_type(array.dtype)), array.dtype, array.shape)
 
     def download(self, array: Resident) -> np.ndarray:
-        """Through a staging buffer, since IREE's own `to_host` fails on Vulkan."""
+        """IREE's own `to_host` fails on Vulkan."""
         self.check_process()
         if 0 in array.shape:
             return np.empty(array.shape, array.dtype)
         runtime, source = iree(), array.view.get_buffer()
+        if source.allowed_usage() & int(runtime.BufferUsage.MAPPING_SCOPED):
+            return np.array(array.view.map().asarray(list(array.shape), array.dtype))
         memory = int(runtime.MemoryType.HOST_LOCAL | runtime.MemoryType.DEVICE_VISIBLE)
         usage = int(runtime.BufferUsage.TRANSFER_TARGET | runtime.BufferUsage.MAPPING_SCOPED)
         with self._lock, device_errors("give back an array"):

@@ -1,11 +1,16 @@
-"""What a Vulkan device is, and which scalar types it has."""
+"""What tfc must know of a Vulkan device: its vendor, its scalar types, and the habits of its driver."""
 
 from __future__ import annotations
 
 import ctypes
 import ctypes.util
+import os
 import re
 import struct
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 # Kernels use no feature of one generation, so the archs of a vendor, its own name first, all run on its GPUs.
 VENDOR_ARCHS = {
@@ -56,3 +61,29 @@ def _core_features(device_name: str) -> list[str]:
         return []
     finally:
         loader.vkDestroyInstance(instance, None)
+
+
+def _threads() -> set[Path]:
+    return set(Path("/proc/self/task").glob("*"))
+
+
+def _is_running(thread: Path) -> bool:
+    return (thread / "stat").read_text().rpartition(")")[2].split()[0] == "R"
+
+
+@contextmanager
+def calming_spinners() -> Iterator[None]:
+    """Around the opening of a lavapipe device: give the threads that then spin the lowest priority.
+
+    IREE waits for either of two semaphores, which lavapipe does in a busy loop. That takes a core for each of
+    IREE's queues, for as long as the device is open.
+    """
+    before = _threads()
+    yield
+    spinning = _threads() - before
+    with suppress(OSError):  # It only costs speed.
+        for _ in range(5):
+            time.sleep(0.01)
+            spinning = set(filter(_is_running, spinning))
+        for thread in spinning:
+            os.setpriority(os.PRIO_PROCESS, int(thread.name), 19)

@@ -9,9 +9,10 @@ import numpy as np
 
 from tfc.codegen.cpu.memory import CpuKernel, Pointer, first_lanes, workgroups_for
 from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import Number, NumberVariable, choose, compute, literal, maximum, minimum, partwise
-from tfc.codegen.kernel.code import I64, Register
+from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
 from tfc.codegen.kernel.function import Launch
+from tfc.codegen.kernel.numbers import Number, NumberVariable, choose, literal, partwise
+from tfc.codegen.kernel.register import I64, Register
 from tfc.codegen.nest import Nest, Step
 from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer

@@ -17,10 +17,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.codegen.cpu.memory import CpuKernel, Pointer, first_lanes, pointer_at, stack_array
-from tfc.codegen.kernel.arithmetic import Number, NumberVariable, compute, literal, maximum, minimum
-from tfc.codegen.kernel.code import I64, Code, Register, multiply_add, select
-from tfc.codegen.kernel.complex import Complex
+from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
+from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Launch
+from tfc.codegen.kernel.numbers import Complex, Number, NumberVariable, literal
+from tfc.codegen.kernel.register import I64, Register, multiply_add, select
 from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer
 from tfc.ir.types import MAX_RANK, real_dtype

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tfc.codegen.kernel.arithmetic import Number
-from tfc.codegen.kernel.code import BOOL, I32, I64, U8, Code, Operand, Register, machine_type, select, unify
-from tfc.codegen.kernel.complex import Complex
+from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Kernel, Launch
+from tfc.codegen.kernel.numbers import Complex, Number
+from tfc.codegen.kernel.register import BOOL, I32, I64, U8, Operand, Register, machine_type, select, unify
 from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer
 from tfc.ir import dims

@@ -6,7 +6,8 @@ from tfc.codegen.cpu.memory import CpuKernel, Pointer, workgroups_for
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import minimum, sorts_before
-from tfc.codegen.kernel.code import I64, Code, Register, select
+from tfc.codegen.kernel.code import Code
+from tfc.codegen.kernel.register import I64, Register, select
 from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer, Stored, dense_layout
 from tfc.ir import dims

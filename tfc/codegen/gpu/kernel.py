@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tfc.codegen.kernel.arithmetic import Number
-from tfc.codegen.kernel.code import BOOL, I64, U8, Register, machine_type, select
-from tfc.codegen.kernel.complex import Complex
 from tfc.codegen.kernel.function import GRID_WIDTH, Kernel, Launch
+from tfc.codegen.kernel.numbers import Complex, Number
+from tfc.codegen.kernel.register import BOOL, I64, U8, Register, machine_type, select
 from tfc.codegen.views import Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim

@@ -13,8 +13,9 @@ import numpy as np
 
 from tfc.codegen.gpu.kernel import GpuKernel
 from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import Number, NumberVariable, compute, literal, minimum
-from tfc.codegen.kernel.code import Register, select
+from tfc.codegen.kernel.arithmetic import compute, minimum
+from tfc.codegen.kernel.numbers import Number, NumberVariable, literal
+from tfc.codegen.kernel.register import Register, select
 from tfc.codegen.nest import Nest, Step
 from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer

@@ -6,7 +6,7 @@ from tfc.codegen.gpu.kernel import GpuKernel
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import minimum, sorts_before
-from tfc.codegen.kernel.code import I32, I64, Register, select
+from tfc.codegen.kernel.register import I32, I64, Register, select
 from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer, Stored, dense_layout
 from tfc.ir import dims

@@ -4,48 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from tfc.codegen.kernel.code import BOOL, F16, F32, I32, I64, U64, Code, Register, select, unify
-from tfc.codegen.kernel.complex import Complex
+from tfc.codegen.kernel.numbers import Complex, Number, choose, partwise
+from tfc.codegen.kernel.register import BOOL, F16, F32, I32, I64, U64, Register, select, unify
 from tfc.codegen.math import COMPLEX, REAL
 from tfc.ir.types import real_dtype
-
-Number: TypeAlias = Register | Complex
-
-
-def partwise(function: Callable[..., Any], *numbers: Any) -> Any:
-    """Apply `function` to real numbers, or to the real parts and then the imaginary parts of complex ones."""
-    if isinstance(numbers[0], Complex):
-        return Complex(*map(function, *numbers))
-    return function(*numbers)
-
-
-def literal(code: Code, value: Any, dtype: np.dtype, lanes: int = 1) -> Number:
-    if dtype.kind == "c":
-        return Complex(*(code.constant(part, real_dtype(dtype), lanes) for part in (np.real(value), np.imag(value))))
-    return code.constant(value, dtype, lanes)
-
-
-def choose(condition: Register, if_true: Number, if_false: Number) -> Number:
-    return partwise(lambda a, b: select(condition, a, b), if_true, if_false)
-
-
-class NumberVariable:
-    """A mutable number, real or complex."""
-
-    def __init__(self, initial: Number) -> None:
-        self._parts = partwise(lambda part: part.code.variable(part), initial)
-
-    @property
-    def value(self) -> Any:
-        return partwise(lambda variable: variable.value, self._parts)
-
-    @value.setter
-    def value(self, new: Number) -> None:
-        partwise(lambda variable, part: setattr(variable, "value", part), self._parts, new)
 
 
 def minimum(a: Register, b: Any) -> Register:
@@ -69,6 +35,12 @@ def _safe_divisor(x: Register, y: Register) -> Register:
     """Division by 0, and of the smallest integer by -1, would trap. The latter wraps to the dividend."""
     overflows = (y == -1) & (x == int(np.iinfo(x.dtype).min)) if x.dtype.kind == "i" else y == 0
     return select((y == 0) | overflows, 1, y)
+
+
+def _integer_remainder(x: Register, y: Register) -> Register:
+    # IREE's `%` for Vulkan goes through absolute values, which is wrong for the smallest integer.
+    divisor = _safe_divisor(x, y)
+    return x - x // divisor * divisor
 
 
 def _integer_power(base: Register, exponent: Register) -> Register:
@@ -125,7 +97,7 @@ _INTEGER: _Table = _COMMON | {
     "or": operator.or_,
     "xor": operator.xor,
     "div": lambda x, y: select(y == 0, 0, x // _safe_divisor(x, y)),
-    "fmod": lambda x, y: x % _safe_divisor(x, y),
+    "fmod": _integer_remainder,
     "pow": _integer_power,
     "shift_left": _shift(operator.lshift),
     "shift_right_logical": _shift(operator.rshift),

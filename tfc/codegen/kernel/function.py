@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tfc.codegen.kernel.code import I32, I64, U32, Code, Register
+from tfc.codegen.kernel.code import Code
+from tfc.codegen.kernel.register import I32, I64, U32, Register
 from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer
 from tfc.ir import dims

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from tfc.codegen.lowering.composite import composite
 from tfc.codegen.lowering.registry import LOWERINGS, lowering
-from tfc.codegen.lowering.writer import Tensor, Writer, array_attribute, integer_attribute, select
+from tfc.codegen.lowering.writer import Tensor, Writer, array_attribute, integer_attribute
 from tfc.ir import ops
 from tfc.ir.encoding import CODECS
 from tfc.ir.ops.reduce import identity_of
@@ -41,40 +43,36 @@ def _sort_by(writer: Writer, type: TensorType, keys: Tensor, values: Tensor, axi
 @lowering(ops.recurrence)
 def _recurrence(writer: Writer, type: TensorType, a: Tensor, b: Tensor, axis: int, backward: bool) -> Tensor:
     options = {"axis": integer_attribute(axis), "backward": CODECS["bool"].encode(backward)}
-    return composite(writer, "recurrence", [a, b], lambda inner: _by_doubling(inner, axis, backward), **options)
+    return composite(writer, "recurrence", [a, b], lambda inner: _step_by_step(inner, axis, backward), **options)
 
 
-def _by_doubling(writer: Writer, axis: int, backward: bool) -> Tensor:
-    """Each round composes every step with the one `reach` before it, then doubles `reach`."""
-    a, b = writer.arguments
-    type, size = b.type, writer.calculator
-    zero, one, two, length = size(0), size(1), size(2), size(type.shape[axis])
-    extents, unit_strides = writer.sizes(type.shape), writer.sizes((1,) * type.rank)
-    position = writer.iota(type.shape, axis)
+def _step_by_step(writer: Writer, axis: int, backward: bool) -> Tensor:
+    type, size = writer.arguments[1].type, writer.calculator
+    zero, one, length = size(0), size(1), size(type.shape[axis])
+    row, origin, ones = type.with_shape(replace_at(type.shape, axis, 1)), (0,) * type.rank, (1,) * type.rank
+    extents, unit_strides = writer.sizes(row.shape), writer.sizes(ones)
+    # With a spare row, the loop's slices are valid even where the axis is empty.
+    longer = type.with_shape(replace_at(type.shape, axis, type.shape[axis] + 1))
+    fill = writer.constant(np.zeros((), type.dtype))
+    a, b = (LOWERINGS[ops.pad](writer, longer, x, fill, origin, ones, longer.shape) for x in writer.arguments)
 
-    def rolled(x: Tensor, shift: Tensor) -> Tensor:
-        doubled_type = type.with_shape(replace_at(type.shape, axis, 2 * type.shape[axis]))
-        doubled = writer.op("concatenate", doubled_type, [x, x], dimension=integer_attribute(axis))
-        starts = [length - shift if i == axis else zero for i in range(type.rank)]
-        if type.is_static:
-            return writer.op("dynamic_slice", type, [doubled, *starts], slice_sizes=array_attribute(type.shape))
+    def corner(position: Tensor) -> list[Tensor]:
+        return [position if i == axis else zero for i in range(type.rank)]
+
+    def row_of(x: Tensor, position: Tensor) -> Tensor:
+        if row.is_static:
+            return writer.op("dynamic_slice", row, [x, *corner(position)], slice_sizes=array_attribute(row.shape))
         # Shape refinement makes a `dynamic_slice` of this, if the limits are written as starts plus sizes.
-        origin = writer.pack(starts)
-        return writer.op("real_dynamic_slice", type, [doubled, origin, origin + extents, unit_strides])
+        starts = writer.pack(corner(position))
+        return writer.op("real_dynamic_slice", row, [x, starts, starts + extents, unit_strides])
 
-    def flipped(x: Tensor) -> Tensor:
-        return writer.op("reverse", type, [x], dimensions=array_attribute((axis,)))
-
-    if backward:
-        a, b = rolled(flipped(a), one), flipped(b)
-    state = [TensorType(INT64, ()), type, type]
-    loop = writer.create("while", state, [one, a, b], regions=2)
-    with writer.region(loop, 0, state) as (reach, _, _):
-        writer.end_region(reach < length)
-    with writer.region(loop, 1, state) as (reach, a, b):
-        has_partner = writer.broadcast(reach, type.shape, ()) <= position
-        b = select(has_partner, a * rolled(b, reach) + b, b)
-        # Not `reach + reach`, on which the loop analysis of XLA aborts.
-        writer.end_region(reach * two, a * rolled(a, reach), b)
-    result = Tensor(writer, loop.results[2], type)
-    return flipped(result) if backward else result
+    state = [TensorType(INT64, ()), longer]
+    loop = writer.create("while", state, [one, b], regions=2)
+    with writer.region(loop, 0, state) as (step, _):
+        writer.end_region(step < length)
+    with writer.region(loop, 1, state) as (step, y):
+        later = length - step if backward else step
+        source, destination = (later, later - one) if backward else (later - one, later)
+        element = row_of(a, later) * row_of(y, source) + row_of(y, destination)
+        writer.end_region(step + one, writer.op("dynamic_update_slice", longer, [y, element, *corner(destination)]))
+    return LOWERINGS[ops.slice](writer, type, Tensor(writer, loop.results[1], longer), origin, type.shape, ones)

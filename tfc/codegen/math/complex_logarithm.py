@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from math import inf, nan
 
-from tfc.codegen.kernel.code import I64, Register, select
-from tfc.codegen.kernel.complex import Complex
+from tfc.codegen.kernel.numbers import Complex, NumberVariable
+from tfc.codegen.kernel.register import I64, Register, select
 from tfc.codegen.math.complex_arithmetic import divide, in_double, multiply, select_complex, times_real
 from tfc.codegen.math.complex_exponential import exp
 from tfc.codegen.math.constants import LN2, LN10
@@ -47,23 +47,10 @@ def log1p(z: Complex) -> Complex:
     return _log(exact_sum(z.real, 1), z.imag)
 
 
-class _ComplexVariable:
-    def __init__(self, initial: Complex) -> None:
-        self._parts = [part.code.variable(part) for part in initial]
-
-    @property
-    def value(self) -> Complex:
-        return Complex(*(part.value for part in self._parts))
-
-    @value.setter
-    def value(self, new: Complex) -> None:
-        self._parts[0].value, self._parts[1].value = new
-
-
 def _integer_power(z: Complex, n: Register) -> Complex:
     """Binary exponentiation. The first factor replaces the 1, as a product would turn inf into NaN."""
     code, one = n.code, Complex(constant(1, z.real), constant(0, z.real))
-    square, product, remaining = _ComplexVariable(z), _ComplexVariable(one), code.variable(abs(n))
+    square, product, remaining = NumberVariable(z), NumberVariable(one), code.variable(abs(n))
     started = code.variable(n != n)
     with code.repeat_while(lambda: (remaining.value != 0).any()):
         wanted = (remaining.value & 1) != 0
@@ -81,7 +68,7 @@ def _integer_power(z: Complex, n: Register) -> Complex:
 def power(z: Complex, w: Complex) -> Complex:
     multiplied = (w.imag == 0) & (floor(w.real) == w.real) & (abs(w.real) < _MULTIPLIED_POWERS)
     n = select(multiplied, w.real, 0).astype(I64)
-    result = _ComplexVariable(_integer_power(z, n))
+    result = NumberVariable(_integer_power(z, n))
     with n.code.when((~multiplied).any()):
         result.value = select_complex(~multiplied, exp(multiply(w, log(z))), result.value)
     of_zero = select(w.real > 0, 0, constant(nan, w.real))

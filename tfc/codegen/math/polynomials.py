@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from tfc.codegen.kernel.code import Register, multiply_add
+from tfc.codegen.kernel.register import Register, multiply_add
 from tfc.codegen.math.floats import constant
 
 # Every series here has converged far below its approximation error by twice the degree plus this.

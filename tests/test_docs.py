@@ -1,0 +1,39 @@
+"""The Python blocks of the docs run, and the README's example does what it says."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+BLOCKS = [
+    pytest.param(block, id=f"{page.name}-{i}")
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for i, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
+]
+
+
+def python(*arguments, cwd):
+    return subprocess.check_output([sys.executable, *arguments], cwd=cwd, text=True, timeout=600)
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_block_runs(block):
+    exec(block, {})
+
+
+def test_the_example_finds_the_ground_state_with_one_compile():
+    *_, last, _, compiles = python("examples/mps_energy.py", cwd=ROOT).splitlines()
+    assert 0 <= float(last.split()[1]) - -4.258035207283 < 1e-4
+    assert compiles == "compiles: 1"
+
+
+def test_the_example_compiles_for_cuda_with_no_other_flag(tmp_path):
+    shutil.copy(ROOT / "examples" / "mps_energy.py", tmp_path)
+    python("-m", "tfc", "compile", "mps_energy.py", "--target", "cuda", cwd=tmp_path)
+    report = python("-m", "tfc", "inspect", "mps_energy.vmfb", cwd=tmp_path)
+    assert "target: cuda" in report
+    assert "energy(sites: f64[10, chi, 2, chi]) -> (f64[])" in report
