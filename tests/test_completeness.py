@@ -23,7 +23,7 @@ ANSWERED_BY_A_PASS = {ops.call, *REQUESTS}
 NEVER_COMPILED = {ops.call_compiled}
 # These take functions, or another library's arrays, and have tests of their own.
 NOT_ARRAY_FUNCTIONS = {
-    *("check_grads", "from_dlpack", "grad", "jit", "jvp", "linear_transpose", "linearize", "load"),
+    *("check_grads", "devices", "from_dlpack", "grad", "jit", "jvp", "linear_transpose", "linearize", "load"),
     *("value_and_grad", "vjp"),
 }
 

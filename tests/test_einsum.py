@@ -7,8 +7,8 @@ import opt_einsum
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from op_cases import TARGETS
 from op_cases.case import ANY, assert_matches, sample
+from targets import TARGETS
 
 import tfc
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from op_cases import TARGETS
+from targets import TARGETS
 
 import tfc
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from op_cases import TARGETS
 from op_cases.case import assert_matches
+from targets import TARGETS
 
 import tfc
 from tfc.ir.types import DTYPES

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from op_cases import TARGETS
+from targets import TARGETS
 
 import tfc
 from tfc.ir.interpreter import interpret

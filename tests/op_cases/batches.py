@@ -50,10 +50,12 @@ class Item(NamedTuple):
         return self.case.expected(self.dtype, self.static or sizes)
 
     def check(self, found: list[Any], sizes: Sizes, expected: list[np.ndarray] | None = None) -> None:
-        ulps = _DERIVATIVE_ULPS if self.is_derivative else self.case.ulps
-        assert_matches(
-            found, expected or self.expected(sizes), ulps, f"{self.case} in {self.dtype} at {self.static or sizes}"
-        )
+        what = f"{self.case} in {self.dtype} at {self.static or sizes}"
+        for x, y in zip(found, expected or self.expected(sizes), strict=True):
+            ulps = self.case.ulps
+            if self.is_derivative:  # A row may widen its result, but its formula rounds in the dtype of its input.
+                ulps = _DERIVATIVE_ULPS * max(float(np.finfo(self.dtype).eps / np.finfo(y.dtype).eps), 1)
+            assert_matches([x], [y], ulps, what)
 
 
 def derivatives(case: Case, arrays: Sequence[Any]) -> list[Any]:

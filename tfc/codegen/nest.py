@@ -109,6 +109,11 @@ class Nest:
     def is_recurrence(self) -> bool:
         return self.combiner in ("forward", "backward")
 
+    @property
+    def is_float_product(self) -> bool:
+        """Then neighbours must be multiplied first: every other one of 10, 0.1, 10, 0.1, ... would overflow."""
+        return self.combiner == "mul" and self.dtype.kind in "fc"
+
     def in_chunks(self, chunks: Dim, dtype: np.dtype) -> tuple[Nest, Buffer, Dim, Nest]:
         """A reduction in two steps: the nest that reduces one chunk into a buffer of partial results, that
         buffer, its stride from chunk to chunk, and the nest that reduces the buffer.

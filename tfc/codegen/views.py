@@ -108,8 +108,9 @@ def operand_index(view: Node, index: Index, rank: int) -> Index:
         case "slice":
             return tuple(map(Affine.scaled, index, params["strides"], params["starts"]))
         case "broadcast":
+            # The factor is 0 for a size of 1, and 1 for any larger. It is one atom, so a chain of them stays short.
             return tuple(
-                index[axis] if size == shape[axis] else index[axis].scaled(dims.minimum(size - 1, 1))
+                index[axis] if size == shape[axis] else index[axis].scaled(dims.floordiv(2 * size - 2, size))
                 for size, axis in zip(source, params["axes"])
             )
     groups = _reshape_groups(source, shape) or []

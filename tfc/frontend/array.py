@@ -192,6 +192,9 @@ class Array(Operators):
             raise DTypeError(f"{self._type} is not an integer scalar")
         return int(self)
 
+    def __round__(self, digits: int | None = None) -> Array:
+        return self.round().astype(int) if digits is None else self.round(digits)
+
     def __float__(self) -> float:
         return float(self.item())
 

@@ -63,7 +63,7 @@ def as_operand(x: ArrayLike) -> Operand:
     if isinstance(x, Array) or type(x) in PYTHON_NUMBERS:
         return x
     if isinstance(x, SymbolicSize):
-        return weakened(bind(ops.size, value=x.expression))
+        return weakened(bind(ops.size, value=x.expression), not x.is_numpy)
     if isinstance(x, SizeCondition):
         return x.as_array()
     if _holds_arrays(x):

@@ -45,8 +45,8 @@ def size(a: ArrayLike, axis: int | None = None) -> Any:
 def reshape(a: ArrayLike, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Array:
     """The same elements in another shape, in which one size may be -1. `order="F"` goes by columns."""
     x, sizes = as_array(a), as_dims(shape)
-    if order not in ("C", "F", "A", "K"):
-        raise ArgumentError(f"order is {order!r}", 'Use "C" or "F".')
+    if order not in ("C", "F"):
+        raise ArgumentError(f"order is {order!r}", 'Use "C" or "F": a tfc.Array has no order in memory.')
     message = f"cannot reshape {x._type} to {sizes}"
     if sizes.count(-1) > 1:
         raise ShapeError(message, "Only one size can be -1.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -9,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.dispatch import FUNCTIONS, Operators
-from tfc.frontend.trace import current_trace, escaped, expect, guard, holds, specialize
+from tfc.frontend.trace import current_trace, escaped, expect, guard, holds, specialize, symbolic_trace
 from tfc.ir import dims
 from tfc.ir.dims import Dim, DimExpr, Shape
 from tfc.ir.errors import DTypeError, LimitError, RangeError, SizeDivisionError
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.relations import Relation, at_most, equal, unequal
-from tfc.ir.types import MAX_RANK
+from tfc.ir.types import INT64, MAX_RANK
 
 
 class _Scoped(Operators):
@@ -40,16 +41,32 @@ class _Scoped(Operators):
             if name in _DIVISIONS:
                 _require_nonzero(operands[1])
             if name in _SIZE_OPERATORS and all(map(is_size, operands)):
-                return _SIZE_OPERATORS[name](*map(as_dim, operands))
+                sizes = [as_dim(x) for x in operands]
+                is_huge = any(isinstance(size, int) and abs(size) >= 2**63 for size in sizes)
+                result = _SIZE_OPERATORS[name](*(map(specialize, sizes) if is_huge else sizes))
+                is_numpy = any(isinstance(x, np.integer) or getattr(x, "is_numpy", False) for x in operands)
+                return (
+                    SymbolicSize(result.expression, True) if is_numpy and isinstance(result, SymbolicSize) else result
+                )
         return super()._operate(name, operands)
 
 
 class SymbolicSize(_Scoped):
     """An entry of `x.shape` that is known only at run time. With a float or an array it acts as a scalar."""
 
-    def __init__(self, expression: DimExpr) -> None:
+    def __init__(self, expression: DimExpr, is_numpy: bool = False) -> None:
         super().__init__()
         self._expression = expression
+        # Once it has met a NumPy integer, it promotes as an int64 and not as an int.
+        self.is_numpy = is_numpy
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """As in `np.prod(x.shape)`. Under a signature NumPy gets an object, which it multiplies as Python would."""
+        if dtype is None and not self.expression.symbols <= symbolic_trace().scope.example.keys():
+            dtype = object
+        result = np.empty((), INT64 if dtype is None else dtype)
+        result.fill(self if result.dtype == object else self.__index__())
+        return result
 
     @property
     def expression(self) -> DimExpr:
@@ -164,11 +181,26 @@ def _require_nonzero(divisor: Any) -> None:
     guard(unequal(size, 0), f"the divisor {divisor} is zero", hint, SizeDivisionError)
 
 
-def _within(size: Dim, limit: int) -> Dim:
+def _within(size: Dim, limit: Dim) -> Dim:
     """`size` if its magnitude is at most `limit`, or else its value, for Python's unbounded arithmetic."""
     message, hint = f"arithmetic on the size {size} overflows 64 bits", "Multiply it by 1.0 first."
     is_small = isinstance(size, int) or expect(at_most(dims.maximum(size, -size), limit), message, hint, RangeError)
     return size if is_small else specialize(size)
+
+
+def _largest(size: Dim) -> int:
+    def bound(atom: dims.Atom) -> int:
+        return max([MAX_AXIS_SIZE, *map(_largest, atom.operands)])
+
+    return sum(abs(coefficient) * math.prod(map(bound, monomial)) for monomial, coefficient in dims.terms(size))
+
+
+def _product(a: Dim, b: Dim) -> Dim:
+    if _largest(a) * _largest(b) < 2**63:
+        return a * b
+    a, b = (b, a) if isinstance(a, int) else (a, b)
+    checked = _within(a, 2**62 // dims.maximum(dims.maximum(b, -b), 1))
+    return a * b if checked == a else checked * specialize(b)
 
 
 def _power(base: Dim, exponent: Dim) -> Any:
@@ -176,7 +208,9 @@ def _power(base: Dim, exponent: Dim) -> Any:
     if count < 0:
         _require_nonzero(as_size(base))
         return as_size(base) ** float(count)
-    return as_size(dims.product([_within(base, int(2 ** (62 / count))) if count > 2 else base] * count))
+    return as_size(
+        dims.product([base if _largest(base) ** count < 2**63 else _within(base, int(2 ** (62 / count)))] * count)
+    )
 
 
 def _shift_left(size: Dim, bits: Dim) -> Any:
@@ -193,7 +227,7 @@ _LOGIC: dict[str, Callable[..., Relation]] = {
 _SIZE_OPERATORS: dict[str, Callable[..., Any]] = {
     "add": lambda a, b: as_size(a + b),
     "subtract": lambda a, b: as_size(a - b),
-    "multiply": lambda a, b: as_size(a * b),
+    "multiply": lambda a, b: as_size(_product(a, b)),
     "floor_divide": lambda a, b: as_size(a // b),
     "remainder": lambda a, b: as_size(a % b),
     "divmod": lambda a, b: (as_size(a // b), as_size(a % b)),

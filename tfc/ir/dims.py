@@ -230,6 +230,8 @@ def _positive_part(dim: Dim) -> Dim:
         return dim
     if isinstance(dim, int) or is_nonnegative(-dim):
         return 0
+    if corners := _corners(dim):
+        return _through_corners(dim, corners)
     if dim.terms[0][1] < 0:
         return dim + _positive_part(-dim)
     common = math.gcd(*(c for _, c in dim.terms))
@@ -240,6 +242,39 @@ def _positive_part(dim: Dim) -> Dim:
             rest = dim - from_terms([(monomial, coefficient)])
             if is_nonnegative(-rest):
                 return _positive_part(coefficient * monomial[0].operands[0] + rest)
+    return _positive_atom(dim)
+
+
+def _corners(dim: DimExpr) -> list[int]:
+    """If `dim` is `a + b*n + sum(c * max(n - k, 0))` in one symbol, 0 and those `k`. Otherwise nothing."""
+    corners = {0}
+    for monomial, _ in dim.terms:
+        if len(monomial) > 1 or len(dim.symbols) > 1:
+            return []
+        if monomial and monomial[0].kind != "symbol":
+            shift = symbol(*dim.symbols) - monomial[0].operands[0]
+            if monomial[0].kind != "positive_part" or not isinstance(shift, int):
+                return []
+            corners.add(shift)
+    return sorted(corners)
+
+
+def _through_corners(dim: DimExpr, corners: list[int]) -> Dim:
+    """`max(dim, 0)` in that same form, which is unique. So slices of slices of one axis never nest."""
+    n, points = symbol(*dim.symbols), set(corners)
+    for corner in corners:
+        if slope := estimate(dim, corner + 1) - estimate(dim, corner):
+            crossing = corner - estimate(dim, corner) // slope
+            points.update((crossing - 1, crossing))
+
+    def at(point: int) -> int:
+        return max(estimate(dim, point), 0)
+
+    bends = ((at(k + 1) - 2 * at(k) + at(k - 1)) * _positive_atom(n - k) for k in points if k > 0)
+    return sum(bends, at(0) + (at(1) - at(0)) * n)
+
+
+def _positive_atom(dim: Dim) -> DimExpr:
     return of_atom(Atom(f"max({dim}, 0)", "positive_part", (dim,)))
 
 
@@ -264,6 +299,9 @@ def is_nonnegative(dim: Dim, depth: int = _PROOF_DEPTH) -> bool:
 def _prove_nonnegative(dim: DimExpr, depth: int) -> bool:
     if all(c > 0 and all(map(_atom_is_nonnegative, m)) for m, c in dim.terms):
         return True
+    if corners := _corners(dim):
+        values = [estimate(dim, point) for point in (*corners, corners[-1] + 1)]
+        return min(values) >= 0 and values[-1] >= values[-2]
     bounded = [(m[0], c) for m, c in dim.terms if len(m) == 1 and _has_bounds(m[0])]
     if not bounded or depth == 0:
         return False

@@ -13,7 +13,7 @@ import numpy as np
 
 from tfc.ir import bindings as mlir
 from tfc.ir.dim_text import format_relation, format_shape, parse_dim, parse_relation, parse_shape
-from tfc.ir.errors import IRError
+from tfc.ir.errors import IRError, LimitError
 from tfc.ir.source import SourceLine
 from tfc.ir.types import DTYPES, TensorType
 
@@ -64,6 +64,8 @@ def decode_type(stored: Any) -> TensorType:
         type = TensorType(decode_dtype(tensor.element_type), shape)
         if all(not isinstance(size, int) or size >= 0 for size in shape) and encode_type(type).shape == tensor.shape:
             return type
+    except LimitError:
+        raise
     except ValueError:
         pass
     raise IRError(

@@ -44,7 +44,7 @@ def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> 
 
 def _chunks(nest: Nest) -> Dim:
     results = dims.product(nest.sizes[loop] for loop in nest.parallel)
-    if not nest.serial or nest.is_recurrence or estimate(results) > 64:
+    if not nest.serial or nest.is_recurrence or nest.is_float_product or estimate(results) > 64:
         return 1
     return dims.minimum(dims.product(nest.sizes) // _CHUNK_ELEMENTS + 1, _MAX_CHUNKS)
 
@@ -65,7 +65,7 @@ def _vector_plan(target: Target, nest: Nest) -> tuple[int | None, int]:
     best: tuple[float, int | None, int] = (float(nest.cost), None, 1)
     for loop, dim in enumerate(nest.sizes):
         size = estimate(dim)
-        if (nest.is_recurrence and loop in nest.serial) or size < 2:
+        if ((nest.is_recurrence or nest.is_float_product) and loop in nest.serial) or size < 2:
             continue
         lanes = min(native, 1 << (size - 1).bit_length()) if isinstance(dim, int) else native
         scattered = sum(weight for address, weight in accesses if estimate(address.strides[loop]) not in (0, 1, -1))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfc.codegen.kernel.function import GRID_WIDTH, Kernel, Launch
 from tfc.codegen.kernel.numbers import Complex, Number
-from tfc.codegen.kernel.register import BOOL, I64, U8, Register, machine_type, select
+from tfc.codegen.kernel.register import BOOL, F32, F64, I64, U8, Register, machine_type, select
 from tfc.codegen.views import Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
@@ -37,6 +37,8 @@ class GpuKernel(Kernel):
                 return self.define(f"spirv.GL.RoundEven {x} : {x.type}", dtype)
             if op == "math.trunc":
                 return select(x < 0, x.apply("math.ceil"), x.apply("math.floor"))
+        if self.target.kind == "cuda" and op == "math.sqrt" and dtype == F32:
+            return x.astype(F64).apply(op).astype(F32)  # IREE would use the approximate instruction.
         return super().arithmetic(op, operands, dtype)
 
     def constant(self, value: Any, dtype: np.dtype, lanes: int = 1) -> Register:

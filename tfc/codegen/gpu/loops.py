@@ -101,7 +101,10 @@ def _run_reduction(host: HostFunction, target: Target, nest: Nest, output: Buffe
         mine, _ = body.split(thread)
         total = NumberVariable(literal(kernel, nest.identity(dtype), dtype))
         # Interleaved, so that neighbouring threads read neighbouring elements.
-        for position in kernel.range(mine, kernel.size(length), kernel.size(chunks)):
+        bounds = mine, kernel.size(length), kernel.size(chunks)
+        if nest.is_float_product and chunks != 1:
+            bounds = mine * chunk, minimum((mine + 1) * chunk, kernel.size(length)), kernel.integer(1)
+        for position in kernel.range(*bounds):
             body.place(nest.serial, position)
             total.value = compute(nest.combiner, dtype, total.value, compute("convert", dtype, body.evaluate()[0]))
         body.store(destination, total.value, mine * kernel.size(stride))

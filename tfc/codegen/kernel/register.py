@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from tfc.codegen.kernel.code import Code
 
 BOOL, U8, I32, I64, U32, U64, F16, F32, F64 = map(
     np.dtype, ["bool", "uint8", "int32", "int64", "uint32", "uint64", "float16", "float32", "float64"]
@@ -40,7 +37,8 @@ def _binary(
 class Register:
     """One scalar, or a vector of `lanes` of them. Scalars and Python numbers spread to meet a vector."""
 
-    def __init__(self, code: Code, name: str, dtype: np.dtype, lanes: int = 1) -> None:
+    def __init__(self, code: Any, name: str, dtype: np.dtype, lanes: int = 1) -> None:
+        """`code` is the `Code` that the register's operators write to."""
         self.code, self.name, self.dtype, self.lanes = code, name, dtype, lanes
 
     @property

@@ -44,7 +44,12 @@ def command(
     path, name = split_function(model)
     functions = choose_functions(path, load_model(path), name, arg or [])
     if grad is not None:
-        functions |= {f"{key}_value_and_grad": _with_gradient(f, grad) for key, f in functions.items()}
+        with running_user_code(path):
+            scalar = {
+                key: f for key, f in functions.items() if [t.shape for t in f.lower().function.output_types] == [()]
+            }
+        # If none is scalar, the error of the first says so.
+        functions |= {f"{key}_value_and_grad": _with_gradient(f, grad) for key, f in (scalar or functions).items()}
     with running_user_code(path):
         compilation = export(functions, resolved)
     if emit == "vmfb":
