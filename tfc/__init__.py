@@ -174,6 +174,7 @@ from tfc.frontend.manipulation import (
     unstack,
     vstack,
 )
+from tfc.frontend.masks import argwhere, flatnonzero, nonzero
 from tfc.frontend.padding import pad
 from tfc.frontend.products import dot, inner, kron, matmul, outer, tensordot, vdot, vecdot
 from tfc.frontend.reductions import (
@@ -213,7 +214,20 @@ from tfc.frontend.rounding import (
     round,
     trunc,
 )
+from tfc.frontend.selection import (
+    bincount,
+    repeat,
+    roll,
+    searchsorted,
+    segment_sum,
+    take,
+    take_along_axis,
+    tile,
+    top_k,
+    unique,
+)
 from tfc.frontend.sizes import SymbolicSize as DimExpr
+from tfc.frontend.windows import dynamic_slice, dynamic_update_slice, gather, scatter
 from tfc.ir.errors import (
     AdError,
     AllocationError,
@@ -234,6 +248,7 @@ from tfc.ir.errors import (
     MissingFunctionError,
     MissingRuleError,
     ModelError,
+    NonIntegerIndexError,
     NonLinearError,
     NonScalarGradError,
     RangeError,

@@ -18,7 +18,7 @@ _MAX_REPEATED_COST = 6
 _MAX_COPIES = 4
 
 # Their kernels compute their operands element by element. The others need theirs in memory.
-_FUSING = ("reduce", "recurrence", "pad", "concatenate")
+_FUSING = ("reduce", "recurrence", "pad", "concatenate", "put", "put_sorted")
 
 
 class _Use(NamedTuple):
@@ -53,13 +53,17 @@ def strip_conjugate(node: Node) -> tuple[Node, bool]:
 def plan_storage(graph: Graph) -> Plan:
     nodes = graph.nodes()
     plan = Plan(set(), {})
-    for node in graph.results + [condition for _, condition in graph.assertions if condition]:
+    for node in graph.outputs:
         _want_row_major(plan, node)
     for node in nodes:
         if node.op == "dot":
             plan.stored.update(strip_views(strip_conjugate(operand)[0]) for operand in node.operands)
-        elif node.op == "sort" or (node.op == "reshape" and not is_view(node)):
+        elif node.op in ("sort", "take") or (node.op == "reshape" and not is_view(node)):
             for operand in node.operands:
+                _want_row_major(plan, operand)
+        elif node.op in ("put", "put_sorted"):
+            # A put reads its offsets and updates in one kernel, and the offsets must be cheap to read twice.
+            for operand in node.operands[1 : 2 if node.op == "put" else 3]:
                 _want_row_major(plan, operand)
         if not (node.op in ELEMENTWISE or is_view(node) or is_generated(node)):
             plan.stored.add(node)
@@ -105,7 +109,7 @@ def _store_costly_values(nodes: list[Node], stored: set[Node]) -> None:
         if node in stored and not (node.op in ELEMENTWISE or node.op in _FUSING or is_view(node)):
             continue
         for position, operand in enumerate(node.operands):
-            own_kernel = (node, position if node.op in ("pad", "concatenate") else 0)
+            own_kernel = (node, position if node.op in ("pad", "concatenate", "put", "put_sorted") else 0)
             for use, spent in ({_Use(own_kernel, 0, False): 0} if node in stored else places).items():
                 inputs[use.kernel].discard((node, use.views))
                 costs[use.kernel] += cost * (position == 0)

@@ -1,25 +1,28 @@
-"""Reads a StableHLO function for scheduling: its ops with their symbolic shapes, and its assertions.
+"""Reads a StableHLO function for scheduling: its ops with their symbolic shapes, and its effects.
 
 Static and dynamic forms of an op read alike, and elementwise ops go by the short names of `kernel/arithmetic`.
 """
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfc.codegen.lowering.elementwise import DIRECT
 from tfc.codegen.lowering.linalg import DIMENSION_FIELDS
 from tfc.ir.dim_text import parse_relation, parse_shape
-from tfc.ir.dims import Shape
+from tfc.ir.dims import Dim, Shape
 from tfc.ir.encoding import CODECS, decode_dtype, decode_location
 from tfc.ir.interface import Failure
+from tfc.ir.ops.indexing import GATHER_NAMES, SCATTER_NAMES, Addressing
 from tfc.ir.types import TensorType
 
 _RENAMED = {name: op.name for op, name in DIRECT.items()}
 _STATIC_FORMS = {
     "dynamic_broadcast_in_dim": "broadcast_in_dim",
+    "dynamic_gather": "gather",
     "dynamic_iota": "iota",
     "dynamic_pad": "pad",
     "dynamic_reshape": "reshape",
@@ -38,19 +41,35 @@ class Node:
         return f"<{self.op} {self.type}>"
 
 
+class Binding(NamedTuple):
+    symbol: Dim
+    bound: Dim
+
+
+class Effect(NamedTuple):
+    """What the host does between kernels: a guard, a check, or taking a size from data. `reads` are scalars."""
+
+    action: Failure | Binding
+    reads: list[Node]
+
+
 @dataclass
 class Graph:
     name: str
     arguments: list[Node]
     results: list[Node]
-    # A check has the node of its condition, and a guard its relation.
-    assertions: list[tuple[Failure, Node | None]]
+    effects: list[Effect]
+
+    @property
+    def outputs(self) -> list[Node]:
+        """What leaves the kernels, in the order in which it is needed."""
+        return [node for effect in self.effects for node in effect.reads] + self.results
 
     def nodes(self) -> list[Node]:
         """The live nodes, operands first, in an order that ends each chain before it starts the next."""
         order: list[Node] = []
         seen: set[Node] = set()
-        outputs = self.results + [condition for _, condition in self.assertions if condition]
+        outputs = self.outputs
         stack = [(node, False) for node in reversed(outputs)]
         while stack:
             node, expanded = stack.pop()
@@ -80,16 +99,19 @@ def read_function(function: Any) -> Graph:
         elif name != "custom_call":
             result = operation.results[-1]
             nodes[result] = _read_op(name, _type_of(result, operation.attributes), operands, operation)
+            if "tfc.binds" in operation.attributes:
+                binding = Binding(*parse_shape(operation.attributes["tfc.binds"].value))
+                graph.effects.append(Effect(binding, [nodes[result]]))
         elif "tfc.error" in operation.attributes:  # The others restate the signature.
-            graph.assertions.append(_read_assertion(operation, operands[0]))
+            graph.effects.append(_read_assertion(operation, operands))
     return graph
 
 
-def _read_assertion(operation: Any, condition: Node) -> tuple[Failure, Node | None]:
+def _read_assertion(operation: Any, operands: list[Node]) -> Effect:
     attributes = operation.attributes
     holds = parse_relation(attributes["tfc.holds"].value) if "tfc.holds" in attributes else None
     error, message, hint = (attributes[name].value for name in ("tfc.error", "error_message", "tfc.hint"))
-    return Failure(error, message, hint, decode_location(operation.location), holds), None if holds else condition
+    return Effect(Failure(error, message, hint, decode_location(operation.location), holds), [] if holds else operands)
 
 
 def _read_op(name: str, type: TensorType, operands: list[Node], operation: Any) -> Node:
@@ -127,11 +149,15 @@ def _read_op(name: str, type: TensorType, operands: list[Node], operation: Any) 
         case "concatenate" | "sort":
             return node(name, axis=attributes["dimension"].value)
         case "reduce":
-            combiner = operation.regions[0].blocks[0].operations[0].operation.name.partition(".")[2]
-            return node("reduce", 1, axes=tuple(attributes["dimensions"]), combiner=_RENAMED[combiner])
+            return node("reduce", 1, axes=tuple(attributes["dimensions"]), combiner=_combiner(operation))
         case "dot_general":
-            lists = dict(re.findall(r"(\w+) = \[(.*?)\]", str(attributes["dot_dimension_numbers"])))
-            return node("dot", **{key: parse_shape(lists.get(name, "")) for key, name in DIMENSION_FIELDS.items()})
+            lists = _fields(attributes["dot_dimension_numbers"])
+            return node("dot", **{key: tuple(lists.get(name, ())) for key, name in DIMENSION_FIELDS.items()})
+        case "gather":
+            return node("gather", 2, addressing=_addressing(attributes["dimension_numbers"], GATHER_NAMES))
+        case "scatter":
+            addressing = _addressing(attributes["scatter_dimension_numbers"], SCATTER_NAMES)
+            return node("scatter", addressing=addressing, combiner=_combiner(operation))
         case "compare":
             return node(str(attributes["comparison_direction"])[-3:-1].lower())
         case "composite":
@@ -140,6 +166,21 @@ def _read_op(name: str, type: TensorType, operands: list[Node], operation: Any) 
         case "complex" if conjugated := _conjugated(*operands):
             return Node("conj", type, [conjugated])
     return node(_RENAMED.get(name, name))
+
+
+def _combiner(operation: Any) -> str:
+    """The one op of a region, or "set" if it only returns the new value."""
+    return _RENAMED.get(operation.regions[0].blocks[0].operations[0].operation.name.partition(".")[2], "set")
+
+
+def _fields(attribute: Any) -> dict[str, Any]:
+    """The bindings have no accessors for StableHLO's attributes. Their text leaves out what is empty or 0."""
+    return {name: json.loads(value) for name, value in re.findall(r"(\w+) = (\[.*?\]|\d+)", str(attribute))}
+
+
+def _addressing(attribute: Any, names: tuple[str, ...]) -> Addressing:
+    fields = _fields(attribute)
+    return Addressing.of({n: fields.get(n, 0) if n == "index_vector_dim" else tuple(fields.get(n, ())) for n in names})
 
 
 def _conjugated(real: Node, imag: Node) -> Node | None:

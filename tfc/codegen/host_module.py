@@ -6,6 +6,7 @@ import re
 
 from tfc.codegen.kernel.function import GRID_WIDTH, Launch
 from tfc.codegen.target import Target
+from tfc.ir.interface import MAX_SHOWN, SHOWN_FUNCTION
 
 _CONSTANTS = """util.global private @tfc.constants : !stream.resource<constant>
 util.initializer {{
@@ -35,6 +36,22 @@ _EXPORT = f"""stream.executable.export public @KERNEL workgroups(%count: index) 
 def _with_parameters(source: str, count: int) -> str:
     header, _, body = source.partition(") attributes")
     return header + "".join(f", %unused{i}: i32" for i in range(header.count(": i32"), count)) + ") attributes" + body
+
+
+_SHOWN = "\n".join(
+    [
+        *(f"util.global private mutable @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
+        # Behind a call, since IREE would move a plain store past the assertion that it is for.
+        f"util.func private @tfc.show({', '.join(f'%{i}: i64' for i in range(MAX_SHOWN))})",
+        "    attributes {inlining_policy = #util.inline.never} {",
+        *(f"  util.global.store %{i}, @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
+        "  util.return\n}",
+        f"util.func public @{SHOWN_FUNCTION}() -> ({', '.join(['i64'] * MAX_SHOWN)}) attributes {{iree.abi.stub}} {{",
+        *(f"  %{i} = util.global.load @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
+        f"  util.return {', '.join(f'%{i}' for i in range(MAX_SHOWN))} : {', '.join(['i64'] * MAX_SHOWN)}",
+        "}",
+    ]
+)
 
 
 class HostModule:
@@ -93,4 +110,4 @@ class HostModule:
         parts += map(self._executable, groups, groups.values())
         if self._constants:
             parts.append(_CONSTANTS.format(size=len(self._constants), data=self._constants.hex()))
-        return "\n".join([*parts, *self.functions, ""])
+        return "\n".join([*parts, _SHOWN, *self.functions, ""])

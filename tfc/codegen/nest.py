@@ -23,7 +23,10 @@ from tfc.ir.types import INT64, Axes
 
 
 class Step(NamedTuple):
-    """`op` is elementwise, or "load" from `source`, or "position", the address itself, or "literal"."""
+    """`op` is elementwise, or "load" from `source`, or "position", the address itself, or "literal".
+
+    A load may have one operand, which is added to its address.
+    """
 
     op: str
     dtype: np.dtype
@@ -41,6 +44,8 @@ class Nest:
     serial: Axes = ()
     combiner: str = ""
     destination: Affine = field(default=Affine(0, ()))
+    # Then the serial loops count windows in order, and the outputs are a window's offset and an update.
+    is_scatter: bool = False
 
     @property
     def reads(self) -> list[Step]:
@@ -79,7 +84,7 @@ class Nest:
         """
         leader = max((step.address for step in self.reads), key=self.footprint, default=self.destination)
         order = sorted(self.parallel, key=lambda loop: -abs(estimate(self.destination.strides[loop])))
-        order += sorted(self.serial, key=lambda loop: -abs(estimate(leader.strides[loop])))
+        order += sorted(self.serial, key=lambda loop: 0 if self.is_scatter else -abs(estimate(leader.strides[loop])))
         addresses = [self.destination, *(step.address for step in self.steps if step.address)]
         kept: list[int] = []
         sizes: list[Dim] = []
@@ -114,6 +119,15 @@ class Nest:
         """Then neighbours must be multiplied first: every other one of 10, 0.1, 10, 0.1, ... would overflow."""
         return self.combiner == "mul" and self.dtype.kind in "fc"
 
+    def repeated(self, times: Dim) -> Nest:
+        """Inside one more loop, which moves nothing."""
+        steps = [
+            s._replace(address=Affine(s.address.offset, (0, *s.address.strides))) if s.address else s
+            for s in self.steps
+        ]
+        destination = Affine(self.destination.offset, (0, *self.destination.strides))
+        return replace(self, sizes=(times, *self.sizes), steps=steps, destination=destination)
+
     def in_chunks(self, chunks: Dim, dtype: np.dtype) -> tuple[Nest, Buffer, Dim, Nest]:
         """A reduction in two steps: the nest that reduces one chunk into a buffer of partial results, that
         buffer, its stride from chunk to chunk, and the nest that reduces the buffer.
@@ -129,15 +143,15 @@ class Nest:
     def identity(self, dtype: np.dtype) -> np.ndarray:
         return identity_of(next(op for op, name in COMBINERS.items() if name.startswith(self.combiner)), dtype)
 
-    def evaluate(
-        self, code: Code, load: Callable[[Step], Number], position: Callable[[Affine], Number]
-    ) -> list[Number]:
+    def evaluate(self, code: Code, load: Callable[..., Number], position: Callable[[Affine], Number]) -> list[Number]:
         values: list[Number] = []
         for step in self.steps:
             if step.op == "literal":
                 values.append(literal(code, step.source, step.dtype))
             elif step.address:
-                values.append(load(step) if step.op == "load" else position(step.address))
+                values.append(
+                    load(step, *(values[i] for i in step.operands)) if step.op == "load" else position(step.address)
+                )
             else:
                 values.append(compute(step.op, step.dtype, *(values[operand] for operand in step.operands)))
         return [values[output] for output in self.outputs]

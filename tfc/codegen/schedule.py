@@ -14,16 +14,21 @@ from typing import Any
 from tfc.codegen.cpu import loops as cpu_loops
 from tfc.codegen.cpu import sort as cpu_sort
 from tfc.codegen.cpu.contraction import contract, suits_matrix_kernel
+from tfc.codegen.cpu.scatter import put_windows
+from tfc.codegen.expansions import expand_dot, expand_gather, expand_scatter
 from tfc.codegen.fusion import is_generated, plan_storage, strip_conjugate, strip_views
 from tfc.codegen.gpu import loops as gpu_loops
 from tfc.codegen.gpu import sort as gpu_sort
+from tfc.codegen.gpu.scatter import put_sorted
 from tfc.codegen.graph import Graph, Node, read_function
-from tfc.codegen.host import HostFunction, HostModule
-from tfc.codegen.nest import Nest, fuse
+from tfc.codegen.host import HostFunction
+from tfc.codegen.host_module import HostModule
+from tfc.codegen.nest import Nest, Step, fuse
 from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer, Stored, dense_layout, identity_index, is_view
+from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
-from tfc.ir.types import Axes, inverse_permutation, other_axes, replace_at
+from tfc.ir.types import INT64, Axes, other_axes, replace_at
 
 
 def schedule_module(stablehlo: Any, structures: Mapping[str, Any], target: Target) -> HostModule:
@@ -35,24 +40,6 @@ def schedule_module(stablehlo: Any, structures: Mapping[str, Any], target: Targe
     return module
 
 
-def _expand_dot(dot: Node) -> None:
-    """Turn a contraction into the sum of a broadcast product, which fuses with its neighbours."""
-    (x, y), axes, rank = dot.operands, dot.params, dot.type.rank
-    shape = dot.type.shape + tuple(x.type.shape[axis] for axis in axes["x_summed"])
-    summed = tuple(range(rank, len(shape)))
-    factors, next_free = [], len(axes["x_batch"])
-    for operand, batch, paired in ((x, axes["x_batch"], axes["x_summed"]), (y, axes["y_batch"], axes["y_summed"])):
-        free = other_axes(operand.type.rank, batch + paired)
-        targets = (*range(len(batch)), *range(next_free, next_free + len(free)), *summed)
-        placed = tuple(targets[i] for i in inverse_permutation(batch + free + paired))
-        factors.append(Node("broadcast", dot.type.with_shape(shape), [operand], {"axes": placed}))
-        next_free += len(free)
-    product = Node("mul", dot.type.with_shape(shape), factors)
-    dot.op, dot.operands, dot.params = (
-        ("reduce", [product], {"axes": summed, "combiner": "add"}) if summed else ("mul", factors, {})
-    )
-
-
 class _Scheduler:
     def __init__(self, module: HostModule, graph: Graph, target: Target) -> None:
         is_cpu = target.kind == "cpu"
@@ -60,27 +47,38 @@ class _Scheduler:
         self._sort_rows = cpu_sort.sort_rows if is_cpu else gpu_sort.sort_rows
         for node in graph.nodes():
             if node.op == "dot" and not (is_cpu and suits_matrix_kernel(node)):
-                _expand_dot(node)
+                expand_dot(node)
+            elif node.op == "gather":
+                expand_gather(node)
+            elif node.op == "scatter":
+                expand_scatter(node, by_sorting=not is_cpu)
         self._graph = graph
         self._target = target
         self._plan = plan_storage(graph)
-        self._host = HostFunction(module, graph)
+        self._host = HostFunction(module, graph.name, [node.type for node in graph.arguments])
         self._stored = {
             node: Stored(buffer, dense_layout(node.type.shape))
             for node, buffer in zip(graph.arguments, self._host.arguments)
         }
 
     def run(self, structure: Any) -> None:
-        for node in self._graph.nodes():
-            if node in self._plan.stored and node not in self._stored and not is_view(node):
-                self._stored[node] = self._store(node)
-        for number, (_, condition) in enumerate(self._graph.assertions):
-            if condition is not None:
-                self._host.check(number, self._own_buffer(condition, ()))
+        """Each effect follows the kernels that it reads. Later kernels may need the size that it gives."""
+        remaining, reached = iter(self._graph.nodes()), set[Node]()
+
+        def store_up_to(outputs: list[Node]) -> None:
+            while not reached.issuperset(outputs):
+                reached.add(node := next(remaining))
+                if node in self._plan.stored and node not in self._stored and not is_view(node):
+                    self._stored[node] = self._store(node)
+
+        for action, reads in self._graph.effects:
+            store_up_to(reads)
+            self._host.perform(action, [self._own_buffer(node, ()) for node in reads])
         results: list[Buffer] = []
         for node in self._graph.results:
+            store_up_to([node])
             results.append(self._own_buffer(node, results))
-        self._host.finish(results, structure)
+        self._host.finish(results, [node.type for node in self._graph.results], structure)
 
     def _own_buffer(self, node: Node, taken: Sequence[Buffer]) -> Buffer:
         """A buffer that holds `node` and no more. A result aliases no argument, constant or other result."""
@@ -118,6 +116,10 @@ class _Scheduler:
                 return contract(self._host, self._target, node, factors, order)
             case "sort":
                 return self._sort_rows(self._host, self._target, node, *map(self._row_major, operands))
+            case "take":
+                return self._take(node)
+            case "put" | "put_sorted":
+                return self._put(node)
             case "pad" | "concatenate":
                 return self._assemble(node, order)
             case "reduce":
@@ -137,6 +139,42 @@ class _Scheduler:
         rank = len(nest.sizes)
         destination = place.layout.at([Affine.counter(loop, rank) for loop in loops], rank)
         self._run_nest(self._host, self._target, replace(nest, destination=destination), place.buffer)
+        return place
+
+    def _take(self, node: Node) -> Stored:
+        source, offsets = map(self._row_major, node.operands)
+        dtype, shape, rank = node.type.dtype, node.type.shape, node.type.rank
+        place = Stored(Buffer(dtype, node.type.size), dense_layout(shape))
+        positions = [Affine.counter(axis, rank) for axis in other_axes(rank, node.params["window_axes"])]
+        within = Affine(source.layout.offset, node.params["strides"])
+        read = [Step("load", INT64, (), offsets.buffer, offsets.layout.at(positions, rank))]
+        read.append(Step("load", dtype, (0,), source.buffer, within))
+        # An empty operand has nothing to clamp to. So one of these two nests runs: the other is repeated 0 times.
+        has_elements = dims.minimum(node.operands[0].type.size, 1)
+        for steps, runs in ((read, has_elements), ([Step("literal", dtype, source=0)], 1 - has_elements)):
+            if runs != 0:
+                nest = Nest(shape, steps, [len(steps) - 1], destination=place.layout)
+                self._run_nest(self._host, self._target, nest.repeated(runs), place.buffer)
+        return place
+
+    def _put(self, node: Node) -> Stored:
+        (x, offsets, updates), params = node.operands, node.params
+        place = self._copy(x)
+        if node.op == "put_sorted":
+            places, values = self._stored[offsets].buffer, self._stored[updates].buffer
+            put_sorted(self._host, self._target, place.buffer, places, values, params["combiner"])
+            return place
+        positions = tuple(range(offsets.type.rank))
+        spread = Node("broadcast", offsets.type.with_shape(updates.type.shape), [offsets], {"axes": positions})
+        destination = Affine(0, (0,) * len(positions) + params["strides"])
+        nest = replace(
+            fuse([spread, updates], self._stored),
+            serial=positions,
+            combiner=params["combiner"],
+            destination=destination,
+            is_scatter=True,
+        )
+        put_windows(self._host, self._target, nest, place.buffer, params["may_overlap"])
         return place
 
     def _assemble(self, node: Node, order: Axes | None) -> Stored:

@@ -35,6 +35,12 @@ class SizeCalculator:
         self._definitions |= {dims.symbol(name): partial(self, value) for name, value in values.items()}
         return conditions
 
+    def define(self, symbol: Dim, value: Any) -> None:
+        self._known[symbol] = value
+
+    def knows(self, dim: Dim) -> bool:
+        return dim in self._known
+
     def __call__(self, dim: Dim) -> Any:
         if dim not in self._known:
             self._known[dim] = self._compute(dim)

@@ -27,7 +27,7 @@ def group_into_waves(launches: Sequence[Launch]) -> list[list[Launch]]:
 
 
 def assign_slots(
-    waves: Sequence[Sequence[Launch]], results: Collection[Buffer], read_at_end: Collection[Buffer]
+    waves: Sequence[Sequence[Launch]], elsewhere: Collection[Buffer], read_at_end: Collection[Buffer]
 ) -> list[list[Buffer]]:
     """Groups of temporaries that are never alive together. A slot is as large as its largest member.
 
@@ -41,7 +41,7 @@ def assign_slots(
     slots: list[list[Buffer]] = []
     free: dict[int, list[list[Buffer]]] = defaultdict(list)  # By the bit length of their size.
     releases: dict[int, list[tuple[int, list[Buffer]]]] = defaultdict(list)
-    placed = set(results)
+    placed = set(elsewhere)
     for time, wave in enumerate(waves):
         for buffer in (buffer for launch in wave for buffer in launch.outputs if buffer not in placed):
             placed.add(buffer)

@@ -119,10 +119,13 @@ class Array(Operators):
     astype, copy, conj, conjugate, dot = map(method, ("astype", "copy", "conjugate", "conjugate", "dot"))
     ravel, flatten, squeeze, swapaxes = map(method, ("ravel", "ravel", "squeeze", "swapaxes"))
     diagonal, trace, __getitem__ = map(method, ("diagonal", "trace", "getitem"))
+    take, repeat, nonzero, searchsorted = map(method, ("take", "repeat", "nonzero", "searchsorted"))
+    take_axis, take_rows, take_cols = map(method, ("take_axis", "take_rows", "take_cols"))
+    take_block, index_select, at = method("take_block"), method("index_select"), _property("at")
     reshape, transpose = map(_taking_many, ("reshape", "transpose"))
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        raise UnsupportedError("a tfc.Array is immutable", "Build a new one, with tfc.where or tfc.concatenate.")
+        raise UnsupportedError("a tfc.Array is immutable", "Write x = x.at[index].set(value).")
 
     def __len__(self) -> int:
         if not self.ndim:

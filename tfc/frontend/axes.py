@@ -28,3 +28,11 @@ def as_axes(axes: Any, rank: int) -> Axes:
     if len(set(result)) < len(result):
         raise AxisError(f"an axis is repeated in {axes}")
     return result
+
+
+def as_integers(values: Any) -> Axes:
+    """Axes as they are given, for a caller that checks their range."""
+    try:
+        return tuple(map(operator.index, values))
+    except TypeError:
+        raise DTypeError(f"{values!r} is not a sequence of integers") from None

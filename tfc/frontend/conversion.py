@@ -178,6 +178,6 @@ def _check_fits(x: Array, dtype: np.dtype) -> None:
     check(fits, RangeError, f"a Python integer does not fit in {dtype}", "Use a wider dtype.")
 
 
-def check(condition: Array, error: type[Error], message: str, hint: str = "") -> None:
-    """Raise `error` unless the scalar `condition` is true: now, or from compiled code."""
-    bind_many(ops.check, [condition], {"error": error.__name__, "message": message, "hint": hint})
+def check(condition: Array, error: type[Error], message: str, hint: str = "", shown: Sequence[Array] = ()) -> None:
+    """Raise `error` unless the scalar `condition` is true: now, or from compiled code. `shown` fill `{0}`, `{1}`."""
+    bind_many(ops.check, [condition, *shown], {"error": error.__name__, "message": message, "hint": hint})

@@ -86,7 +86,7 @@ def ones_like(a: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None) -> Ar
 empty, empty_like = zeros, numpy_function(zeros_like, "empty_like")
 
 
-def _iota(length: Any) -> Array:
+def iota(length: Any) -> Array:
     return bind(ops.iota, length=as_shape(length)[0])
 
 
@@ -103,7 +103,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike = None)
     guard(unequal(stride, 0), "the step of arange is zero", error=SizeDivisionError)
     direction = 1 if dims.is_nonnegative(stride) or holds(at_most(1, stride)) else -1
     length = dims.ceildiv(dims.maximum(direction * (last - first), 0), direction * stride)
-    return as_array(_iota(length) * as_size(stride) + as_size(first), dtype)
+    return as_array(iota(length) * as_size(stride) + as_size(first), dtype)
 
 
 @numpy_function
@@ -118,7 +118,7 @@ def linspace(
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`, differentiable in both."""
     first, last = broadcast_together("linspace", promote(start, stop, 1.0)[:2])
-    index = expand_dims(_iota(num), tuple(range(1, first.ndim + 1)))
+    index = expand_dims(iota(num), tuple(range(1, first.ndim + 1)))
     intervals = as_array(num) - int(endpoint)
     step = (last - first) / cast(maximum(intervals, 1), first.dtype)
     values = cast(index, first.dtype) * step + first
@@ -130,7 +130,7 @@ def linspace(
 
 def _band(rows: Any, columns: Any, compare: Callable[[Array], Array], dtype: DTypeLike) -> Array:
     """`compare` gets each element's distance above the main diagonal."""
-    distance = _iota(rows if columns is None else columns)[None, :] - _iota(rows)[:, None]
+    distance = iota(rows if columns is None else columns)[None, :] - iota(rows)[:, None]
     return cast(compare(distance), as_dtype(dtype))
 
 

@@ -22,7 +22,7 @@ from tfc.frontend.conversion import (
     promote,
     weakened,
 )
-from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.sizes import SymbolicSize, is_size
 from tfc.frontend.ufuncs import Function, filled, on_parts, primitive, ufunc_like, unchanged
 from tfc.ir import ops
@@ -31,8 +31,10 @@ from tfc.ir.types import BOOL
 
 
 @numpy_function
-def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array:
+def where(condition: ArrayLike, x: ArrayLike = None, y: ArrayLike = None, /) -> Array:
     """`x` where `condition` holds and `y` elsewhere. The side that is not chosen adds nothing to a derivative."""
+    if x is None and y is None:
+        return FUNCTIONS["nonzero"](condition)
     return bind(ops.select, *broadcast_together("where", [as_array(condition, BOOL), *promote(x, y)]))
 
 

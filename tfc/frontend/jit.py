@@ -26,6 +26,7 @@ from tfc.frontend.traced import name_of
 from tfc.ir import ops
 from tfc.ir.errors import ArgumentError, DTypeError, SignatureError
 from tfc.ir.module import Function
+from tfc.ir.ops.calls import all_sizes
 from tfc.ir.signature import Spec, check_form, describe_mismatch, solve
 from tfc.ir.types import TensorType
 from tfc.runtime.executable import BoundCall
@@ -100,7 +101,9 @@ class Jitted(KeyedByIdentity):
         if trace is not None:
             made = self._specialize(flat, key)
             operands = [x if x._trace or x._device else as_array(x._data) for x in flat.arrays] + made.captured
-            return made.structure.unflatten(bind_many(ops.call_compiled, operands, {"target": made.program}))
+            results = made.program.run([x._known("an argument") for x in operands])
+            attributes = {"target": made.program, "sizes": all_sizes(results)}
+            return made.structure.unflatten(bind_many(ops.call_compiled, operands, attributes, lambda _: results))
         made, bound = self._remembered.get(key) or self._prepare(flat, key)
         return made.structure.unflatten(invoke(bound, flat.arrays + made.captured))
 

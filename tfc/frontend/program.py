@@ -9,10 +9,10 @@ import numpy as np
 
 from tfc.codegen.target import Target
 from tfc.frontend.compilation import Compilation
-from tfc.ir import ops
+from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
-from tfc.ir.module import Function, Module
-from tfc.ir.ops.calls import inexact_positions
+from tfc.ir.module import Function, Module, full
+from tfc.ir.ops.calls import all_sizes, inexact_positions
 from tfc.ir.types import Axes, TensorType, other_axes
 from tfc.runtime.device import devices
 from tfc.runtime.executable import EntryPoint, Executable
@@ -24,8 +24,25 @@ def wrap_request(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> Func
     inputs, outputs = callee.input_types, callee.output_types
     fixed = [inputs[i] for i in other_axes(len(inputs), wrt if request is ops.linear_transpose else ())]
     seeds = [inputs[i] for i in wrt] if request is ops.jvp else [outputs[i] for i in of]
-    with Builder(Module(), f"{callee.name}_{request.name}", fixed + seeds) as builder:
-        return builder.finish(request(*builder.arguments, callee=callee, wrt=wrt, of=of))
+    # A size that depends on data is not known on entry, so such a seed takes any sizes, and is checked later.
+    known = dims.symbols(all_sizes(inputs))
+    entering = [
+        seed.with_shape(
+            size if dims.symbols([size]) <= known else dims.symbol(f"seed_{i}_axis_{axis}")
+            for axis, size in enumerate(seed.shape)
+        )
+        for i, seed in enumerate(seeds)
+    ]
+    with Builder(Module(), f"{callee.name}_{request.name}", fixed + entering) as builder:
+        given, operands = builder.arguments[: len(fixed)], builder.arguments[len(fixed) :]
+        if entering != seeds:
+            remaining = iter(given)
+            is_missing = [len(fixed) < len(inputs) and i in wrt for i in range(len(inputs))]
+            ops.call(
+                *(full(t, 0) if missing else next(remaining) for t, missing in zip(inputs, is_missing)), callee=callee
+            )
+            operands = [ops.reshape(x, shape=seed.shape) for x, seed in zip(operands, seeds)]
+        return builder.finish(request(*given, *operands, callee=callee, wrt=wrt, of=of))
 
 
 class Program:

@@ -27,6 +27,15 @@ class SizeScope:
     example: dict[str, Dim] = field(default_factory=dict)
     # What Python has learnt from `example`. The trace is valid only where all of it holds.
     assumptions: list[Relation] = field(default_factory=list)
+    # The symbols of sizes that depend on data.
+    measured: set[str] = field(default_factory=set)
+
+    def new_symbol(self) -> Dim:
+        name = f"found_{len(self.measured) + 1}"
+        while name in self.example or dims.symbol(name) in self.named:
+            name += "_"
+        self.measured.add(name)
+        return dims.symbol(name)
 
 
 class Trace:
@@ -42,6 +51,8 @@ class Trace:
         self.lifted: dict[int, tuple[Any, Value]] = {}
         self.captured: list[Any] = []
         self.uses_symbols = False
+        # By the identity of a mask, the mask and its true positions: `x[mask]` and `y[mask]` have one size.
+        self.selections: dict[int, tuple[Any, Any]] = {}
 
     @contextmanager
     def active(self) -> Iterator[Trace]:
@@ -95,7 +106,10 @@ def _assume(relation: Relation) -> None:
     guard(relation, f"this function was compiled for {relation}")
 
 
-def _unknown(question: object) -> TracerError:
+def _unknown(question: object, symbols: frozenset[str]) -> TracerError:
+    if not symbols.isdisjoint(symbolic_trace().scope.measured):
+        hint = "Write the step with array functions, which take such a size as it is."
+        return TracerError(f"Python needs the value of {question}, which depends on the data", hint)
     hint = "Give that axis a fixed size in the signature, or write the step with array functions, such as tfc.where."
     return TracerError(f"Python needs the value of {question}, which the signature leaves to run time", hint)
 
@@ -106,7 +120,7 @@ def holds(relation: Relation) -> bool:
     if verdict is None:
         verdict = relation.substitute(symbolic_trace().scope.example).decide()
         if verdict is None:
-            raise _unknown(relation)
+            raise _unknown(relation, relation.symbols)
         _assume(relation if verdict else relation.negated())
     return verdict
 
@@ -124,6 +138,6 @@ def specialize(size: Dim) -> int:
         return size
     value = dims.substitute(size, symbolic_trace().scope.example)
     if not isinstance(value, int):
-        raise _unknown(size)
+        raise _unknown(size, size.symbols)
     _assume(equal(size, value))
     return value

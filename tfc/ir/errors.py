@@ -59,6 +59,10 @@ class DTypeError(Error, TypeError):
     """A value has a type that the function does not take."""
 
 
+class NonIntegerIndexError(IndexingError, DTypeError):
+    """An index is a float or a complex number."""
+
+
 class RangeError(Error, OverflowError):
     """A Python integer does not fit the dtype that it must take."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +17,9 @@ from tfc.ir.types import TensorType
 
 REFLECTION_KEY = "tfc.interface"
 FAILURE_PREFIX = "tfc check "
+# A message in a module is fixed text. The numbers for it are saved, and this function of the module returns them.
+SHOWN_FUNCTION = "tfc.shown"
+MAX_SHOWN = 4
 # StableHLO gives the size of an axis as a 32-bit integer.
 MAX_AXIS_SIZE = 2**31 - 1
 
@@ -30,9 +33,19 @@ class Failure(NamedTuple):
     where: SourceLine | None
     holds: Relation | None = None
 
-    def exception(self, sizes: Mapping[str, Dim]) -> Error:
-        found = ", ".join(f"{name} = {sizes[name]}" for name in sorted(self.holds.symbols if self.holds else ()))
-        return GUARD_ERRORS[self.error](self.message + (f", where {found}" if found else ""), self.hint, self.where)
+    def exception(self, sizes: Mapping[str, Dim], shown: Sequence[int]) -> Error:
+        """`shown` is what the module saved as it failed: a check's integers, or a guard's sizes that `sizes` lacks."""
+        message = fill_in(self.message, shown)
+        if self.holds and self.holds.symbols:
+            values = {**sizes, **dict(zip(sorted(self.holds.symbols - sizes.keys()), shown))}
+            message += ", where " + ", ".join(f"{n} = {values[n]}" for n in sorted(self.holds.symbols) if n in values)
+        return GUARD_ERRORS[self.error](message, self.hint, self.where)
+
+
+def fill_in(message: str, shown: Sequence[object]) -> str:
+    for position, value in enumerate(shown):
+        message = message.replace(f"{{{position}}}", str(value))
+    return message
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfc.ir import dims, ops
 from tfc.ir.errors import Error
 from tfc.ir.module import Function
 from tfc.ir.ops import Op
@@ -36,6 +37,9 @@ def interpret(function: Function, arrays: Sequence[np.ndarray]) -> list[np.ndarr
         except Error as error:
             error.place_at(operation.source)
             raise
+        if operation.op is ops.bind_size:
+            bound = dims.substitute(operation.attributes["bound"], sizes)
+            sizes[str(operation.attributes["name"])] = dims.minimum(max(int(operands[0]), 0), bound)
         values.update(zip(operation.results, outputs))
         for operand in operation.operands:
             if last_use.get(operand) is operation:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import graphlib
 
-from tfc.ir import dims
+from tfc.ir import dims, ops
 from tfc.ir.encoding import decode_location
 from tfc.ir.errors import Error, IRError
 from tfc.ir.module import Function, Module, Operation
@@ -41,13 +41,14 @@ def verify(module: Module) -> None:
             bound = dims.symbols(size for type in function.input_types for size in type.shape)
             for view in list(function.block)[:-1]:
                 source = decode_location(view.location)
-                _verify_operation(Operation(view.operation, function), bound)
+                bound = _verify_operation(Operation(view.operation, function), bound)
         except Error as error:
             raise IRError(error.message, error.hint, source) from None
     callees_first(module)
 
 
-def _verify_operation(operation: Operation, bound: frozenset[str]) -> None:
+def _verify_operation(operation: Operation, bound: frozenset[str]) -> frozenset[str]:
+    """Returns the symbols that are bound after it."""
     op, stored = operation.op, operation.handle.attributes
     if operation.handle.regions:
         raise IRError(f"{op} has no regions")
@@ -69,9 +70,14 @@ def _verify_operation(operation: Operation, bound: frozenset[str]) -> None:
     expected, found = op.infer(types, operation.attributes), [result.type for result in operation.results]
     if expected != found:
         raise IRError(f"{op} gives ({', '.join(map(str, expected))}), not ({', '.join(map(str, found))})")
+    if op is ops.bind_size:
+        bound |= dims.symbols([operation.attributes["name"]]) - dims.symbols([operation.attributes["bound"]])
+    elif (callee := operation.attributes.get("callee")) is not None:
+        bound |= dims.symbols(size for type in callee.output_types for size in type.shape)
     # A private function may use the symbols of its callers.
     if operation.function.is_public and (free := dims.symbols(op.sizes_in(operation.attributes)) - bound):
         raise IRError(f"{op} uses the size {min(free)}, which no argument has")
     for relation in assumptions_of(operation):
         if relation.decide() is False:
             raise IRError(f"{op} needs {relation}, which never holds")
+    return bound

@@ -1,4 +1,4 @@
-"""Shape guards: prove each size relation, refute it, or leave a check at the top of the function.
+"""Shape guards: prove each size relation, refute it, or leave a check where its sizes are first known.
 
 The relations are those of `tfc.guard` ops, and those that other ops assume. An equality that names a size
 then removes that name from the rest of the function:
@@ -11,13 +11,15 @@ then removes that name from the rest of the function:
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from tfc.ir import dims, ops
 from tfc.ir.builder import builder_like, replay
 from tfc.ir.dims import Dim
 from tfc.ir.errors import GUARD_ERRORS
+from tfc.ir.extents import measured_sizes
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.relations import Relation
 from tfc.ir.verifier import assumptions_of
@@ -26,7 +28,8 @@ from tfc.ir.verifier import assumptions_of
 class _Facts:
     """What the guards so far have established."""
 
-    def __init__(self) -> None:
+    def __init__(self, measured: Collection[str]) -> None:
+        self._measured = measured
         self.sizes: dict[str, Dim] = {}
         self._relations: list[Relation] = []
 
@@ -49,7 +52,8 @@ class _Facts:
 
     def add(self, relation: Relation) -> None:
         relation = relation.substitute(self.sizes)
-        definition = _definition(relation)
+        # A size that depends on data is known too late to stand for another, and its name must stay.
+        definition = _definition(relation) if relation.symbols.isdisjoint(self._measured) else {}
         self.sizes = {name: dims.substitute(size, definition) for name, size in self.sizes.items()} | definition
         self._relations.append(relation)
         if definition:
@@ -79,12 +83,17 @@ def _claims(operation: Operation) -> Iterator[dict[str, Any]]:
 def resolve_guards(function: Function) -> None:
     if not function.is_public:
         return  # Its symbols are its callers' business.
-    builder, facts = builder_like(function), _Facts()
+    measured = measured_sizes(function)
+    builder, facts = builder_like(function), _Facts(measured)
+    in_place: dict[Any, list[dict[str, Any]]] = defaultdict(list)
 
-    def drop_guards(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
+    def replace_guards(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
+        for claim in in_place[operation.handle]:
+            ops.guard(**claim)
         return [] if operation.op is ops.guard else None
 
     operations = function.operations()
+    at_entry = dims.symbols(size for type in function.input_types for size in type.shape)
     with builder:
         for operation in operations:
             with builder.at(operation):
@@ -93,7 +102,10 @@ def resolve_guards(function: Function) -> None:
                     if verdict is False:
                         raise GUARD_ERRORS[claim["error"]](claim["message"], claim["hint"])
                     if verdict is None:
-                        ops.guard(**claim)
+                        if claim["holds"].symbols <= at_entry:
+                            ops.guard(**claim)
+                        else:
+                            in_place[operation.handle].append(claim)
                         facts.add(claim["holds"])
         # A callee's types cannot follow a renaming.
         has_calls = any("callee" in operation.op.attribute_kinds for operation in operations)
@@ -102,4 +114,4 @@ def resolve_guards(function: Function) -> None:
             x if (renamed := x.type.substitute(sizes)) == x.type else ops.reshape(x, shape=renamed.shape)
             for x in builder.arguments
         ]
-    builder.finish(replay(builder, function, arguments, drop_guards, sizes), replacing=function)
+    builder.finish(replay(builder, function, arguments, replace_guards, sizes), replacing=function)

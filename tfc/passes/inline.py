@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 
-from tfc.ir import ops
+from tfc.ir import dims, ops
 from tfc.ir.builder import builder_like, replay
+from tfc.ir.extents import measured_sizes
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.signature import solve
 
@@ -18,7 +20,7 @@ def inline_calls(function: Function, flatten: Callable[[Function], Function] | N
     inlined = (ops.call, ops.call_compiled) if flatten else (ops.call,)
     if not any(operation.op in inlined for operation in function.operations()):
         return
-    builder = builder_like(function)
+    builder, calls = builder_like(function), itertools.count()
 
     def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         if operation.op not in inlined:
@@ -27,6 +29,9 @@ def inline_calls(function: Function, flatten: Callable[[Function], Function] | N
             return replay(builder, operation.attributes["callee"], operands, visit)
         callee = flatten(operation.attributes["target"].function)
         sizes, _ = solve([type.shape for type in callee.input_types], [x.type.shape for x in operands])
-        return replay(builder, callee, operands, sizes=sizes)
+        # Each call measures sizes of its own.
+        sizes |= {name: dims.symbol(f"{name}_in_call_{next(calls)}") for name in measured_sizes(callee)}
+        results = zip(replay(builder, callee, operands, sizes=sizes), operation.results)
+        return [x if x.type == old.type else ops.reshape(x, shape=old.type.shape) for x, old in results]
 
     builder.finish(replay(builder, function, builder.arguments, visit), replacing=function)

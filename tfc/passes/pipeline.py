@@ -20,6 +20,7 @@ from tfc.passes.ad.transpose import transpose
 from tfc.passes.cleanup import clean_up
 from tfc.passes.cse import eliminate_common_subexpressions
 from tfc.passes.dce import eliminate_dead_code
+from tfc.passes.extents import annotate_extents
 from tfc.passes.fold import fold_constants
 from tfc.passes.guards import resolve_guards
 from tfc.passes.inline import inline_calls
@@ -102,6 +103,7 @@ PASSES: dict[str, NamedPass] = {
     "mask-unchosen": _with_wrt("keep the zeros of a where exact", lambda f, wrt, _: mask_unchosen(f, wrt)),
     "differentiate": _plain("answer every jvp, vjp and linear_transpose op", differentiate),
     "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),
+    "extents": _plain("mark each size as exact, bounded or unknown", _on_each(annotate_extents)),
     "inline": _plain("replace calls by their bodies", _on_each(inline_calls)),
     "fold": _plain("compute ops on constants", _on_each(fold_constants)),
     "simplify": _plain("apply exact algebraic identities", _on_each(simplify)),

@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from tfc.ir import dims
-from tfc.ir.errors import ArtifactError, DeviceError, LimitError
-from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, REFLECTION_KEY, Interface
+from tfc.ir.errors import ArtifactError, DeviceError, Error, LimitError
+from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, MAX_SHOWN, REFLECTION_KEY, SHOWN_FUNCTION, Interface
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
 from tfc.runtime.cpu import cpu_queue
@@ -107,12 +107,18 @@ class BoundCall:
         inputs, outputs = self._new_list(len(arrays)), self._new_list(len(self._result_dtypes))
         for array in arrays:
             inputs.push_ref(queue.argument(array))
-        try:
-            with entry.executable.lock:
+        with entry.executable.lock:
+            try:
                 self._context.invoke(entry.function, inputs, outputs)
-        except (RuntimeError, ValueError, IndexError) as error:
-            failed = re.search(rf"{FAILURE_PREFIX}(\d+)", str(error))
-            if failed is None:
-                raise status_error("run the function", str(error)) from None
-            raise entry.interface.failures[int(failed[1])].exception(self._sizes) from None
+            except (RuntimeError, ValueError, IndexError) as error:
+                raise self._translated(str(error)) from None
         return [queue.result(outputs.get_as_object(i, self._view_type), dtype) for i, dtype in self._result_dtypes]
+
+    def _translated(self, status: str) -> Error:
+        failed = re.search(rf"{FAILURE_PREFIX}(\d+)", status)
+        if failed is None:
+            return status_error("run the function", status)
+        shown = self._new_list(MAX_SHOWN)
+        self._context.invoke(self._entry.executable.module.lookup_function(SHOWN_FUNCTION), self._new_list(0), shown)
+        failure = self._entry.interface.failures[int(failed[1])]
+        return failure.exception(self._sizes, [shown.get_variant(i) for i in range(MAX_SHOWN)])

@@ -33,13 +33,13 @@ def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> 
     nest = nest.in_memory_order()
     chunks = _chunks(nest)
     if chunks == 1:
-        host.launch(_NestKernel(target, nest, output).write())
+        host.launch(NestKernel(target, nest, output).write())
         return
     # Too few results to share among threads: reduce chunks of the outermost loop, then reduce those.
     # Their number depends on the sizes alone, so a sum does not depend on the number of threads.
     first, partials, chunk_stride, second = nest.in_chunks(chunks, accumulator_dtype(nest))
-    host.launch(_NestKernel(target, first, partials, chunks, chunk_stride).write())
-    host.launch(_NestKernel(target, second.in_memory_order(), output).write())
+    host.launch(NestKernel(target, first, partials, chunks, chunk_stride).write())
+    host.launch(NestKernel(target, second.in_memory_order(), output).write())
 
 
 def _chunks(nest: Nest) -> Dim:
@@ -61,14 +61,17 @@ def _vector_plan(target: Target, nest: Nest) -> tuple[int | None, int]:
     native = target.vector_bytes // max(widest, 4)
     serial_size = max(estimate(dims.product(nest.sizes[loop] for loop in nest.serial)), 1)
     accesses = [(step.address, 1.0) for step in nest.reads]
-    accesses.append((nest.destination, 1.0 if nest.is_recurrence else 1 / serial_size))
+    is_ordered = nest.is_recurrence or nest.is_scatter
+    accesses.append((nest.destination, 1.0 if is_ordered else 1 / serial_size))
+    shifts = [nest.steps[i].address for step in nest.reads for i in step.operands]
     best: tuple[float, int | None, int] = (float(nest.cost), None, 1)
     for loop, dim in enumerate(nest.sizes):
         size = estimate(dim)
-        if ((nest.is_recurrence or nest.is_float_product) and loop in nest.serial) or size < 2:
+        if ((is_ordered or nest.is_float_product) and loop in nest.serial) or size < 2:
             continue
         lanes = min(native, 1 << (size - 1).bit_length()) if isinstance(dim, int) else native
         scattered = sum(weight for address, weight in accesses if estimate(address.strides[loop]) not in (0, 1, -1))
+        scattered += sum(shift.strides[loop] != 0 for shift in shifts)
         cost = (nest.cost + 2 * lanes * scattered) * math.ceil(size / lanes) / size
         cost += 8 / serial_size * (loop in nest.serial)
         if cost <= best[0]:
@@ -80,7 +83,7 @@ def _vector_plan(target: Target, nest: Nest) -> tuple[int | None, int]:
     return best[1:]
 
 
-class _NestKernel:
+class NestKernel:
     def __init__(self, target: Target, nest: Nest, output: Buffer, chunks: Dim = 1, chunk_stride: Dim = 0) -> None:
         self.nest = nest
         self.output = output
@@ -196,7 +199,7 @@ class _NestKernel:
 
     def _position(self, address: Affine) -> Register:
         stride, first = self._lane_stride(address), self._offset(address)
-        return first if stride == 0 else first + self.kernel.vector(range(self.lanes), I64) * self.kernel.size(stride)
+        return first if stride == 0 else first + self._lane_offsets(stride)
 
     def _offset(self, address: Affine) -> Register:
         return self.kernel.address(address, self.counters)
@@ -204,9 +207,16 @@ class _NestKernel:
     def _lane_stride(self, address: Affine) -> Dim:
         return 0 if self.vector_loop is None else address.strides[self.vector_loop]
 
-    def _load(self, step: Step) -> Number:
+    def _lane_offsets(self, stride: Dim) -> Register:
+        return self.kernel.vector(range(self.lanes), I64) * self.kernel.size(stride)
+
+    def _load(self, step: Step, shift: Register | None = None) -> Number:
         kernel, lanes, stride = self.kernel, self.lanes, self._lane_stride(step.address)
         pointer: Pointer = self.pointers[step.source] + self._offset(step.address)
+        if shift is not None:
+            if shift.lanes > 1:
+                return pointer.load(lanes, self.mask, shift + self._lane_offsets(stride))
+            pointer += shift
         if stride in (0, 1):
             return pointer.load(lanes, self.mask) if stride else pointer.load()
         if stride == -1:
@@ -215,13 +225,13 @@ class _NestKernel:
                 backwards, (pointer + (1 - lanes)).load(lanes, None if self.mask is None else backwards(self.mask))
             )
         if estimate(stride) != 1:
-            return pointer.load(lanes, self.mask, kernel.size(stride))
+            return pointer.load(lanes, self.mask, self._lane_offsets(stride))
         # The axis stretches only if its size turns out to be 1.
         value = NumberVariable(literal(kernel, 0, step.dtype, lanes))
         with kernel.when(kernel.size(stride) == 1) as otherwise:
             value.value = pointer.load(lanes, self.mask)
             otherwise()
-            value.value = pointer.load(lanes, self.mask, kernel.size(stride))
+            value.value = pointer.load(lanes, self.mask, self._lane_offsets(stride))
         return value.value
 
     def _store(self, value: Number) -> None:
@@ -231,4 +241,4 @@ class _NestKernel:
             return
         stride = self._lane_stride(self.nest.destination)
         value = partwise(lambda part: part.spread(self.lanes), value)
-        pointer.store(value, self.mask, None if stride == 1 else self.kernel.size(stride))
+        pointer.store(value, self.mask, None if stride == 1 else self._lane_offsets(stride))

@@ -66,57 +66,57 @@ class Pointer:
     def __setitem__(self, offset: Operand, value: Number) -> None:
         (self + offset).store(value)
 
-    def load(self, lanes: int = 1, mask: Register | None = None, stride: Register | None = None) -> Any:
-        """`lanes` elements, adjacent or `stride` apart. Lanes outside `mask` are not read, and hold 0."""
+    def load(self, lanes: int = 1, mask: Register | None = None, offsets: Register | None = None) -> Any:
+        """`lanes` elements, adjacent or at these `offsets`. Lanes outside `mask` are not read, and hold 0."""
         if self.dtype == BOOL:
-            return self.cast(U8).load(lanes, mask, stride) != 0
+            return self.cast(U8).load(lanes, mask, offsets) != 0
         if self.dtype.kind == "c":
             reals = self.cast(self._unit)
-            if lanes == 1 or stride is not None:
-                return Complex(*((reals + part).load(lanes, mask, _doubled(stride)) for part in (0, 1)))
+            if lanes == 1 or offsets is not None:
+                return Complex(*((reals + part).load(lanes, mask, _doubled(offsets)) for part in (0, 1)))
             both = reals.load(2 * lanes, _for_pairs(mask))
             return Complex(*(both.shuffle(both, range(part, 2 * lanes, 2)) for part in (0, 1)))
         type = machine_type(self.dtype, lanes)
-        if lanes == 1 or (mask is None and stride is None):
+        if lanes == 1 or (mask is None and offsets is None):
             return self.code.define(
                 f"llvm.load {self.name} <{self._alignment}> : !llvm.ptr -> {type}", self.dtype, lanes
             )
-        where, where_type, mask = self._lanes(lanes, mask, stride)
-        op, zero = "load" if stride is None else "gather", self.code.constant(0, self.dtype, lanes)
+        where, where_type, mask = self._lanes(lanes, mask, offsets)
+        op, zero = "load" if offsets is None else "gather", self.code.constant(0, self.dtype, lanes)
         call = f'"llvm.intr.masked.{op}"({where}, {mask}, {zero}) <{{{self._alignment}}}>'
         return self.code.define(f"{call} : ({where_type}, {mask.type}, {type}) -> {type}", self.dtype, lanes)
 
-    def store(self, value: Number, mask: Register | None = None, stride: Register | None = None) -> None:
+    def store(self, value: Number, mask: Register | None = None, offsets: Register | None = None) -> None:
         if isinstance(value, Complex):
             reals, (real, imag) = self.cast(self._unit), unify(*value)
-            if real.lanes == 1 or stride is not None:
-                reals.store(real, mask, _doubled(stride))
-                (reals + 1).store(imag, mask, _doubled(stride))
+            if real.lanes == 1 or offsets is not None:
+                reals.store(real, mask, _doubled(offsets))
+                (reals + 1).store(imag, mask, _doubled(offsets))
             else:
                 interleaved = [part + lane for lane in range(real.lanes) for part in (0, real.lanes)]
                 reals.store(real.shuffle(imag, interleaved), _for_pairs(mask))
         elif value.dtype == BOOL:
-            self.cast(U8).store(value.astype(U8), mask, stride)
-        elif value.lanes == 1 or (mask is None and stride is None):
+            self.cast(U8).store(value.astype(U8), mask, offsets)
+        elif value.lanes == 1 or (mask is None and offsets is None):
             self.code.emit(f"llvm.store {value}, {self.name} <{self._alignment}> : {value.type}, !llvm.ptr")
         else:
-            where, where_type, mask = self._lanes(value.lanes, mask, stride)
-            call = f'"llvm.intr.masked.{"store" if stride is None else "scatter"}"({value}, {where}, {mask})'
+            where, where_type, mask = self._lanes(value.lanes, mask, offsets)
+            call = f'"llvm.intr.masked.{"store" if offsets is None else "scatter"}"({value}, {where}, {mask})'
             self.code.emit(f"{call} <{{{self._alignment}}}> : ({value.type}, {where_type}, {mask.type}) -> ()")
 
-    def _lanes(self, lanes: int, mask: Register | None, stride: Register | None) -> tuple[str, str, Register]:
+    def _lanes(self, lanes: int, mask: Register | None, offsets: Register | None) -> tuple[str, str, Register]:
         mask = self.code.constant(True, BOOL, lanes) if mask is None else mask
-        if stride is None:
+        if offsets is None:
             return self.name, "!llvm.ptr", mask
-        return self._advanced(self.code.vector(range(lanes), I64) * stride), f"vector<{lanes}x!llvm.ptr>", mask
+        return self._advanced(offsets), f"vector<{lanes}x!llvm.ptr>", mask
 
     def prefetch(self) -> None:
         options = "rw = 0 : i32, hint = 3 : i32, cache = 1 : i32"
         self.code.emit(f'"llvm.intr.prefetch"({self.name}) <{{{options}}}> : (!llvm.ptr) -> ()')
 
 
-def _doubled(stride: Register | None) -> Register | None:
-    return None if stride is None else stride * 2
+def _doubled(offsets: Register | None) -> Register | None:
+    return None if offsets is None else offsets * 2
 
 
 def _for_pairs(mask: Register | None) -> Register | None:

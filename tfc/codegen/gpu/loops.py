@@ -22,11 +22,11 @@ from tfc.codegen.views import Affine, Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 
-_CHUNK = 2048
+CHUNK = 2048
 # For a body that has loops of its own, of up to 64 iterations each.
 _CHUNK_WITH_LOOPS = 16
 # Three stages reach this, and the last stage takes whatever is left.
-_LARGEST_SYMBOLIC = _CHUNK**3
+_LARGEST_SYMBOLIC = CHUNK**3
 
 
 def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> None:
@@ -51,7 +51,7 @@ def _serial_length(nest: Nest) -> Dim:
 
 def _chunk_length(nest: Nest) -> int:
     has_loops = any(step.op == "fmod" or (step.op == "pow" and step.dtype.kind != "f") for step in nest.steps)
-    return _CHUNK_WITH_LOOPS if has_loops else _CHUNK
+    return _CHUNK_WITH_LOOPS if has_loops else CHUNK
 
 
 class _Body:
@@ -75,9 +75,10 @@ class _Body:
         return thread // results, thread % results
 
     def evaluate(self) -> list[Number]:
-        return self.nest.evaluate(
-            self.kernel, lambda step: self.kernel.load(step.source, self.at(step.address)), self.at
-        )
+        return self.nest.evaluate(self.kernel, self._load, self.at)
+
+    def _load(self, step: Step, shift: Register | int = 0) -> Number:
+        return self.kernel.load(step.source, self.at(step.address) + shift)
 
     def at(self, address: Affine) -> Register:
         return self.kernel.address(address, self.counters)

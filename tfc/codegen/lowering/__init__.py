@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.codegen.lowering import checks, elementwise, linalg, reduce, shape
+from tfc.codegen.lowering import checks, elementwise, indexing, linalg, reduce, shape
 from tfc.codegen.lowering.registry import LOWERINGS, lower_body
 from tfc.codegen.lowering.writer import Writer
 from tfc.ir import bindings as mlir
@@ -12,7 +12,7 @@ from tfc.ir.encoding import encode_location
 from tfc.ir.errors import CompileError
 from tfc.ir.module import Module
 
-__all__ = ["LOWERINGS", "checks", "elementwise", "linalg", "lower_to_stablehlo", "reduce", "shape"]
+__all__ = ["LOWERINGS", "checks", "elementwise", "indexing", "linalg", "lower_to_stablehlo", "reduce", "shape"]
 
 
 def lower_to_stablehlo(module: Module) -> Any:

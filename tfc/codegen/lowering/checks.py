@@ -14,13 +14,14 @@ from tfc.ir.relations import Relation
 SIGNATURE_MESSAGE = "the sizes of the arguments break the signature"
 
 
-def _assert(writer: Writer, target: str, condition: Tensor, message: str, **notes: str) -> list[Tensor]:
+def _assert(writer: Writer, target: str, operands: list[Tensor], message: str, **notes: str) -> list[Tensor]:
     writer.create(
         "custom_call",
         [],
-        [condition],
+        operands,
         call_target_name=text_attribute(target),
-        has_side_effect=CODECS["bool"].encode(True),
+        # A consumer that does not know tfc's own call can then drop it. Indices are clamped all the same.
+        has_side_effect=CODECS["bool"].encode(target == "shape_assertion"),
         error_message=text_attribute(message),
         **{f"tfc.{name}": text_attribute(text) for name, text in notes.items()},
     )
@@ -29,15 +30,15 @@ def _assert(writer: Writer, target: str, condition: Tensor, message: str, **note
 
 def assert_signature(writer: Writer) -> None:
     for condition in writer.signature_conditions:
-        _assert(writer, "shape_assertion", writer.calculator.holds(condition), SIGNATURE_MESSAGE)
+        _assert(writer, "shape_assertion", [writer.calculator.holds(condition)], SIGNATURE_MESSAGE)
 
 
 @lowering(ops.guard)
 def _guard(writer: Writer, types: Any, holds: Relation, message: str, **failure: str) -> list[Tensor]:
     condition = writer.calculator.holds(holds)
-    return _assert(writer, "shape_assertion", condition, message, holds=format_relation(holds), **failure)
+    return _assert(writer, "shape_assertion", [condition], message, holds=format_relation(holds), **failure)
 
 
 @lowering(ops.check)
-def _check(writer: Writer, types: Any, condition: Tensor, message: str, **failure: str) -> list[Tensor]:
-    return _assert(writer, "tfc.check", condition, message, **failure)
+def _check(writer: Writer, types: Any, *operands: Tensor, message: str, **failure: str) -> list[Tensor]:
+    return _assert(writer, "tfc.check", list(operands), message, **failure)

@@ -2,7 +2,7 @@
 
 from tfc.ir.ops.calls import call, call_compiled, jvp, linear_transpose, vjp
 from tfc.ir.ops.checks import check, guard
-from tfc.ir.ops.creation import constant, iota, size
+from tfc.ir.ops.creation import bind_size, constant, iota, size
 from tfc.ir.ops.definition import REGISTRY, Op
 from tfc.ir.ops.elementwise import (
     abs,
@@ -62,6 +62,7 @@ from tfc.ir.ops.elementwise import (
     tanh,
     xor,
 )
+from tfc.ir.ops.indexing import gather, scatter
 from tfc.ir.ops.linalg import dot
 from tfc.ir.ops.reduce import recurrence, reduce_max, reduce_min, reduce_prod, reduce_sum, sort_by
 from tfc.ir.ops.shape import broadcast, concatenate, pad, reshape, reverse, slice, transpose

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
+from tfc.ir.dims import Shape
 from tfc.ir.ops.definition import Op, defop, require
-from tfc.ir.signature import solve
 from tfc.ir.types import Axes, TensorType, is_inexact, other_axes
 
 
@@ -78,12 +79,19 @@ def linear_transpose(*operands: TensorType, callee: Callee, wrt: Axes, of: Axes)
 
 
 @defop()
-def call_compiled(*operands: TensorType, target: Compiled) -> list[TensorType]:
-    """A call of a jitted function from code that is differentiated outside `jit`."""
-    sizes, _ = solve([t.shape for t in target.function.input_types], [t.shape for t in operands])
-    return [t.substitute(sizes) for t in target.function.output_types]
+def call_compiled(*operands: TensorType, target: Compiled, sizes: Shape) -> list[TensorType]:
+    """A call of a jitted function from code that is differentiated outside `jit`.
+
+    `sizes` are those of all its results in turn. They may depend on data, and are known since the call has run.
+    """
+    remaining = iter(sizes)
+    return [type.with_shape(itertools.islice(remaining, type.rank)) for type in target.function.output_types]
 
 
-call_compiled.reference(lambda *arrays, target: target.run(arrays))
+def all_sizes(tensors: Iterable[Any]) -> Shape:
+    return tuple(size for tensor in tensors for size in tensor.shape)
+
+
+call_compiled.reference(lambda *arrays, target, sizes: target.run(arrays))
 
 REQUESTS = (jvp, vjp, linear_transpose)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from tfc.ir.errors import GUARD_ERRORS, IRError
+from tfc.ir.interface import MAX_SHOWN, fill_in
 from tfc.ir.ops.definition import defop, require, require_kind
 from tfc.ir.relations import Relation
-from tfc.ir.types import TensorType
+from tfc.ir.types import INT64, TensorType
 
 
 def _require_known_error(error: str) -> None:
@@ -16,14 +17,16 @@ def _require_known_error(error: str) -> None:
 
 @defop(effect=True)
 def guard(*, holds: Relation, error: str, message: str, hint: str) -> list[TensorType]:
-    """Raise unless a relation between sizes holds. Guards run before any kernel."""
+    """Raise unless a relation between sizes holds. It runs as soon as its sizes are known."""
     _require_known_error(error)
     return []
 
 
 @defop(effect=True)
-def check(condition: TensorType, *, error: str, message: str, hint: str) -> list[TensorType]:
-    """Raise unless a computed boolean is true."""
+def check(condition: TensorType, *shown: TensorType, error: str, message: str, hint: str) -> list[TensorType]:
+    """Raise unless a computed boolean is true. The integers `shown` fill `{0}`, `{1}` and so on in the message."""
+    is_valid = len(shown) <= MAX_SHOWN and set(shown) <= {TensorType(INT64, ())}
+    require(is_valid, "it shows up to {} int64 scalars", MAX_SHOWN)
     require_kind(condition, "b")
     require(condition.rank == 0, "the condition {} is not a scalar", condition)
     _require_known_error(error)
@@ -31,9 +34,9 @@ def check(condition: TensorType, *, error: str, message: str, hint: str) -> list
 
 
 @check.reference
-def _raise_unless(condition: object, *, error: str, message: str, hint: str) -> list[np.ndarray]:
+def _raise_unless(condition: object, *shown: object, error: str, message: str, hint: str) -> list[np.ndarray]:
     if not condition:
-        raise GUARD_ERRORS[error](message, hint)
+        raise GUARD_ERRORS[error](fill_in(message, shown), hint)
     return []
 
 

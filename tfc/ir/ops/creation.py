@@ -1,11 +1,12 @@
-"""Ops that make a tensor from no operand."""
+"""Ops that make a tensor from no operand, and a size from a tensor."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from tfc.ir import dims
 from tfc.ir.dims import Dim
-from tfc.ir.ops.definition import defop
+from tfc.ir.ops.definition import defop, require
 from tfc.ir.types import INT64, TensorType
 
 
@@ -30,3 +31,14 @@ def iota(*, length: Dim) -> TensorType:
 constant.reference(lambda *, value: value)
 size.reference(lambda *, value: np.int64(value))
 iota.reference(lambda *, length: np.arange(length, dtype=INT64))
+
+
+@defop(effect=True)
+def bind_size(count: TensorType, *, name: Dim, bound: Dim) -> list[TensorType]:
+    """From here on, the symbol `name` is the value of `count`, clamped to `[0, bound]`: a size that depends on data."""
+    require(count == TensorType(INT64, ()), "the count is {}, not an int64 scalar", count)
+    require(dims.symbols([name]) == {str(name)}, "{} is not a symbol", name)
+    return []
+
+
+bind_size.reference(lambda count, *, name, bound: [])  # The interpreter holds the sizes.

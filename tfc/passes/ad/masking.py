@@ -42,6 +42,12 @@ def mask_unchosen(function: Function, wrt: Axes) -> None:
             return ops.select(operands[0], *map(support_of, operands[1:]))
         if op in _MOVING and any(map(is_sparse, operands)):
             return op(*map(support_of, operands), **attributes)
+        if op is ops.gather and operands[0] in supports:
+            return ops.gather(supports[operands[0]], operands[1], **attributes)
+        if op is ops.scatter and attributes["combine"] != "multiply" and any(map(is_sparse, operands[::2])):
+            x, indices, updates = operands
+            combine = "set" if attributes["combine"] == "set" else "max"
+            return ops.scatter(support_of(x), indices, support_of(updates), **attributes | {"combine": combine})
         if op is ops.reduce_sum and operands[0] in supports:
             return ops.reduce_max(supports[operands[0]], **attributes)
         terms = [operand for operand in operands if operand in linear]

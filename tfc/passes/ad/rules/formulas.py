@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.ir import ops
-from tfc.ir.module import Value
+from tfc.ir import dims, ops
+from tfc.ir.module import Value, full
+from tfc.ir.types import TensorType, replace_at
 from tfc.passes.ad.zero import Tangent
 
 
@@ -35,3 +36,16 @@ def nonzero(x: Value) -> Value:
 
 def unless(condition: Value, tangent: Tangent) -> Tangent:
     return ops.select(condition, tangent.like(0), tangent) if isinstance(tangent, Value) else tangent
+
+
+def positions(type: TensorType, axis: int) -> Value:
+    return ops.broadcast(ops.iota(length=type.shape[axis]), shape=type.shape, axes=(axis,))
+
+
+def shifted(x: Value, axis: int, step: int, fill: float) -> Value:
+    """`x`, moved along `axis` by `step`, which is 1 or -1. `fill` enters at the free end."""
+    shape, origin, ones = x.type.shape, (0,) * x.type.rank, (1,) * x.type.rank
+    second = replace_at(origin, axis, dims.minimum(shape[axis], 1))
+    source, target = (origin, second) if step == 1 else (second, origin)
+    kept = ops.slice(x, starts=source, sizes=replace_at(shape, axis, dims.maximum(shape[axis] - 1, 0)), strides=ones)
+    return ops.pad(kept, full(x.type.with_shape(()), fill), starts=target, strides=ones, shape=shape)

@@ -4,29 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.ir import dims, ops
-from tfc.ir.module import Value, full
-from tfc.ir.types import INT64, Axes, TensorType, other_axes, replace_at
-from tfc.passes.ad.rules.formulas import cast, conj, unless
+from tfc.ir import ops
+from tfc.ir.module import Value
+from tfc.ir.types import INT64, Axes, TensorType, other_axes
+from tfc.passes.ad.rules.formulas import cast, conj, positions, shifted, unless
 from tfc.passes.ad.rules.registry import LINEARIZE_RULES, Linear, linear_op, linearize_rule, transpose_rule
 from tfc.passes.ad.zero import ZERO, Tangent
 
 
 def _spread(reduced: Value, type: TensorType, axes: Axes) -> Value:
     return ops.broadcast(reduced, shape=type.shape, axes=other_axes(type.rank, axes))
-
-
-def _positions(type: TensorType, axis: int) -> Value:
-    return ops.broadcast(ops.iota(length=type.shape[axis]), shape=type.shape, axes=(axis,))
-
-
-def _shifted(x: Value, axis: int, step: int, fill: float) -> Value:
-    """`x`, moved along `axis` by `step`, which is 1 or -1. `fill` enters at the free end."""
-    shape, origin, ones = x.type.shape, (0,) * x.type.rank, (1,) * x.type.rank
-    second = replace_at(origin, axis, dims.minimum(shape[axis], 1))
-    source, target = (origin, second) if step == 1 else (second, origin)
-    kept = ops.slice(x, starts=source, sizes=replace_at(shape, axis, dims.maximum(shape[axis] - 1, 0)), strides=ones)
-    return ops.pad(kept, full(x.type.with_shape(()), fill), starts=target, strides=ones, shape=shape)
 
 
 linear_op(ops.reduce_sum)(lambda ct, x, axes: (_spread(ct, x.type, axes),))
@@ -44,10 +31,10 @@ def _product(out: Value, x: Value, dx: Value, axes: Axes) -> Tangent:
     # Each element's derivative is the product before it times the product after it. Nothing is divided, so
     # zeros are no special case.
     for axis in sorted(axes, reverse=True):
-        position = _positions(x.type, axis)
+        position = positions(x.type, axis)
         last = ops.broadcast(ops.size(value=x.type.shape[axis] - 1), shape=x.type.shape, axes=())
         at_start, at_end = (cast(ops.eq(position, end), x.type.dtype) for end in (position.like(0), last))
-        before = ops.recurrence(_shifted(x, axis, 1, 1), at_start, axis=axis, backward=False)
+        before = ops.recurrence(shifted(x, axis, 1, 1), at_start, axis=axis, backward=False)
         after = ops.recurrence(x, at_end, axis=axis, backward=True)
         x, dx = ops.reduce_prod(x, axes=(axis,)), ops.reduce_sum(dx * (before * after), axes=(axis,))
     return dx
@@ -56,7 +43,7 @@ def _product(out: Value, x: Value, dx: Value, axes: Axes) -> Tangent:
 @linearize_rule(ops.recurrence)
 def _recurrence(y: Value, a: Value, b: Value, da: Tangent, db: Tangent, axis: int, backward: bool) -> Tangent:
     if isinstance(da, Value):
-        db += _shifted(da * y, axis, -1, 0) if backward else da * _shifted(y, axis, 1, 0)
+        db += shifted(da * y, axis, -1, 0) if backward else da * shifted(y, axis, 1, 0)
     return ops.recurrence(a, db, axis=axis, backward=backward)
 
 
@@ -72,5 +59,5 @@ LINEARIZE_RULES[ops.sort_by] = lambda out, keys, values, dkeys, dvalues, axis: (
 
 @transpose_rule(ops.sort_by, linear_in=(1,))
 def _transpose_sort_by(ct: Value, keys: Value, values: Linear, axis: int) -> Any:
-    origins = ops.sort_by(keys, _positions(keys.type, axis), axis=axis)
+    origins = ops.sort_by(keys, positions(keys.type, axis), axis=axis)
     return ZERO, ops.sort_by(origins, ct, axis=axis)

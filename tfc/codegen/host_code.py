@@ -1,0 +1,207 @@
+"""Writes host code in IREE's `stream` dialect: arguments, memory, commands and assertions.
+
+From tensors, IREE would put all results in one allocation, reuse no temporary whose size is symbolic, and take
+memory from a pool that maps anything over 64 MB afresh on every call. So tfc plans the memory itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.codegen.host_module import HostModule
+from tfc.codegen.kernel.arithmetic import maximum
+from tfc.codegen.kernel.code import Code
+from tfc.codegen.kernel.function import Launch
+from tfc.codegen.kernel.register import I32, I64, Register, machine_type, select
+from tfc.codegen.sizes import SizeCalculator
+from tfc.codegen.views import Buffer
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+from tfc.ir.encoding import CODECS
+from tfc.ir.interface import MAX_SHOWN
+from tfc.ir.relations import Relation
+from tfc.ir.types import TensorType, real_dtype
+
+
+def quoted(text: str) -> str:
+    return str(CODECS["str"].encode(text))
+
+
+def _element(dtype: np.dtype) -> str:
+    return f"complex<{machine_type(real_dtype(dtype))}>" if dtype.kind == "c" else machine_type(dtype)
+
+
+class _Resource:
+    def __init__(self, name: str, lifetime: str, size: str) -> None:
+        # It gets a new name each time that commands on it are awaited.
+        self.name = name
+        self.type = f"!stream.resource<{lifetime}>{{{size}}}"
+        self.captured = f"%in{name[1:]}"
+
+
+class _Place(NamedTuple):
+    resource: _Resource
+    offset: str
+
+
+class HostCode(Code):
+    def __init__(self, module: HostModule) -> None:
+        super().__init__()
+        self.size = SizeCalculator(self.integer, select)
+        self.places: dict[Buffer, _Place] = {}
+        self._module = module
+        self._converted: dict[tuple[str, Dim], Any] = {}
+
+    def check_arguments(self, types: Sequence[TensorType]) -> list[Relation]:
+        """Check dtypes, ranks and static sizes. Returns what must hold of the other sizes."""
+        axes = [[self._read_axis(i, axis, size) for axis, size in enumerate(t.shape)] for i, t in enumerate(types)]
+        layout = self.assign("hal.encoding_type<dense_row_major> : i32")
+        for i, type in enumerate(types):
+            element = self.assign(f"hal.element_type<{_element(type.dtype)}> : i32")
+            self.emit(
+                f'hal.buffer_view.assert<%argument{i} : !hal.buffer_view> message("argument {i}")'
+                f" shape([{', '.join(axes[i])}]) type({element}) encoding({layout})"
+            )
+
+        def axis_size(argument: int, axis: int) -> Register:
+            return self.define(f"arith.index_cast {axes[argument][axis]} : index to i64", I64)
+
+        return self.size.bind_arguments([type.shape for type in types], axis_size)
+
+    def _read_axis(self, argument: int, axis: int, size: Dim) -> str:
+        if isinstance(size, int):
+            return self._index(size)
+        return self.assign(f"hal.buffer_view.dim<%argument{argument} : !hal.buffer_view>[{axis}] : index")
+
+    def require(self, condition: Register, message: str, shown: Sequence[Register] = ()) -> None:
+        if shown:
+            values = [*shown, *[self.integer(0)] * (MAX_SHOWN - len(shown))]
+            self.emit(f"util.call @tfc.show({', '.join(map(str, values))}) : ({', '.join(['i64'] * MAX_SHOWN)}) -> ()")
+        self.emit(f"cf.assert {condition}, {quoted(message)}")
+
+    def import_argument(self, position: int, buffer: Buffer, type: TensorType) -> None:
+        resource = _Resource(self.fresh_name(), "external", self._length(buffer))
+        source = f"%argument{position} : !hal.buffer_view -> {self._tensor(type)}"
+        self.emit(f"{resource.name} = stream.tensor.import {source} in {resource.type}")
+        self.places[buffer] = _Place(resource, self._index(0))
+
+    def export(self, buffer: Buffer, type: TensorType) -> str:
+        resource = self.places[buffer].resource
+        return self.assign(
+            f"stream.tensor.export {resource.name} : {self._tensor(type)} in {resource.type} -> !hal.buffer_view"
+        )
+
+    def place_constants(self, offsets: dict[Buffer, int]) -> None:
+        if offsets:
+            name = self.assign("util.global.load immutable @tfc.constants : !stream.resource<constant>")
+            resource = _Resource(name, "constant", self._index(self._module.constant_bytes))
+            self.places |= {buffer: _Place(resource, self._index(offset)) for buffer, offset in offsets.items()}
+
+    def place_result(self, buffer: Buffer) -> None:
+        self.places[buffer] = _Place(self._allocate("external", self._length(buffer)), self._index(0))
+
+    def place_temporaries(self, slots: list[list[Buffer]]) -> None:
+        """In one workspace. Its static slots come first, so that their offsets are constants."""
+        offsets: dict[Buffer, str] = {}
+        alignment, static_end, symbolic = self._module.alignment, 0, []
+        for slot in slots:
+            sizes = [self._bytes(buffer) for buffer in slot]
+            if all(isinstance(size, int) for size in sizes):
+                offsets |= dict.fromkeys(slot, self._index(static_end))
+                static_end += -(-max(map(dims.estimate, sizes)) // alignment) * alignment
+            else:
+                symbolic.append((slot, dict.fromkeys(sizes)))
+        end = self.size(static_end)
+        for slot, distinct in symbolic:
+            offsets |= dict.fromkeys(slot, self._as_index(end))
+            end += (reduce(maximum, map(self.size, distinct)) + alignment - 1) & -alignment
+        if slots:
+            workspace = self._allocate("transient", self._as_index(end))
+            self.places |= {buffer: _Place(workspace, offset) for buffer, offset in offsets.items()}
+
+    def _allocate(self, lifetime: str, size: str) -> _Resource:
+        resource = _Resource(self.fresh_name(), lifetime, size)
+        self.emit(f"{resource.name} = stream.resource.alloc uninitialized : {resource.type}")
+        return resource
+
+    def run(self, waves: list[list[Launch]], scalars: list[Buffer]) -> dict[Buffer, Register]:
+        """Run the launches and wait for them. Returns the values of `scalars`, which are int64 or boolean."""
+        commands, touched = [], [b for wave in waves for launch in wave for b in launch.inputs + launch.outputs]
+        for wave in waves:
+            dispatches = list(map(self._dispatch, wave))
+            commands += dispatches if len(wave) == 1 else ["stream.cmd.concurrent {", *dispatches, "}"]
+        used = list(dict.fromkeys(self.places[buffer].resource for buffer in touched + scalars))
+        if scalars:
+            used.append(staging := self._allocate("staging", self._index(8 * len(scalars))))
+        for position, buffer in enumerate(scalars):
+            source, offset = self.places[buffer]
+            ends = (
+                f"{source.captured}[{offset}], {staging.captured}[{self._index(8 * position)}], {self._length(buffer)}"
+            )
+            commands.append(f"stream.cmd.copy {ends} : {source.type} -> {staging.type}")
+        if commands:
+            self._execute(commands, used)
+        values = {}
+        for position, buffer in enumerate(scalars):
+            unit = np.dtype(f"i{buffer.dtype.itemsize}")
+            place = f"{staging.name}[{self._index(8 * position)}] : {staging.type}"
+            values[buffer] = self.define(f"stream.resource.load {place} -> {machine_type(unit)}", unit).astype(
+                buffer.dtype
+            )
+        return values
+
+    def _execute(self, commands: list[str], used: list[_Resource]) -> None:
+        captures = ", ".join(f"{resource.name} as {resource.captured}: {resource.type}" for resource in used)
+        done = self.assign(
+            "\n    ".join([f"stream.cmd.execute with({captures}) {{", *commands, "} => !stream.timepoint"])
+        )
+        # Every resource is awaited, since the workspace must outlive the commands too.
+        awaited = f"{', '.join(r.name for r in used)} : {', '.join(r.type for r in used)}"
+        for resource in used:
+            resource.name = self.fresh_name()
+        self.emit(f"{', '.join(r.name for r in used)} = stream.timepoint.await sync {done} => {awaited}")
+
+    def _dispatch(self, launch: Launch) -> str:
+        words = [word.name for dim, count in launch.parameters for word in self._words(dim, count)]
+        parameters = f"({', '.join(words)} : {', '.join(['i32'] * len(words))})" if words else ""
+        bindings = []
+        for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs)):
+            for buffer in buffers:
+                resource, offset = self.places[buffer]
+                bindings.append(f"{access} {resource.captured}[{offset} for {self._length(buffer)}] : {resource.type}")
+        kernel = f"{self._module.kernel_reference(launch)}[{self._index(launch.workgroups)}]"
+        return f"stream.cmd.dispatch {kernel}{parameters} {{ {', '.join(bindings)} }}"
+
+    def _bytes(self, buffer: Buffer) -> Dim:
+        # Vulkan refuses to bind an empty buffer. The runtime gives an empty argument one element too.
+        is_cpu = self._module.target.kind == "cpu"
+        return buffer.bytes if is_cpu else dims.maximum(buffer.size, 1) * buffer.dtype.itemsize
+
+    def _length(self, buffer: Buffer) -> str:
+        return self._index(self._bytes(buffer))
+
+    def _words(self, dim: Dim, count: int) -> list[Register]:
+        if (key := (f"{count} words", dim)) not in self._converted:
+            size = self.size(dim)
+            self._converted[key] = [(size >> 32 if high else size).astype(I32) for high in range(count)]
+        return self._converted[key]
+
+    def _index(self, dim: Dim) -> str:
+        if (key := ("index", dim)) not in self._converted:
+            is_static = isinstance(dim, int)
+            self._converted[key] = (
+                self.assign(f"arith.constant {dim} : index") if is_static else self._as_index(self.size(dim))
+            )
+        return self._converted[key]
+
+    def _as_index(self, size: Register) -> str:
+        return self.assign(f"arith.index_cast {size} : i64 to index")
+
+    def _tensor(self, type: TensorType) -> str:
+        extents = "".join(f"{size}x" if isinstance(size, int) else "?x" for size in type.shape)
+        dynamic = [self._index(size) for size in type.shape if not isinstance(size, int)]
+        return f"tensor<{extents}{_element(type.dtype)}>" + (f"{{{', '.join(dynamic)}}}" if dynamic else "")

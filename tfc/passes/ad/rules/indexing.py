@@ -1,0 +1,127 @@
+"""Rules of gather and scatter. They are exact for starts that are clamped, dropped or repeated."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfc.ir import ops
+from tfc.ir.constants import is_zero
+from tfc.ir.dims import Shape
+from tfc.ir.errors import NonLinearError
+from tfc.ir.module import Value, full
+from tfc.ir.ops.indexing import GATHER_NAMES, SCATTER_NAMES, Addressing
+from tfc.ir.types import INT64, TensorType, other_axes
+from tfc.passes.ad.rules.formulas import cast, conj, positions, shifted, unless
+from tfc.passes.ad.rules.registry import NONLINEAR_HINT, TRANSPOSE_RULES, Linear, linearize_rule, transpose_rule
+from tfc.passes.ad.zero import ZERO, Tangent, materialize
+
+
+class _Windows:
+    """The windows that one gather or scatter addresses, to read and write them again."""
+
+    def __init__(self, operand: TensorType, indices: Value, windows: TensorType, numbers: dict[str, Any]) -> None:
+        self.addressing = Addressing.of(numbers)
+        self.operand, self.indices, self.shape = operand, indices, windows.shape
+        self.slice_sizes = self.addressing.slice_sizes(operand.rank, windows.shape)
+
+    def read(self, x: Value) -> Value:
+        return ops.gather(x, self.indices, **self.addressing.named(GATHER_NAMES), slice_sizes=self.slice_sizes)
+
+    def write(self, x: Value, updates: Value, combine: str) -> Value:
+        return ops.scatter(x, self.indices, updates, **self.addressing.named(SCATTER_NAMES), combine=combine)
+
+    def clamped(self) -> Value:
+        lasts = self.addressing.last_starts(self.operand.shape, self.slice_sizes)
+        if not lasts:
+            return self.indices
+        limits, axes = ops.size(value=lasts[0]), tuple[int, ...]()
+        if len(set(lasts)) > 1:
+            limits = ops.concatenate(*(ops.reshape(ops.size(value=last), shape=(1,)) for last in lasts), axis=0)
+            axes = (self.addressing.vector_axis,)
+        limited = ops.minimum(self.indices, ops.broadcast(limits, shape=self.indices.type.shape, axes=axes))
+        return ops.maximum(limited, limited.like(0))
+
+    def dropped(self) -> Value:
+        """For each element of the windows, whether a scatter leaves it out."""
+        is_outside, axis = ops.ne(self.indices, self.clamped()), self.addressing.vector_axis
+        if axis < is_outside.type.rank:
+            is_outside = ops.reduce_max(is_outside, axes=(axis,))
+        return ops.broadcast(
+            is_outside, shape=self.shape, axes=other_axes(len(self.shape), self.addressing.window_axes)
+        )
+
+
+def _numbered(shape: Shape) -> Value:
+    return ops.reshape(ops.iota(length=TensorType(INT64, shape).size), shape=shape)
+
+
+@linearize_rule(ops.gather)
+def _gather(out: Value, x: Value, indices: Value, dx: Value, _: Tangent, **numbers: Any) -> Value:
+    return ops.gather(dx, indices, **numbers)
+
+
+@transpose_rule(ops.gather, linear_in=(0,))
+def _transpose_gather(ct: Value, x: Linear, indices: Value, **numbers: Any) -> Any:
+    windows = _Windows(x.type, indices, ct.type, numbers)
+    windows.indices = windows.clamped()  # A gather clamps the starts that a scatter would drop.
+    return windows.write(full(x.type, 0), ct, "add"), ZERO
+
+
+@linearize_rule(ops.scatter)
+def _scatter(
+    out: Value, x: Value, indices: Value, u: Value, dx: Tangent, _: Tangent, du: Tangent, combine: str, **numbers: Any
+) -> Tangent:
+    windows = _Windows(x.type, indices, u.type, numbers)
+
+    def added(base: Tangent, updates: Tangent) -> Tangent:
+        return windows.write(materialize(base, x.type), updates, "add") if isinstance(updates, Value) else base
+
+    if combine == "add":
+        return added(dx, du)
+    if combine == "set":
+        return windows.write(materialize(dx, x.type), materialize(du, u.type), "set")
+    if combine == "multiply":
+        tangent = ZERO if dx is ZERO else dx * windows.write(x.like(1), u, "multiply")
+        return tangent if du is ZERO else tangent + added(ZERO, du * _product_of_rivals(windows, u)) * x
+    # The values that tie for the minimum or the maximum share equally. A NaN wins.
+    x_loses, u_loses = (ops.and_(ops.ne(v, best), ops.eq(v, v)) for v, best in ((x, out), (u, windows.read(out))))
+    ties = windows.write(cast(ops.not_(x_loses), INT64), cast(ops.not_(u_loses), INT64), "add")
+    return added(unless(x_loses, dx), unless(u_loses, du)) / cast(ties, out.type.dtype)
+
+
+def _product_of_rivals(windows: _Windows, updates: Value) -> Value:
+    """For each update, the product of the others with the same destination.
+
+    Sorted by destination, that is the product before it times the product after it, each restarting at a new
+    destination. Nothing is divided, so derivatives of every order are exact at zeros.
+    """
+    places = windows.read(_numbered(windows.operand.shape))
+    places = ops.select(windows.dropped(), places.like(-1), places)
+    places, flat = (ops.reshape(each, shape=(updates.type.size,)) for each in (places, updates))
+    origins, u, place = (ops.sort_by(places, each, axis=0) for each in (positions(places.type, 0), flat, places))
+    is_first, is_last = (ops.ne(place, shifted(place, 0, step, -2)) for step in (1, -1))
+    dtype = u.type.dtype
+    before = ops.recurrence(unless(is_first, shifted(u, 0, 1, 1)), cast(is_first, dtype), axis=0, backward=False)
+    after = ops.recurrence(unless(is_first, u), cast(is_last, dtype), axis=0, backward=True)
+    return ops.reshape(ops.sort_by(origins, before * after, axis=0), shape=updates.type.shape)
+
+
+def _transpose_scatter(ct: Value, x: Any, indices: Any, u: Any, combine: str, **numbers: Any) -> Any:
+    windows = _Windows(x.type, indices, u.type, numbers)
+    if combine == "multiply" and not isinstance(u, Linear) and isinstance(indices, Value):
+        return windows.write(ct, conj(u), "multiply"), ZERO, ZERO
+    has_constant = any(isinstance(each, Value) and not is_zero(each) for each in (x, u))
+    if combine not in ("add", "set") or has_constant or isinstance(indices, Linear):
+        raise NonLinearError(f"this scatter, which combines by {combine}, is not linear", NONLINEAR_HINT)
+    if not isinstance(u, Linear):
+        return ct if combine == "add" else windows.write(ct, u, "set"), ZERO, ZERO
+    is_lost = windows.dropped()
+    if combine == "set":  # Of the updates with one destination, only that which is found there counts.
+        tags = _numbered(u.type.shape)
+        survivors = windows.write(full(x.type.with_dtype(INT64), -1), tags, "set")
+        is_lost = ops.or_(is_lost, ops.ne(windows.read(survivors), tags))
+    kept = ct if combine == "add" or not isinstance(x, Linear) else windows.write(ct, full(u.type, 0), "set")
+    return kept, ZERO, unless(is_lost, windows.read(ct))
+
+
+TRANSPOSE_RULES[ops.scatter] = _transpose_scatter
