@@ -14,3 +14,5 @@ config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = lit_config.params.get("output", os.path.join(config.test_source_root, "..", "build", "lit"))
 python = shlex.quote(sys.executable)
 config.substitutions += [("tfc opt", f"{python} -m tfc opt"), ("FileCheck", f"{python} -m filecheck")]
+# lit clears the environment, and must find the same tfc as the tests that call it.
+config.environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")

@@ -37,3 +37,9 @@ def test_the_example_compiles_for_cuda_with_no_other_flag(tmp_path):
     report = python("-m", "tfc", "inspect", "mps_energy.vmfb", cwd=tmp_path)
     assert "target: cuda" in report
     assert "energy(sites: f64[10, chi, 2, chi]) -> (f64[])" in report
+
+
+def test_the_graph_model_learns_with_one_compile():
+    _, first, *_, last, compiles = python("examples/graph_model.py", cwd=ROOT).splitlines()
+    assert float(last.split()[-1]) < float(first.split()[-1]) / 50
+    assert compiles == "compiles: 1"

@@ -32,7 +32,42 @@ def norm_at_zero(order):
     return Fault(lambda v: tfc.linalg.norm(v, order) + v[0], [0.0, 0.0], 0, [1, 0])
 
 
+def traced(v, *indices):
+    """Indices that are known only at run time."""
+    return tfc.asarray(indices) + (v[0] != v[0])
+
+
+X = [2.0, 3.0, 5.0]
+
 FAULTS = {
+    "repeated reads": Fault(lambda v: v[traced(v, 2, 0, 2)] @ W, X, 525, [10, 0, 101]),
+    "overwritten update": Fault(lambda v: tfc.zeros(3).at[traced(v, 1, 1, 2)].set(v) @ W, X, 530, [0, 10, 100]),
+    "clamped read": Fault(lambda v: v.at[traced(v, 0, 7)].get(mode="clip") @ W[:2], X, 52, [1, 0, 10]),
+    "filled read": Fault(lambda v: v.at[traced(v, -3, -4, 3)].get(mode="fill", fill_value=1) @ W, X, 112, [1, 0, 0]),
+    "clamped slices": Fault(
+        lambda v: sum(tfc.dynamic_slice(v, traced(v, i), [2]) @ W[:2] for i in (0, 9)), X, 85, [1, 11, 10]
+    ),
+    "clamped update": Fault(
+        lambda v: tfc.dynamic_update_slice(v[:3], v[3:], traced(v, 5)) @ W, [*X, 7.0, 8.0], 872, [1, 0, 0, 10, 100]
+    ),
+    "wrap once, then drop": Fault(
+        lambda v: tfc.zeros(3).at[traced(v, -1, 3)].set(v, mode="drop") @ W, [7.0, 8.0], 700, [100, 0]
+    ),
+    "overlapping products": Fault(
+        lambda v: tfc.asarray([5.0, 7.0]).at[traced(v, 0, 0)].multiply(v).sum(), [2.0, 3.0], 37, [15, 10], [5, 5]
+    ),
+    "overlapping zeros": Fault(
+        lambda v: tfc.asarray([5.0, 7.0]).at[traced(v, 0, 0, 1)].multiply(v).sum(),
+        [0.0, 0.0, 2.0],
+        14,
+        [0, 0, 7],
+        [5, 5, 0],
+    ),
+    "tied updates": Fault(
+        lambda v: v[:1].at[traced(v, 0, 0, 0)].max(v[1:])[0], [4.0, 4.0, 1.0, 4.0], 4, [1 / 3, 1 / 3, 0, 1 / 3]
+    ),
+    "empty selection": Fault(lambda v: v[traced(v, 0)[:0]].prod(), X, 1, [0, 0, 0]),
+    "unselected root": Fault(lambda v: tfc.sqrt(v)[v > 0].sum(), [-4.0, 0.0, 4.0], 2, [0, 0, 0.25], [0, 0, -1 / 32]),
     "padding nothing": Fault(lambda v: tfc.pad(v, (1, 2), constant_values=9) @ W, [], 999, [], []),
     "empty product": Fault(lambda v: v[3:].prod(), [2.0, 3.0, 5.0], 1, [0, 0, 0], [0, 0, 0]),
     "empty contraction": Fault(lambda v: (v[:, None] * v[:0] @ (v[:0, None] * v)).sum(), [2.0, 3.0], 0, [0, 0]),

@@ -76,7 +76,8 @@ def test_only_stablehlo_and_func_ops(batch):
         assert {name.partition(".")[0] for name in op_names(module.operation)} == {"builtin", "func", "stablehlo"}
 
 
-@pytest.mark.parametrize(("batch", "case"), rows_of(STATIC))
+# XLA has no size that depends on data without a static bound.
+@pytest.mark.parametrize(("batch", "case"), rows_of([batch for batch in STATIC if "measured" not in batch.name]))
 def test_static(batch, case):
     check_row(on_xla, batch, case)
 
@@ -110,7 +111,7 @@ def gap(name, dtype, reason):
 @pytest.mark.parametrize(
     "item",
     [
-        gap("power", "i8", "XLA lacks the custom call `tfc.check`, which refuses a negative exponent"),
+        gap("mask", "f8", "XLA has no size that depends on data"),
         gap("arctanh", "f8", "in XLA, the decomposition into log1p misses the row's tolerance"),
         *(
             gap(name, "f8", "shape refinement fails on it")
