@@ -12,10 +12,10 @@ import threadpoolctl
 import torch
 
 import tfc
-from benchmarks import many_sizes, networks, products
+from benchmarks import gather, many_sizes, networks, products
 from benchmarks.harness import report
 
-SUITES = ("networks", "products", "sizes")
+SUITES = ("networks", "products", "gather", "sizes")
 
 
 def main():
@@ -45,6 +45,8 @@ def main():
             report("Tensor networks", networks.workloads(files), options.rounds)
         if "products" in suites:
             report("Matrix products", products.workloads(), options.rounds)
+        if "gather" in suites:
+            report("Gather", gather.workloads(), options.rounds)
         if "sizes" in suites:
             many_sizes.report()
 
