@@ -217,3 +217,44 @@ def test_compiled(strategy, dynamic, target):
     )
     for example, results in zip(examples, compiled([example.arguments for example in examples]), strict=True):
         example.check(*results)
+
+
+@pytest.mark.parametrize("target", [None, *TARGETS])
+def test_a_product_that_is_not_finite_spoils_no_other_derivative(target):
+    def derivatives(x, rows, u):
+        def product(u):
+            return tfc.asarray(x).at[rows].multiply(u, mode="drop")
+
+        return tfc.grad(lambda u: product(u).sum())(u), tfc.jvp(product, (u,), (tfc.ones_like(u),))[1][1:]
+
+    run = tfc.jit(derivatives, target=target) if target else derivatives
+    x, rows = np.array([1, 2, np.inf]), np.array([9, 0, 1, 0, 9, 1, 9, 1])
+    gradient, tangent = run(x, rows, np.array([np.nan, np.inf, 3, 2, 1e300, 4, 1e300, 5]))
+    assert gradient.tolist() == [0, 2, 40, np.inf, 0, 30, 0, 24]
+    assert tangent.tolist() == [94, 0]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "combine", "update"), [("u1", "max", -1), ("u1", "min", 256), ("i4", "min", 2**40), ("u8", "max", -1)]
+)
+def test_a_wider_integer_that_loses_a_comparison_changes_nothing(dtype, combine, update):
+    x = tfc.asarray(np.array([5, 7], dtype))
+    assert getattr(x.at[[0]], combine)(np.array([update])).tolist() == [5, 7]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: x.take_rows([True, False]), IndexError, "not the mask"),
+        (lambda x: tfc.take_along_axis(x, x > 0, 1), IndexError, "not the mask"),
+        (lambda x: tfc.searchsorted(x[0], 1.0, sorter=[0, 1]), tfc.ShapeError, "sorter must be as long"),
+        (lambda x: tfc.bincount([0, 1], x), tfc.ShapeError, "one weight for each"),
+    ],
+)
+def test_what_could_be_misread_is_refused(call, error, message):
+    with pytest.raises(error, match=message):
+        call(tfc.ones((2, 3)))
+
+
+def test_check_grads_passes_arrays_that_can_be_updated():
+    tfc.check_grads(lambda x: x.at[[0, 0]].multiply(x[1:]), (np.array([2.0, 3, 0]),), order=2)

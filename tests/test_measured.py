@@ -131,3 +131,11 @@ def test_python_cannot_use_a_measured_size():
 def test_an_inactive_operand_costs_no_op():
     f = tfc.jit(lambda x, u, i, t: tfc.jvp(lambda y: y.at[i].add(u, mode="drop"), (x,), (t,))[1])
     assert "tfc." not in f.lower(X, X, np.arange(5), X).text("ad")
+
+
+@pytest.mark.parametrize(
+    ("select", "expected"), [(lambda y, x, k: y[:k], [3, -1, 0, 0, 0]), (lambda y, x, k: y[x > 0], [3, 0, 2, 0, 4])]
+)
+def test_linear_transpose_of_a_result_whose_size_depends_on_data(select, expected):
+    project = tfc.jit(lambda x, k: tfc.linear_transpose(lambda y: select(y, x, k), x)(select(x, x, k))[0])
+    assert project(X, 2).tolist() == expected

@@ -16,7 +16,7 @@ from tfc.frontend.creation import full
 from tfc.frontend.elementwise import stop_gradient_of
 from tfc.frontend.trace import Trace, guard
 from tfc.frontend.traced import Traced, name_of, placeholder
-from tfc.ir import ops
+from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError, DTypeError, IntegerGradError, NonScalarGradError, ShapeError
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.relations import equal
@@ -139,7 +139,10 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
 def linear_transpose(fun: Function, *primals: Any) -> Callable[[Any], tuple[Any, ...]]:
     """The Hermitian adjoint of a linear function. `primals` give only the shapes and dtypes of its arguments."""
     _require_inexact("linear_transpose", primals)
-    return functools.partial(_Differentiable(fun, primals, is_linear=True).pull_back, request=ops.linear_transpose)
+    traced = _Differentiable(fun, primals, is_linear=True)
+    if any(dims.symbols(type.shape) for type in traced.output_types):
+        traced.value_and_aux()  # For the sizes that depend on data. The values are dead code.
+    return functools.partial(traced.pull_back, request=ops.linear_transpose)
 
 
 def _require_inexact(name: str, arguments: Any) -> None:

@@ -37,7 +37,7 @@ def check_grads(
     if not isinstance(args, tuple | list) or not _inexact_leaves(args):
         hint = "Write check_grads(f, (x,), order)."
         raise ArgumentError("check_grads takes a tuple of arguments, of which one is floating or complex", hint)
-    args = tuple(args)
+    args = _map_inexact(as_array, tuple(args))
     resolution = max(np.finfo(x.dtype).eps for x in _inexact_leaves((args, f(*args))))
     step = float(resolution) ** (1 / 3) if eps is None else eps
     tolerance = float(resolution) ** (1 / 3)
@@ -75,7 +75,8 @@ class _Checker:
     def check(self, f: Callable[..., Any], args: tuple[Any, ...], order: int, name: str) -> None:
         tangents = self.direction(args)
         ahead, behind = (
-            _flat(f(*_map_inexact(lambda x, t, h=h: x + h * t, args, tangents))) for h in (self.step, -self.step)
+            _flat(f(*_map_inexact(lambda x, t, h=h: as_array(x + h * t), args, tangents)))
+            for h in (self.step, -self.step)
         )
         expected = (ahead - behind) / (2 * self.step)
         if "fwd" in self.modes:

@@ -177,7 +177,7 @@ class At:
 
     def _update(self, combine: str, values: ArrayLike, mode: str) -> Array:
         check_mode(mode, "raise", "clip", "drop")
-        x, updates = self._x, as_updates(values, self._x)
+        x, updates = self._x, as_updates(values, self._x, combine)
         selection = _Selection(x, self._key, mode)
         part = selection.part_of(x)
         if selection.picks:

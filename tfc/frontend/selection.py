@@ -16,11 +16,11 @@ from tfc.frontend.elementwise import maximum, where
 from tfc.frontend.manipulation import concatenate, expand_dims, flip, ravel, window
 from tfc.frontend.masks import flatnonzero
 from tfc.frontend.measured import measure
-from tfc.frontend.positions import as_indices, check_mode, is_traced
+from tfc.frontend.positions import as_index_array, as_indices, check_mode, is_traced
 from tfc.frontend.reductions import argsort
 from tfc.frontend.sizes import as_dim, as_shape, as_size, is_size
 from tfc.frontend.trace import guard
-from tfc.ir.errors import ArgumentError, ShapeError
+from tfc.ir.errors import ArgumentError, NonIntegerIndexError, ShapeError
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.relations import at_most
 from tfc.ir.types import INT64, other_axes, replace_at
@@ -48,7 +48,7 @@ def take_along_axis(
     arr: ArrayLike, indices: ArrayLike, axis: int | None = -1, *, mode: str = "raise", fill_value: Any = None
 ) -> Array:
     """For each position on the other axes, the elements at `indices` along this one."""
-    (x, axis), positions = _on_axis(arr, axis), as_indices(indices)
+    (x, axis), positions = _on_axis(arr, axis), _integers("take_along_axis", indices)
     if positions.ndim != x.ndim:
         raise ShapeError(f"take_along_axis: {x._type} and the indices {positions._type} must have equally many axes")
     key = [
@@ -57,8 +57,15 @@ def take_along_axis(
     return x.at[tuple(key)].get(mode=mode, fill_value=fill_value)
 
 
+def _integers(name: str, positions: ArrayLike) -> Array:
+    array = as_index_array(positions)
+    if array.dtype == bool:
+        raise NonIntegerIndexError(f"{name} takes positions, not the mask {array._type}", "Write x[mask].")
+    return as_indices(array)
+
+
 def _positions(name: str, positions: ArrayLike) -> Array:
-    array = as_indices(positions)
+    array = _integers(name, positions)
     if array.ndim != 1:
         raise ShapeError(f"{name} takes a list of positions, not {array._type}", "Use tfc.take for other shapes.")
     return array
@@ -118,11 +125,12 @@ def segment_sum(data: ArrayLike, ids: ArrayLike, num_segments: Any, mode: str = 
 @numpy_function
 def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: Any = 0) -> Array:
     """How often each integer from 0 up occurs, or the sum of its weights."""
-    bins = _positions("bincount", x)
+    bins = _positions("bincount", as_indices(x))
     smallest = bins.min(initial=0)
     check(smallest >= 0, ArgumentError, "bincount takes no negative number, and got {0}", shown=[smallest])
     length = measure(maximum(bins.max(initial=-1).clip(None, MAX_AXIS_SIZE) + 1, _as_count(minlength, "minlength")))
     amounts = full(bins.shape, 1) if weights is None else promote(weights, np.float64(0))[0]
+    amounts = conform(amounts, bins._type.shape, f"bincount needs one weight for each of {bins._type}")
     return segment_sum(amounts, bins, as_size(length), "drop")
 
 
@@ -134,7 +142,9 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: ArrayLi
     table, values = promote(as_array(a), as_array(v))
     if table.ndim != 1:
         raise ShapeError(f"searchsorted searches a vector, not {table._type}")
-    table, (length,) = table if sorter is None else table[sorter], table._type.shape
+    (length,) = table._type.shape
+    if sorter is not None:
+        table = table[conform(_integers("sorter", sorter), (length,), f"sorter must be as long as {table._type}")]
     found = zeros(values.shape, INT64)
     # A binary search, one bit of the answer at a time.
     for bit in reversed(range((length if isinstance(length, int) else MAX_AXIS_SIZE).bit_length())):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tfc.frontend.array import Array
 from tfc.frontend.axes import as_integers
 from tfc.frontend.bind import bind
@@ -67,13 +69,18 @@ def scatter_windows(x: Array, indices: Array, updates: Array, addressing: Addres
     return bind(ops.scatter, x, indices, updates, **addressing.named(SCATTER_NAMES), combine=combine)
 
 
-def as_updates(updates: ArrayLike, x: Array) -> Array:
+def as_updates(updates: ArrayLike, x: Array, combine: str = "set") -> Array:
     """In the dtype of `x`. A cast that would lose a fraction or an imaginary part is refused."""
     operand = as_operand(updates)
     kinds = "bifc"
     if kinds.index(result_type(operand).kind.replace("u", "i")) > kinds.index(x.dtype.kind.replace("u", "i")):
         hint = "Convert the array or the updates with .astype()."
         raise DTypeError(f"{x._type} cannot hold updates of {result_type(operand)}", hint)
+    if combine in ("min", "max") and isinstance(operand, Array) and {x.dtype.kind, operand.dtype.kind} <= {"i", "u"}:
+        # An integer that wrapped could win a comparison that it should lose.
+        ours, theirs = np.iinfo(x.dtype), np.iinfo(operand.dtype)
+        if theirs.min < ours.min or theirs.max > ours.max:
+            operand = clip(operand, max(ours.min, theirs.min), min(ours.max, theirs.max))
     return cast(operand, x.dtype)
 
 
@@ -132,7 +139,7 @@ def scatter(
         input_batching_dims,
         scatter_indices_batching_dims,
     )
-    indices, updates = _agreeing(x, indices, addressing), as_updates(updates, x)
+    indices, updates = _agreeing(x, indices, addressing), as_updates(updates, x, combine)
     addressing.check(x._type, indices._type, SCATTER_NAMES)
     if updates.ndim == len(addressing.window_axes) + len(addressing.position_axes(indices.ndim)):
         sizes = addressing.slice_sizes(x.ndim, updates._type.shape)

@@ -43,9 +43,10 @@ def positions(type: TensorType, axis: int) -> Value:
 
 
 def shifted(x: Value, axis: int, step: int, fill: float) -> Value:
-    """`x`, moved along `axis` by `step`, which is 1 or -1. `fill` enters at the free end."""
+    """`x`, moved along `axis` by `step`. `fill` enters at the free end."""
     shape, origin, ones = x.type.shape, (0,) * x.type.rank, (1,) * x.type.rank
-    second = replace_at(origin, axis, dims.minimum(shape[axis], 1))
-    source, target = (origin, second) if step == 1 else (second, origin)
-    kept = ops.slice(x, starts=source, sizes=replace_at(shape, axis, dims.maximum(shape[axis] - 1, 0)), strides=ones)
+    moved = replace_at(origin, axis, dims.minimum(shape[axis], abs(step)))
+    source, target = (origin, moved) if step > 0 else (moved, origin)
+    sizes = replace_at(shape, axis, dims.maximum(shape[axis] - abs(step), 0))
+    kept = ops.slice(x, starts=source, sizes=sizes, strides=ones)
     return ops.pad(kept, full(x.type.with_shape(()), fill), starts=target, strides=ones, shape=shape)

@@ -8,6 +8,7 @@ from tfc.ir import ops
 from tfc.ir.constants import is_zero
 from tfc.ir.dims import Shape
 from tfc.ir.errors import NonLinearError
+from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.module import Value, full
 from tfc.ir.ops.indexing import GATHER_NAMES, SCATTER_NAMES, Addressing
 from tfc.ir.types import INT64, TensorType, other_axes
@@ -82,28 +83,41 @@ def _scatter(
         return windows.write(materialize(dx, x.type), materialize(du, u.type), "set")
     if combine == "multiply":
         tangent = ZERO if dx is ZERO else dx * windows.write(x.like(1), u, "multiply")
-        return tangent if du is ZERO else tangent + added(ZERO, du * _product_of_rivals(windows, u)) * x
+        return tangent if du is ZERO else added(tangent, du * _product_of_rivals(windows, x, u))
     # The values that tie for the minimum or the maximum share equally. A NaN wins.
     x_loses, u_loses = (ops.and_(ops.ne(v, best), ops.eq(v, v)) for v, best in ((x, out), (u, windows.read(out))))
     ties = windows.write(cast(ops.not_(x_loses), INT64), cast(ops.not_(u_loses), INT64), "add")
     return added(unless(x_loses, dx), unless(u_loses, du)) / cast(ties, out.type.dtype)
 
 
-def _product_of_rivals(windows: _Windows, updates: Value) -> Value:
-    """For each update, the product of the others with the same destination.
+def _product_of_rivals(windows: _Windows, x: Value, updates: Value) -> Value:
+    """For each update, the product of all else at its destination, or 0 if it is dropped.
 
-    Sorted by destination, that is the product before it times the product after it, each restarting at a new
-    destination. Nothing is divided, so derivatives of every order are exact at zeros.
+    Sorted by destination, the other updates are those before it and those after it. Nothing is divided, so
+    derivatives of every order are exact at zeros.
     """
-    places = windows.read(_numbered(windows.operand.shape))
-    places = ops.select(windows.dropped(), places.like(-1), places)
-    places, flat = (ops.reshape(each, shape=(updates.type.size,)) for each in (places, updates))
+    is_dropped, places = windows.dropped(), windows.read(_numbered(x.type.shape))
+    kept = ops.select(is_dropped, places.like(-1), places), ops.select(is_dropped, updates.like(1), updates)
+    places, flat = (ops.reshape(each, shape=(updates.type.size,)) for each in kept)
     origins, u, place = (ops.sort_by(places, each, axis=0) for each in (positions(places.type, 0), flat, places))
-    is_first, is_last = (ops.ne(place, shifted(place, 0, step, -2)) for step in (1, -1))
-    dtype = u.type.dtype
-    before = ops.recurrence(unless(is_first, shifted(u, 0, 1, 1)), cast(is_first, dtype), axis=0, backward=False)
-    after = ops.recurrence(unless(is_first, u), cast(is_last, dtype), axis=0, backward=True)
-    return ops.reshape(ops.sort_by(origins, before * after, axis=0), shape=updates.type.shape)
+    others = ops.sort_by(origins, _product_in_run(place, u, 1) * _product_in_run(place, u, -1), axis=0)
+    return ops.select(is_dropped, updates.like(0), ops.reshape(others, shape=updates.type.shape) * windows.read(x))
+
+
+def _product_in_run(place: Value, u: Value, direction: int) -> Value:
+    """The product of the elements before each (1) or after it (-1) that have the same place.
+
+    The reach doubles at each step. A recurrence would restart by a factor of 0, which lets a NaN into the next run.
+    """
+
+    def neighbour(values: Value, distance: int) -> Value:
+        step = direction * distance
+        return ops.select(ops.eq(place, shifted(place, 0, step, -2)), shifted(values, 0, step, 1), values.like(1))
+
+    product, (count,) = neighbour(u, 1), u.type.shape
+    for bit in range((count if isinstance(count, int) else MAX_AXIS_SIZE).bit_length()):
+        product = product * neighbour(product, 1 << bit)
+    return product
 
 
 def _transpose_scatter(ct: Value, x: Any, indices: Any, u: Any, combine: str, **numbers: Any) -> Any:
