@@ -9,6 +9,7 @@ import subprocess
 import gpu_bundle
 import numpy as np
 import pytest
+from op_cases.batches import ALL_DTYPES, DERIVATIVES, STATIC, SYMBOLIC
 
 import tfc
 from tfc.frontend.compilation import resolve_target
@@ -24,6 +25,8 @@ def find_ptxas():
 
 
 PTXAS = find_ptxas()
+# The symbolic batches hold every row. The others mostly repeat their kernels.
+BATCHES = gpu_bundle.BATCHES if ALL_DTYPES else [*SYMBOLIC, *STATIC[::4], *DERIVATIVES[1::4]]
 needs_ptxas = pytest.mark.skipif(not PTXAS and "CI" not in os.environ, reason="NVIDIA has no ptxas for this platform")
 
 
@@ -34,7 +37,7 @@ def assemble(ptx, arch, folder):
 
 
 @needs_ptxas
-@pytest.mark.parametrize("batch", gpu_bundle.BATCHES, ids=lambda batch: batch.name)
+@pytest.mark.parametrize("batch", BATCHES, ids=lambda batch: batch.name)
 def test_batch_assembles(batch, tmp_path):
     (ptx,) = re.findall(rb"\.version \d[^\0]*", gpu_bundle.artifact_of(batch, "cuda"))
     for arch in ("sm_80", "sm_90"):

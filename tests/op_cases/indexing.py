@@ -26,11 +26,11 @@ def updated(ufunc, x, index, updates):
     return result
 
 
-def update(name, ufunc, **options):
+def update(name, ufunc, shapes="n + 1, k + 1; m, k + 1", **options):
     return Case(
         f"at-{name}",
         lambda xp, x, u: getattr(x.at[positions(xp, u[:, 0], x.shape[0]), ::-1], name)(u),
-        "n + 1, k + 1; m, k + 1",
+        shapes,
         oracle=lambda xp, x, u: updated(ufunc, x, (positions(xp, u[:, 0], len(x)), slice(None, None, -1)), u),
         **options,
     )
@@ -113,7 +113,8 @@ CASES = [
         ),
     ),
     update("add", np.add),
-    update("multiply", np.multiply, inputs=NEAR_ONE),
+    # Its second derivative is slow to compile for a symbolic count of updates, which test_indexing.py covers.
+    update("multiply", np.multiply, "n + 1, 2; 7, 2", inputs=NEAR_ONE),
     update("min", np.minimum, refuses="c"),
     update("max", np.maximum, refuses="c"),
     Exact(
