@@ -115,3 +115,12 @@ def test_a_newer_format_is_refused(folder, tmp_path):
     (tmp_path / "newer.vmfb").write_bytes(body + hashlib.sha256(body).digest() + whole[-14:])
     with pytest.raises(tfc.ArtifactError, match=r"(?s)format 2.*Upgrade"):
         tfc.load(tmp_path / "newer.vmfb")
+
+
+@pytest.mark.skipif("x86-64-v2" not in tfc.devices("cpu")[0].archs, reason="the artefact holds x86-64 code")
+def test_an_artefact_of_the_first_release_runs():
+    model = tfc.load(Path(__file__).parent / "released" / "format_1.vmfb")
+    value, gradient = model.loss_value_and_grad([2.0, -3.0, 5.0], [2, 1, 2, 0])
+    assert (float(value), gradient.tolist()) == (54, [4, 0, 20])
+    with pytest.raises(tfc.IndexingError, match="index 7 is out of range"):
+        model.loss([1.0], [7])
