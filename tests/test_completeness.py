@@ -119,6 +119,8 @@ def test_every_public_function_has_a_row():
     for case in CASES:
         case.formula(Spy(tfc, used), *map(tfc.asarray, case.arguments(case.dtypes()[0], SMALL)))
     public = {name: f for name, f in vars(tfc).items() if inspect.isfunction(f) and name not in NOT_ARRAY_FUNCTIONS}
-    public |= {f"{m.__name__}.{name}": getattr(m, name) for m in (tfc.linalg, tfc.special) for name in m.__all__}
+    public |= {
+        f"{m.__name__}.{name}": getattr(m, name) for m in (tfc.fft, tfc.linalg, tfc.special) for name in m.__all__
+    }
     missing = sorted(name for name, function in public.items() if function not in used)
     assert not missing, f"these need a row in tests/op_cases: {missing}"

@@ -23,7 +23,7 @@ from numpy import (
     uint64,
 )
 
-from tfc import linalg, special
+from tfc import fft, linalg, special
 from tfc.frontend import indexing as _indexing
 from tfc.frontend import operators as _operators
 from tfc.frontend.array import Array
@@ -229,14 +229,18 @@ from tfc.frontend.selection import (
 from tfc.frontend.sizes import SymbolicSize as DimExpr
 from tfc.frontend.windows import dynamic_slice, dynamic_update_slice, gather, scatter
 from tfc.ir.errors import (
+    ActivityArityError,
     AdError,
     AllocationError,
     ArgumentError,
     ArtifactError,
     AxisError,
     CompileError,
+    ContextMismatchError,
+    ConvergenceError,
     DeviceError,
     DTypeError,
+    DuplicateRuleError,
     Error,
     GradientCheckError,
     InactiveError,
@@ -245,12 +249,14 @@ from tfc.ir.errors import (
     IRError,
     LimitError,
     LinAlgError,
+    MalformedFamilyIdError,
     MissingFunctionError,
     MissingRuleError,
     ModelError,
     NonIntegerIndexError,
     NonLinearError,
     NonScalarGradError,
+    NotALeafError,
     RangeError,
     ShapeError,
     SignatureError,

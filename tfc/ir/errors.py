@@ -79,6 +79,10 @@ class LinAlgError(Error, np.linalg.LinAlgError):
     """A factorisation or a solve failed."""
 
 
+class ConvergenceError(Error, RuntimeError):
+    """An iteration did not reach its tolerance."""
+
+
 class CompileError(Error, RuntimeError):
     """A program could not be compiled."""
 
@@ -131,6 +135,26 @@ class MissingRuleError(AdError, NotImplementedError):
     """An op on the path of a derivative has no rule."""
 
 
+class DuplicateRuleError(AdError, ValueError):
+    """A rule set has a rule for that family and role already."""
+
+
+class MalformedFamilyIdError(AdError, ValueError):
+    """The name of an extension op is not of the form `vendor.name.v1`."""
+
+
+class ActivityArityError(AdError, ValueError):
+    """An activity mask has not one entry for each input, or for each output."""
+
+
+class NotALeafError(AdError, ValueError):
+    """A tensor that is computed from others stands where a leaf of the graph must."""
+
+
+class ContextMismatchError(AdError, ValueError):
+    """Variables of two contexts, or a variable and a lazy tensor, meet in one op."""
+
+
 class NonLinearError(AdError, ValueError):
     """A function that is not linear was to be transposed."""
 
@@ -142,5 +166,8 @@ class GradientCheckError(AdError, AssertionError):
 # The errors that compiled code can raise, by the name under which a guard stores them.
 GUARD_ERRORS: dict[str, type[Error]] = {
     error.__name__: error
-    for error in (ArgumentError, IndexingError, LimitError, RangeError, ShapeError, SizeDivisionError)
+    for error in (
+        *(ArgumentError, ConvergenceError, IndexingError, LimitError, LinAlgError),
+        *(RangeError, ShapeError, SizeDivisionError),
+    )
 }

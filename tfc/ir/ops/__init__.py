@@ -1,5 +1,6 @@
 """The ops of the dialect, by family. Calling one builds it."""
 
+from tfc.ir.ops import factorizations, fourier
 from tfc.ir.ops.calls import call, call_compiled, jvp, linear_transpose, vjp
 from tfc.ir.ops.checks import check, guard
 from tfc.ir.ops.creation import bind_size, constant, iota, size

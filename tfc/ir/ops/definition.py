@@ -31,13 +31,19 @@ class Op:
 
     The type rule's positional parameters are the operands. Its keyword-only ones are the attributes,
     and their annotations say how MLIR stores them. It returns a type, or a list of types.
+
+    A `library` op is the work of LAPACK or an FFT library. The compiled module calls the host, which runs its
+    reference. Its operands and results all start with the same batch axes, of which its attributes say nothing.
     """
 
-    def __init__(self, name: str, type_rule: Callable[..., Any], elementwise: bool, effect: bool) -> None:
+    def __init__(
+        self, name: str, type_rule: Callable[..., Any], elementwise: bool, effect: bool, library: bool
+    ) -> None:
         self.name = name
         self.type_rule = type_rule
         self.is_elementwise = elementwise
         self.has_effect = effect
+        self.is_library = library
         self.signature = inspect.signature(type_rule)
         self.attribute_kinds: dict[str, str] = {
             p.name: p.annotation for p in self.signature.parameters.values() if p.kind is p.KEYWORD_ONLY
@@ -91,8 +97,10 @@ class Op:
         return result
 
 
-def defop(name: str = "", *, elementwise: bool = False, effect: bool = False) -> Callable[[Any], Op]:
-    return lambda type_rule: Op(name or type_rule.__name__, type_rule, elementwise, effect)
+def defop(
+    name: str = "", *, elementwise: bool = False, effect: bool = False, library: bool = False
+) -> Callable[[Any], Op]:
+    return lambda type_rule: Op(name or type_rule.__name__, type_rule, elementwise, effect, library)
 
 
 def require(condition: bool, message: str, *found: object, error: type[Error] = ShapeError) -> None:

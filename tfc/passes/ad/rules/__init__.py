@@ -1,6 +1,6 @@
 """The linearize and transpose rules of each op, by family."""
 
-from tfc.passes.ad.rules import calls, elementwise, indexing, linalg, reduce, shape
+from tfc.passes.ad.rules import calls, elementwise, factorizations, fourier, indexing, linalg, reduce, shape
 from tfc.passes.ad.rules.registry import LINEARIZE_RULES, TRANSPOSE_RULES, differentiable_operands
 
 __all__ = [
@@ -9,6 +9,8 @@ __all__ = [
     "calls",
     "differentiable_operands",
     "elementwise",
+    "factorizations",
+    "fourier",
     "indexing",
     "linalg",
     "reduce",

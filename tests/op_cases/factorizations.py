@@ -1,0 +1,3 @@
+"""Rows of the factorisations and solves."""
+
+CASES = []

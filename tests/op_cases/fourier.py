@@ -1,0 +1,3 @@
+"""Rows of the Fourier transforms."""
+
+CASES = []

@@ -1,0 +1,3 @@
+"""Discrete Fourier transforms, with NumPy's names."""
+
+__all__: list[str] = []
