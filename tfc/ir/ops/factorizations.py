@@ -1,1 +1,0 @@
-"""Factorisations and solves, by LAPACK."""

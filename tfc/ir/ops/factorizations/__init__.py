@@ -1,0 +1,26 @@
+"""Factorisations and solves, by LAPACK. Each works on the last two axes of a stack of matrices."""
+
+from tfc.ir.ops.factorizations.functions import cofactor, det, expm, slogdet
+from tfc.ir.ops.factorizations.perturbation import leading_triplets, resolvent, singular_resolvent
+from tfc.ir.ops.factorizations.spectral import eig, eigh, eigvalsh, svd, svdvals
+from tfc.ir.ops.factorizations.triangular import cholesky, lu, lu_solve, qr, solve_triangular
+
+__all__ = [
+    "cholesky",
+    "cofactor",
+    "det",
+    "eig",
+    "eigh",
+    "eigvalsh",
+    "expm",
+    "leading_triplets",
+    "lu",
+    "lu_solve",
+    "qr",
+    "resolvent",
+    "singular_resolvent",
+    "slogdet",
+    "solve_triangular",
+    "svd",
+    "svdvals",
+]

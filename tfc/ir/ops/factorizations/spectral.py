@@ -1,0 +1,95 @@
+"""Singular values and eigenvalues, with their vectors."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfc.ir.ops.definition import defop
+from tfc.ir.ops.factorizations.matrices import (
+    for_each_matrix,
+    matrix_sizes,
+    require_convergence,
+    require_finite,
+    routine,
+    square_sizes,
+    workspace,
+)
+from tfc.ir.types import TensorType, real_dtype
+
+
+@defop(library=True)
+def svd(a: TensorType) -> list[TensorType]:
+    """The thin decomposition `u, s, vh`, with `s` descending."""
+    batch, m, n, k = matrix_sizes(a)
+    return [a.with_shape((*batch, m, k)), TensorType(real_dtype(a.dtype), (*batch, k)), a.with_shape((*batch, k, n))]
+
+
+@defop(library=True)
+def svdvals(a: TensorType) -> TensorType:
+    """The `s` of `svd` alone."""
+    return svd.type_rule(a)[1]
+
+
+@for_each_matrix(svd)
+def _svd(a: np.ndarray, vectors: bool = True) -> list[np.ndarray]:
+    require_finite("svd", a)
+    # Divide and conquer is the faster one, and QR iteration converges on more matrices.
+    for driver in ("gesdd", "gesvd"):
+        length = workspace(driver, a.dtype, *a.shape, compute_uv=vectors, full_matrices=False)
+        *factors, info = routine(driver, a.dtype)(a, compute_uv=vectors, full_matrices=False, lwork=length)
+        if not info:
+            break
+    require_convergence("svd", info)
+    return factors
+
+
+for_each_matrix(svdvals)(lambda a: _svd(a, vectors=False)[1])
+
+
+@defop(library=True)
+def eigh(a: TensorType) -> list[TensorType]:
+    """The ascending eigenvalues and the eigenvectors of `a`, which is Hermitian, as its tangents must be."""
+    batch, n = square_sizes(a)
+    return [TensorType(real_dtype(a.dtype), (*batch, n)), a]
+
+
+@defop(library=True)
+def eigvalsh(a: TensorType) -> TensorType:
+    """The eigenvalues of `eigh` alone."""
+    return eigh.type_rule(a)[0]
+
+
+@for_each_matrix(eigh)
+def _eigh(a: np.ndarray, vectors: bool = True) -> list[np.ndarray]:
+    require_finite("eigh", a)
+    length = workspace("syevd", a.dtype, len(a), compute_v=vectors, lower=True)
+    *factors, info = routine("syevd", a.dtype)(a, compute_v=vectors, lower=True, lwork=length)
+    require_convergence("eigh", info)
+    return factors
+
+
+for_each_matrix(eigvalsh)(lambda a: _eigh(a, vectors=False)[0])
+
+
+@defop(library=True)
+def eig(a: TensorType) -> list[TensorType]:
+    """The eigenvalues and the right eigenvectors, both complex."""
+    batch, n = square_sizes(a)
+    dtype = np.result_type(a.dtype, 1j)
+    return [TensorType(dtype, (*batch, n)), a.with_dtype(dtype)]
+
+
+@for_each_matrix(eig)
+def _eig(a: np.ndarray) -> list[np.ndarray]:
+    require_finite("eig", a)
+    length = workspace("geev", a.dtype, len(a), compute_vl=False)
+    *values, _, packed, info = routine("geev", a.dtype)(a, compute_vl=False, lwork=length)
+    require_convergence("eig", info)
+    if a.dtype.kind == "c":
+        return [values[0], packed]
+    # The vectors of a conjugate pair come as two real columns: the real part, then the imaginary part.
+    (real, imag), vectors = values, packed + 0j
+    (firsts,) = np.nonzero(imag > 0)
+    vectors[:, firsts] += 1j * packed[:, firsts + 1]
+    vectors[:, firsts + 1] = vectors[:, firsts].conj()
+    return [real + 1j * imag, vectors]

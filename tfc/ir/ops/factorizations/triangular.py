@@ -1,0 +1,112 @@
+"""The factorisations with a triangular factor, and the solves that use them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfc.ir.errors import LinAlgError
+from tfc.ir.ops.definition import defop
+from tfc.ir.ops.factorizations.matrices import (
+    for_each_matrix,
+    matrix_sizes,
+    require_finite,
+    require_type,
+    routine,
+    square_sizes,
+    workspace,
+)
+from tfc.ir.types import BOOL, INT64, TensorType
+
+_CONJUGATE_TRANSPOSE = 2
+
+
+@defop(library=True)
+def qr(a: TensorType) -> list[TensorType]:
+    """The thin factors `q` and `r`, and for each column whether Householder's method had to reflect it."""
+    batch, m, n, k = matrix_sizes(a)
+    return [a.with_shape((*batch, m, k)), a.with_shape((*batch, k, n)), TensorType(BOOL, (*batch, k))]
+
+
+@for_each_matrix(qr)
+def _qr(a: np.ndarray) -> list[np.ndarray]:
+    require_finite("qr", a)
+    k, length = min(a.shape), workspace("geqrf", a.dtype, *a.shape)
+    packed, scales, _, _ = routine("geqrf", a.dtype)(a, lwork=length)
+    r = np.triu(packed[:k])
+    q, _, _ = routine("orgqr", a.dtype)(packed[:, :k], scales, lwork=length, overwrite_a=True)
+    return [q, r, scales != 0]
+
+
+@defop(library=True)
+def cholesky(a: TensorType) -> TensorType:
+    """The lower factor of `a`, which is Hermitian, as its tangents must be."""
+    square_sizes(a)
+    return a
+
+
+@for_each_matrix(cholesky)
+def _cholesky(a: np.ndarray) -> np.ndarray:
+    require_finite("cholesky", a)
+    factor, info = routine("potrf", a.dtype)(a, lower=True)
+    if info:
+        message = f"cholesky: the matrix is not positive definite, from its leading block of size {info} on"
+        raise LinAlgError(message, "Add a multiple of the identity, or use eigh.")
+    return factor
+
+
+@defop(library=True)
+def lu(a: TensorType) -> list[TensorType]:
+    """Both factors in one matrix, the row that each step swapped in, and the `order` with `a[order] = l @ u`."""
+    batch, m, _, k = matrix_sizes(a)
+    return [a, TensorType(INT64, (*batch, k)), TensorType(INT64, (*batch, m))]
+
+
+@for_each_matrix(lu)
+def _lu(a: np.ndarray) -> list[np.ndarray]:
+    require_finite("lu", a)
+    packed, swaps, _ = routine("getrf", a.dtype)(a)
+    order = list(range(len(a)))
+    for step, row in enumerate(swaps.tolist()):
+        order[step], order[row] = order[row], order[step]
+    return [packed, swaps.astype(INT64), np.array(order, INT64)]
+
+
+def _solution_type(a: TensorType, b: TensorType) -> TensorType:
+    batch, n = square_sizes(a)
+    require_type(b, a.dtype, *batch, n, *b.shape[-1:])
+    return b
+
+
+def _require_pivots(triangle: np.ndarray) -> None:
+    if not triangle.diagonal().all():
+        message = f"the matrix is singular: pivot {np.argmin(triangle.diagonal() != 0)} is zero"
+        raise LinAlgError(message, "For a matrix that may be singular, use lstsq, pinv or svd.")
+
+
+@defop(library=True)
+def lu_solve(a: TensorType, packed: TensorType, swaps: TensorType, b: TensorType, *, adjoint: bool) -> TensorType:
+    """`x` with `a @ x = b`, or `a^H @ x = b`. It is computed from the results of `lu`, and differentiated in `a`."""
+    require_type(packed, a.dtype, *a.shape)
+    require_type(swaps, INT64, *a.shape[:-1])
+    return _solution_type(a, b)
+
+
+@for_each_matrix(lu_solve)
+def _lu_solve(a: np.ndarray, packed: np.ndarray, swaps: np.ndarray, b: np.ndarray, *, adjoint: bool) -> np.ndarray:
+    _require_pivots(packed)
+    return routine("getrs", a.dtype)(packed, swaps, b, trans=_CONJUGATE_TRANSPOSE * adjoint)[0]
+
+
+@defop(library=True)
+def solve_triangular(a: TensorType, b: TensorType, *, lower: bool, unit_diagonal: bool, adjoint: bool) -> TensorType:
+    """`x` with `a @ x = b`, or `a^H @ x = b`. Only one triangle of `a` is read."""
+    return _solution_type(a, b)
+
+
+@for_each_matrix(solve_triangular)
+def _solve_triangular(a: np.ndarray, b: np.ndarray, *, lower: bool, unit_diagonal: bool, adjoint: bool) -> np.ndarray:
+    if not np.isfinite(a).all():
+        require_finite("solve_triangular", np.tril(a if lower else a.T, -unit_diagonal))
+    if not unit_diagonal:
+        _require_pivots(a)
+    return routine("trsm", a.dtype)(1, a, b, lower=lower, trans_a=_CONJUGATE_TRANSPOSE * adjoint, diag=unit_diagonal)

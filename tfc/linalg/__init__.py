@@ -1,0 +1,56 @@
+"""Linear algebra, with NumPy's names. Matrices are the last two axes, and the axes before them are a batch."""
+
+from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.manipulation import matrix_transpose
+from tfc.frontend.products import matmul, tensordot, vecdot
+from tfc.ir.errors import LinAlgError as LinAlgError
+from tfc.linalg.eigen import eig, eigh, eigvals, eigvalsh
+from tfc.linalg.functions import det, expm, matrix_power, slogdet
+from tfc.linalg.least_squares import lstsq, pinv
+from tfc.linalg.norms import cond, matrix_norm, norm, vector_norm
+from tfc.linalg.products import cross, diagonal, multi_dot, outer, trace
+from tfc.linalg.singular import low_rank, matrix_rank, svd, svd_truncated, svdvals
+from tfc.linalg.solves import inv, solve, solve_triangular, tensorinv, tensorsolve
+from tfc.linalg.triangular import cholesky, lu, qr
+
+__all__ = [
+    "cholesky",
+    "cond",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "expm",
+    "inv",
+    "low_rank",
+    "lstsq",
+    "lu",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
+    "norm",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "svd",
+    "svd_truncated",
+    "svdvals",
+    "tensordot",
+    "tensorinv",
+    "tensorsolve",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]
+
+for _name in __all__:
+    numpy_function(globals()[_name], f"linalg.{_name}")

@@ -1,0 +1,65 @@
+"""Turning arguments into stacks of matrices that LAPACK takes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfc.frontend.array import Array
+from tfc.frontend.broadcasting import with_shape
+from tfc.frontend.conversion import ArrayLike, as_array, cast
+from tfc.frontend.creation import eye, tri
+from tfc.frontend.elementwise import where
+from tfc.frontend.trace import guard
+from tfc.ir.errors import DTypeError, LinAlgError, ShapeError
+from tfc.ir.relations import equal
+from tfc.ir.types import is_inexact
+
+
+class MatrixShapeError(ShapeError, LinAlgError):
+    """An operand is not a matrix, or not square, which NumPy reports as a `LinAlgError`."""
+
+
+def in_common_precision(name: str, *operands: ArrayLike) -> list[Array]:
+    """As in NumPy, integers count as float64."""
+    arrays = [as_array(x) for x in operands]
+    if any(x.dtype == np.float16 for x in arrays):
+        raise DTypeError(f"{name} does not take float16", "Convert the operand with .astype('float32').")
+    dtype = np.result_type(*(x.dtype if is_inexact(x.dtype) else np.float64 for x in arrays))
+    return [cast(x, dtype) for x in arrays]
+
+
+def require_matrices(name: str, x: Array) -> Array:
+    if x.ndim < 2:
+        raise MatrixShapeError(f"{name} takes a matrix or a stack of them, not {x._type}", "Reshape it to two axes.")
+    return x
+
+
+def require_square(name: str, x: Array) -> Array:
+    *batch, rows, columns = require_matrices(name, x)._type.shape
+    message = f"{name} takes square matrices, not {x._type}"
+    if equal(rows, columns).decide() is False:
+        raise MatrixShapeError(message)
+    guard(equal(rows, columns), message, error=LinAlgError)
+    side = columns if isinstance(columns, int) else rows
+    return with_shape(x, (*batch, side, side))
+
+
+def as_matrices(name: str, a: ArrayLike) -> Array:
+    return require_matrices(name, *in_common_precision(name, a))
+
+
+def as_square(name: str, a: ArrayLike) -> Array:
+    return require_square(name, *in_common_precision(name, a))
+
+
+def as_hermitian(name: str, a: ArrayLike, lower: bool = True) -> Array:
+    """The Hermitian matrix that one triangle of `a` stands for. The rest is not read, so its derivative is 0."""
+    x = as_square(name, a)
+    n = x.shape[-1]
+    is_lower = tri(n, dtype=bool)
+    hermitian = where(is_lower, x, adjoint(x)) if lower else where(is_lower, adjoint(x), x)
+    return where(eye(n, dtype=bool), x.real, hermitian) if x.dtype.kind == "c" else hermitian
+
+
+def adjoint(x: Array) -> Array:
+    return x.mT.conj() if x.dtype.kind == "c" else x.mT

@@ -1,0 +1,69 @@
+"""The factorisations with a triangular factor."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tfc.frontend.array import Array
+from tfc.frontend.bind import bind, bind_many
+from tfc.frontend.conversion import ArrayLike, cast
+from tfc.frontend.creation import eye, iota, zeros
+from tfc.frontend.diagonals import tril, triu
+from tfc.frontend.elementwise import where
+from tfc.frontend.manipulation import concatenate, window
+from tfc.frontend.reductions import argsort
+from tfc.ir.errors import ArgumentError, UnsupportedError
+from tfc.ir.ops import factorizations
+from tfc.ir.types import real_dtype
+from tfc.linalg.operands import adjoint, as_hermitian, as_matrices
+from tfc.linalg.solves import solve
+
+
+class QRResult(NamedTuple):
+    Q: Array
+    R: Array
+
+
+def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Array:
+    """`a = Q @ R`, with orthonormal columns in `Q`. "complete" makes `Q` square, and "r" gives `R` alone."""
+    if mode == "raw":
+        raise UnsupportedError('tfc\'s qr has no mode "raw"', 'Use "reduced", "complete" or "r".')
+    if mode not in ("reduced", "complete", "r"):
+        raise ArgumentError(f'qr: the mode must be "reduced", "complete" or "r", not {mode!r}')
+    q, r, reflected = bind_many(factorizations.qr, [as_matrices("qr", a)], {})
+    *batch, m, k = q._type.shape
+    if mode == "complete" and m != k:
+        q = concatenate([q, complement(q, reflected)], axis=-1)
+        r = concatenate([r, zeros((*batch, m - k, r._type.shape[-1]), r.dtype)], axis=-2)
+    return r if mode == "r" else QRResult(q, r)
+
+
+def complement(q: Array, reflected: Array) -> Array:
+    """The columns that follow `q` in the product of Householder's reflections, as a smooth function of `q`.
+
+    That product differs from the identity by a matrix of rank k, which its first k columns therefore decide.
+    """
+    m, k = q._type.shape[-2:]
+    # A column that needed no reflection counts as reflected with the other sign, which keeps the system regular.
+    units = eye(m, k, dtype=q.dtype)
+    moved = q - where(reflected[..., None, :], units, -units)
+    top, bottom = window(moved, q.ndim - 2, 0, k), window(moved, q.ndim - 2, k, m - k)
+    return eye(m, m - k, -k, q.dtype) + moved @ solve(adjoint(top), adjoint(bottom))
+
+
+def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
+    """The lower triangle `l` with `a = l @ l^H`, from that triangle of `a`. With `upper`, both are the upper one."""
+    factor = bind(factorizations.cholesky, as_hermitian("cholesky", a, lower=not upper))
+    return adjoint(factor) if upper else factor
+
+
+def lu(a: ArrayLike, permute_l: bool = False, *, p_indices: bool = False) -> tuple[Array, ...]:
+    """SciPy's `p, l, u` with `a = p @ l @ u`. `permute_l` gives `p @ l, u`, and `p_indices` has `a = l[p] @ u`."""
+    packed, swaps, order = bind_many(factorizations.lu, [as_matrices("lu", a)], {})
+    m, k = order._type.shape[-1], swaps._type.shape[-1]
+    lower = tril(window(packed, packed.ndim - 1, 0, k), -1) + eye(m, k, dtype=packed.dtype)
+    upper = triu(window(packed, packed.ndim - 2, 0, k))
+    permutation = cast(iota(m)[:, None] == order[..., None, :], real_dtype(packed.dtype))
+    if permute_l:
+        return permutation @ lower, upper
+    return argsort(order).astype("int32") if p_indices else permutation, lower, upper

@@ -1,1 +1,0 @@
-"""Rules of the factorisations and solves."""

@@ -1,0 +1,75 @@
+"""Rules of the eigendecompositions.
+
+Values that are equal to within rounding form a cluster. The tangents of its vectors have no part within the cluster,
+so its space is followed exactly, and `a` acts on that space as a matrix that need not stay diagonal.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfc.ir import ops
+from tfc.ir.module import Value
+from tfc.ir.ops.factorizations import eig, eigh, eigvalsh, resolvent
+from tfc.passes.ad.rules.factorizations.matrices import (
+    adjoint,
+    as_columns,
+    as_rows,
+    column_overlaps,
+    inverse,
+    inverse_gaps,
+    is_constant,
+    only,
+    overlaps,
+    product,
+)
+from tfc.passes.ad.rules.formulas import cast, conj, equals
+from tfc.passes.ad.rules.registry import Linear, linearize_rule, transpose_rule
+from tfc.passes.ad.zero import ZERO, Tangent, materialize
+
+
+def _eigenpairs(a: Value, w: Value, right: Value, left: Value, da: Value) -> list[Value]:
+    fixed, n = ops.stop_gradient(w), w.type.shape[-1]
+    gaps = cast(inverse_gaps(as_rows(fixed, n) - as_columns(fixed, n), fixed), a.type.dtype)
+    moved = product(da, right)
+    return [cast(column_overlaps(left, moved), w.type.dtype), resolvent(a, right, left, gaps, moved)]
+
+
+@linearize_rule(eigh)
+def _eigh(out: list[Value], a: Value, da: Value) -> list[Value]:
+    w, v = out
+    return _eigenpairs(a, w, v, v, da)
+
+
+@linearize_rule(eigvalsh)
+def _eigvalsh(w: Value, a: Value, da: Value) -> Value:
+    _, v = eigh(a)
+    return cast(column_overlaps(v, product(da, v)), w.type.dtype)
+
+
+@linearize_rule(eig)
+def _eig(out: list[Value], a: Value, da: Value) -> list[Value]:
+    # The lengths of the vectors drift, so `tfc.linalg.eig` normalises them afterwards.
+    w, v = out
+    return _eigenpairs(cast(a, v.type.dtype), w, v, adjoint(inverse(v)), cast(da, v.type.dtype))
+
+
+@linearize_rule(resolvent)
+def _resolvent(y: Value, a: Value, right: Value, left: Value, gaps: Value, p: Value, *tangents: Tangent) -> Value:
+    *moving, _, dp = tangents
+    if is_constant(*moving):
+        return resolvent(a, right, left, gaps, materialize(dp, p.type))
+    da, dright, dleft = (materialize(tangent, a.type) for tangent in moving)
+
+    def within_clusters(x: Value, z: Value) -> Value:
+        return only(equals(gaps, 0), overlaps(x, z))
+
+    # The derivative of  y w - a y = p - right within_clusters(left, p)  and of  within_clusters(left, y) = 0.
+    dw = within_clusters(left, product(da, right))
+    source = dp + product(da, y) - product(y, dw) - product(dright, within_clusters(left, p))
+    return resolvent(a, right, left, gaps, source) - product(right, within_clusters(dleft, y))
+
+
+@transpose_rule(resolvent, linear_in=(4,))
+def _transpose_resolvent(ct: Value, a: Value, right: Value, left: Value, gaps: Value, p: Linear) -> Any:
+    return ZERO, ZERO, ZERO, ZERO, resolvent(adjoint(a), left, right, conj(gaps), ct)

@@ -1,0 +1,97 @@
+"""Rules of the triangular factorisations and the solves."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfc.ir import ops
+from tfc.ir.module import Value, full
+from tfc.ir.ops.factorizations import cholesky, lu, lu_solve, qr, solve_triangular
+from tfc.passes.ad.rules.factorizations import matrices
+from tfc.passes.ad.rules.factorizations.matrices import (
+    as_columns,
+    diagonal_part,
+    identity,
+    leading,
+    overlaps,
+    product,
+    row_and_column,
+    triangle,
+)
+from tfc.passes.ad.rules.formulas import cast, is_complex
+from tfc.passes.ad.rules.registry import Linear, linearize_rule, transpose_rule
+from tfc.passes.ad.zero import ZERO, Tangent, materialize
+
+
+def _over_upper(x: Value, upper: Value) -> Value:
+    """`x upper^-1`."""
+    return matrices.adjoint(
+        solve_triangular(upper, matrices.adjoint(x), lower=False, unit_diagonal=False, adjoint=True)
+    )
+
+
+@linearize_rule(qr)
+def _qr(out: list[Value], a: Value, da: Value) -> list[Tangent]:
+    q, r, _ = out
+    (m, k), rotated = q.type.shape[-2:], overlaps(q, da)
+    # Only the first k columns decide q. A square q has no tangent outside its own span, which saves a product.
+    scaled = _over_upper(leading(rotated if m == k else da, k), leading(r, k))
+    inside = scaled if m == k else overlaps(q, scaled)
+    below = triangle(inside, lower=True, strict=True)
+    if is_complex(a):  # The diagonal of r stays real.
+        below += diagonal_part(inside) * 0.5
+    turn = below - matrices.adjoint(below)
+    dq = product(q, turn) if m == k else scaled + product(q, turn - inside)
+    return [dq, triangle(rotated - product(turn, r), lower=False), ZERO]
+
+
+@linearize_rule(cholesky)
+def _cholesky(factor: Value, a: Value, da: Value) -> Value:
+    options = {"lower": True, "unit_diagonal": False, "adjoint": False}
+    whitened = solve_triangular(factor, matrices.adjoint(solve_triangular(factor, da, **options)), **options)
+    return product(factor, triangle(whitened, lower=True, strict=True) + diagonal_part(whitened) * 0.5)
+
+
+@linearize_rule(lu)
+def _lu(out: list[Value], a: Value, da: Value) -> list[Tangent]:
+    packed, swaps, order = out
+    (m, n), k = a.type.shape[-2:], swaps.type.shape[-1]
+    sources = as_columns(order, m)
+    permuted = product(cast(ops.eq(sources, row_and_column(sources.type)[1]), a.type.dtype), da)
+    tall, square = leading(packed, m, k), leading(packed, k, k)
+    lower, upper = triangle(tall, lower=True, strict=True) + identity(tall.type), triangle(leading(packed, k, n), False)
+    from_left = solve_triangular(square, leading(permuted, k, n), lower=True, unit_diagonal=True, adjoint=False)
+    from_right, from_both = _over_upper(leading(permuted, m, k), square), _over_upper(leading(from_left, k), square)
+    dlower = triangle(from_right - product(lower, triangle(from_both, lower=False)), lower=True, strict=True)
+    dupper = triangle(from_left - product(triangle(from_both, lower=True, strict=True), upper), lower=False)
+    placement = {"starts": (0,) * a.type.rank, "strides": (1,) * a.type.rank, "shape": a.type.shape}
+    zero = full(a.type.with_shape(()), 0)
+    return [ops.pad(dlower, zero, **placement) + ops.pad(dupper, zero, **placement), ZERO, ZERO]
+
+
+def _residual(x: Value, da: Tangent, db: Tangent, adjoint: bool) -> Value:
+    """`db - da x`."""
+    return materialize(db - (overlaps if adjoint else product)(da, x) if isinstance(da, Value) else db, x.type)
+
+
+@linearize_rule(lu_solve)
+def _lu_solve(x: Value, a: Value, packed: Value, swaps: Value, b: Value, *tangents: Tangent, adjoint: bool) -> Value:
+    da, _, _, db = tangents
+    return lu_solve(a, packed, swaps, _residual(x, da, db, adjoint), adjoint=adjoint)
+
+
+@transpose_rule(lu_solve, linear_in=(3,))
+def _transpose_lu_solve(ct: Value, a: Value, packed: Value, swaps: Value, b: Linear, adjoint: bool) -> Any:
+    return ZERO, ZERO, ZERO, lu_solve(a, packed, swaps, ct, adjoint=not adjoint)
+
+
+@linearize_rule(solve_triangular)
+def _solve_triangular(x: Value, a: Value, b: Value, da: Tangent, db: Tangent, **options: bool) -> Value:
+    if isinstance(da, Value):
+        da = triangle(da, options["lower"], strict=options["unit_diagonal"])
+    return solve_triangular(a, _residual(x, da, db, options["adjoint"]), **options)
+
+
+@transpose_rule(solve_triangular, linear_in=(1,))
+def _transpose_solve_triangular(ct: Value, a: Value, b: Linear, adjoint: bool, **options: bool) -> Any:
+    return ZERO, solve_triangular(a, ct, adjoint=not adjoint, **options)
