@@ -12,6 +12,7 @@ from tfc.frontend.diagonals import tril, triu
 from tfc.frontend.elementwise import where
 from tfc.frontend.manipulation import concatenate, window
 from tfc.frontend.reductions import argsort
+from tfc.frontend.sizes import as_size
 from tfc.ir.errors import ArgumentError, UnsupportedError
 from tfc.ir.ops import factorizations
 from tfc.ir.types import real_dtype
@@ -48,7 +49,7 @@ def complement(q: Array, reflected: Array) -> Array:
     units = eye(m, k, dtype=q.dtype)
     moved = q - where(reflected[..., None, :], units, -units)
     top, bottom = window(moved, q.ndim - 2, 0, k), window(moved, q.ndim - 2, k, m - k)
-    return eye(m, m - k, -k, q.dtype) + moved @ solve(adjoint(top), adjoint(bottom))
+    return eye(m, m - k, as_size(-k), q.dtype) + moved @ solve(adjoint(top), adjoint(bottom))
 
 
 def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
@@ -63,6 +64,7 @@ def lu(a: ArrayLike, permute_l: bool = False, *, p_indices: bool = False) -> tup
     m, k = order._type.shape[-1], swaps._type.shape[-1]
     lower = tril(window(packed, packed.ndim - 1, 0, k), -1) + eye(m, k, dtype=packed.dtype)
     upper = triu(window(packed, packed.ndim - 2, 0, k))
+    order = where(as_size(k) == 0, iota(m), order)  # Nothing was factorised.
     permutation = cast(iota(m)[:, None] == order[..., None, :], real_dtype(packed.dtype))
     if permute_l:
         return permutation @ lower, upper

@@ -13,18 +13,16 @@ import numpy as np
 from tfc.ir import dims
 from tfc.ir.dims import Dim, Shape
 from tfc.ir.errors import DTypeError, LinAlgError
+from tfc.ir.lapack import NOT_FINITE, PREFIXES, Problem, full_name
 from tfc.ir.ops.definition import Op, require
 from tfc.ir.types import TensorType
 
 Reference = Callable[..., Any]
 
-_PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
-_COMPLEX_NAMES = {"syevd": "heevd", "syevd_lwork": "heevd_lwork", "orgqr": "ungqr"}
-
 
 def matrix_sizes(a: TensorType) -> tuple[Shape, Dim, Dim, Dim]:
     """The batch axes, the rows, the columns, and the smaller of those two."""
-    require(a.dtype.char in _PREFIXES, "takes single or double precision, not {}", a, error=DTypeError)
+    require(a.dtype.char in PREFIXES, "takes single or double precision, not {}", a, error=DTypeError)
     require(a.rank >= 2, "{} is not a matrix", a)
     rows, columns = a.shape[-2:]
     return a.shape[:-2], rows, columns, dims.minimum(rows, columns)
@@ -48,9 +46,7 @@ def scipy_linalg() -> Any:
 
 @cache
 def routine(name: str, dtype: np.dtype) -> Any:
-    """The routine of LAPACK or BLAS for `dtype`, by the name of the real one, less its first letter."""
-    full_name = _PREFIXES[dtype.char] + (_COMPLEX_NAMES.get(name, name) if dtype.kind == "c" else name)
-    return getattr(scipy_linalg().lapack, full_name, None) or getattr(scipy_linalg().blas, full_name)
+    return getattr(scipy_linalg().lapack, full_name(name, dtype))
 
 
 @lru_cache(maxsize=4096)
@@ -61,24 +57,23 @@ def workspace(name: str, dtype: np.dtype, *sizes: int, **options: int) -> int:
     return max(math.ceil(length * (1 + 2**-22)), 1)
 
 
+def require_zero(info: int, name: str, problem: Problem) -> None:
+    if info:
+        raise LinAlgError(f"{name}: {problem.message.format(info)}", problem.hint)
+
+
 def require_finite(name: str, a: np.ndarray) -> None:
     """LAPACK promises nothing for such input, not even to return."""
-    if not np.isfinite(a).all():
-        raise LinAlgError(f"{name}: the matrix holds NaN or infinity", "Look for the step that overflows or gives NaN.")
-
-
-def require_convergence(name: str, info: int) -> None:
-    if info:
-        raise LinAlgError(f"{name} did not converge (LAPACK gave info = {info})", "Rescale the matrix.")
+    require_zero(not np.isfinite(a).all(), name, NOT_FINITE)
 
 
 def for_each_matrix(op: Op) -> Callable[[Reference], Reference]:
-    """Give `op` its reference, from a function of one matrix of each stack. Empty operands give zeros."""
+    """Give `op` its reference, from a function of one matrix of each stack. Empty matrices give zeros."""
 
     def register(function: Reference) -> Reference:
         @op.reference
         def _(*operands: np.ndarray, **attributes: Any) -> Any:
-            batch, is_empty = operands[0].shape[:-2], not (operands[0].size and operands[-1].size)
+            batch, is_empty = operands[0].shape[:-2], not operands[0].size
             if not batch and not is_empty:
                 return function(*operands, **attributes)
             types: Any = op.infer([TensorType(x.dtype, x.shape) for x in operands], attributes)

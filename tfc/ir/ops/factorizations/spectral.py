@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from tfc.ir.lapack import NO_CONVERGENCE
 from tfc.ir.ops.definition import defop
 from tfc.ir.ops.factorizations.matrices import (
     for_each_matrix,
     matrix_sizes,
-    require_convergence,
     require_finite,
+    require_zero,
     routine,
     square_sizes,
     workspace,
@@ -39,7 +40,7 @@ def _svd(a: np.ndarray, vectors: bool = True) -> list[np.ndarray]:
         *factors, info = routine(driver, a.dtype)(a, compute_uv=vectors, full_matrices=False, lwork=length)
         if not info:
             break
-    require_convergence("svd", info)
+    require_zero(info, "svd", NO_CONVERGENCE)
     return factors
 
 
@@ -64,7 +65,7 @@ def _eigh(a: np.ndarray, vectors: bool = True) -> list[np.ndarray]:
     require_finite("eigh", a)
     length = workspace("syevd", a.dtype, len(a), compute_v=vectors, lower=True)
     *factors, info = routine("syevd", a.dtype)(a, compute_v=vectors, lower=True, lwork=length)
-    require_convergence("eigh", info)
+    require_zero(info, "eigh", NO_CONVERGENCE)
     return factors
 
 
@@ -84,7 +85,7 @@ def _eig(a: np.ndarray) -> list[np.ndarray]:
     require_finite("eig", a)
     length = workspace("geev", a.dtype, len(a), compute_vl=False)
     *values, _, packed, info = routine("geev", a.dtype)(a, compute_vl=False, lwork=length)
-    require_convergence("eig", info)
+    require_zero(info, "eig", NO_CONVERGENCE)
     if a.dtype.kind == "c":
         return [values[0], packed]
     # The vectors of a conjugate pair come as two real columns: the real part, then the imaginary part.

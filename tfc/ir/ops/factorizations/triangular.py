@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.ir.errors import LinAlgError
+from tfc.ir.lapack import NOT_DEFINITE, SINGULAR
 from tfc.ir.ops.definition import defop
 from tfc.ir.ops.factorizations.matrices import (
     for_each_matrix,
     matrix_sizes,
     require_finite,
     require_type,
+    require_zero,
     routine,
     square_sizes,
     workspace,
@@ -48,9 +49,7 @@ def cholesky(a: TensorType) -> TensorType:
 def _cholesky(a: np.ndarray) -> np.ndarray:
     require_finite("cholesky", a)
     factor, info = routine("potrf", a.dtype)(a, lower=True)
-    if info:
-        message = f"cholesky: the matrix is not positive definite, from its leading block of size {info} on"
-        raise LinAlgError(message, "Add a multiple of the identity, or use eigh.")
+    require_zero(info, "cholesky", NOT_DEFINITE)
     return factor
 
 
@@ -77,12 +76,6 @@ def _solution_type(a: TensorType, b: TensorType) -> TensorType:
     return b
 
 
-def _require_pivots(triangle: np.ndarray) -> None:
-    if not triangle.diagonal().all():
-        message = f"the matrix is singular: pivot {np.argmin(triangle.diagonal() != 0)} is zero"
-        raise LinAlgError(message, "For a matrix that may be singular, use lstsq, pinv or svd.")
-
-
 @defop(library=True)
 def lu_solve(a: TensorType, packed: TensorType, swaps: TensorType, b: TensorType, *, adjoint: bool) -> TensorType:
     """`x` with `a @ x = b`, or `a^H @ x = b`. It is computed from the results of `lu`, and differentiated in `a`."""
@@ -93,7 +86,8 @@ def lu_solve(a: TensorType, packed: TensorType, swaps: TensorType, b: TensorType
 
 @for_each_matrix(lu_solve)
 def _lu_solve(a: np.ndarray, packed: np.ndarray, swaps: np.ndarray, b: np.ndarray, *, adjoint: bool) -> np.ndarray:
-    _require_pivots(packed)
+    if not packed.diagonal().all():
+        require_zero(int(np.argmin(packed.diagonal() != 0)) + 1, "lu_solve", SINGULAR)
     return routine("getrs", a.dtype)(packed, swaps, b, trans=_CONJUGATE_TRANSPOSE * adjoint)[0]
 
 
@@ -107,6 +101,6 @@ def solve_triangular(a: TensorType, b: TensorType, *, lower: bool, unit_diagonal
 def _solve_triangular(a: np.ndarray, b: np.ndarray, *, lower: bool, unit_diagonal: bool, adjoint: bool) -> np.ndarray:
     if not np.isfinite(a).all():
         require_finite("solve_triangular", np.tril(a if lower else a.T, -unit_diagonal))
-    if not unit_diagonal:
-        _require_pivots(a)
-    return routine("trsm", a.dtype)(1, a, b, lower=lower, trans_a=_CONJUGATE_TRANSPOSE * adjoint, diag=unit_diagonal)
+    x, info = routine("trtrs", a.dtype)(a, b, lower=lower, trans=_CONJUGATE_TRANSPOSE * adjoint, unitdiag=unit_diagonal)
+    require_zero(info, "solve_triangular", SINGULAR)
+    return x

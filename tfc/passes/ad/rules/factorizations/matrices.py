@@ -89,9 +89,8 @@ def inverse_gaps(gaps: Value, values: Value) -> Value:
     """`1 / gaps`, and 0 where a gap is no more than the rounding errors in the spectrum `values`."""
     limits, last = np.finfo(real_dtype(values.type.dtype)), values.type.rank - 1
     largest = ops.reduce_max(ops.abs(values), axes=(last,))
-    root = ops.sqrt(cast(ops.size(value=values.type.shape[last]), limits.dtype))
-    # LAPACK splits equal values by an amount that grows slowly with the size. This is a few times as much.
-    rounding = ops.broadcast((16 + 4 * root) * float(limits.eps), shape=largest.type.shape, axes=())
-    resolution = ops.maximum(largest * rounding, largest.like(limits.tiny))
+    # LAPACK alone splits equal values by up to about 30 eps, and the steps before it add more. A gap that is just above
+    # the noise would magnify it, so double precision leaves a wide margin: this is 8192 eps, and 54 in single.
+    resolution = ops.maximum(largest * float(limits.eps) ** 0.75, largest.like(limits.tiny))
     is_noise = ops.le(ops.abs(gaps), ops.broadcast(resolution, shape=gaps.type.shape, axes=tuple(range(last))))
     return ops.select(is_noise, gaps.like(0), 1 / gaps)

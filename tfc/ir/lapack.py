@@ -1,0 +1,44 @@
+"""What compiled code, the runtime and the references agree on about LAPACK: its routines, and its failures."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+# A module that calls LAPACK from its kernels imports this function, which gives the address of a table of routines.
+LIBRARY, TABLE_MODULE, TABLE_FUNCTION = "LAPACK", "tfc_lapack", "table"
+
+PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
+_COMPLEX_NAMES = {"syevd": "heevd", "syevd_lwork": "heevd_lwork", "orgqr": "ungqr"}
+
+
+def full_name(name: str, dtype: np.dtype) -> str:
+    """The routine for `dtype`, from the name of the real one, less its first letter."""
+    return PREFIXES[dtype.char] + (_COMPLEX_NAMES.get(name, name) if dtype.kind == "c" else name)
+
+
+# Compiled files hold positions in this table, so it may only grow at its end.
+TABLE = [
+    full_name(name, np.dtype(char))
+    for name in ("gesdd", "gesvd", "syevd", "geqrf", "orgqr", "potrf", "getrf", "getrs", "trtrs")
+    for char in PREFIXES
+]
+
+
+class Problem(NamedTuple):
+    """The text of a `LinAlgError`. LAPACK's `info` fills `{0}`."""
+
+    message: str
+    hint: str
+
+
+NOT_FINITE = Problem("the matrix holds NaN or infinity", "Look for the step that overflows or gives NaN.")
+NO_CONVERGENCE = Problem("the iteration did not converge (LAPACK gave info = {0})", "Rescale the matrix.")
+NOT_DEFINITE = Problem(
+    "the matrix is not positive definite: its leading block of size {0} is not",
+    "Add a multiple of the identity, or use eigh.",
+)
+SINGULAR = Problem(
+    "the matrix is singular: pivot number {0} is zero", "For a matrix that may be singular, use lstsq, pinv or svd."
+)
