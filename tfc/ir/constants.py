@@ -31,4 +31,4 @@ def is_zero(value: Value) -> bool:
     while step := value.produced_by(*REARRANGING, ops.convert):
         value = step.operands[0]
     constant = constant_of(value)
-    return constant is not None and not constant.any()
+    return bool(value.produced_by(ops.zero_map)) if constant is None else not constant.any()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -93,6 +94,15 @@ def parse_relation(text: str) -> Relation:
     if kind not in _RELATIONS or not rest.endswith(")") or len(sides := parse_shape(rest[:-1])) != 2:
         raise SignatureError(f"{text!r} is not a relation", "Write eq(a, b), ne(a, b) or le(a, b).")
     return _RELATIONS[kind](*sides)
+
+
+def format_shapes(shapes: Iterable[Shape]) -> str:
+    return ", ".join(f"[{format_shape(shape)}]" for shape in shapes)
+
+
+def parse_shapes(text: str) -> tuple[Shape, ...]:
+    """As in `[n, 3], [], [k]`."""
+    return tuple(map(parse_shape, re.findall(r"\[(.*?)\]", text)))
 
 
 def format_relation(relation: Relation) -> str:

@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.ir import bindings as mlir
-from tfc.ir.dim_text import format_relation, format_shape, parse_dim, parse_relation, parse_shape
+from tfc.ir.dim_text import (
+    format_relation,
+    format_shape,
+    format_shapes,
+    parse_dim,
+    parse_relation,
+    parse_shape,
+    parse_shapes,
+)
 from tfc.ir.errors import IRError, LimitError
 from tfc.ir.source import SourceLine
 from tfc.ir.types import DTYPES, TensorType
@@ -138,5 +146,6 @@ CODECS: dict[str, Codec] = {
     "np.ndarray": Codec(_encode_array, _decode_array),
     "Dim": _opaque_codec("dim", str, parse_dim),
     "Shape": _opaque_codec("shape", format_shape, parse_shape),
+    "Shapes": _opaque_codec("shapes", format_shapes, parse_shapes),
     "Relation": _opaque_codec("relation", format_relation, parse_relation),
 }

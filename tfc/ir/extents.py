@@ -8,12 +8,14 @@ from tfc.ir import dims, ops
 from tfc.ir.dims import Atom, Dim
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.module import Function
+from tfc.ir.symbols import all_bound_symbols
 
 
 def measured_sizes(function: Function) -> dict[str, Dim]:
     """The symbols that `function` binds from data, each with its bound."""
-    bindings = (operation.attributes for operation in function.operations() if operation.op is ops.bind_size)
-    return {str(binding["name"]): binding["bound"] for binding in bindings}
+    bindings = (operation.attributes for operation in function.walk() if operation.op is ops.bind_size)
+    unbounded: dict[str, Dim] = dict.fromkeys(all_bound_symbols(function), MAX_AXIS_SIZE)
+    return unbounded | {str(binding["name"]): binding["bound"] for binding in bindings}
 
 
 def upper_bound(dim: Dim, measured: Mapping[str, Dim]) -> Dim | None:

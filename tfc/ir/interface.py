@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tfc.ir.dim_text import format_relation, parse_dim, parse_relation
+import numpy as np
+
+from tfc.ir.dim_text import format_relation, format_shape, parse_dim, parse_relation, parse_shape
 from tfc.ir.dims import Dim
 from tfc.ir.errors import GUARD_ERRORS, Error
 from tfc.ir.relations import Relation
@@ -20,6 +23,8 @@ FAILURE_PREFIX = "tfc check "
 # A message in a module is fixed text. The numbers for it are saved, and this function of the module returns them.
 SHOWN_FUNCTION = "tfc.shown"
 MAX_SHOWN = 4
+# The module that holds what compiled code imports.
+HOST_MODULE = "tfc_host"
 # StableHLO gives the size of an axis as a 32-bit integer.
 MAX_AXIS_SIZE = 2**31 - 1
 
@@ -48,6 +53,44 @@ def fill_in(message: str, shown: Sequence[object]) -> str:
     return message
 
 
+class HostCall(NamedTuple):
+    """A place where the module calls the host, with the operands and then the value of each of `symbols`."""
+
+    import_name: str
+    # A library op, such as "tfc.svd", or the family of an extension op.
+    function: str
+    # The literal of a dict of its keyword arguments.
+    parameters: str
+    inputs: list[TensorType]
+    outputs: list[TensorType]
+    symbols: list[str]
+    where: SourceLine | None
+
+
+_AS_TEXT: dict[str, tuple[Callable[[Any], str], Callable[[str], Any]]] = {
+    "Dim": (str, parse_dim),
+    "Shape": (format_shape, parse_shape),
+    "np.dtype": (str, np.dtype),
+}
+
+
+def library_parameters(op: Any, attributes: Mapping[str, Any]) -> str:
+    kinds = op.attribute_kinds
+    return repr(
+        {
+            name: _AS_TEXT[kind][0](attributes[name]) if kind in _AS_TEXT else attributes[name]
+            for name, kind in kinds.items()
+        }
+    )
+
+
+def library_attributes(op: Any, parameters: str) -> dict[str, Any]:
+    kinds, values = op.attribute_kinds, ast.literal_eval(parameters)
+    return {
+        name: _AS_TEXT[kinds[name]][1](value) if kinds[name] in _AS_TEXT else value for name, value in values.items()
+    }
+
+
 @dataclass(frozen=True)
 class Interface:
     inputs: list[TensorType]
@@ -57,6 +100,7 @@ class Interface:
     work: Dim
     # How flat inputs and outputs nest, which only the frontend interprets.
     structure: Any = None
+    calls: Sequence[HostCall] = ()
 
     def to_json(self) -> str:
         failures = [[*failure[:4], failure.holds and format_relation(failure.holds)] for failure in self.failures]
@@ -67,6 +111,9 @@ class Interface:
                 "failures": failures,
                 "work": str(self.work),
                 "structure": self.structure,
+                "calls": [
+                    [*call[:3], *(list(map(str, types)) for types in call[3:5]), *call[5:]] for call in self.calls
+                ],
             }
         )
 
@@ -78,4 +125,16 @@ class Interface:
             for error, message, hint, where, holds in fields["failures"]
         ]
         inputs, outputs = ([parse_type(type) for type in fields[side]] for side in ("inputs", "outputs"))
-        return cls(inputs, outputs, failures, parse_dim(fields["work"]), fields["structure"])
+        calls = [
+            HostCall(
+                name,
+                function,
+                parameters,
+                list(map(parse_type, given)),
+                list(map(parse_type, made)),
+                symbols,
+                where and SourceLine(*where),
+            )
+            for name, function, parameters, given, made, symbols, where in fields.get("calls", ())
+        ]
+        return cls(inputs, outputs, failures, parse_dim(fields["work"]), fields["structure"], calls)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfc.ir import dims, ops
+from tfc.ir.dims import Dim
 from tfc.ir.errors import Error
-from tfc.ir.module import Function
+from tfc.ir.module import Function, Operation
 from tfc.ir.ops import Op
+from tfc.ir.ops.control import shapes_of
 from tfc.ir.signature import match_arguments
-from tfc.ir.types import TensorType
+from tfc.ir.types import Shapes, TensorType
 
 
 @np.errstate(all="ignore")  # As in compiled code, which cannot warn.
@@ -21,27 +24,88 @@ def evaluate(op: Op, arrays: Sequence[np.ndarray], attributes: Mapping[str, Any]
     return [np.asarray(array) for array in result] if op.has_result_list else [np.asarray(result)]
 
 
+class _Step(NamedTuple):
+    operation: Operation
+    operands: list[int]
+    results: list[int]
+    last_uses: list[int]
+    is_symbolic: bool
+    bodies: list[Plan]
+
+
+class Plan:
+    """A function that holds only ordinary ops, read once for any number of runs."""
+
+    def __init__(self, function: Function) -> None:
+        self.input_types, self.output_types = function.input_types, function.output_types
+        self._function = function  # It owns the ops, whose lines an error may need.
+        slots = {value: i for i, value in enumerate(function.arguments)}
+        self._steps: list[_Step] = []
+        last_step: dict[int, _Step] = {}
+        for operation in function.operations():
+            operands = [slots[operand] for operand in operation.operands]
+            results = [slots.setdefault(result, len(slots)) for result in operation.results]
+            is_symbolic = bool(dims.symbols(operation.op.sizes_in(operation.attributes)))
+            self._steps.append(_Step(operation, operands, results, [], is_symbolic, list(map(Plan, operation.bodies))))
+            last_step.update(dict.fromkeys(operands, self._steps[-1]))
+        self._results = [slots[result] for result in function.results]
+        for slot in last_step.keys() - self._results:
+            last_step[slot].last_uses.append(slot)
+        self._symbolic_axes = _bare_symbols(shapes_of(self.input_types))
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        actual = [TensorType(array.dtype, array.shape) for array in arrays]
+        names = [str(i) for i in range(len(arrays))]
+        return self.run(arrays, {} if actual == self.input_types else match_arguments(names, self.input_types, actual))
+
+    def run(self, arrays: Sequence[np.ndarray], outer: Mapping[str, Dim]) -> list[np.ndarray]:
+        sizes = {**outer, **{name: arrays[i].shape[axis] for name, i, axis in self._symbolic_axes}}
+        values = dict(enumerate(arrays))
+        for step in self._steps:
+            try:
+                values.update(zip(step.results, _perform(step, [values[slot] for slot in step.operands], sizes)))
+            except Error as error:
+                error.place_at(step.operation.source)
+                raise
+            for slot in step.last_uses:
+                del values[slot]
+        return [values[slot] for slot in self._results]
+
+
+def _bare_symbols(shapes: Shapes) -> list[tuple[str, int, int]]:
+    sizes = ((size, i, axis) for i, shape in enumerate(shapes) for axis, size in enumerate(shape))
+    return [(str(size), i, axis) for size, i, axis in sizes if dims.symbols([size]) == {str(size)}]
+
+
+def _perform(step: _Step, operands: list[np.ndarray], sizes: dict[str, Dim]) -> list[np.ndarray]:
+    op, attributes = step.operation.op, step.operation.attributes
+    if step.bodies:
+        results = evaluate(op, operands, attributes | {"bodies": [_Body(plan, sizes) for plan in step.bodies]})
+        found = {name: results[i].shape[axis] for name, i, axis in _bare_symbols(attributes["shapes"])}
+        sizes.update((str(name), found[str(name)]) for name in attributes["binds"])
+        return results
+    if op is ops.bind_size:
+        bound = dims.substitute(attributes["bound"], sizes)
+        sizes[str(attributes["name"])] = dims.minimum(max(int(operands[0]), 0), bound)
+        return []
+    return evaluate(op, operands, op.substitute(attributes, sizes) if step.is_symbolic else attributes)
+
+
+class _Body:
+    def __init__(self, plan: Plan, sizes: Mapping[str, Dim]) -> None:
+        self._plan, self._sizes = plan, sizes
+        self.input_types, self.output_types = plan.input_types, plan.output_types
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return self._plan.run(arrays, self._sizes)
+
+    def size(self, dim: Dim) -> int:
+        return operator.index(dims.substitute(dim, self._sizes))  # type: ignore[arg-type]
+
+    def with_sizes(self, sizes: Mapping[str, int]) -> _Body:
+        return _Body(self._plan, {**self._sizes, **sizes}) if sizes else self
+
+
 def interpret(function: Function, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The results of a function that holds no calls and no derivative requests."""
-    actual = [TensorType(array.dtype, array.shape) for array in arrays]
-    sizes = match_arguments([str(i) for i in range(len(arrays))], function.input_types, actual)
-    operations, results = function.operations(), function.results
-    last_use = {operand: operation for operation in operations for operand in operation.operands}
-    for result in results:
-        last_use.pop(result, None)
-    values = dict(zip(function.arguments, arrays))
-    for operation in operations:
-        operands = [values[operand] for operand in operation.operands]
-        try:
-            outputs = evaluate(operation.op, operands, operation.op.substitute(operation.attributes, sizes))
-        except Error as error:
-            error.place_at(operation.source)
-            raise
-        if operation.op is ops.bind_size:
-            bound = dims.substitute(operation.attributes["bound"], sizes)
-            sizes[str(operation.attributes["name"])] = dims.minimum(max(int(operands[0]), 0), bound)
-        values.update(zip(operation.results, outputs))
-        for operand in operation.operands:
-            if last_use.get(operand) is operation:
-                values.pop(operand, None)
-    return [values[result] for result in results]
+    return Plan(function)(arrays)

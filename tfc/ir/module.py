@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from numbers import Number
 from typing import Any
@@ -16,6 +16,8 @@ from tfc.ir.encoding import CODECS, decode_location, decode_type, encode_locatio
 from tfc.ir.errors import IRError
 from tfc.ir.source import SourceLine
 from tfc.ir.types import TensorType
+
+OBJECT_KINDS = ("Compiled", "Rules", "HostFunction")
 
 
 class Value:
@@ -106,8 +108,15 @@ class Operation:
 
     @cached_property
     def attributes(self) -> dict[str, Any]:
-        stored, decode = self.handle.attributes, self.function.module.decode_attribute
-        return {name: decode(kind, stored[name]) for name, kind in self.op.attribute_kinds.items()}
+        stored, module = self.handle.attributes, self.function.module
+        attributes = {name: module.decode_attribute(kind, stored[name]) for name, kind in self.op.stored_kinds.items()}
+        if self.op.has_bodies:
+            attributes["bodies"] = tuple(Function(module, "", self.handle, i) for i in range(len(self.handle.regions)))
+        return attributes
+
+    @property
+    def bodies(self) -> tuple[Function, ...]:
+        return self.attributes["bodies"] if self.op.has_bodies else ()
 
     @property
     def source(self) -> SourceLine | None:
@@ -115,21 +124,30 @@ class Operation:
 
 
 class Function:
-    """A `func.func` of one block. Passes replace its body, and the `Function` stays the same object."""
+    """A `func.func` of one block. Passes replace its body, and the `Function` stays the same object.
 
-    def __init__(self, module: Module, name: str, handle: Any) -> None:
+    One without a name is a region of an op, or is about to become one, and is not listed in its module.
+    """
+
+    def __init__(self, module: Module, name: str, handle: Any, region: int = 0) -> None:
         self.module = module
         self.name = name
         self.handle = handle
+        self.region = region
 
     @property
     def block(self) -> Any:
-        return self.handle.regions[0].blocks[0]
+        return self.handle.regions[self.region].blocks[0]
 
     @property
     def is_public(self) -> bool:
         attributes = self.handle.attributes
-        return "sym_visibility" not in attributes or attributes["sym_visibility"].value == "public"
+        return bool(self.name) and (
+            "sym_visibility" not in attributes or attributes["sym_visibility"].value == "public"
+        )
+
+    def name_with(self, suffix: str) -> str:
+        return self.name and f"{self.name}_{suffix}"
 
     def set_public(self, public: bool) -> None:
         if public and not self.is_public:
@@ -139,11 +157,15 @@ class Function:
 
     @property
     def input_types(self) -> list[TensorType]:
-        return [decode_type(type) for type in self.handle.attributes["function_type"].value.inputs]
+        return [decode_type(type) for type in self.block.arguments.types]
 
     @property
     def output_types(self) -> list[TensorType]:
-        return [decode_type(type) for type in self.handle.attributes["function_type"].value.results]
+        return [decode_type(result.type) for result in self._terminator.operands]
+
+    @property
+    def _terminator(self) -> Any:
+        return self.block.operations[-1]
 
     @property
     def arguments(self) -> list[Value]:
@@ -151,10 +173,20 @@ class Function:
 
     @property
     def results(self) -> list[Value]:
-        return [Value(operand, self) for operand in self.block.operations[-1].operands]
+        return [Value(operand, self) for operand in self._terminator.operands]
 
     def operations(self) -> list[Operation]:
         return [Operation(view.operation, self) for view in list(self.block)[:-1]]
+
+    def walk(self) -> Iterator[Operation]:
+        """Its ops, and those in their regions."""
+        for operation in self.operations():
+            yield operation
+            for body in operation.bodies:
+                yield from body.walk()
+
+    def holds(self, *candidates: ops.Op) -> bool:
+        return any(operation.op in candidates for operation in self.walk())
 
 
 class Module:
@@ -163,8 +195,9 @@ class Module:
     def __init__(self, handle: Any = None) -> None:
         self.handle = handle or mlir.Module.create(encode_location(None))
         self.functions: dict[str, Function] = {}
-        # Jitted functions are Python objects, so an op refers to one by its position here.
-        self.compiled: list[Any] = []
+        # Jitted functions, rules and NumPy bodies are Python objects, so an op refers to one by its position here.
+        self.objects: list[Any] = []
+        self._positions: dict[Any, int] = {}
         # Names that are kept for public functions.
         self.reserved: set[str] = set()
 
@@ -179,7 +212,7 @@ class Module:
             position = re.search(r'"-":(\d+):', str(first.location))
             raise IRError(first.message, where=SourceLine(file_name, int(position[1]) if position else 1)) from None
         for view in module.handle.body:
-            for nested in [view, *(op for region in view.regions for block in region for op in block)]:
+            for nested in _with_nested(view):
                 line = decode_location(nested.location)
                 if line is not None and line.file == "-":
                     nested.operation.location = encode_location(SourceLine(file_name, line.line))
@@ -206,18 +239,24 @@ class Module:
     def encode_attribute(self, kind: str, value: Any) -> Any:
         if kind == "Callee":
             return mlir.FlatSymbolRefAttr.get(value.name, mlir.context)
-        if kind == "Compiled":
-            if value not in self.compiled:
-                self.compiled.append(value)
-            return CODECS["int"].encode(self.compiled.index(value))
+        if kind in OBJECT_KINDS:
+            if self._positions.setdefault(value, len(self.objects)) == len(self.objects):
+                self.objects.append(value)
+            return CODECS["int"].encode(self._positions[value])
         return CODECS[kind].encode(value)
 
     def decode_attribute(self, kind: str, stored: Any) -> Any:
         if kind == "Callee":
             return self.functions[mlir.FlatSymbolRefAttr(stored).value]
-        if kind == "Compiled":
-            return self.compiled[CODECS["int"].decode(stored)]
+        if kind in OBJECT_KINDS:
+            return self.objects[CODECS["int"].decode(stored)]
         return CODECS[kind].decode(stored)
+
+
+def _with_nested(view: Any) -> Iterator[Any]:
+    yield view
+    for nested in (op for region in view.regions for block in region for op in block):
+        yield from _with_nested(nested)
 
 
 def create_function(

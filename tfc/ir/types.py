@@ -14,6 +14,7 @@ from tfc.ir.dims import Dim, Shape
 MAX_RANK = 64
 
 Axes: TypeAlias = tuple[int, ...]
+Shapes: TypeAlias = tuple[Shape, ...]
 
 BOOL = np.dtype(bool)
 INT64 = np.dtype(np.int64)
@@ -58,6 +59,9 @@ class TensorType(NamedTuple):
 
     def with_shape(self, shape: Iterable[Dim]) -> TensorType:
         return TensorType(self.dtype, tuple(shape))
+
+    def stacked(self, count: Dim) -> TensorType:
+        return TensorType(self.dtype, (count, *self.shape))
 
     def substitute(self, values: Mapping[str, Dim]) -> TensorType:
         return self.with_shape(dims.substitute(size, values) for size in self.shape)

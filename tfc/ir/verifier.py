@@ -8,7 +8,9 @@ from tfc.ir import dims, ops
 from tfc.ir.encoding import decode_location
 from tfc.ir.errors import Error, IRError
 from tfc.ir.module import Function, Module, Operation
+from tfc.ir.ops.calls import all_sizes
 from tfc.ir.relations import Relation, at_most
+from tfc.ir.symbols import bound_by, used_by
 
 
 def assumptions_of(operation: Operation) -> list[Relation]:
@@ -20,7 +22,7 @@ def assumptions_of(operation: Operation) -> list[Relation]:
 
 
 def callees_of(function: Function) -> list[Function]:
-    return [o.attributes["callee"] for o in function.operations() if "callee" in o.op.attribute_kinds]
+    return [o.attributes["callee"] for o in function.walk() if "callee" in o.op.attribute_kinds]
 
 
 def callees_first(module: Module) -> list[Function]:
@@ -34,34 +36,50 @@ def callees_first(module: Module) -> list[Function]:
 
 def verify(module: Module) -> None:
     for function in module.functions.values():
-        source = decode_location(function.handle.location)
-        try:
-            if function.block.operations[-1].operation.name != "func.return":
-                raise IRError(f"@{function.name} does not end with a return")
-            bound = dims.symbols(size for type in function.input_types for size in type.shape)
-            for view in list(function.block)[:-1]:
-                source = decode_location(view.location)
-                bound = _verify_operation(Operation(view.operation, function), bound)
-        except Error as error:
-            raise IRError(error.message, error.hint, source) from None
+        _verify_block(function, "func.return")
     callees_first(module)
+    for function in module.functions.values():
+        if function.is_public:  # A private function may use the symbols of its callers.
+            _verify_symbols(function)
 
 
-def _verify_operation(operation: Operation, bound: frozenset[str]) -> frozenset[str]:
-    """Returns the symbols that are bound after it."""
+def _verify_block(function: Function, terminator: str) -> None:
+    source = decode_location(function.handle.location)
+    try:
+        views = list(function.block)
+        if not views or views[-1].operation.name != terminator:
+            raise IRError(f"@{function.name} does not end with a return" if function.name else "a region has no yield")
+        defined = {argument.handle for argument in function.arguments}
+        for view in views:
+            source = decode_location(view.location)
+            if not defined.issuperset(view.operands):
+                raise IRError("a region sees only its own arguments and results")
+            defined.update(view.results)
+            if view is not views[-1]:
+                _verify_operation(Operation(view.operation, function))
+    except Error as error:
+        error.place_at(source)
+        raise IRError(error.message, error.hint, error.where) from None
+
+
+def _verify_operation(operation: Operation) -> None:
     op, stored = operation.op, operation.handle.attributes
-    if operation.handle.regions:
+    if operation.handle.regions and not op.has_bodies:
         raise IRError(f"{op} has no regions")
+    if any(len(region.blocks) != 1 for region in operation.handle.regions):
+        raise IRError(f"each region of {op} is one block")
     # Analyses may leave notes, in attributes that carry the dialect's name.
-    if (names := {name for name in stored if not name.startswith("tfc.")}) != op.attribute_kinds.keys():
-        raise IRError(f"{op} has the attributes {sorted(op.attribute_kinds)}, not {sorted(names)}")
-    for name, kind in op.attribute_kinds.items():
+    if (names := {name for name in stored if not name.startswith("tfc.")}) != op.stored_kinds.keys():
+        raise IRError(f"{op} has the attributes {sorted(op.stored_kinds)}, not {sorted(names)}")
+    for name, kind in op.stored_kinds.items():
         try:
             operation.function.module.decode_attribute(kind, stored[name])
         except Error:
             raise
         except (ValueError, LookupError):
             raise IRError(f"{op}: {name} = {stored[name]} is not a valid {kind}") from None
+    for body in operation.bodies:
+        _verify_block(body, "tfc.yield")
     types = [operand.type for operand in operation.operands]
     try:
         op.signature.bind(*types, **operation.attributes)
@@ -70,14 +88,15 @@ def _verify_operation(operation: Operation, bound: frozenset[str]) -> frozenset[
     expected, found = op.infer(types, operation.attributes), [result.type for result in operation.results]
     if expected != found:
         raise IRError(f"{op} gives ({', '.join(map(str, expected))}), not ({', '.join(map(str, found))})")
-    if op is ops.bind_size:
-        bound |= dims.symbols([operation.attributes["name"]]) - dims.symbols([operation.attributes["bound"]])
-    elif (callee := operation.attributes.get("callee")) is not None:
-        bound |= dims.symbols(size for type in callee.output_types for size in type.shape)
-    # A private function may use the symbols of its callers.
-    if operation.function.is_public and (free := dims.symbols(op.sizes_in(operation.attributes)) - bound):
-        raise IRError(f"{op} uses the size {min(free)}, which no argument has")
     for relation in assumptions_of(operation):
         if relation.decide() is False:
             raise IRError(f"{op} needs {relation}, which never holds")
-    return bound
+
+
+def _verify_symbols(function: Function) -> None:
+    bound = dims.symbols(all_sizes(function.input_types))
+    for operation in function.operations():
+        op, attributes = operation.op, operation.attributes
+        if free := (dims.symbols([attributes["bound"]]) if op is ops.bind_size else used_by(op, attributes)) - bound:
+            raise IRError(f"{op} uses the size {min(free)}, which no argument has", where=operation.source)
+        bound |= bound_by(op, attributes)

@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
-from tfc.ir.module import Function, Module, Operation
+from tfc.ir.module import Function, Module
+from tfc.ir.symbols import bound_by, used_by
 from tfc.ir.verifier import callees_first, callees_of
-
-
-def _has_effect(operation: Operation) -> bool:
-    callee = operation.attributes["callee"] if "callee" in operation.op.attribute_kinds else None
-    return operation.op.has_effect or (callee is not None and any(map(_has_effect, callee.operations())))
+from tfc.passes.flow import CONTROL
+from tfc.passes.prune import has_effect, prune_regions
 
 
 def eliminate_dead_ops(function: Function) -> None:
+    if _erase_unused(function):
+        prune_regions(function)
+        _erase_unused(function)
+
+
+def _erase_unused(function: Function) -> bool:
+    """Returns whether a branch or a loop is left."""
+    operations, has_control = function.operations(), False
+    has_binders = any(operation.op.has_bodies for operation in operations)
+    needed_sizes: set[str] = set()
     # Erasing in reverse order never leaves a use behind, and is far cheaper than building the function again.
-    for operation in reversed(function.operations()):
-        used = any(next(iter(result.uses), None) is not None for result in operation.handle.results)
-        if not used and not _has_effect(operation):
+    for operation in reversed(operations):
+        op = operation.op
+        is_used = any(next(iter(result.uses), None) is not None for result in operation.handle.results)
+        binds = bound_by(op, operation.attributes) if has_binders else frozenset()
+        if not is_used and not has_effect(operation) and needed_sizes.isdisjoint(binds):
             operation.handle.erase()
+        elif has_binders:
+            for body in operation.bodies:
+                _erase_unused(body)
+            needed_sizes = (needed_sizes - binds) | used_by(op, operation.attributes)
+            has_control |= op in CONTROL
+    return has_control
 
 
 def eliminate_dead_code(module: Module) -> None:

@@ -20,7 +20,8 @@ def fold_operation(operation: Operation, operands: list[Value]) -> Sequence[Valu
     op, attributes = operation.op, operation.attributes
     if op is ops.check:
         return [] if constant_of(operands[0]) else None
-    if op.has_result_list or op is ops.constant:
+    # A library op may fail, and must do so only if it is reached.
+    if op.has_result_list or op.is_library or op in (ops.constant, ops.zero_map):
         return None
     (type,) = op.infer([operand.type for operand in operands], attributes)
     if op.is_elementwise and type.rank:

@@ -12,26 +12,31 @@ then removes that name from the rest of the function:
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tfc.ir import dims, ops
-from tfc.ir.builder import builder_like, replay
+from tfc.ir.builder import builder_like, replay, replay_into
 from tfc.ir.dims import Dim
 from tfc.ir.errors import GUARD_ERRORS
-from tfc.ir.extents import measured_sizes
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.relations import Relation
-from tfc.ir.verifier import assumptions_of
+from tfc.ir.verifier import assumptions_of, callees_of
 
 
 class _Facts:
     """What the guards so far have established."""
 
-    def __init__(self, measured: Collection[str]) -> None:
-        self._measured = measured
+    def __init__(self, renamable: frozenset[str]) -> None:
+        self._renamable = renamable
         self.sizes: dict[str, Dim] = {}
         self._relations: list[Relation] = []
+
+    def for_region(self) -> _Facts:
+        """A region may never run, so nothing that is learnt there holds outside."""
+        inner = _Facts(frozenset())
+        inner.sizes, inner._relations = self.sizes, list(self._relations)
+        return inner
 
     def decide(self, relation: Relation) -> bool | None:
         relation = relation.substitute(self.sizes)
@@ -53,7 +58,7 @@ class _Facts:
     def add(self, relation: Relation) -> None:
         relation = relation.substitute(self.sizes)
         # A size that depends on data is known too late to stand for another, and its name must stay.
-        definition = _definition(relation) if relation.symbols.isdisjoint(self._measured) else {}
+        definition = _definition(relation) if relation.symbols <= self._renamable else {}
         self.sizes = {name: dims.substitute(size, definition) for name, size in self.sizes.items()} | definition
         self._relations.append(relation)
         if definition:
@@ -80,11 +85,25 @@ def _claims(operation: Operation) -> Iterator[dict[str, Any]]:
                 yield {"holds": relation, "error": "ShapeError", "message": message, "hint": ""}
 
 
+def _guard_region(body: Function, facts: _Facts) -> None:
+    def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
+        for claim in _claims(operation):
+            if not facts.decide(claim["holds"]):
+                ops.guard(**claim)
+                facts.add(claim["holds"])
+        for inner in operation.bodies:
+            _guard_region(inner, facts.for_region())
+        return [] if operation.op is ops.guard else None
+
+    builder = builder_like(body)
+    builder.finish(replay(builder, body, builder.arguments, visit), replacing=body)
+
+
 def resolve_guards(function: Function) -> None:
     if not function.is_public:
         return  # Its symbols are its callers' business.
-    measured = measured_sizes(function)
-    builder, facts = builder_like(function), _Facts(measured)
+    at_entry = dims.symbols(size for type in function.input_types for size in type.shape)
+    builder, facts = builder_like(function), _Facts(at_entry)
     in_place: dict[Any, list[dict[str, Any]]] = defaultdict(list)
 
     def replace_guards(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
@@ -93,7 +112,6 @@ def resolve_guards(function: Function) -> None:
         return [] if operation.op is ops.guard else None
 
     operations = function.operations()
-    at_entry = dims.symbols(size for type in function.input_types for size in type.shape)
     with builder:
         for operation in operations:
             with builder.at(operation):
@@ -107,11 +125,14 @@ def resolve_guards(function: Function) -> None:
                         else:
                             in_place[operation.handle].append(claim)
                         facts.add(claim["holds"])
-        # A callee's types cannot follow a renaming.
-        has_calls = any("callee" in operation.op.attribute_kinds for operation in operations)
-        sizes = {} if has_calls else facts.sizes
+            for body in operation.bodies:
+                _guard_region(body, facts.for_region())
+        # A callee is shared, so it keeps its names.
+        sizes = {} if callees_of(function) else facts.sizes
         arguments = [
             x if (renamed := x.type.substitute(sizes)) == x.type else ops.reshape(x, shape=renamed.shape)
             for x in builder.arguments
         ]
-    builder.finish(replay(builder, function, arguments, replace_guards, sizes), replacing=function)
+    values = dict(zip(function.arguments, arguments))
+    replay_into(values, builder, operations, replace_guards, sizes)
+    builder.finish([values[result] for result in function.results], replacing=function)

@@ -6,20 +6,25 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tfc.ir import bindings as mlir
+from tfc.ir import dims
 from tfc.ir.builder import copy_function
 from tfc.ir.errors import ArgumentError
 from tfc.ir.module import Function, Module
 from tfc.ir.ops.calls import inexact_positions
+from tfc.ir.ops.custom import EXPANDED
 from tfc.ir.types import Axes
 from tfc.ir.verifier import callees_first
 from tfc.passes.ad.activity import annotate_activity
 from tfc.passes.ad.differentiate import differentiate
+from tfc.passes.ad.expand import expand
 from tfc.passes.ad.linearize import linearize
 from tfc.passes.ad.masking import mask_unchosen
+from tfc.passes.ad.separate import separate
 from tfc.passes.ad.transpose import transpose
+from tfc.passes.batching import batch
 from tfc.passes.cleanup import clean_up
 from tfc.passes.cse import eliminate_common_subexpressions
-from tfc.passes.dce import eliminate_dead_code
+from tfc.passes.dce import eliminate_dead_code, eliminate_dead_ops
 from tfc.passes.extents import annotate_extents
 from tfc.passes.fold import fold_constants
 from tfc.passes.guards import resolve_guards
@@ -39,17 +44,27 @@ def _on_each(function_pass: Callable[[Function], None]) -> ModulePass:
 
 def inline_through_jit(module: Module) -> None:
     for function in callees_first(module):
-        inline_calls(function, _flattened)
+        inline_calls(function, flattened)
 
 
-def _flattened(function: Function) -> Function:
+def flattened(function: Function) -> Function:
+    """A copy without calls or requests, which can still be differentiated."""
     copy = copy_function(function, Module(), public=True)
     inline_through_jit(copy.module)
     differentiate(copy.module)
     return copy
 
 
-DIFFERENTIATE: list[ModulePass] = [differentiate, eliminate_dead_code]
+def expand_all(module: Module) -> None:
+    """Dead ops go first: expanding one could ask for a rule that nothing needs."""
+    eliminate_dead_code(module)
+    for function in module.functions.values():
+        if function.holds(*EXPANDED):
+            expand(function)
+            eliminate_dead_ops(function)
+
+
+DIFFERENTIATE: list[ModulePass] = [differentiate, expand_all]
 OPTIMIZE: list[ModulePass] = [inline_through_jit, *DIFFERENTIATE, _on_each(resolve_guards), _on_each(clean_up)]
 
 
@@ -82,6 +97,14 @@ def _on_public(transform: Callable[[Function, Axes, Axes], Function | None], pos
     return run
 
 
+def _separated(function: Function, wrt: Axes, of: Axes) -> Function:
+    return copy_function(separate(function, wrt), function.module, function.name_with("separated"))
+
+
+def _batched(function: Function, wrt: Axes, of: Axes) -> Function:
+    return batch(function, wrt, dims.symbol("batch"))
+
+
 class NamedPass(NamedTuple):
     summary: str
     create: Callable[[str], ModulePass]
@@ -101,7 +124,10 @@ PASSES: dict[str, NamedPass] = {
     "linearize": _with_wrt("make the function that maps tangents to tangents", linearize),
     "transpose": _with_wrt("make the adjoint of a linear function", transpose),
     "mask-unchosen": _with_wrt("keep the zeros of a where exact", lambda f, wrt, _: mask_unchosen(f, wrt)),
-    "differentiate": _plain("answer every jvp, vjp and linear_transpose op", differentiate),
+    "separate": _with_wrt("split loops and branches into primal and linear ones", _separated),
+    "batch": _with_wrt("map over a new first axis of these arguments", _batched),
+    "differentiate": _plain("answer every jvp, vjp, linear_transpose and vmap op", differentiate),
+    "expand": _plain("replace the ops that exist only for derivatives", expand_all),
     "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),
     "extents": _plain("mark each size as exact, bounded or unknown", _on_each(annotate_extents)),
     "inline": _plain("replace calls by their bodies", _on_each(inline_calls)),

@@ -1,9 +1,11 @@
 """The ops of the dialect, by family. Calling one builds it."""
 
 from tfc.ir.ops import factorizations, fourier
-from tfc.ir.ops.calls import call, call_compiled, jvp, linear_transpose, vjp
+from tfc.ir.ops.calls import call, call_compiled, jvp, linear_transpose, vjp, vmap
 from tfc.ir.ops.checks import check, guard
+from tfc.ir.ops.control import checkpoint, scan, switch, while_
 from tfc.ir.ops.creation import bind_size, constant, iota, size
+from tfc.ir.ops.custom import adjoint, custom, fixed_point, host_call, linear_fixed_point, zero_map
 from tfc.ir.ops.definition import REGISTRY, Op
 from tfc.ir.ops.elementwise import (
     abs,

@@ -1,4 +1,4 @@
-"""Calls, and requests for the derivative of a function. Passes replace them by ordinary ops."""
+"""Calls, and requests to differentiate or batch a function. Passes replace them by ordinary ops."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tfc.ir.dims import Shape
+from tfc.ir.dims import Dim, Shape
 from tfc.ir.ops.definition import Op, defop, require
 from tfc.ir.types import Axes, TensorType, is_inexact, other_axes
 
@@ -16,8 +16,11 @@ from tfc.ir.types import Axes, TensorType, is_inexact, other_axes
 class Callee(Protocol):
     """A function of the module. It shares its symbols with the caller."""
 
-    input_types: list[TensorType]
-    output_types: list[TensorType]
+    @property
+    def input_types(self) -> list[TensorType]: ...
+
+    @property
+    def output_types(self) -> list[TensorType]: ...
 
 
 class Compiled(Protocol):
@@ -32,7 +35,7 @@ class Compiled(Protocol):
         """The jitted function that answers a `jvp` or `linear_transpose` request on this one."""
 
 
-def _require_operands(operands: Sequence[TensorType], expected: Sequence[TensorType]) -> None:
+def require_operands(operands: Sequence[TensorType], expected: Sequence[TensorType]) -> None:
     found, wanted = (", ".join(map(str, types)) for types in (operands, expected))
     require(list(operands) == list(expected), "the operands are ({}), not ({})", found, wanted)
 
@@ -51,21 +54,21 @@ def inexact_positions(types: Sequence[TensorType]) -> Axes:
 @defop()
 def call(*operands: TensorType, callee: Callee) -> list[TensorType]:
     """The results of `callee`."""
-    _require_operands(operands, callee.input_types)
+    require_operands(operands, callee.input_types)
     return callee.output_types
 
 
 @defop()
 def jvp(*operands: TensorType, callee: Callee, wrt: Axes, of: Axes) -> list[TensorType]:
     """From the arguments of `callee` and tangents of those in `wrt`, the tangents of the results in `of`."""
-    _require_operands(operands, callee.input_types + _pick(callee.input_types, wrt))
+    require_operands(operands, callee.input_types + _pick(callee.input_types, wrt))
     return _pick(callee.output_types, of)
 
 
 @defop()
 def vjp(*operands: TensorType, callee: Callee, wrt: Axes, of: Axes) -> list[TensorType]:
     """From the arguments of `callee` and cotangents of the results in `of`, the cotangents of `wrt`."""
-    _require_operands(operands, callee.input_types + _pick(callee.output_types, of))
+    require_operands(operands, callee.input_types + _pick(callee.output_types, of))
     return _pick(callee.input_types, wrt)
 
 
@@ -74,8 +77,16 @@ def linear_transpose(*operands: TensorType, callee: Callee, wrt: Axes, of: Axes)
     """As `vjp`, for a `callee` that is linear in the arguments `wrt`, which are then not operands."""
     results = _pick(callee.input_types, wrt)
     fixed = [callee.input_types[i] for i in other_axes(len(callee.input_types), wrt)]
-    _require_operands(operands, fixed + _pick(callee.output_types, of))
+    require_operands(operands, fixed + _pick(callee.output_types, of))
     return results
+
+
+@defop()
+def vmap(*operands: TensorType, callee: Callee, mapped: Axes, size: Dim) -> list[TensorType]:
+    """The results of `callee` for each of `size` rows of the operands `mapped`, stacked."""
+    inputs = callee.input_types
+    require_operands(operands, [type.stacked(size) if i in mapped else type for i, type in enumerate(inputs)])
+    return [type.stacked(size) for type in callee.output_types]
 
 
 @defop()
@@ -94,4 +105,4 @@ def all_sizes(tensors: Iterable[Any]) -> Shape:
 
 call_compiled.reference(lambda *arrays, target, sizes: target.run(arrays))
 
-REQUESTS = (jvp, vjp, linear_transpose)
+REQUESTS = (jvp, vjp, linear_transpose, vmap)

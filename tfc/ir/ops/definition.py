@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
@@ -16,6 +17,12 @@ from tfc.ir.types import Axes, TensorType
 F = TypeVar("F", bound=Callable[..., Any])
 
 _KIND_NAMES = {"b": "boolean", "i": "integer", "u": "integer", "f": "floating", "c": "complex"}
+_SIZES_OF: dict[str, Callable[[Any], Iterable[Dim]]] = {
+    "Dim": lambda size: [size],
+    "Shape": lambda shape: shape,
+    "Shapes": itertools.chain.from_iterable,
+    "Relation": lambda relation: relation[1:],
+}
 
 
 class Emitter(Protocol):
@@ -48,6 +55,9 @@ class Op:
         self.attribute_kinds: dict[str, str] = {
             p.name: p.annotation for p in self.signature.parameters.values() if p.kind is p.KEYWORD_ONLY
         }
+        # The attribute `bodies` stands for the op's regions.
+        self.has_bodies = "bodies" in self.attribute_kinds
+        self.stored_kinds = {name: kind for name, kind in self.attribute_kinds.items() if name != "bodies"}
         self.has_result_list = self.signature.return_annotation.startswith("list")
         self.evaluate: Callable[..., Any]
         self.assumptions: Callable[..., Iterable[Relation]] = lambda *types, **attributes: ()
@@ -81,8 +91,8 @@ class Op:
     def sizes_in(self, attributes: Mapping[str, Any]) -> list[Dim]:
         sizes: list[Dim] = []
         for name, kind in self.attribute_kinds.items():
-            value = attributes[name]
-            sizes += {"Dim": [value], "Shape": value}.get(kind, value[1:] if kind == "Relation" else [])
+            if kind in _SIZES_OF:
+                sizes += _SIZES_OF[kind](attributes[name])
         return sizes
 
     def substitute(self, attributes: Mapping[str, Any], values: Mapping[str, Dim]) -> dict[str, Any]:
@@ -92,6 +102,8 @@ class Op:
                 result[name] = dims.substitute(result[name], values)
             elif kind == "Shape":
                 result[name] = tuple(dims.substitute(size, values) for size in result[name])
+            elif kind == "Shapes":
+                result[name] = tuple(tuple(dims.substitute(size, values) for size in shape) for shape in result[name])
             elif kind == "Relation":
                 result[name] = result[name].substitute(values)
         return result

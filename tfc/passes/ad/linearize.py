@@ -16,37 +16,48 @@ from tfc.ir.module import Function, Operation, Value
 from tfc.ir.types import Axes
 from tfc.passes.ad.activity import active_values
 from tfc.passes.ad.rules import LINEARIZE_RULES, differentiable_operands
+from tfc.passes.ad.rules.registry import JOINT_RULES
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
+from tfc.passes.regions import picked
 
 
-def linearize(function: Function, wrt: Axes, of: Axes) -> Function:
-    """The tangents of the arguments `wrt` follow the arguments. The results are the tangents of `of`."""
+def linearize(function: Function, wrt: Axes, of: Axes, with_values: bool = False) -> Function:
+    """The tangents of the arguments `wrt` follow the arguments. The results are the tangents of `of`.
+
+    `with_values` puts the results of `function` before them.
+    """
     inputs, active = function.input_types, active_values(function, wrt, of)
-    builder = Builder(function.module, f"{function.name}_jvp", inputs + [inputs[i] for i in wrt])
-    old_arguments, arguments = function.arguments, builder.arguments
-    tangents: dict[Value, Tangent] = {old_arguments[i]: t for i, t in zip(wrt, arguments[len(inputs) :])}
+    builder = Builder(function.module, function.name_with("jvp"), inputs + picked(inputs, wrt))
+    arguments, seeds = builder.arguments[: len(inputs)], builder.arguments[len(inputs) :]
+    tangents: dict[Value, Tangent] = dict(zip(picked(function.arguments, wrt), seeds))
 
-    def visit(operation: Operation, operands: list[Value]) -> Sequence[Value]:
-        op, attributes = operation.op, operation.attributes
-        results = builder.emit(op, operands, attributes)
+    def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         if active.isdisjoint(operation.results):
-            return results
-        flowing = set(differentiable_operands(operation))
+            return None
+        flowing = set(differentiable_operands(operation)) & active
         incoming = [tangents.get(x, ZERO) if x in flowing else ZERO for x in operation.operands]
         if all(tangent is ZERO for tangent in incoming):
-            return results
-        if op not in LINEARIZE_RULES:
-            raise MissingRuleError(f"{op} has no linearize rule", "Wrap its operands in tfc.stop_gradient.")
-        outgoing = LINEARIZE_RULES[op](
-            results if op.has_result_list else results[0], *operands, *incoming, **attributes
-        )
-        for result, tangent in zip(operation.results, outgoing if op.has_result_list else [outgoing]):
-            if tangent is not ZERO and tangent.type != result.type:
-                raise AdError(f"the linearize rule of {op} gave {tangent.type} for {result.type}")
+            return None
+        results, outgoing = JOINT_RULES.get(operation.op, _apply_rule)(operation, operands, incoming, active)
+        for result, tangent in zip(operation.results, outgoing):
+            if isinstance(tangent, Value) and tangent.type != result.type:
+                raise AdError(f"the linearize rule of {operation.op} gave {tangent.type} for {result.type}")
             tangents[result] = tangent
         return results
 
-    replay(builder, function, arguments[: len(inputs)], visit)
-    results = function.results
+    values = replay(builder, function, arguments, visit)
     with builder:
-        return builder.finish([materialize(tangents.get(results[i], ZERO), results[i].type) for i in of])
+        anchors = [] if function.name else seeds
+        derivatives = [materialize(tangents.get(x, ZERO), x.type, anchors) for x in picked(function.results, of)]
+        return builder.finish(values * with_values + derivatives)
+
+
+def _apply_rule(
+    operation: Operation, operands: list[Value], incoming: list[Tangent], active: set[Value]
+) -> tuple[list[Value], list[Tangent]]:
+    op, attributes = operation.op, operation.attributes
+    if op not in LINEARIZE_RULES:
+        raise MissingRuleError(f"{op} has no linearize rule", "Wrap its operands in tfc.stop_gradient.")
+    out = op(*operands, **attributes)
+    outgoing = LINEARIZE_RULES[op](out, *operands, *incoming, **attributes)
+    return (out, outgoing) if op.has_result_list else ([out], [outgoing])

@@ -20,6 +20,8 @@ from tfc.ir.builder import builder_like, replay
 from tfc.ir.constants import REARRANGING, fill_of, is_zero
 from tfc.ir.module import Function, Operation, Value, full
 from tfc.ir.types import BOOL, Axes
+from tfc.passes.flow import CONTROL, dependents, positions_in
+from tfc.passes.regions import picked
 
 _MOVING = (*REARRANGING, ops.pad, ops.concatenate)
 
@@ -27,7 +29,7 @@ _MOVING = (*REARRANGING, ops.pad, ops.concatenate)
 def mask_unchosen(function: Function, wrt: Axes) -> None:
     builder = builder_like(function)
     arguments = builder.arguments
-    linear = {arguments[i] for i in wrt}
+    linear, was_linear = {arguments[i] for i in wrt}, dependents(function, wrt)
     supports: dict[Value, Value] = {}
 
     def is_sparse(value: Value) -> bool:
@@ -58,13 +60,15 @@ def mask_unchosen(function: Function, wrt: Axes) -> None:
     def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         if linear.isdisjoint(operands):
             return None
+        for body in operation.bodies if operation.op in CONTROL else ():
+            mask_unchosen(body, positions_in(body.arguments, was_linear))
         results = builder.emit(operation.op, operands, operation.attributes)
         if (support := support_of_result(operation, operands)) is not None:
             factors = [operand for operand in operands if operand not in linear]
             if operation.op in (ops.mul, ops.div) and not all(map(_is_harmless, factors)):
                 results = [ops.select(support, results[0], results[0].like(0))]
             supports[results[0]] = support
-        linear.update(results)
+        linear.update(picked(results, positions_in(operation.results, was_linear)))
         return results
 
     builder.finish(replay(builder, function, arguments, visit), replacing=function)

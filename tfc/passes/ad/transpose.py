@@ -9,37 +9,37 @@ The inner product is `Re(sum(conj(u) * v))`, so complex maps get the Hermitian a
 
 from __future__ import annotations
 
-from tfc.ir.builder import Builder
+from tfc.ir.builder import Builder, replay_into
 from tfc.ir.constants import is_zero
 from tfc.ir.errors import AdError, NonLinearError
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.types import Axes, other_axes
-from tfc.passes.ad.activity import dependents
 from tfc.passes.ad.rules import TRANSPOSE_RULES
 from tfc.passes.ad.rules.registry import NONLINEAR_HINT, Linear
+from tfc.passes.ad.separate import separate
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
+from tfc.passes.flow import dependents
+from tfc.passes.regions import picked, types_of
 
 
-def transpose(function: Function, wrt: Axes, of: Axes) -> Function:
-    """The arguments are those not in `wrt`, then the cotangents of `of`. The results are those of `wrt`."""
-    arguments, operations = function.arguments, function.operations()
-    fixed = [arguments[i] for i in other_axes(len(arguments), wrt)]
-    seeded = [function.results[i] for i in of]
-    linear = dependents(operations, (arguments[i] for i in wrt), lambda operation: operation.operands)
-    builder = Builder(function.module, f"{function.name}_transposed", [x.type for x in fixed + seeded])
-    values = dict(zip(fixed, builder.arguments))
+def transpose(function: Function, wrt: Axes, of: Axes, kept: Axes = ()) -> Function:
+    """The arguments are those not in `wrt`, then the cotangents of `of`. The results are those of `wrt`.
+
+    Before them come the results `kept` of `function`, which must not be linear.
+    """
+    name, function = function.name_with("transposed"), separate(function, wrt)
+    arguments, operations, linear = function.arguments, function.operations(), dependents(function, wrt)
+    fixed, seeded = picked(arguments, other_axes(len(arguments), wrt)), picked(function.results, of)
+    builder = Builder(function.module, name, types_of(fixed + seeded))
+    values, seeds = dict(zip(fixed, builder.arguments)), builder.arguments[len(fixed) :]
     cotangents: dict[Value, Tangent] = {}
 
     def accumulate(value: Value, cotangent: Tangent) -> None:
         cotangents[value] = cotangents.get(value, ZERO) + cotangent
 
+    replay_into(values, builder, (operation for operation in operations if linear.isdisjoint(operation.operands)))
     with builder:
-        for operation in operations:
-            if linear.isdisjoint(operation.operands):
-                with builder.at(operation):
-                    operands = [values[operand] for operand in operation.operands]
-                    values.update(zip(operation.results, builder.emit(operation.op, operands, operation.attributes)))
-        for result, seed in zip(seeded, builder.arguments[len(fixed) :]):
+        for result, seed in zip(seeded, seeds):
             if result not in linear and not is_zero(result):
                 where = result.producer.source if result.producer else None
                 raise NonLinearError("a result does not depend on the linear arguments", NONLINEAR_HINT, where)
@@ -53,7 +53,8 @@ def transpose(function: Function, wrt: Axes, of: Axes) -> Function:
                 for operand, cotangent in zip(operation.operands, _apply_rule(operation, incoming, slots)):
                     if operand in linear:
                         accumulate(operand, cotangent)
-        return builder.finish([materialize(cotangents.get(arguments[i], ZERO), arguments[i].type) for i in wrt])
+        results = [materialize(cotangents.get(x, ZERO), x.type, [] if name else seeds) for x in picked(arguments, wrt)]
+        return builder.finish([values[x] for x in picked(function.results, kept)] + results)
 
 
 def _apply_rule(operation: Operation, incoming: list[Tangent], slots: list[Value | Linear]) -> list[Tangent]:

@@ -3,23 +3,27 @@
 A linearize rule takes the result, the operands and their tangents, then the attributes, and gives the result's
 tangent. A transpose rule takes the result's cotangent and the operands, of which the linear ones are only
 `Linear` markers, and gives one cotangent for each operand.
+
+An op with regions has a joint rule in place of a linearize rule. It takes the old op, the new operands, their
+tangents and the active values, and gives the results and their tangents.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tfc.ir import ops
 from tfc.ir.constants import is_zero
 from tfc.ir.errors import NonLinearError
 from tfc.ir.module import Operation, Value
-from tfc.ir.types import TensorType, is_inexact
+from tfc.ir.types import Axes, TensorType, is_inexact
 from tfc.passes.ad.zero import materialize
 
 Rule = Callable[..., Any]
 
 LINEARIZE_RULES: dict[ops.Op, Rule] = {}
+JOINT_RULES: dict[ops.Op, Rule] = {}
 TRANSPOSE_RULES: dict[ops.Op, Rule] = {}
 # Ops with floating operands and results whose derivative is zero, each with the reason.
 FLAT: dict[ops.Op, str] = {}
@@ -31,6 +35,15 @@ class Linear(NamedTuple):
     """An operand that a transpose rule gives a cotangent to. It has a type and no value."""
 
     type: TensorType
+
+
+def linear_positions(operands: Iterable[Value | Linear]) -> Axes:
+    return tuple(i for i, operand in enumerate(operands) if isinstance(operand, Linear))
+
+
+def require_no_constant_term(name: object, terms: Iterable[Value | Linear]) -> None:
+    if not all(isinstance(term, Linear) or is_zero(term) for term in terms):
+        raise NonLinearError(f"{name} brings in a constant term", NONLINEAR_HINT)
 
 
 def differentiable_operands(operation: Operation) -> list[Value]:
@@ -53,7 +66,7 @@ def transpose_rule(op: ops.Op, linear_in: tuple[int, ...]) -> Callable[[Rule], R
 
     def register(rule: Rule) -> Rule:
         def checked(cotangent: Value, *operands: Value | Linear, **attributes: Any) -> Any:
-            positions = [i for i, operand in enumerate(operands) if isinstance(operand, Linear)]
+            positions = list(linear_positions(operands))
             if len(positions) > 1 or positions[0] not in linear_in:
                 raise NonLinearError(f"{op} is not linear in its operands {positions}", NONLINEAR_HINT)
             return rule(cotangent, *operands, **attributes)
@@ -79,8 +92,7 @@ def linear_op(op: ops.Op, fixed: int = 0) -> Callable[[Rule], Rule]:
         def checked(cotangent: Value, *operands: Value | Linear, **attributes: Any) -> Any:
             if any(isinstance(operand, Linear) for operand in operands[:fixed]):
                 raise NonLinearError(f"{op} is not linear in its first operand", NONLINEAR_HINT)
-            if not all(isinstance(operand, Linear) or is_zero(operand) for operand in operands[fixed:]):
-                raise NonLinearError(f"{op} brings in a constant term", NONLINEAR_HINT)
+            require_no_constant_term(op, operands[fixed:])
             return rule(cotangent, *operands, **attributes)
 
         LINEARIZE_RULES.setdefault(op, linearization)

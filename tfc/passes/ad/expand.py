@@ -1,0 +1,97 @@
+"""Once no more derivatives will be taken, the ops that exist for them give way to ordinary ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from tfc.ir import dims, ops
+from tfc.ir.builder import build, builder_like, current_builder, inline, replay, replay_into
+from tfc.ir.module import Function, Operation, Value, full
+from tfc.ir.ops.control import Loop, shapes_of
+from tfc.ir.types import BOOL
+from tfc.passes.ad.region_rules.custom import forward_map
+from tfc.passes.ad.rules.formulas import cast
+from tfc.passes.ad.separate import separate
+from tfc.passes.flow import dependents
+from tfc.passes.regions import fitted, types_of
+
+# An iteration cannot settle closer than its own rounding, in units of the last place.
+_NOISE = 16
+
+
+def expand(function: Function) -> None:
+
+    builder = builder_like(function)
+    builder.finish(replay(builder, function, builder.arguments, _visit), replacing=function)
+
+
+def _visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
+    """From the outside in, since a body may have to be transposed before it is expanded."""
+    op, attributes, types = operation.op, operation.attributes, types_of(operation.results)
+    if op is ops.custom:
+        return fitted(inline(operation.bodies[0], operands, _visit), types, attributes["binds"])
+    if op is ops.adjoint:
+        return inline(forward_map(**attributes), operands, _visit)
+    if op is ops.zero_map:
+        return [full(types[0], 0)]
+    if op is ops.fixed_point:
+        return operands[len(operands) - len(types) :]
+    if op is ops.linear_fixed_point:
+        return _iterate(operation.bodies[0], attributes["batch_rank"], *operands)
+    for body in operation.bodies:
+        expand(body)
+    return None
+
+
+def _iterate(step: Function, batch_rank: int, tolerance: Value, max_steps: Value, *operands: Value) -> list[Value]:
+    """`v = b + step(others, v)`, until it changes by less than `tolerance` of itself."""
+    count = len(step.output_types)
+    others, sources = operands[:-count], list(operands[-count:])
+    unknowns = tuple(range(len(others), len(operands)))
+    step = separate(step, unknowns)
+    linear, operations = dependents(step, unknowns), step.operations()
+    # What does not depend on `v` is computed once, before the loop.
+    values = dict(zip(step.arguments, others))
+    replay_into(values, current_builder(), (o for o in operations if linear.isdisjoint(o.operands)), _visit)
+    repeated = [o for o in operations if not linear.isdisjoint(o.operands)]
+    inputs = [x for o in repeated for x in o.operands] + step.results
+    invariant = list(dict.fromkeys(x for x in inputs if x not in linear))
+    fixed = [tolerance, max_steps, *sources, *(values[x] for x in invariant)]
+    start = [max_steps.like(0), full(max_steps.type.with_dtype(BOOL), False), *sources]
+
+    def body(arguments: list[Value]) -> list[Value]:
+        (limit, _, *given), (steps, _, *old) = arguments[: len(fixed)], arguments[len(fixed) :]
+        inner = dict(zip(invariant + step.arguments[-count:], given[count:] + old))
+        replay_into(inner, current_builder(), repeated, _visit)
+        new = [source + inner[result] for source, result in zip(given, step.results)]
+        return [steps + 1, _has_settled(old, new, limit, batch_rank), *new]
+
+    def condition(arguments: list[Value]) -> list[Value]:
+        steps, has_settled = arguments[len(fixed) :][:2]
+        return [ops.and_(ops.not_(has_settled), ops.lt(steps, arguments[1]))]
+
+    bodies = tuple(build(types_of(fixed + start), each) for each in (body, condition))
+    loop = Loop(
+        bodies, len(fixed), len(start), dims.symbol("iterations"), False, (), (), shapes_of(types_of(start)), ()
+    )
+    steps, has_settled, *solution = loop.emit(fixed + start)
+    message = "the derivative of fixed_point did not converge in {0} steps"
+    hint = "Raise max_steps or tol. The step must be a contraction at the fixed point."
+    ops.check(has_settled, steps, error="ConvergenceError", message=message, hint=hint)
+    return solution
+
+
+def _has_settled(old: list[Value], new: list[Value], tolerance: Value, batch_rank: int) -> Value:
+    def largest(values: Sequence[Value]) -> Value:
+        peaks = (ops.reduce_max(ops.abs(x), axes=tuple(range(batch_rank, x.type.rank))) for x in values)
+        zero = full(tolerance.type.with_shape(values[0].type.shape[:batch_rank]), 0)
+        return reduce(ops.maximum, (cast(peak, tolerance.type.dtype) for peak in peaks), zero)
+
+    change, scale = largest([a - b for a, b in zip(new, old)]), largest(new)
+    noise = _NOISE * max(float(np.finfo(x.type.dtype).eps) for x in new)
+    limit = ops.broadcast(ops.maximum(tolerance, tolerance.like(noise)), shape=scale.type.shape, axes=())
+    # As a difference, so that an overflow gives NaN and never counts as settled.
+    return ops.reduce_min(ops.le(change - limit * scale, scale.like(0)), axes=tuple(range(batch_rank)))

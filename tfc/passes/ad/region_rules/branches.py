@@ -1,0 +1,43 @@
+"""Rules of `switch` and `checkpoint`: the same op, around the derivative of each body. So the body runs again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from tfc.ir import ops
+from tfc.ir.dims import Shape
+from tfc.ir.module import Function, Operation, Value
+from tfc.ir.types import Shapes, other_axes
+from tfc.passes.ad.linearize import linearize
+from tfc.passes.ad.rules.registry import JOINT_RULES, TRANSPOSE_RULES, linear_positions
+from tfc.passes.ad.transpose import transpose
+from tfc.passes.ad.zero import Tangent, among_zeros, nonzero_positions
+from tfc.passes.flow import positions_in
+from tfc.passes.regions import picked, run_one, types_of
+
+
+def _linearize(
+    operation: Operation, operands: list[Value], tangents: list[Any], active: set[Value]
+) -> tuple[list[Value], list[Tangent]]:
+    op, skip = operation.op, operation.op is ops.switch
+    results = op(*operands, **operation.attributes)
+    wrt, of = nonzero_positions(tangents[skip:]), positions_in(operation.results, active)
+    bodies = [linearize(body, wrt, of) for body in operation.bodies]
+    moved = run_one(op, operands + picked(tangents[skip:], wrt), bodies, picked(types_of(results), of))
+    return results, among_zeros(moved, of, len(results))
+
+
+def _transpose(
+    op: ops.Op, cts: list[Any], *operands: Any, bodies: Sequence[Function], shapes: Shapes, binds: Shape
+) -> list[Tangent]:
+    linear, of = linear_positions(operands), nonzero_positions(cts)
+    wrt = tuple(i - (op is ops.switch) for i in linear)
+    given = picked(operands, other_axes(len(operands), linear)) + picked(cts, of)
+    moved = run_one(op, given, [transpose(body, wrt, of) for body in bodies], types_of(picked(operands, linear)))
+    return among_zeros(moved, linear, len(operands))
+
+
+for _op in (ops.switch, ops.checkpoint):
+    JOINT_RULES[_op], TRANSPOSE_RULES[_op] = _linearize, partial(_transpose, _op)
