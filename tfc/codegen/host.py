@@ -1,49 +1,33 @@
-"""The host's part of one function: its guards and checks, and its launches, in phases.
-
-A phase runs without the host looking at any value. It ends where a size that depends on data is first needed, so
-a function without such sizes has one phase, and its guards all come before any kernel.
-"""
+"""The host's part of one function: its guards and checks, its memory, and its launches."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from tfc.codegen.graph import Binding
 from tfc.codegen.host_code import HostCode, quoted
+from tfc.codegen.host_control import CallHost, Repeat
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
+from tfc.codegen.phases import Block, Control, Phase
 from tfc.codegen.views import Buffer
 from tfc.codegen.workspace import assign_slots, group_into_waves
 from tfc.ir import dims
 from tfc.ir.dims import Dim
-from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, MAX_SHOWN, REFLECTION_KEY, Failure, Interface
+from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, MAX_SHOWN, REFLECTION_KEY, Failure, HostCall, Interface
 from tfc.ir.relations import at_most
 from tfc.ir.types import TensorType
 
 _MAX_WORK_TERMS = 64
 _MUCH_WORK = 1 << 40
-_UNBOUNDED_GUESS = 1000
-
-
-@dataclass
-class _Phase:
-    guards: list[Failure] = field(default_factory=list)
-    launches: list[Launch] = field(default_factory=list)
-    # What is done after the launches, with the scalars that it reads.
-    effects: list[tuple[Failure | Binding, list[Buffer]]] = field(default_factory=list)
-
-    @property
-    def buffers(self) -> list[Buffer]:
-        return [buffer for launch in self.launches for buffer in launch.inputs + launch.outputs]
-
-    @property
-    def scalars(self) -> list[Buffer]:
-        return list(dict.fromkeys(buffer for _, buffers in self.effects for buffer in buffers))
+UNBOUNDED_GUESS = 100
+_TYPICAL_STEPS = 64
 
 
 class HostFunction:
@@ -53,11 +37,12 @@ class HostFunction:
         self._types = types
         self._code = HostCode(module)
         self._constants: dict[Buffer, int] = {}
-        self._phases = [_Phase()]
-        self._pending: set[str] = set()
-        # For the estimate of the work, a stand-in for each size that depends on data.
+        self._block = Block()
+        # For the estimate of the work, a stand-in for each size that the arguments do not give.
         self._guesses: dict[str, Dim] = {}
         self._failures: list[Failure] = []
+        self._calls: list[HostCall] = []
+        self._alone: set[Buffer] = set()
         self.arguments = [Buffer(type.dtype, type.size, is_output=False) for type in types]
 
     def constant(self, array: np.ndarray) -> Buffer:
@@ -68,54 +53,88 @@ class HostFunction:
     def launch(self, launch: Launch) -> None:
         """An output that has been written before is updated in place."""
         sizes = [launch.workgroups, *(dim for dim, _ in launch.parameters)]
-        self._phase_that_knows(sizes + [b.size for b in launch.inputs + launch.outputs]).launches.append(launch)
+        self._block.phase_that_knows(sizes + [b.size for b in launch.inputs + launch.outputs]).launches.append(launch)
 
     def perform(self, action: Failure | Binding, scalars: list[Buffer]) -> None:
         if isinstance(action, Failure) and action.holds:
-            self._phase_that_knows(action.holds[1:]).guards.append(action)
+            self._block.phase_that_knows(action.holds[1:]).guards.append(action)
             return
-        self._phases[-1].effects.append((action, scalars))
+        self._block.phases[-1].effects.append((action, scalars))
         if isinstance(action, Binding):
-            self._pending.add(str(action.symbol))
-            guess = _UNBOUNDED_GUESS if action.bound == MAX_AXIS_SIZE else action.bound
-            self._guesses[str(action.symbol)] = dims.substitute(guess, self._guesses)
+            self._block.pending.add(str(action.symbol))
+            self.expect({action.symbol: UNBOUNDED_GUESS if action.bound == MAX_AXIS_SIZE else action.bound})
 
-    def _phase_that_knows(self, sizes: Sequence[Dim]) -> _Phase:
-        if self._pending and not self._pending.isdisjoint(dims.symbols(sizes)):
-            self._phases.append(_Phase())
-            self._pending = set()
-        return self._phases[-1]
+    def expect(self, guesses: Mapping[Dim, Dim]) -> None:
+        """Announce symbols that are bound as the function runs."""
+        self._guesses |= {str(name): dims.substitute(guess, self._guesses) for name, guess in guesses.items()}
+
+    def grow(self, old: Buffer, new: Buffer) -> None:
+        self._block.phase_that_knows([new.size]).growths.append((old, new))
+
+    @contextmanager
+    def region(self) -> Iterator[Block]:
+        outer, self._block = self._block, Block()
+        yield self._block
+        self._block = outer
+
+    def control(self, step: Control) -> None:
+        self._alone.update(step.passed)
+        self._block.phases[-1].then = step
+        self._block.start_phase()
+
+    def call(self, call: HostCall, operands: list[Buffer], results: list[Buffer]) -> None:
+        step = CallHost(call._replace(import_name=f"call{len(self._module.imports)}"), operands, results)
+        self._module.imports.append((call.function, f"util.func private {step.callee}{step.signature}"))
+        self._calls.append(step.call)
+        self.control(step)
 
     def finish(self, results: Sequence[Buffer], outputs: list[TensorType], structure: Any) -> None:
         code = self._code
         for condition in code.check_arguments(self._types):
             code.require(code.size.holds(condition), SIGNATURE_MESSAGE)
         for position, (buffer, type) in enumerate(zip(self.arguments, self._types)):
-            code.import_argument(position, buffer, type)
+            code.import_view(f"%argument{position}", buffer, type)
         code.place_constants(self._constants)
-        last_phase = {buffer: phase for phase in self._phases for buffer in phase.buffers + phase.scalars}
-        for phase in self._phases:
-            self._write_phase(phase, set(results), [b for b in phase.buffers if last_phase[b] is not phase])
+        self._alone.update(results)
+        self._write_block(self._block)
         views = list(map(code.export, results, outputs))
         view_types = ", ".join(["!hal.buffer_view"] * len(views))
         code.emit(f"util.return {', '.join(views)} : {view_types}" if views else "util.return")
-        interface = Interface(self._types, outputs, self._failures, self._work(), structure)
+        interface = Interface(self._types, outputs, self._failures, self._work(self._block), structure, self._calls)
         arguments = ", ".join(f"%argument{i}: !hal.buffer_view" for i in range(len(self._types)))
         attributes = f"iree.abi.stub, iree.reflection = {{{REFLECTION_KEY} = {quoted(interface.to_json())}}}"
         header = f"util.func public @{quoted(self._name)}({arguments}) -> ({view_types}) attributes {{{attributes}}}"
         self._module.functions.append(f"{header} {{\n{code.text()}\n}}")
 
-    def _write_phase(self, phase: _Phase, results: set[Buffer], needed_later: list[Buffer]) -> None:
+    def _write_block(self, block: Block) -> None:
+        last_use: dict[Buffer, float] = {}
+        for time, phase in enumerate(block.phases):
+            last_use |= dict.fromkeys(phase.buffers + phase.scalars, time)
+            last_use |= dict.fromkeys(phase.needed_by_control, time + 0.5)
+        for time, phase in enumerate(block.phases):
+            self._write_phase(phase, {b: last_use[b] for b in phase.buffers if last_use[b] > time})
+            if phase.then is not None:
+                phase.then.write(self._code, self._write_block)
+
+    def _write_phase(self, phase: Phase, needed_until: dict[Buffer, float]) -> None:
         code = self._code
         for guard in phase.guards + self._buffer_limits(phase):
             assert guard.holds is not None
             measured = sorted(guard.holds.symbols & self._guesses.keys())[:MAX_SHOWN]
             self._fail_unless(code.size.holds(guard.holds), guard, [code.size(dims.symbol(name)) for name in measured])
-        for buffer in dict.fromkeys(phase.buffers):
-            if buffer in results and buffer not in code.places:
-                code.place_result(buffer)
+        for old, new in phase.growths:
+            code.grow(old, new)
+        # What outlives the phase shares memory only with what dies with it, so that the rest is freed at once.
+        lasting: dict[float, list[list[Buffer]]] = defaultdict(list)
+        for buffer in dict.fromkeys(buffer for buffer in phase.buffers if buffer not in code.places):
+            if buffer in self._alone:
+                code.place_alone(buffer)
+            elif buffer in needed_until:
+                lasting[needed_until[buffer]].append([buffer])
+        for slots in lasting.values():
+            code.place_temporaries(slots)
         waves = group_into_waves(phase.launches)
-        code.place_temporaries(assign_slots(waves, code.places, needed_later + phase.scalars))
+        code.place_temporaries(assign_slots(waves, code.places, phase.scalars))
         values = code.run(waves, phase.scalars)
         for action, (first, *shown) in phase.effects:
             if isinstance(action, Binding):
@@ -127,17 +146,22 @@ class HostFunction:
         self._code.require(condition, f"{FAILURE_PREFIX}{len(self._failures)}: {failure.message}", shown)
         self._failures.append(failure)
 
-    def _buffer_limits(self, phase: _Phase) -> list[Failure]:
+    def _buffer_limits(self, phase: Phase) -> list[Failure]:
         target = self._module.target
         sizes = dict.fromkeys(buffer.bytes for buffer in phase.buffers)
         fits = [at_most(size, target.max_buffer_bytes) for size in sizes if target.max_buffer_bytes]
         message = f"an array or a temporary takes over {target.max_buffer_bytes} bytes, the limit for {target.arch}"
         return [Failure("LimitError", message, "Use smaller arrays.", None, r) for r in fits if not r.decide()]
 
-    def _work(self) -> Dim:
+    def _work(self, block: Block) -> Dim:
+        """That of a typical phase, since each one wakes the worker threads anew."""
         total: Dim = 0
-        for launch in (launch for phase in self._phases for launch in phase.launches):
-            total += dims.substitute(launch.work, self._guesses)
-            if len(dims.terms(total)) > _MAX_WORK_TERMS:
-                return _MUCH_WORK
-        return total
+        inner: Dim = 0
+        for phase in block.phases:
+            for launch in phase.launches:
+                total += dims.substitute(launch.work, self._guesses)
+                if len(dims.terms(total)) > _MAX_WORK_TERMS:
+                    return _MUCH_WORK
+            inner += sum(map(self._work, phase.then.blocks if phase.then else ()))
+        has_loop = any(isinstance(phase.then, Repeat) for phase in block.phases)
+        return inner + total // (len(block.phases) * (_TYPICAL_STEPS if has_loop else 1))

@@ -6,7 +6,8 @@ memory from a pool that maps anything over 64 MB afresh on every call. So tfc pl
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ class _Resource:
     def __init__(self, name: str, lifetime: str, size: str) -> None:
         # It gets a new name each time that commands on it are awaited.
         self.name = name
+        self.size = size
         self.type = f"!stream.resource<{lifetime}>{{{size}}}"
         self.captured = f"%in{name[1:]}"
 
@@ -46,6 +48,10 @@ class _Resource:
 class _Place(NamedTuple):
     resource: _Resource
     offset: str
+
+
+def _block_types(sizes: int, buffers: int) -> list[str]:
+    return ["i64"] * sizes + ["!stream.resource<external>", "index"] * buffers
 
 
 class HostCode(Code):
@@ -83,9 +89,67 @@ class HostCode(Code):
             self.emit(f"util.call @tfc.show({', '.join(map(str, values))}) : ({', '.join(['i64'] * MAX_SHOWN)}) -> ()")
         self.emit(f"cf.assert {condition}, {quoted(message)}")
 
-    def import_argument(self, position: int, buffer: Buffer, type: TensorType) -> None:
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Around code that may not run: nothing that it defines is used after it."""
+        places, converted = dict(self.places), dict(self._converted)
+        names = {place.resource: place.resource.name for place in places.values()}
+        with self.size.scope():
+            yield
+        self.places, self._converted = places, converted
+        for resource, name in names.items():
+            resource.name = name
+
+    def fresh_label(self) -> str:
+        return f"^block{self.fresh_name()[1:]}"
+
+    def only_if(self, condition: Register) -> str:
+        """What follows runs if `condition` holds. Returns the label of the block that runs otherwise."""
+        then, otherwise = self.fresh_label(), self.fresh_label()
+        self.emit(f"cf.cond_br {condition}, {then}, {otherwise}")
+        self.start_block(then)
+        return otherwise
+
+    def jump(self, label: str, sizes: Sequence[Dim], buffers: Sequence[Buffer]) -> None:
+        """Each of `buffers` is alone in its resource."""
+        resources = [self.places[buffer].resource for buffer in buffers]
+        names = [self.size(size).name for size in sizes] + [name for r in resources for name in (r.name, r.size)]
+        types = ", ".join(_block_types(len(sizes), len(buffers)))
+        self.emit(f"cf.br {label}({', '.join(names)} : {types})" if names else f"cf.br {label}")
+
+    def start_block(self, label: str, symbols: Sequence[Dim] = (), buffers: Sequence[Buffer] = ()) -> None:
+        types = _block_types(len(symbols), len(buffers))
+        names = [self.fresh_name() for _ in types]
+        self.emit(
+            f"{label}({', '.join(f'{name}: {type}' for name, type in zip(names, types))}):" if names else f"{label}:"
+        )
+        for symbol, name in zip(symbols, names):
+            self.size.define(symbol, Register(self, name, I64))
+        for buffer, name, size in zip(buffers, names[len(symbols) :: 2], names[len(symbols) + 1 :: 2]):
+            self.places[buffer] = _Place(_Resource(name, "external", size), self._index(0))
+
+    def grow(self, old: Buffer, new: Buffer) -> None:
+        """Give `new` the memory of `old`. When that is full it doubles, so the copies take constant time per step."""
+        self.places[new] = self.places[old]
+        source, end = self.places[old].resource, self.fresh_label()
+        capacity, needed = (
+            self.define(f"arith.index_cast {source.size} : index to i64", I64),
+            self.size(self._bytes(new)),
+        )
+        has_room = self.only_if(capacity < needed)
+        with self.scope():
+            larger, start = self._allocate("external", self._as_index(2 * needed)), self._index(0)
+            ends = f"{source.captured}[{start}], {larger.captured}[{start}], {self._length(old)}"
+            self._execute([f"stream.cmd.copy {ends} : {source.type} -> {larger.type}"], [source, larger])
+            self.places[new] = _Place(larger, start)
+            self.jump(end, (), [new])
+        self.start_block(has_room)
+        self.jump(end, (), [new])
+        self.start_block(end, (), [new])
+
+    def import_view(self, view: str, buffer: Buffer, type: TensorType) -> None:
         resource = _Resource(self.fresh_name(), "external", self._length(buffer))
-        source = f"%argument{position} : !hal.buffer_view -> {self._tensor(type)}"
+        source = f"{view} : !hal.buffer_view -> {self._tensor(type)}"
         self.emit(f"{resource.name} = stream.tensor.import {source} in {resource.type}")
         self.places[buffer] = _Place(resource, self._index(0))
 
@@ -101,7 +165,7 @@ class HostCode(Code):
             resource = _Resource(name, "constant", self._index(self._module.constant_bytes))
             self.places |= {buffer: _Place(resource, self._index(offset)) for buffer, offset in offsets.items()}
 
-    def place_result(self, buffer: Buffer) -> None:
+    def place_alone(self, buffer: Buffer) -> None:
         self.places[buffer] = _Place(self._allocate("external", self._length(buffer)), self._index(0))
 
     def place_temporaries(self, slots: list[list[Buffer]]) -> None:
@@ -194,7 +258,7 @@ class HostCode(Code):
         if (key := ("index", dim)) not in self._converted:
             is_static = isinstance(dim, int)
             self._converted[key] = (
-                self.assign(f"arith.constant {dim} : index") if is_static else self._as_index(self.size(dim))
+                self._constant(f"{dim} : index", I64, 1).name if is_static else self._as_index(self.size(dim))
             )
         return self._converted[key]
 

@@ -60,6 +60,8 @@ class HostModule:
         # Vulkan lets a device ask for offsets that are multiples of 256.
         self.alignment = 64 if target.kind == "cpu" else 256
         self.functions: list[str] = []
+        # For each call of the host, the function that it asks for, and its declaration.
+        self.imports: list[tuple[str, str]] = []
         self._kernels: dict[str, str] = {}
         self._helpers: dict[str, str] = {}
         self._constants = bytearray()
@@ -110,4 +112,4 @@ class HostModule:
         parts += map(self._executable, groups, groups.values())
         if self._constants:
             parts.append(_CONSTANTS.format(size=len(self._constants), data=self._constants.hex()))
-        return "\n".join([*parts, _SHOWN, *self.functions, ""])
+        return "\n".join([*parts, _SHOWN, *(declaration for _, declaration in self.imports), *self.functions, ""])

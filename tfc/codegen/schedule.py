@@ -20,15 +20,23 @@ from tfc.codegen.fusion import is_generated, plan_storage, strip_conjugate, stri
 from tfc.codegen.gpu import loops as gpu_loops
 from tfc.codegen.gpu import sort as gpu_sort
 from tfc.codegen.gpu.scatter import put_sorted
-from tfc.codegen.graph import Graph, Node, read_function
-from tfc.codegen.host import HostFunction
+from tfc.codegen.graph import Branches, Call, Graph, Node, Repetition
+from tfc.codegen.host import UNBOUNDED_GUESS, HostFunction
+from tfc.codegen.host_control import Exit, Repeat, Switch
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.nest import Nest, Step, fuse
+from tfc.codegen.reader import read_function
 from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer, Stored, dense_layout, identity_index, is_view
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
+from tfc.ir.interface import MAX_AXIS_SIZE, Failure
+from tfc.ir.relations import at_most
 from tfc.ir.types import INT64, Axes, other_axes, replace_at
+
+_TOO_LONG = Failure(
+    "LimitError", f"a loop keeps over {MAX_AXIS_SIZE} residuals of one kind", "Use tfc.checkpoint.", None
+)
 
 
 def schedule_module(stablehlo: Any, structures: Mapping[str, Any], target: Target) -> HostModule:
@@ -36,12 +44,23 @@ def schedule_module(stablehlo: Any, structures: Mapping[str, Any], target: Targe
     module = HostModule(target)
     for function in stablehlo.body:
         if (name := function.attributes["sym_name"].value) in structures:
-            _Scheduler(module, read_function(function), target).run(structures[name])
+            graph = read_function(function)
+            host = HostFunction(module, name, [node.type for node in graph.arguments])
+            results = _Scheduler(host, graph, target, _whole(graph.arguments, host.arguments)).run(len(graph.results))
+            host.finish(results, [node.type for node in graph.results], structures[name])
     return module
 
 
+def _whole(nodes: Sequence[Node], buffers: Sequence[Buffer]) -> dict[Node, Stored]:
+    return {node: Stored(buffer, dense_layout(node.type.shape)) for node, buffer in zip(nodes, buffers)}
+
+
+def _buffers_for(nodes: Sequence[Node]) -> list[Buffer]:
+    return [Buffer(node.type.dtype, node.type.size) for node in nodes]
+
+
 class _Scheduler:
-    def __init__(self, module: HostModule, graph: Graph, target: Target) -> None:
+    def __init__(self, host: HostFunction, graph: Graph, target: Target, given: dict[Node, Stored]) -> None:
         is_cpu = target.kind == "cpu"
         self._run_nest = cpu_loops.run_nest if is_cpu else gpu_loops.run_nest
         self._sort_rows = cpu_sort.sort_rows if is_cpu else gpu_sort.sort_rows
@@ -55,14 +74,14 @@ class _Scheduler:
         self._graph = graph
         self._target = target
         self._plan = plan_storage(graph)
-        self._host = HostFunction(module, graph.name, [node.type for node in graph.arguments])
-        self._stored = {
-            node: Stored(buffer, dense_layout(node.type.shape))
-            for node, buffer in zip(graph.arguments, self._host.arguments)
-        }
+        self._host = host
+        self._stored = given
 
-    def run(self, structure: Any) -> None:
-        """Each effect follows the kernels that it reads. Later kernels may need the size that it gives."""
+    def run(self, count: int) -> list[Buffer]:
+        """Store the results, the first `count` in buffers of their own.
+
+        Each effect follows the kernels that it reads. Later kernels may need what it gives.
+        """
         remaining, reached = iter(self._graph.nodes()), set[Node]()
 
         def store_up_to(outputs: list[Node]) -> None:
@@ -73,12 +92,66 @@ class _Scheduler:
 
         for action, reads in self._graph.effects:
             store_up_to(reads)
-            self._host.perform(action, [self._own_buffer(node, ()) for node in reads])
-        results: list[Buffer] = []
-        for node in self._graph.results:
+            if isinstance(action, Branches):
+                self._branch(action)
+            elif isinstance(action, Repetition):
+                self._repeat(action, reads[: len(action.body.arguments)])
+            elif isinstance(action, Call):
+                self._stored |= _whole(action.results, results := _buffers_for(action.results))
+                self._host.call(action.call, [self._own_buffer(node, ()) for node in reads], results)
+            else:
+                self._host.perform(action, [self._own_buffer(node, ()) for node in reads])
+        results = []
+        for node in self._graph.results[:count]:
             store_up_to([node])
             results.append(self._own_buffer(node, results))
-        self._host.finish(results, [node.type for node in self._graph.results], structure)
+        store_up_to(self._graph.results)
+        return results
+
+    def _captured_by(self, region: Graph) -> dict[Node, Stored]:
+        return {inner: self._located(outer) or self._copy(outer) for inner, outer in region.captured.items()}
+
+    def _branch(self, branches: Branches) -> None:
+        exits = []
+        for graph, captured in [(graph, self._captured_by(graph)) for graph in branches.graphs]:
+            with self._host.region() as block:
+                buffers = _Scheduler(self._host, graph, self._target, captured).run(len(graph.results))
+            pairs = zip(branches.results, graph.results)
+            sizes = {name: size for out, own in pairs for name, size in zip(out.type.shape, own.type.shape)}
+            exits.append(Exit(block, [sizes[name] for name in branches.binds], buffers))
+        self._host.expect(dict(zip(branches.binds, exits[0].sizes)))
+        self._stored |= _whole(branches.results, results := _buffers_for(branches.results))
+        self._host.control(Switch(branches.index, exits, branches.binds, results))
+
+    def _repeat(self, loop: Repetition, start: list[Node]) -> None:
+        host, body, count = self._host, loop.body, len(start)
+        initial, carried = [self._own_buffer(node, ()) for node in start], _buffers_for(body.arguments)
+        results, given = _buffers_for(loop.results), self._captured_by(body) | _whole(body.arguments, carried)
+        host.expect({counter.symbol: dims.maximum(counter.first, UNBOUNDED_GUESS) for counter in loop.counters})
+        fresh, passed_out = list[Buffer](), results[:count]
+        with host.region() as block:
+            inner = _Scheduler(host, body, self._target, given)
+            following = inner.run(count)
+            for sink, piece, whole in zip(loop.sinks, body.results[count:], results[count:]):
+                offset = sink.first_row * dims.product(piece.type.shape[1:])
+                if sink.grows:
+                    whole.is_output = False  # Its memory is longer than it is.
+                    passed_out.append(whole)
+                    before, whole = Buffer(whole.dtype, offset), Buffer(whole.dtype, offset + piece.type.size)
+                    host.perform(
+                        _TOO_LONG._replace(holds=at_most(sink.first_row + piece.type.shape[0], MAX_AXIS_SIZE)), []
+                    )
+                    host.grow(before, whole)
+                    initial.append(Buffer(whole.dtype, 0))
+                    carried.append(before)
+                    following.append(whole)
+                fresh.append(initial[-1] if sink.grows else whole)
+                window = dense_layout(piece.type.shape)._replace(offset=offset)
+                self._run_nest(host, self._target, replace(fuse([piece], inner._stored), destination=window), whole)
+        step = Exit(block, [counter.next for counter in loop.counters], following)
+        host.expect(loop.finals)
+        self._stored |= _whole(loop.results, results)
+        host.control(Repeat(loop.counters, loop.holds, fresh, initial, carried, step, loop.finals, passed_out))
 
     def _own_buffer(self, node: Node, taken: Sequence[Buffer]) -> Buffer:
         """A buffer that holds `node` and no more. A result aliases no argument, constant or other result."""

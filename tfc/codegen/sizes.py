@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
 
@@ -37,6 +38,13 @@ class SizeCalculator:
 
     def define(self, symbol: Dim, value: Any) -> None:
         self._known[symbol] = value
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """What is computed in a region cannot be used after it."""
+        outer = dict(self._known)
+        yield
+        self._known = outer
 
     def knows(self, dim: Dim) -> bool:
         return dim in self._known

@@ -61,6 +61,13 @@ class CpuQueue(Queue):
     def result(self, view: Any, dtype: np.dtype) -> np.ndarray:
         return view.map().asarray(view.shape, dtype)
 
+    read = result
+
+    def write(self, array: np.ndarray) -> Any:
+        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        buffer = self._allocator.allocate_buffer_copy(self._memory, self._usage, self.handle, data)
+        return self._view(buffer, array.shape, element_type(array.dtype))
+
 
 _lock = threading.Lock()
 _queues: dict[bool, CpuQueue] = {}

@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 import re
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from tfc.ir import dims
-from tfc.ir.errors import ArtifactError, DeviceError, Error, LimitError
+from tfc.ir.errors import ArtifactError, DeviceError, LimitError
 from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, MAX_SHOWN, REFLECTION_KEY, SHOWN_FUNCTION, Interface
+from tfc.ir.ops.custom import HostFunction
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
 from tfc.runtime.cpu import cpu_queue
 from tfc.runtime.device import Device, Requirements, find_device
 from tfc.runtime.gpu import Resident, device_errors, status_error
+from tfc.runtime.host_calls import HostCalls
 from tfc.runtime.vm import Queue, instance, iree
 
 # Cycles of work from which sharing it repays waking the worker threads.
@@ -23,7 +25,7 @@ _THREADED_WORK = 400_000
 
 
 class Executable:
-    def __init__(self, binary: bytes, requirements: Requirements) -> None:
+    def __init__(self, binary: bytes, requirements: Requirements, bodies: Mapping[str, HostFunction] = {}) -> None:
         self.requirements = requirements
         try:
             self.module = iree().VmModule.copy_buffer(instance(), binary)
@@ -39,11 +41,14 @@ class Executable:
                 self.functions[name] = EntryPoint(
                     self, function, Interface.from_json(function.reflection[REFLECTION_KEY])
                 )
+        self.host = HostCalls([call for entry in self.functions.values() for call in entry.interface.calls], bodies)
 
     def context(self, queue: Queue) -> Any:
-        with self.lock, device_errors("load the module"):
+        with self.lock:
             if queue not in self._contexts:
-                self._contexts[queue] = iree().VmContext(instance(), [queue.hal_module, self.module])
+                modules = [queue.hal_module, *self.host.modules(queue), self.module]
+                with device_errors("load the module"):
+                    self._contexts[queue] = iree().VmContext(instance(), modules)
             return self._contexts[queue]
 
     def choose_device(self, found: Collection[Device]) -> Device:
@@ -114,7 +119,11 @@ class BoundCall:
                 raise self._translated(str(error)) from None
         return [queue.result(outputs.get_as_object(i, self._view_type), dtype) for i, dtype in self._result_dtypes]
 
-    def _translated(self, status: str) -> Error:
+    def _translated(self, status: str) -> BaseException:
+        host = self._entry.executable.host
+        if host.raised is not None:
+            raised, host.raised = host.raised, None
+            return raised
         failed = re.search(rf"{FAILURE_PREFIX}(\d+)", status)
         if failed is None:
             return status_error("run the function", status)

@@ -83,3 +83,9 @@ class GpuQueue(Queue):
 
     def result(self, view: Any, dtype: np.dtype) -> Resident:
         return Resident(self, view, dtype, tuple(view.shape))
+
+    def read(self, view: Any, dtype: np.dtype) -> np.ndarray:
+        return self.download(self.result(view, dtype))
+
+    def write(self, array: np.ndarray) -> Any:
+        return self.upload(array).view

@@ -54,3 +54,11 @@ class Queue:
 
     def result(self, view: Any, dtype: np.dtype) -> Any:
         raise NotImplementedError
+
+    def read(self, view: Any, dtype: np.dtype) -> np.ndarray:
+        """For a call of the host: an operand as a NumPy array."""
+        raise NotImplementedError
+
+    def write(self, array: np.ndarray) -> Any:
+        """For a call of the host: a buffer view of a copy of `array`."""
+        raise NotImplementedError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.codegen.lowering import checks, elementwise, indexing, linalg, reduce, shape
+from tfc.codegen.lowering import checks, control, elementwise, host, indexing, linalg, reduce, shape
 from tfc.codegen.lowering.registry import LOWERINGS, lower_body
 from tfc.codegen.lowering.writer import Writer
 from tfc.ir import bindings as mlir
@@ -12,7 +12,18 @@ from tfc.ir.encoding import encode_location
 from tfc.ir.errors import CompileError
 from tfc.ir.module import Module
 
-__all__ = ["LOWERINGS", "checks", "elementwise", "indexing", "linalg", "lower_to_stablehlo", "reduce", "shape"]
+__all__ = [
+    "LOWERINGS",
+    "checks",
+    "control",
+    "elementwise",
+    "host",
+    "indexing",
+    "linalg",
+    "lower_to_stablehlo",
+    "reduce",
+    "shape",
+]
 
 
 def lower_to_stablehlo(module: Module) -> Any:
@@ -22,7 +33,7 @@ def lower_to_stablehlo(module: Module) -> Any:
         if function.is_public:
             writer = Writer(lowered, decompositions, function.name, function.input_types)
             checks.assert_signature(writer)
-            writer.finish(lower_body(writer, function))
+            writer.finish(lower_body(writer, function, writer.arguments))
     try:
         lowered.operation.verify()
     except mlir.MLIRError as error:

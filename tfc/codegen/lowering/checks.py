@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfc.codegen.lowering.registry import lowering
-from tfc.codegen.lowering.writer import Tensor, Writer, text_attribute
+from tfc.codegen.lowering.writer import Tensor, Writer, notes, text_attribute
 from tfc.ir import ops
 from tfc.ir.dim_text import format_relation
 from tfc.ir.encoding import CODECS
@@ -14,7 +14,7 @@ from tfc.ir.relations import Relation
 SIGNATURE_MESSAGE = "the sizes of the arguments break the signature"
 
 
-def _assert(writer: Writer, target: str, operands: list[Tensor], message: str, **notes: str) -> list[Tensor]:
+def _assert(writer: Writer, target: str, operands: list[Tensor], message: str, **texts: str) -> list[Tensor]:
     writer.create(
         "custom_call",
         [],
@@ -23,7 +23,7 @@ def _assert(writer: Writer, target: str, operands: list[Tensor], message: str, *
         # A consumer that does not know tfc's own call can then drop it. Indices are clamped all the same.
         has_side_effect=CODECS["bool"].encode(target == "shape_assertion"),
         error_message=text_attribute(message),
-        **{f"tfc.{name}": text_attribute(text) for name, text in notes.items()},
+        **notes(**texts),
     )
     return []
 

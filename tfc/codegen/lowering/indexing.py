@@ -41,7 +41,7 @@ def _scatter(
 
 
 @lowering(ops.bind_size)
-def _bind_size(writer: Writer, types: Any, count: Tensor, name: Dim, bound: Dim) -> list[Tensor]:
+def bind_size(writer: Writer, types: Any, count: Tensor, name: Dim, bound: Dim) -> list[Tensor]:
     if not writer.calculator.knows(name):  # A derivative repeats the bindings of its function.
         limited = writer.op("minimum", count.type, [count, writer.size(bound)])
         note = {"tfc.binds": text_attribute(f"{name}, {bound}")}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfc.codegen.lowering.writer import Tensor, Writer
@@ -22,8 +22,8 @@ def lowering(*targets: ops.Op) -> Callable[[Rule], Rule]:
     return register
 
 
-def lower_body(writer: Writer, function: Function) -> list[Tensor]:
-    values = dict(zip(function.arguments, writer.arguments))
+def lower_body(writer: Writer, function: Function, arguments: Sequence[Tensor]) -> list[Tensor]:
+    values = dict(zip(function.arguments, arguments))
     for operation in function.operations():
         if operation.op not in LOWERINGS:
             raise CompileError(f"{operation.op} is left after the passes, and has no lowering", where=operation.source)

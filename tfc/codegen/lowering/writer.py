@@ -6,6 +6,7 @@ attribute `tfc.shape`, and an integer tensor that holds sizes gets `tfc.sizes`. 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -15,6 +16,7 @@ import numpy as np
 
 from tfc.codegen.sizes import SizeCalculator
 from tfc.ir import bindings as mlir
+from tfc.ir import dims
 from tfc.ir.dim_text import format_shape
 from tfc.ir.dims import Dim, Shape
 from tfc.ir.encoding import CODECS, encode_location, encode_type
@@ -24,6 +26,13 @@ from tfc.ir.types import BOOL, INT64, TensorType
 text_attribute = CODECS["str"].encode
 integer_attribute = CODECS["int"].encode
 array_attribute = CODECS["Axes"].encode
+
+NARROW_INTEGER = TensorType(np.dtype(np.int32), ())
+
+
+def notes(**texts: str) -> dict[str, Any]:
+    """Discardable attributes, which only tfc reads."""
+    return {f"tfc.{name}": text_attribute(text) for name, text in texts.items()}
 
 
 @lru_cache(1 << 12)
@@ -72,8 +81,8 @@ class Writer:
         self.module = module
         self.decompositions = decompositions
         self.location = encode_location(None)
-        notes = [mlir.DictAttr.get(_shape_note(type), mlir.context) for type in inputs]
-        extra = {"arg_attrs": mlir.ArrayAttr.get(notes, mlir.context)} if any(map(len, notes)) else {}
+        shapes = [mlir.DictAttr.get(_shape_note(type), mlir.context) for type in inputs]
+        extra = {"arg_attrs": mlir.ArrayAttr.get(shapes, mlir.context)} if any(map(len, shapes)) else {}
         self._function = create_function(
             name, [_plain(type) for type in inputs], name not in decompositions, None, extra
         )
@@ -83,6 +92,7 @@ class Writer:
         self.calculator = SizeCalculator(lambda value: self.constant(np.array(value, INT64)), select)
         self.signature_conditions = self.calculator.bind_arguments([t.shape for t in inputs], self._read_axis)
         self._shape_tensors: dict[Shape, Tensor] = {}
+        self._symbols = itertools.count(1)
 
     def finish(self, results: Sequence[Tensor]) -> None:
         close_function(self._function, [result.handle for result in results])
@@ -103,11 +113,22 @@ class Writer:
 
     @contextmanager
     def region(self, operation: Any, index: int, inputs: Sequence[TensorType]) -> Iterator[list[Tensor]]:
-        """Fill a region of `operation`. Sizes must have been computed before: they are shared outside it."""
+        """Fill a region of `operation`."""
         block = operation.regions[index].blocks.append(*map(_plain, inputs), arg_locs=[self.location] * len(inputs))
-        outer, self._end = self._end, mlir.InsertionPoint(block)
-        yield [Tensor(self, handle, type) for handle, type in zip(block.arguments, inputs)]
-        self._end = outer
+        outer = self._end, self.location, dict(self._shape_tensors)
+        self._end = mlir.InsertionPoint(block)
+        with self.calculator.scope():
+            yield [Tensor(self, handle, type) for handle, type in zip(block.arguments, inputs)]
+        self._end, self.location, self._shape_tensors = outer
+
+    def fresh_symbol(self, stem: str) -> Dim:
+        return dims.symbol(f"_{stem}_{next(self._symbols)}")
+
+    def cast(self, x: Tensor, type: TensorType) -> Tensor:
+        """The same value, in a type that says more or less about its sizes."""
+        if _plain(type) == x.handle.type:
+            return Tensor(self, x.handle, type)
+        return self.op("convert", type, [x], **{"tfc.cast": mlir.UnitAttr.get(mlir.context)})
 
     def end_region(self, *results: Tensor) -> None:
         self.create("return", [], results)
@@ -147,11 +168,15 @@ class Writer:
                 self._shape_tensors[shape] = self.pack([self.calculator(size) for size in shape], **note)
         return self._shape_tensors[shape]
 
-    def pack(self, scalars: Sequence[Tensor], **notes: Any) -> Tensor:
+    def pack(self, scalars: Sequence[Tensor], **attributes: Any) -> Tensor:
         parts = [self.op("reshape", TensorType(INT64, (1,)), [scalar]) for scalar in scalars]
-        return self.op("concatenate", TensorType(INT64, (len(parts),)), parts, dimension=integer_attribute(0), **notes)
+        return self.op(
+            "concatenate", TensorType(INT64, (len(parts),)), parts, dimension=integer_attribute(0), **attributes
+        )
 
     def _read_axis(self, argument: int, axis: int) -> Tensor:
-        narrow = TensorType(np.dtype(np.int32), ())
-        size = self.op("get_dimension_size", narrow, [self.arguments[argument]], dimension=integer_attribute(axis))
-        return self.op("convert", narrow.with_dtype(INT64), [size])
+        return self.axis_size(self.arguments[argument], axis)
+
+    def axis_size(self, x: Tensor, axis: int) -> Tensor:
+        size = self.op("get_dimension_size", NARROW_INTEGER, [x], dimension=integer_attribute(axis))
+        return self.op("convert", NARROW_INTEGER.with_dtype(INT64), [size])

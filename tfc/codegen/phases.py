@@ -1,0 +1,72 @@
+"""The host's work, as it is planned before it is written.
+
+A phase runs without the host looking at any value. It ends where a size that depends on data is first needed, and
+at a branch, a loop or a call. So a function without those has one phase, and its guards all come before any kernel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from tfc.codegen.graph import Binding
+from tfc.codegen.host_code import HostCode
+from tfc.codegen.kernel.function import Launch
+from tfc.codegen.views import Buffer
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+from tfc.ir.interface import Failure
+
+
+class Control(Protocol):
+    @property
+    def blocks(self) -> Sequence[Block]: ...
+
+    @property
+    def passed(self) -> Sequence[Buffer]:
+        """The buffers that it hands on whole. Each needs an allocation of its own."""
+
+    def write(self, code: HostCode, write_block: Callable[[Block], None]) -> None: ...
+
+
+@dataclass(eq=False)
+class Phase:
+    guards: list[Failure] = field(default_factory=list)
+    # Pairs of a buffer, and a longer one that starts with the same elements.
+    growths: list[tuple[Buffer, Buffer]] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+    # What is done after the launches, with the scalars that it reads.
+    effects: list[tuple[Failure | Binding, list[Buffer]]] = field(default_factory=list)
+    then: Control | None = None
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [buffer for launch in self.launches for buffer in launch.inputs + launch.outputs]
+
+    @property
+    def scalars(self) -> list[Buffer]:
+        return list(dict.fromkeys(buffer for _, buffers in self.effects for buffer in buffers))
+
+    @property
+    def needed_by_control(self) -> list[Buffer]:
+        inner = [phase for block in (self.then.blocks if self.then else ()) for phase in block.phases]
+        return [buffer for phase in inner for buffer in phase.buffers + phase.scalars + phase.needed_by_control]
+
+
+class Block:
+    """The body of a function, a branch or a loop."""
+
+    def __init__(self) -> None:
+        self.phases = [Phase()]
+        # Symbols that are bound at the end of the last phase.
+        self.pending: set[str] = set()
+
+    def start_phase(self) -> None:
+        self.phases.append(Phase())
+        self.pending = set()
+
+    def phase_that_knows(self, sizes: Sequence[Dim]) -> Phase:
+        if self.pending and not self.pending.isdisjoint(dims.symbols(sizes)):
+            self.start_phase()
+        return self.phases[-1]
