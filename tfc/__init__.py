@@ -26,8 +26,9 @@ from numpy import (
 from tfc import fft, linalg, special
 from tfc.frontend import indexing as _indexing
 from tfc.frontend import operators as _operators
-from tfc.frontend.array import Array
+from tfc.frontend.array import Array, TracedTensor, Variable
 from tfc.frontend.artifact import Artifact, load
+from tfc.frontend.branches import checkpoint, cond, switch
 from tfc.frontend.broadcasting import broadcast_arrays, broadcast_shapes, broadcast_to
 from tfc.frontend.comparisons import (
     bitwise_and,
@@ -52,6 +53,7 @@ from tfc.frontend.comparisons import (
     not_equal,
     right_shift,
 )
+from tfc.frontend.context import AdContext, default_context, variable
 from tfc.frontend.conversion import result_type
 from tfc.frontend.creation import (
     arange,
@@ -73,6 +75,7 @@ from tfc.frontend.creation import (
     zeros,
     zeros_like,
 )
+from tfc.frontend.custom import custom_jvp, custom_vjp
 from tfc.frontend.derivatives import grad, jvp, linear_transpose, linearize, stop_gradient, value_and_grad, vjp
 from tfc.frontend.diagonals import diag, diagonal, trace, tril, triu
 from tfc.frontend.einsum import einsum
@@ -146,8 +149,15 @@ from tfc.frontend.elementwise import (
     true_divide,
     where,
 )
+from tfc.frontend.extension import ExtensionOp, ShapeDtype
+from tfc.frontend.fixed_point import fixed_point
+from tfc.frontend.frozen import Program, freeze
 from tfc.frontend.gradient_check import check_grads
+from tfc.frontend.jacobians import hessian, hvp, jacfwd, jacrev
 from tfc.frontend.jit import Jitted, Lowered, jit
+from tfc.frontend.lazy import placeholder, traced
+from tfc.frontend.loops import fori_loop, scan, while_loop
+from tfc.frontend.lru import CacheLimits, CacheStats
 from tfc.frontend.manipulation import (
     atleast_1d,
     atleast_2d,
@@ -214,6 +224,7 @@ from tfc.frontend.rounding import (
     round,
     trunc,
 )
+from tfc.frontend.rule_sets import RuleSet
 from tfc.frontend.selection import (
     bincount,
     repeat,
@@ -227,6 +238,8 @@ from tfc.frontend.selection import (
     unique,
 )
 from tfc.frontend.sizes import SymbolicSize as DimExpr
+from tfc.frontend.tape import no_grad
+from tfc.frontend.vmap import vmap
 from tfc.frontend.windows import dynamic_slice, dynamic_update_slice, gather, scatter
 from tfc.ir.errors import (
     ActivityArityError,

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.dispatch import FUNCTIONS, Operators, method
+from tfc.frontend.recording import LazyGraph, Tape
 from tfc.frontend.sizes import as_size
-from tfc.frontend.trace import Trace, current_trace, escaped, specialize
+from tfc.frontend.trace import LAZY, Trace, current_trace, escaped, specialize
 from tfc.ir.errors import DTypeError, ShapeError, TracerError, UnsupportedError
 from tfc.ir.module import Value
 from tfc.ir.types import TensorType
@@ -42,16 +43,17 @@ class Array(Operators):
     def __init__(
         self,
         data: np.ndarray | Resident | None,
-        value: Value | None = None,
-        trace: Trace | None = None,
+        value: Any = None,
+        trace: Trace | Tape | LazyGraph | None = None,
         is_weak: bool = False,
         device: Device | None = None,
     ) -> None:
-        self._host: np.ndarray | None = None if isinstance(data, Resident) else data
-        self._resident: Resident | None = data if isinstance(data, Resident) else None
+        """`value` is the IR's value in a trace, and the output of a node on a tape or in a lazy graph."""
+        self._host: Any = None if type(data) is Resident else data
+        self._resident: Resident | None = data if type(data) is Resident else None
         self._value, self._trace, self._is_weak, self._device = value, trace, is_weak, device
         if value is not None:
-            self._type = value.type
+            self._type: TensorType = value.type
         elif isinstance(data, (np.ndarray, Resident)):
             self._type = TensorType(data.dtype, data.shape)
         else:
@@ -80,7 +82,7 @@ class Array(Operators):
         place = find_device(device)
         if place is self._device:
             return self
-        moved = Array(self._known("moved to a device"), self._value, self._trace, device=place)
+        moved = type(self)(self._known("moved to a device"), self._value, self._trace, device=place)
         # Only the device's copy is kept.
         return moved if self._trace else Array(moved._for_call_on(place), device=place)
 
@@ -123,6 +125,7 @@ class Array(Operators):
     take_axis, take_rows, take_cols = map(method, ("take_axis", "take_rows", "take_cols"))
     take_block, index_select, at = method("take_block"), method("index_select"), _property("at")
     reshape, transpose = map(_taking_many, ("reshape", "transpose"))
+    backward, detach = method("tape.backward"), method("tape.detach")
 
     def __setitem__(self, index: Any, value: Any) -> None:
         raise UnsupportedError("a tfc.Array is immutable", "Write x = x.at[index].set(value).")
@@ -152,27 +155,27 @@ class Array(Operators):
         return format(self._known("a formatted number"), spec) if spec else str(self)
 
     def _check_alive(self) -> None:
-        trace = current_trace()
-        if self._trace is not None and (trace is None or not trace.is_within(self._trace)):
+        if type(self._trace) is Trace and ((trace := current_trace()) is None or not trace.is_within(self._trace)):
             raise escaped(f"a traced {self._type}{self._origin()}", self._trace.name)
 
     def _origin(self) -> str:
-        source = self._value and self._value.producer and self._value.producer.source
+        source = isinstance(self._value, Value) and self._value.producer and self._value.producer.source
         return f" (made at {source.file}:{source.line})" if source else ""
 
     def _known(self, use: str) -> np.ndarray:
         """The data, for a use through which no derivative flows."""
         self._check_alive()
         if self._data is None:
+            hint = "Use tfc's functions, such as tfc.where or tfc.cond for a choice, or make the argument static."
             raise TracerError(
                 f"a traced {self._type}{self._origin()} has no value yet, so it cannot be {use}",
-                "Use tfc's functions, such as tfc.where for a choice, or make the argument static.",
+                "Call its eval()." if self._trace is LAZY else hint,
             )
         return self._data
 
     def _concrete(self, use: str) -> np.ndarray:
         data = self._known(use)
-        if self._trace is not None:
+        if type(self._trace) is Trace:
             raise TracerError(
                 f"making {use} of a {self._type} that is being differentiated would drop its derivative",
                 "Use tfc's or NumPy's functions on it as it is, or pass it through tfc.stop_gradient first.",
@@ -235,3 +238,31 @@ class Array(Operators):
     def block_until_ready(self) -> Array:
         """Calls are synchronous. This is here for code that is shared with JAX."""
         return self
+
+
+class TracedTensor(Array):
+    """A lazy array: a node of a graph, which `eval` compiles. Make leaves with `tfc.traced` and `tfc.placeholder`."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+    eval, checkpoint, grad, jvp, vjp = (
+        method(f"graph.{name}") for name in ("eval", "checkpoint", "grad", "jvp", "vjp")
+    )
+    grad_optional, jvp_optional, vjp_optional = (method(f"graph.{name}_optional") for name in ("grad", "jvp", "vjp"))
+
+    def __repr__(self) -> str:
+        return f"TracedTensor({self._type})"
+
+
+class Variable(Array):
+    """An array that is computed at once, and recorded for `backward`. Make leaves with `tfc.variable`."""
+
+    __slots__ = ()
+
+    grad, zero_grad = _property("tape.grad"), method("tape.zero_grad")
+
+    def __repr__(self) -> str:
+        return (
+            f"Variable({np.array2string(self._known('shown'), separator=', ', prefix='Variable(')}, dtype={self.dtype})"
+        )

@@ -6,7 +6,7 @@ import collections
 import dataclasses
 import inspect
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,9 @@ from tfc.frontend import pytrees
 from tfc.frontend.arguments import as_argument, bind_arguments, invoke, not_an_array
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
+from tfc.frontend.extension import ExtensionOp
 from tfc.ir.errors import ArtifactError, DTypeError, MissingFunctionError, SignatureError
+from tfc.ir.ops.custom import HostFunction
 from tfc.runtime.executable import EntryPoint, Executable
 from tfc.runtime.seal import Manifest, unseal
 
@@ -129,19 +131,22 @@ class Artifact:
         return "\n  ".join([f"Artifact({str(self._path)!r})", *map(repr, self._functions.values())])
 
 
-def open_artifact(path: Path) -> tuple[Executable, Manifest]:
+def open_artifact(path: Path, bodies: Mapping[str, HostFunction] = {}) -> tuple[Executable, Manifest]:
     try:
         binary = path.read_bytes()
     except OSError as error:
         raise ArtifactError(f"cannot read {path}: {error.strerror}", "Make it with `tfc compile model.py`.") from None
     try:
         module, manifest = unseal(binary)
-        return Executable(module, manifest.requirements), manifest
+        return Executable(module, manifest.requirements, bodies), manifest
     except ArtifactError as error:
         raise ArtifactError(f"{path}: {error.message}", error.hint) from None
 
 
-def load(path: str | os.PathLike[str]) -> Artifact:
-    """Open a file that `tfc compile` wrote. It is native code: trust it as you would a program."""
-    executable, _ = open_artifact(Path(path))
+def load(path: str | os.PathLike[str], *, extensions: Iterable[ExtensionOp] = ()) -> Artifact:
+    """Open a file that `tfc compile` wrote. It is native code: trust it as you would a program.
+
+    A file holds no Python, so `extensions` must give the ops whose NumPy bodies it calls.
+    """
+    executable, _ = open_artifact(Path(path), {op.family_id: op.host_function for op in extensions})
     return Artifact(Path(path), {name: LoadedFunction(name, entry) for name, entry in executable.functions.items()})

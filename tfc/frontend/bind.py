@@ -1,26 +1,30 @@
-"""Applying one op to arrays: at once with NumPy, or by adding it to the current trace, or both."""
+"""Applying one op to arrays: at once with NumPy, or by adding it to a trace or a record, or both."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.trace import Trace, current_trace, symbolic_trace
+from tfc.frontend.array import Array, TracedTensor, Variable
+from tfc.frontend.recording import Node, Output, Tape
+from tfc.frontend.trace import LAZY, Trace, current_trace, symbolic_trace
 from tfc.ir import ops
 from tfc.ir.dims import DimExpr
-from tfc.ir.errors import DeviceError
+from tfc.ir.errors import ContextMismatchError, DeviceError
 from tfc.ir.interpreter import evaluate
 from tfc.ir.module import Value, literal
 from tfc.ir.source import user_line
-from tfc.ir.types import is_inexact
+from tfc.ir.types import TensorType
 
 # MLIR keeps a constant until the process ends, so a larger one is passed as a hidden argument.
 _MAX_EMBEDDED_ELEMENTS = 256
 
 Evaluator = Callable[[list[np.ndarray]], Sequence[np.ndarray]]
+
+is_recording = ContextVar("is_recording", default=True)
 
 
 def bind(op: ops.Op, *operands: Array, **attributes: Any) -> Array:
@@ -34,7 +38,7 @@ def bind_many(
     evaluator: Evaluator | None = None,
     uses_symbols: bool = False,
 ) -> list[Array]:
-    """`evaluator` stands in for the op's reference. `uses_symbols` says that its callee has symbolic sizes."""
+    """`evaluator` stands in for the op's reference. With `uses_symbols`, the op waits even for known operands."""
     trace, is_traced, arrays, device = current_trace(), False, [], None
     for operand in operands:
         if operand._device is not None and operand._device is not device:
@@ -45,25 +49,81 @@ def bind_many(
         if operand._trace is not None:
             operand._check_alive()
             is_traced = True
-        if operand._data is not None:
-            arrays.append(operand._data)
-    if uses_symbols or any(isinstance(size, DimExpr) for size in op.sizes_in(attributes)):
-        trace, uses_symbols = symbolic_trace(), True
+        if (array := operand._data) is not None:
+            arrays.append(array)
+    if uses_symbols or (attributes and any(isinstance(size, DimExpr) for size in op.sizes_in(attributes))):
+        symbolic_trace()
+        uses_symbols = True
     data: Sequence[np.ndarray | None] | None = None
     if len(arrays) == len(operands) and not uses_symbols:
-        op.infer([operand._type for operand in operands], attributes)
+        types = op.infer([operand._type for operand in operands], attributes)
         data = evaluator(arrays) if evaluator else evaluate(op, arrays, attributes)
         # With the values at hand, only what can carry a derivative needs recording.
-        if not is_traced or op is ops.stop_gradient or not any(is_inexact(array.dtype) for array in data):
+        if not is_traced or op is ops.stop_gradient or not any(map(_is_inexact, data)):
             return [Array(array, device=device) for array in data]
-    assert trace is not None
+        if trace is None:
+            return _record(op, operands, attributes, types, data, device)
+    if trace is None:
+        outputs = LAZY.emit(op, list(map(lazy_operand, operands)), attributes)
+        return [TracedTensor(None, output, LAZY) for output in outputs]
     values = trace.emit(op, [value_in(trace, operand) for operand in operands], attributes)
     return [
         Array(array, value, trace, device=None if array is None else device)
-        if array is None or is_inexact(array.dtype)
+        if array is None or _is_inexact(array)
         else Array(array, device=device)
         for array, value in zip(data or [None] * len(values), values)
     ]
+
+
+def _is_inexact(array: np.ndarray) -> bool:
+    return array.dtype.kind in "fc"
+
+
+def _record(
+    op: ops.Op, operands: Sequence[Array], attributes: dict[str, Any], types: list[TensorType], data: Any, device: Any
+) -> list[Array]:
+    if not is_recording.get():
+        return [Array(array, device=device) for array in data]
+    tape, inputs = None, []
+    for operand in operands:
+        if operand._trace is not None and operand._trace is not tape:
+            if tape is not None:
+                raise ContextMismatchError(
+                    "the operands are variables of two contexts", "Call detach() on one of them."
+                )
+            tape = operand._trace
+        inputs.append(operand._value or operand._data)
+    node = Node(op, inputs, attributes, types)
+    return [
+        Variable(array, Output(node, i, types[i]), tape, False, device)
+        if _is_inexact(array)
+        else Array(array, device=device)
+        for i, array in enumerate(data)
+    ]
+
+
+def lazy_operand(array: Array) -> Output | np.ndarray:
+    if isinstance(array._trace, Tape):
+        raise ContextMismatchError("a variable meets a lazy tensor", "Pass variable.detach(), or tfc.traced(variable).")
+    if array._trace is LAZY:
+        return array._value
+    data = array._concrete("a constant of a graph")
+    if broadcast := _as_broadcast(data):
+        return LAZY.emit(ops.broadcast, [broadcast[0]], broadcast[1])[0]
+    return data
+
+
+def _as_broadcast(data: np.ndarray) -> tuple[np.ndarray, dict[str, Any]] | None:
+    """A broadcast, such as tfc.zeros gives, stays one: its operand and its attributes."""
+    kept = tuple(axis for axis, stride in enumerate(data.strides) if stride or not data.shape[axis])
+    if len(kept) == data.ndim or not data.size:
+        return None
+    compact = data[(*(slice(None) if axis in kept else 0 for axis in range(data.ndim)), ...)]
+    return compact, {"shape": data.shape, "axes": kept}
+
+
+def identity_of(array: Array) -> int:
+    return id(array._data if array._value is None else array._value)
 
 
 def value_in(trace: Trace, array: Array) -> Value:
@@ -71,7 +131,7 @@ def value_in(trace: Trace, array: Array) -> Value:
     if array._trace is trace and array._value is not None:
         return array._value
     array._check_alive()
-    identity = id(array._data if array._value is None else array._value)
+    identity = identity_of(array)
     if identity not in trace.lifted:
         trace.lifted[identity] = array, _lift(trace, array)
     return trace.lifted[identity][1]
@@ -80,10 +140,8 @@ def value_in(trace: Trace, array: Array) -> Value:
 def _lift(trace: Trace, array: Array) -> Value:
     data = array._data
     if data is not None and array._trace is None:
-        kept = tuple(axis for axis, stride in enumerate(data.strides) if stride or not data.shape[axis])
-        if len(kept) < data.ndim and data.size:  # A broadcast, such as tfc.zeros gives, stays one.
-            compact = Array(data[(*(slice(None) if axis in kept else 0 for axis in range(data.ndim)), ...)])
-            return trace.emit(ops.broadcast, [value_in(trace, compact)], {"shape": data.shape, "axes": kept})[0]
+        if broadcast := _as_broadcast(data):
+            return trace.emit(ops.broadcast, [value_in(trace, Array(broadcast[0]))], broadcast[1])[0]
         if data.size <= (_MAX_EMBEDDED_ELEMENTS if trace.is_staged else 1):
             with trace.builder:
                 trace.builder.move_to(user_line())

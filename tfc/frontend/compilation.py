@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from tfc.codegen.compiler import compile_kernels, compile_module
@@ -11,9 +12,11 @@ from tfc.codegen.host_module import HostModule
 from tfc.codegen.lowering import lower_to_stablehlo
 from tfc.codegen.schedule import schedule_module
 from tfc.codegen.target import Target, check_kind, find_target
+from tfc.ir import ops
 from tfc.ir.builder import copy_function
-from tfc.ir.errors import ArgumentError, DeviceError
+from tfc.ir.errors import ArgumentError, CompileError, DeviceError
 from tfc.ir.module import Function, Module
+from tfc.ir.ops.custom import HostFunction
 from tfc.passes.pipeline import OPTIMIZE, run_passes
 from tfc.runtime.device import Requirements, survey
 
@@ -47,9 +50,9 @@ class Compilation:
             case "tfc":
                 return self._traced().text(locations)
             case "ad":
-                return self._optimized().text(locations)
+                return self._optimized.text(locations)
             case "stablehlo":
-                return Module(lower_to_stablehlo(self._optimized())).text(locations)
+                return Module(lower_to_stablehlo(self._optimized)).text(locations)
             case "iree":
                 return self._scheduled().text()
         raise ArgumentError(f"there is no stage {stage!r}", f"The stages are {', '.join(STAGES)}.")
@@ -57,7 +60,17 @@ class Compilation:
     def binary(self) -> tuple[bytes, Requirements]:
         scheduled, target = self._scheduled(), self.target
         scalar_types = scheduled.scalar_types() if target.kind == "vulkan" else []
-        return compile_module(scheduled.text(), target), Requirements(target.kind, target.arch, scalar_types)
+        needs = Requirements(target.kind, target.arch, scalar_types, sorted({name for name, _ in scheduled.imports}))
+        return compile_module(scheduled.text(), target), needs
+
+    def bodies(self) -> dict[str, HostFunction]:
+        """The NumPy functions that the compiled code calls, by family."""
+        calls = (o for f in self._optimized.functions.values() for o in f.walk() if o.op is ops.host_call)
+        found: dict[str, HostFunction] = {}
+        for body in (call.attributes["function"] for call in calls):
+            if found.setdefault(body.family, body) != body:
+                raise CompileError(f"two extension ops have the id {body.family}", "Give each an id of its own.")
+        return found
 
     def device_code(self) -> bytes:
         """The PTX or the SPIR-V of all the kernels."""
@@ -70,6 +83,7 @@ class Compilation:
             copy_function(function, module, name, public=True)
         return module
 
+    @cached_property
     def _optimized(self) -> Module:
         module = self._traced()
         run_passes(module, OPTIMIZE)
@@ -77,4 +91,4 @@ class Compilation:
 
     def _scheduled(self) -> HostModule:
         structures = {name: self.structures.get(name) for name in self.functions}
-        return schedule_module(lower_to_stablehlo(self._optimized()), structures, self.target)
+        return schedule_module(lower_to_stablehlo(self._optimized), structures, self.target)

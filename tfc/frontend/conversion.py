@@ -73,7 +73,7 @@ def as_operand(x: ArrayLike) -> Operand:
 
 
 def weakened(x: Array, is_weak: bool = True) -> Array:
-    return Array(x._data, x._value, x._trace, is_weak and x.dtype.kind != "b", x._device)
+    return type(x)(x._data, x._value, x._trace, is_weak and x.dtype.kind != "b", x._device)
 
 
 def as_array(x: ArrayLike, dtype: DTypeLike = None) -> Array:

@@ -10,28 +10,17 @@ import numpy as np
 
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
-from tfc.frontend.broadcasting import with_shape
-from tfc.frontend.conversion import as_array, as_operand, cast, is_weak, result_type, weakened
-from tfc.frontend.creation import full
+from tfc.frontend.conversion import result_type
 from tfc.frontend.elementwise import stop_gradient_of
-from tfc.frontend.trace import Trace, guard
+from tfc.frontend.tangents import as_primal, flat_seeds, nest_with_zeros
+from tfc.frontend.trace import Trace
 from tfc.frontend.traced import Traced, name_of, placeholder
 from tfc.ir import dims, ops
-from tfc.ir.errors import ArgumentError, DTypeError, IntegerGradError, NonScalarGradError, ShapeError
+from tfc.ir.errors import ArgumentError, DTypeError, IntegerGradError, NonScalarGradError
 from tfc.ir.ops.calls import inexact_positions
-from tfc.ir.relations import equal
-from tfc.ir.types import TensorType, is_inexact
+from tfc.ir.types import is_inexact
 
 Function = Callable[..., Any]
-
-
-def _as_primal(leaf: Any) -> Array:
-    operand = as_operand(leaf)
-    return weakened(as_array(operand), is_weak(operand))
-
-
-def _zeros(type: TensorType) -> Array:
-    return full(type.shape, 0, type.dtype)
 
 
 class _Differentiable:
@@ -41,7 +30,7 @@ class _Differentiable:
         self, function: Function, primals: Sequence[Any], has_aux: bool = False, is_linear: bool = False
     ) -> None:
         leaves, self.input_structure = pytrees.flatten(tuple(primals))
-        given = [_as_primal(leaf) for leaf in leaves]
+        given = [as_primal(leaf) for leaf in leaves]
         self.input_types = [x._type for x in given]
         self._inexact = inexact_positions(self.input_types)
         self._primals = [given[i] for i in self._inexact]
@@ -75,43 +64,14 @@ class _Differentiable:
         return self._traced.structure.unflatten(leaves)
 
     def push_forward(self, *tangents: Any) -> Any:
-        seeds = _seeds("tangent", tangents, self.input_structure, self.input_types)
+        seeds = flat_seeds("tangent", tangents, self.input_structure, self.input_types)
         results = self._traced.request(ops.jvp, self._primals, seeds, self._wrt, self._of)
-        return _with_zeros(results, self.output_structure, self.output_types)
+        return nest_with_zeros(results, self.output_structure, self.output_types)
 
     def pull_back(self, cotangent: Any, request: ops.Op = ops.vjp) -> tuple[Any, ...]:
-        seeds = _seeds("cotangent", cotangent, self.output_structure, self.output_types)
+        seeds = flat_seeds("cotangent", cotangent, self.output_structure, self.output_types)
         results = self._traced.request(request, self._primals if request is ops.vjp else [], seeds, self._wrt, self._of)
-        return _with_zeros(results, self.input_structure, self.input_types)
-
-
-def _seeds(what: str, tree: Any, structure: pytrees.Structure, types: Sequence[TensorType]) -> list[Array]:
-    hint = f"Give each array one {what} of its own shape: tfc.zeros_like makes one that has no effect."
-    try:
-        leaves = structure.flatten_up_to(tree)
-    except ValueError:
-        found = pytrees.sketch(pytrees.flatten(tree)[1])
-        raise ShapeError(f"the {what}s are nested as {found}, not as {pytrees.sketch(structure)}", hint) from None
-    seeds = []
-    for i in inexact_positions(types):
-        if leaves[i] is None:
-            raise DTypeError(f"the {what} of a {types[i]} is None", hint)
-        seed, type = as_operand(leaves[i]), types[i]
-        message = f"the {what} of a {type} is {as_array(seed)._type}"
-        if result_type(seed, type.dtype) != type.dtype:
-            raise DTypeError(message, f"Convert it with .astype('{type.dtype}').")
-        seed = cast(seed, type.dtype)
-        if seed.ndim != type.rank:
-            raise ShapeError(message, hint)
-        for found_size, size in zip(seed._type.shape, type.shape):
-            guard(equal(found_size, size), message, hint)
-        seeds.append(with_shape(seed, type.shape))
-    return seeds
-
-
-def _with_zeros(results: Sequence[Array], structure: pytrees.Structure, types: Sequence[TensorType]) -> Any:
-    inexact = iter(results)
-    return structure.unflatten(next(inexact) if is_inexact(type.dtype) else _zeros(type) for type in types)
+        return nest_with_zeros(results, self.input_structure, self.input_types)
 
 
 def jvp(fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False) -> tuple[Any, ...]:
@@ -138,14 +98,14 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
 
 def linear_transpose(fun: Function, *primals: Any) -> Callable[[Any], tuple[Any, ...]]:
     """The Hermitian adjoint of a linear function. `primals` give only the shapes and dtypes of its arguments."""
-    _require_inexact("linear_transpose", primals)
+    require_inexact("linear_transpose", primals)
     traced = _Differentiable(fun, primals, is_linear=True)
     if any(dims.symbols(type.shape) for type in traced.output_types):
         traced.value_and_aux()  # For the sizes that depend on data. The values are dead code.
     return functools.partial(traced.pull_back, request=ops.linear_transpose)
 
 
-def _require_inexact(name: str, arguments: Any) -> None:
+def require_inexact(name: str, arguments: Any) -> None:
     for leaf in pytrees.flatten(arguments)[0]:
         if not is_inexact(dtype := result_type(leaf) if not isinstance(leaf, str) else np.dtype(str)):
             hint = "Pass floats (3.0, not 3), or leave this argument out of argnums."
@@ -165,33 +125,43 @@ def value_and_grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: boo
 
     The gradient of a real function of `z` is `dL/dRe(z) + i dL/dIm(z)`. A complex result is seeded with 1.
     """
-    return _transformed(_value_and_grad, fun, argnums, has_aux)
+    return transformed(_value_and_grad, fun, argnums, has_aux)
 
 
-def _transformed(transform: Function, fun: Function, *options: Any) -> Function:
+def transformed(transform: Function, fun: Function, *options: Any) -> Function:
     """Unlike a closure, a partial can be pickled, and as a static argument it is keyed by its parts."""
     if not callable(fun):
-        raise DTypeError(f"grad takes a function, not a {type(fun).__name__}", "Write tfc.grad(f)(x).")
+        raise DTypeError(f"a transform takes a function, not a {type(fun).__name__}", "Write tfc.grad(f)(x).")
     return functools.update_wrapper(functools.partial(transform, fun, *options), fun, updated=())
 
 
+class Chosen:
+    """A call, as a function of the arguments `argnums` alone."""
+
+    def __init__(
+        self, fun: Function, argnums: int | Sequence[int], args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> None:
+        self.__name__, self._is_single = name_of(fun), isinstance(argnums, int | np.integer)
+        self._call, self._args, self._positions = functools.partial(fun, **kwargs), args, _positions(argnums, len(args))
+        self._distinct = list(dict.fromkeys(self._positions))
+        self.primals = [args[i] for i in self._distinct]
+
+    def __call__(self, *chosen: Any) -> Any:
+        replaced = dict(zip(self._distinct, chosen))
+        return self._call(*(replaced.get(i, argument) for i, argument in enumerate(self._args)))
+
+    def as_asked(self, for_each_primal: Sequence[Any]) -> Any:
+        results = tuple(for_each_primal[self._distinct.index(i)] for i in self._positions)
+        return results[0] if self._is_single else results
+
+
 def _value_and_grad(fun: Function, argnums: int | Sequence[int], has_aux: bool, /, *args: Any, **kwargs: Any) -> Any:
-    positions = _positions(argnums, len(args))
-    distinct = list(dict.fromkeys(positions))
-
-    def of_chosen(*chosen: Any) -> Any:
-        replaced = dict(zip(distinct, chosen))
-        return fun(*(replaced.get(i, argument) for i, argument in enumerate(args)), **kwargs)
-
-    of_chosen.__name__ = name_of(fun)
-    primals = [args[i] for i in distinct]
-    _require_inexact("grad", primals)
-    traced = _Differentiable(of_chosen, primals, has_aux)
+    chosen = Chosen(fun, argnums, args, kwargs)
+    require_inexact("grad", chosen.primals)
+    traced = _Differentiable(chosen, chosen.primals, has_aux)
     _require_scalar(name_of(fun), traced)
     value, aux = traced.value_and_aux()
-    by_position = dict(zip(distinct, traced.pull_back(1)))
-    gradients = tuple(by_position[i] for i in positions)
-    return (value, aux) if has_aux else value, gradients[0] if isinstance(argnums, int | np.integer) else gradients
+    return (value, aux) if has_aux else value, chosen.as_asked(traced.pull_back(1))
 
 
 def _require_scalar(name: str, traced: _Differentiable) -> None:
@@ -205,7 +175,7 @@ def _require_scalar(name: str, traced: _Differentiable) -> None:
 
 def grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
     """As `value_and_grad`, without the value. With `has_aux` it gives `(gradient, aux)`."""
-    return _transformed(_grad, fun, argnums, has_aux)
+    return transformed(_grad, fun, argnums, has_aux)
 
 
 def _grad(fun: Function, argnums: int | Sequence[int], has_aux: bool, /, *args: Any, **kwargs: Any) -> Any:
@@ -216,4 +186,4 @@ def _grad(fun: Function, argnums: int | Sequence[int], has_aux: bool, /, *args: 
 def stop_gradient(x: Any) -> Any:
     """`x`, an array or a pytree of them, as a constant for every derivative."""
     leaves, structure = pytrees.flatten(x)
-    return structure.unflatten(stop_gradient_of(_as_primal(leaf)) for leaf in leaves)
+    return structure.unflatten(stop_gradient_of(as_primal(leaf)) for leaf in leaves)

@@ -36,7 +36,7 @@ def method(name: str) -> Callable[..., Any]:
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
         return _call(name, (self, *args), kwargs)
 
-    call.__name__, call.__doc__ = name, f"As `tfc.{name}`."
+    call.__name__, call.__doc__ = name.rpartition(".")[2], None if "." in name else f"As `tfc.{name}`."
     return call
 
 

@@ -19,6 +19,8 @@ from tfc.frontend.compilation import Compilation, resolve_target
 from tfc.frontend.conversion import as_array
 from tfc.frontend.parameters import Call, Parameters
 from tfc.frontend.program import Program
+from tfc.frontend.recording import Tape
+from tfc.frontend.rule_sets import current_rules
 from tfc.frontend.specializations import Family, Request, Specialization
 from tfc.frontend.static import KeyedByIdentity, static_key
 from tfc.frontend.trace import current_trace, guard
@@ -95,16 +97,21 @@ class Jitted(KeyedByIdentity):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         flat, trace = self._flatten(args, kwargs), current_trace()
-        if trace is not None and trace.is_staged:
+        records = [x._trace for x in flat.arrays if x._trace is not None]
+        if (trace is not None and trace.is_staged) or (records and any(x._data is None for x in flat.arrays)):
             return self._inline(flat)
+        if records and isinstance(records[0], Tape) and records[0].context.rules is not current_rules():
+            with records[0].context.activate():
+                return self(*args, **kwargs)
         key = self._key(flat)
-        if trace is not None:
-            made = self._specialize(flat, key)
+        # A function may have captured a variable.
+        made, bound = (None, None) if trace or records else self._remembered.get(key) or self._prepare(flat, key)
+        if made is None or bound is None:
+            made = made or self._specialize(flat, key)
             operands = [x if x._trace or x._device else as_array(x._data) for x in flat.arrays] + made.captured
             results = made.program.run([x._known("an argument") for x in operands])
             attributes = {"target": made.program, "sizes": all_sizes(results)}
             return made.structure.unflatten(bind_many(ops.call_compiled, operands, attributes, lambda _: results))
-        made, bound = self._remembered.get(key) or self._prepare(flat, key)
         return made.structure.unflatten(invoke(bound, flat.arrays + made.captured))
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
@@ -145,7 +152,7 @@ class Jitted(KeyedByIdentity):
     def _key(self, flat: _Flat) -> tuple[Hashable, Hashable]:
         """What picks the family, and the exact types."""
         static = static_key(flat.call.static) if flat.call.static else None
-        return (flat.structure, tuple(flat.call.traced), static), tuple(
+        return (flat.structure, tuple(flat.call.traced), static, current_rules()), tuple(
             (x._type, x._is_weak, x._device) for x in flat.arrays
         )
 
@@ -159,9 +166,13 @@ class Jitted(KeyedByIdentity):
         return Request(name_of(self.function), run, self._names(call, structure), specs, weak, self._program)
 
     def _program(self, function: Function) -> Program:
-        return Program(function, resolve_target(self.options["target"], self.options["arch"]), self._count_compile)
+        return Program(function, self.target, self.on_compile)
 
-    def _count_compile(self) -> None:
+    @property
+    def target(self) -> Target:
+        return resolve_target(self.options["target"], self.options["arch"])
+
+    def on_compile(self) -> None:
         self.compile_count += 1
 
     def _specialize(self, flat: _Flat, key: tuple[Hashable, Hashable]) -> Specialization:
@@ -175,8 +186,10 @@ class Jitted(KeyedByIdentity):
             self._families[kind] = family
             return made
 
-    def _prepare(self, flat: _Flat, key: tuple[Hashable, Hashable]) -> tuple[Specialization, BoundCall]:
+    def _prepare(self, flat: _Flat, key: tuple[Hashable, Hashable]) -> tuple[Specialization, BoundCall | None]:
         made = self._specialize(flat, key)
+        if any(x._trace for x in made.captured):
+            return made, None
         names = self._names(flat.call, flat.structure)
         prepared = made, bind_arguments(made.program.entry_point(), flat.arrays, names, made.captured)
         if len(self._remembered) >= _MAX_REMEMBERED:
@@ -185,7 +198,9 @@ class Jitted(KeyedByIdentity):
         return prepared
 
     def _inline(self, flat: _Flat) -> Any:
-        """Inside another `jit` the function is traced in place. Its signature is still checked."""
+        """Without values, the function is traced in place. Its signature is still checked."""
+        if (trace := current_trace()) is not None:
+            trace.note_inlined(self)
         names, arrays = self._names(flat.call, flat.structure), flat.arrays
         arrays = [x if x._trace or x._is_weak else as_array(x._data) for x in arrays]
         described = [(i, spec) for i, spec in enumerate(flat.specs) if spec]

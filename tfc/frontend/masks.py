@@ -19,18 +19,19 @@ from tfc.ir.types import BOOL
 def flatnonzero(a: ArrayLike) -> Array:
     """The positions in the flattened array of the elements that are not zero."""
     given, trace = as_array(a), current_trace()
-    if given._data is not None or trace is None:
+    if given._data is not None:
         return Array(given._known("a mask").reshape(-1).nonzero()[0], device=given._device)
-    if id(given) not in trace.selections:
+    selections = trace.selections if trace else {}
+    if id(given) not in selections:
         mask = as_array(given, BOOL).ravel()
         count = measure(mask.sum(), mask._type.size)
         ranks = FUNCTIONS["where"](mask, mask.cumsum() - 1, -1)
         elements = Addressing((), (0,), (0,), 1, (), ())
-        trace.selections[id(given)] = (
+        selections[id(given)] = (
             given,
             scatter_windows(full(as_size(count), 0), ranks, iota(mask.size), elements, "set"),
         )
-    return trace.selections[id(given)][1]
+    return selections[id(given)][1]
 
 
 @numpy_function

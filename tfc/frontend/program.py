@@ -12,11 +12,26 @@ from tfc.frontend.compilation import Compilation
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
 from tfc.ir.module import Function, Module, full
-from tfc.ir.ops.calls import all_sizes, inexact_positions
+from tfc.ir.ops.calls import inexact_positions
+from tfc.ir.symbols import bound_in
 from tfc.ir.types import Axes, TensorType, other_axes
+from tfc.passes.regions import picked
 from tfc.runtime.device import devices
 from tfc.runtime.executable import EntryPoint, Executable
 from tfc.runtime.gpu import Resident
+
+
+def seed_types(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> list[TensorType]:
+    """A size that depends on data is not known on entry, so such a seed takes any sizes, and is checked later."""
+    inputs, bound = callee.input_types, bound_in(callee)
+    seeds = picked(inputs, wrt) if request is ops.jvp else picked(callee.output_types, of)
+    return [
+        seed.with_shape(
+            dims.symbol(f"seed_{len(inputs) + i}_axis_{axis}") if bound & dims.symbols([size]) else size
+            for axis, size in enumerate(seed.shape)
+        )
+        for i, seed in enumerate(seeds)
+    ]
 
 
 def wrap_request(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> Function:
@@ -24,16 +39,8 @@ def wrap_request(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> Func
     inputs, outputs = callee.input_types, callee.output_types
     fixed = [inputs[i] for i in other_axes(len(inputs), wrt if request is ops.linear_transpose else ())]
     seeds = [inputs[i] for i in wrt] if request is ops.jvp else [outputs[i] for i in of]
-    # A size that depends on data is not known on entry, so such a seed takes any sizes, and is checked later.
-    known = dims.symbols(all_sizes(inputs))
-    entering = [
-        seed.with_shape(
-            size if dims.symbols([size]) <= known else dims.symbol(f"seed_{i}_axis_{axis}")
-            for axis, size in enumerate(seed.shape)
-        )
-        for i, seed in enumerate(seeds)
-    ]
-    with Builder(Module(), f"{callee.name}_{request.name}", fixed + entering) as builder:
+    entering = seed_types(request, callee, wrt, of)
+    with Builder(Module(), f"{callee.name}_{request.name}", fixed + entering, public=True) as builder:
         given, operands = builder.arguments[: len(fixed)], builder.arguments[len(fixed) :]
         if entering != seeds:
             remaining = iter(given)
@@ -51,7 +58,9 @@ class Program:
     def __init__(self, function: Function, target: Target, on_compile: Callable[[], None] = lambda: None) -> None:
         self.function = function
         self.target = target
-        self._on_compile = on_compile
+        self.on_compile = on_compile
+        # Each program is one of a kind in the key of a function that calls it.
+        self.key = self
         self._entry: EntryPoint | None = None
         self._derived: dict[tuple[ops.Op, Axes], Program] = {}
         self._lock = threading.Lock()
@@ -60,8 +69,9 @@ class Program:
         with self._lock:
             if self._entry is None:
                 devices(self.target.kind)  # Without a device, the compile would be wasted.
-                self._entry = Executable(*Compilation({"main": self.function}, self.target).binary()).functions["main"]
-                self._on_compile()
+                compilation = Compilation({"main": self.function}, self.target)
+                self._entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
+                self.on_compile()
             return self._entry
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -73,5 +83,5 @@ class Program:
         with self._lock:
             if (request, wrt) not in self._derived:
                 wrapper = wrap_request(request, self.function, wrt, inexact_positions(self.function.output_types))
-                self._derived[request, wrt] = Program(wrapper, self.target, self._on_compile)
+                self._derived[request, wrt] = Program(wrapper, self.target, self.on_compile)
             return self._derived[request, wrt]

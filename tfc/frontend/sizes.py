@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.dispatch import FUNCTIONS, Operators
-from tfc.frontend.trace import current_trace, escaped, expect, guard, holds, specialize, symbolic_trace
+from tfc.frontend.trace import current_scope, escaped, expect, guard, holds, specialize, symbolic_trace
 from tfc.ir import dims
 from tfc.ir.dims import Dim, DimExpr, Shape
 from tfc.ir.errors import DTypeError, LimitError, RangeError, SizeDivisionError
@@ -23,12 +23,10 @@ class _Scoped(Operators):
     """It belongs to the `jit` whose symbols it uses."""
 
     def __init__(self) -> None:
-        trace = current_trace()
-        self._scope = trace.scope if trace else None
+        self._scope = current_scope()
 
     def _check_scope(self) -> None:
-        trace = current_trace()
-        if trace is None or trace.scope is not self._scope:
+        if current_scope() is not self._scope:
             raise escaped(f"the symbolic size {self}", "a jitted function")
 
     def _operate(self, name: str, operands: tuple[Any, ...]) -> Any:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from tfc.frontend.recording import LazyGraph
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
 from tfc.ir.dims import Dim
@@ -29,28 +31,35 @@ class SizeScope:
     assumptions: list[Relation] = field(default_factory=list)
     # The symbols of sizes that depend on data.
     measured: set[str] = field(default_factory=set)
+    _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def new_symbol(self) -> Dim:
-        name = f"found_{len(self.measured) + 1}"
+        name = f"found_{next(self._numbers)}"
         while name in self.example or dims.symbol(name) in self.named:
             name += "_"
         self.measured.add(name)
         return dims.symbol(name)
 
 
+LAZY = LazyGraph(SizeScope())
+
+
 class Trace:
-    """`is_staged` traces have no values, and end up compiled. The others also compute each op at once."""
+    """`is_staged` traces have no values. The others also compute each op at once."""
 
     def __init__(self, name: str, is_staged: bool, scope: SizeScope | None = None) -> None:
         self.name = name
         self.parent = current_trace()
         self.is_staged: bool = is_staged or (self.parent is not None and self.parent.is_staged)
-        self.scope: SizeScope = scope or (self.parent.scope if self.parent else SizeScope())
+        # Any trace may meet a lazy tensor, while there is one. Otherwise its names start afresh, and so repeat.
+        self.scope: SizeScope = scope or (current_scope() if self.parent or LAZY.leaves else SizeScope())
         self.builder = Builder(Module(), name, public=True)
         # Arrays from outside, by identity, with their values here. `captured` are those that became arguments.
         self.lifted: dict[int, tuple[Any, Value]] = {}
         self.captured: list[Any] = []
         self.uses_symbols = False
+        # A jitted function that was traced in place. Whatever holds it must be compiled.
+        self.inlined: Any = None
         # By the identity of a mask, the mask and its true positions: `x[mask]` and `y[mask]` have one size.
         self.selections: dict[int, tuple[Any, Any]] = {}
 
@@ -68,6 +77,11 @@ class Trace:
             trace = trace.parent
         return trace is not None
 
+    def note_inlined(self, jitted: Any) -> None:
+        trace: Trace | None = self
+        while trace is not None:
+            trace.inlined, trace = trace.inlined or jitted, trace.parent
+
     def emit(self, op: ops.Op, operands: list[Value], attributes: dict[str, Any]) -> list[Value]:
         self.builder.move_to(user_line())
         return self.builder.emit(op, operands, attributes)
@@ -77,16 +91,20 @@ _current: ContextVar[Trace | None] = ContextVar("current_trace", default=None)
 current_trace = _current.get
 
 
+def current_scope() -> SizeScope:
+    return (current_trace() or LAZY).scope
+
+
 def escaped(what: str, function: str) -> TracerError:
     hint = "Return it from the function, instead of keeping it in a global, an attribute or a list."
     return TracerError(f"{what} escaped from the trace of {function}", hint)
 
 
-def symbolic_trace() -> Trace:
+def symbolic_trace() -> Trace | LazyGraph:
     """The current trace, which is about to use a symbolic size."""
     trace = current_trace()
     if trace is None:
-        raise escaped("a symbolic size", "a jitted function")
+        return LAZY
     trace.uses_symbols = True
     return trace
 

@@ -16,8 +16,9 @@ from tfc.frontend.trace import Trace
 from tfc.ir import ops
 from tfc.ir.builder import copy_function
 from tfc.ir.errors import DTypeError
-from tfc.ir.interpreter import interpret
+from tfc.ir.interpreter import Plan
 from tfc.ir.module import Function, Module
+from tfc.ir.symbols import used_in
 from tfc.ir.types import Axes, TensorType
 from tfc.passes.pipeline import DIFFERENTIATE, run_passes
 from tfc.runtime.device import Device
@@ -47,41 +48,52 @@ class Traced:
                 raise DTypeError(f"{trace.name} returned something that is no array: {error.message}", hint) from None
             self.function = trace.builder.finish([value_in(trace, output) for output in self.outputs])
         self.captured: list[Array] = trace.captured
-        self._uses_symbols = trace.uses_symbols
-        self._answers: dict[tuple[ops.Op, Axes, Axes], _EagerAnswer] = {}
+        self.trace = trace
+        is_staged_outside = trace.parent is not None and trace.parent.is_staged
+        self.uses_symbols = trace.uses_symbols and (is_staged_outside or bool(used_in(self.function)))
+        self._answers: dict[tuple[ops.Op, Axes, Axes], EagerFunction] = {}
+
+    @property
+    def own_inputs(self) -> list[TensorType]:
+        types = self.function.input_types
+        return types[: len(types) - len(self.captured)]
+
+    def computed(self, arrays: list[np.ndarray]) -> list[Any]:
+        """What a trace that is not staged has computed on the way."""
+        return [output._data for output in self.outputs]
 
     def call(self, arguments: Sequence[Array]) -> list[Array]:
         """The results, for the arguments that were traced, in the trace outside this one."""
-
-        def computed_while_tracing(arrays: list[np.ndarray]) -> list[Any]:
-            return [output._data for output in self.outputs]
-
         operands, attributes = [*arguments, *self.captured], {"callee": self.function}
-        return bind_many(ops.call, operands, attributes, computed_while_tracing, self._uses_symbols)
+        return bind_many(ops.call, operands, attributes, self.computed, self.uses_symbols)
 
     def request(
         self, op: ops.Op, arguments: Sequence[Array], seeds: Sequence[Array], wrt: Axes, of: Axes
     ) -> list[Array]:
         def evaluate(arrays: list[np.ndarray]) -> list[np.ndarray]:
             if (op, wrt, of) not in self._answers:
-                self._answers[op, wrt, of] = _EagerAnswer(wrap_request(op, self.function, wrt, of))
+                self._answers[op, wrt, of] = EagerFunction(wrap_request(op, self.function, wrt, of))
             return self._answers[op, wrt, of].run(arrays)
 
         attributes = {"callee": self.function, "wrt": wrt, "of": of}
-        return bind_many(op, [*arguments, *self.captured, *seeds], attributes, evaluate, self._uses_symbols)
+        return bind_many(op, [*arguments, *self.captured, *seeds], attributes, evaluate, self.uses_symbols)
 
 
-class _EagerAnswer:
-    """A derivative outside `jit`: the same passes make it, and the interpreter runs it."""
+def jitted_calls(function: Function) -> list[Program]:
+    return [each for each in function.module.objects if isinstance(each, Program)]
+
+
+class EagerFunction:
+    """A derivative, a batch or a loop outside `jit`: the same passes make it, and the interpreter runs it."""
 
     def __init__(self, request: Function) -> None:
-        self._function = copy_function(request, Module(), public=True)
-        run_passes(self._function.module, DIFFERENTIATE)
-        jitted = self._function.module.compiled
+        function = copy_function(request, Module(), public=True)
+        run_passes(function.module, DIFFERENTIATE)
+        self._plan, jitted = Plan(function), jitted_calls(function)
         self._whole = Program(request, jitted[0].target) if jitted else None
 
     def run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
-        results = interpret(self._function, arrays)
+        results = self._plan(arrays)
         # The side of a `where` that is not chosen is kept at zero only within one function. If a NaN may have
         # crossed the boundary of a jitted call, the whole derivative is compiled as one.
         if self._whole and any(np.isnan(result).any() for result in results):

@@ -1,0 +1,147 @@
+"""`cond`, `switch` and `checkpoint`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.frontend import pytrees
+from tfc.frontend.array import Array
+from tfc.frontend.bind import bind_many
+from tfc.frontend.conversion import as_array, cast, result_type
+from tfc.frontend.derivatives import transformed
+from tfc.frontend.elementwise import minimum
+from tfc.frontend.staging import bind_staged, is_staged, share_captures, stage, stated_shapes, unnamed
+from tfc.frontend.tangents import as_primal
+from tfc.frontend.trace import Trace, current_scope, guard
+from tfc.frontend.traced import Traced, name_of
+from tfc.ir import dims, ops
+from tfc.ir.builder import inline
+from tfc.ir.dims import Dim
+from tfc.ir.errors import ArgumentError, DTypeError, ShapeError
+from tfc.ir.module import Function, Value
+from tfc.ir.ops.control import shapes_of
+from tfc.ir.relations import equal
+from tfc.ir.symbols import Symbols, bound_in
+from tfc.ir.types import BOOL, INT64, TensorType
+from tfc.passes.regions import fitted
+
+_HINT = "All branches must return the same nesting, dtypes and shapes."
+
+
+class _Outcome(NamedTuple):
+    """What a branch returned, and the symbols that it bound on the way."""
+
+    leaves: list[Array]
+    structure: pytrees.Structure
+    local: Symbols = frozenset()
+
+
+def scalar_of(what: str, x: Any, kinds: str) -> Array:
+    array = as_array(x)
+    if array.ndim:
+        raise ShapeError(f"{what} is {array._type}, not a scalar", "Reduce it, or use tfc.where or tfc.vmap.")
+    if array.dtype.kind not in kinds:
+        wanted = {"b": "a boolean", "iuf": "a real number"}.get(kinds, "an integer")
+        raise DTypeError(f"{what} is {array._type}, not {wanted}")
+    return array
+
+
+def cond(pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any) -> Any:
+    """`true_fun(*operands) if pred else false_fun(*operands)`. Compiled code runs only that branch."""
+    return switch(cast(scalar_of("the predicate of cond", pred, "biufc"), BOOL), [false_fun, true_fun], *operands)
+
+
+def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -> Any:
+    """`branches[index](*operands)`, with `index` clamped to their range."""
+    if not (branches := list(branches)) or not all(map(callable, branches)):
+        raise ArgumentError("the branches must be one function or more", "Write lambda x: ... for each.")
+    index = scalar_of("the index of switch", index, "biu")
+    index = cast(minimum(index, len(branches)) if index.dtype == np.uint64 else index, INT64)
+    leaves, structure = pytrees.flatten(operands)
+    given = list(map(as_primal, leaves))
+
+    def run(branch: Callable[..., Any], arguments: list[Array]) -> _Outcome:
+        results, nesting = pytrees.flatten(branch(*structure.unflatten(arguments)))
+        return _Outcome(list(map(as_primal, results)), nesting)
+
+    def trace(branch: Callable[..., Any]) -> Traced:
+        def recorded(arguments: list[Array]) -> list[Array]:
+            outcomes.append(run(branch, arguments))
+            return outcomes[-1].leaves
+
+        body = stage(name_of(branch), recorded, [x._type for x in given], [x._is_weak for x in given])
+        outcomes[-1] = outcomes[-1]._replace(local=bound_in(body.function))
+        return body
+
+    outcomes: list[_Outcome] = []
+    if not is_staged([index, *given]):
+        taken = run(branches[min(max(int(index), 0), len(branches) - 1)], given)
+        for branch in branches:
+            # This is only to compare their types. A branch may fail on the values that it closes over, or need values.
+            with suppress(IndexError, ValueError, ArithmeticError, TypeError):
+                trace(branch)
+        types, _ = _agreed([taken, *outcomes]) if len(outcomes) < len(branches) else _agreed(outcomes)
+        return taken.structure.unflatten(cast(x, type.dtype) for x, type in zip(taken.leaves, types))
+    bodies = list(map(trace, branches))
+    (types, binds), (captured, functions) = _agreed(outcomes), share_captures(bodies)
+    agreeing = tuple(_returning(function, types, binds) for function in functions)
+    attributes = {"bodies": agreeing, "shapes": shapes_of(types), "binds": tuple(binds)}
+    return outcomes[0].structure.unflatten(bind_staged(ops.switch, [index, *captured, *given], attributes, bodies))
+
+
+def _agreed(outcomes: Sequence[_Outcome]) -> tuple[list[TensorType], list[Dim]]:
+    """The types of the results, and the new symbols in them: a size that a branch finds from data may be any."""
+    if len({outcome.structure for outcome in outcomes}) > 1:
+        found = " and ".join(dict.fromkeys(pytrees.sketch(outcome.structure) for outcome in outcomes))
+        raise ShapeError(f"the branches return {found}", _HINT)
+    local, types, symbols = Symbols().union(*(outcome.local for outcome in outcomes)), [], dict[tuple[Dim, ...], Dim]()
+    for alternatives in zip(*(outcome.leaves for outcome in outcomes)):
+        message = f"the branches return {' and '.join(dict.fromkeys(str(x._type) for x in alternatives))}"
+        dtype = result_type(*alternatives)
+        if any(x.dtype != dtype and not x._is_weak for x in alternatives):
+            raise DTypeError(message, _HINT)
+        if len({x.ndim for x in alternatives}) > 1:
+            raise ShapeError(message, _HINT)
+        shape = []
+        for sizes in zip(*(x._type.shape for x in alternatives)):
+            if not local & dims.symbols(sizes):
+                for size in sizes:
+                    guard(equal(size, sizes[0]), message, _HINT)
+            elif sizes not in symbols:
+                symbols[sizes] = current_scope().new_symbol()
+            shape.append(symbols.get(sizes, sizes[0]))
+        types.append(TensorType(dtype, tuple(shape)))
+    return types, list(symbols.values())
+
+
+def _returning(function: Function, types: list[TensorType], binds: list[Dim]) -> Function:
+    def call(arguments: list[Value]) -> list[Value]:
+        results = [ops.convert(x, dtype=type.dtype) for x, type in zip(inline(function, arguments), types)]
+        own = [
+            t.with_shape(a if b in binds else b for a, b in zip(x.type.shape, t.shape)) for x, t in zip(results, types)
+        ]
+        return fitted(results, own)
+
+    return unnamed(function.input_types, call)
+
+
+def checkpoint(fun: Callable[..., Any], *, static_argnums: int | Sequence[int] = ()) -> Callable[..., Any]:
+    """`fun`, keeping nothing but its arguments for the backward pass, which computes the rest again.
+
+    Python's values stay what they are, so `static_argnums` is needed for nothing, and is here for JAX's code.
+    """
+    return transformed(_checkpointed, fun)
+
+
+def _checkpointed(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    body = Traced(Trace(name_of(fun), is_staged=False), lambda: fun(*args, **kwargs))
+    shapes, binds = stated_shapes(body.function)
+
+    attributes = {"bodies": (body.function,), "shapes": shapes, "binds": binds}
+    return body.structure.unflatten(
+        bind_many(ops.checkpoint, body.captured, attributes, body.computed, body.uses_symbols)
+    )

@@ -1,0 +1,107 @@
+"""The leaves of lazy graphs, and their evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.arguments import as_argument, bind_arguments, invoke
+from tfc.frontend.array import Array, TracedTensor
+from tfc.frontend.bind import lazy_operand
+from tfc.frontend.compilation import resolve_target
+from tfc.frontend.conversion import as_array
+from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.program import Program
+from tfc.frontend.recording import Node, Output, leaf
+from tfc.frontend.staging import program_for
+from tfc.frontend.subgraph import Subgraph
+from tfc.frontend.trace import LAZY
+from tfc.ir import dims, ops
+from tfc.ir.errors import ArgumentError, DTypeError, NotALeafError, SignatureError
+from tfc.ir.module import Function
+from tfc.ir.ops.calls import all_sizes
+from tfc.ir.signature import parse_type
+from tfc.ir.symbols import used_in
+from tfc.ir.types import TensorType
+
+
+def _new_leaf(type: TensorType, data: np.ndarray | None) -> TracedTensor:
+    output = leaf(type, data)
+    LAZY.leaves.add(output.node)
+    return TracedTensor(None, output, LAZY)
+
+
+def traced(data: Any, dtype: Any = None) -> TracedTensor:
+    """A leaf of a lazy graph, which holds `data`."""
+    x = as_array(data, dtype)
+    return _new_leaf(x._type, x._concrete("a leaf"))
+
+
+def placeholder(type: str) -> TracedTensor:
+    """A leaf without data, such as `placeholder("f64[n]")`. One name is one size in all of a graph."""
+    if not isinstance(type, str):
+        raise SignatureError(f"the type of a placeholder is a {type.__class__.__name__}", 'Write one such as "f64[n]".')
+    return _new_leaf(parse_type(type), None)
+
+
+def leaf_node(x: Any, role: str) -> Node:
+    if not isinstance(x, TracedTensor):
+        raise NotALeafError(f"{role} is a {type(x).__name__}, not a leaf of a graph", "Make it with tfc.traced.")
+    node = x._value.node
+    if node.op is not None and node.data is None:
+        hint = "Use a tensor from tfc.traced or tfc.placeholder, or make this one a leaf with checkpoint()."
+        raise NotALeafError(f"{role} is a {x._type} that is computed from others", hint)
+    return node
+
+
+def data_of(input: Node | np.ndarray, hint: str) -> Array:
+    if isinstance(input, Node) and input.data is None:
+        raise ArgumentError(f"the graph needs a placeholder {input.types[0]}, which was not given", hint)
+    return Array(input.data if isinstance(input, Node) else input)
+
+
+def closed_function(graph: Subgraph, hint: str) -> Function:
+    function = graph.function()
+    if free := used_in(function) - dims.symbols(all_sizes(function.input_types)):
+        raise ArgumentError(f"the graph uses the size {min(free)}, of a placeholder that was not given", hint)
+    return function
+
+
+def evaluate(tensors: Sequence[Array], feeds: Mapping[TracedTensor, Any] | None, target: str) -> list[Array]:
+    if feeds is not None and not isinstance(feeds, Mapping):
+        raise DTypeError(f"the values of the placeholders are a {type(feeds).__name__}", "Write eval({p: array}).")
+    fed = {leaf_node(x, "a key of the values"): as_argument(value, x.dtype) for x, value in (feeds or {}).items()}
+    first = sorted(fed, key=lambda node: node.serial)
+    graph, hint = (
+        Subgraph(list(map(lazy_operand, tensors)), first, stops_at_checkpoints=True),
+        "Write eval({p: array}).",
+    )
+    arrays = [fed[node] for node in first] + [data_of(input, hint) for input in graph.inputs[len(first) :]]
+    resolved = resolve_target(target)
+    program = program_for((graph.key(), resolved), lambda: Program(closed_function(graph, hint), resolved))
+    names = [f"leaf {i}" for i in range(len(arrays))]
+    return invoke(bind_arguments(program.entry_point(), arrays, names), arrays)
+
+
+def _eval(tensor: TracedTensor, feeds: Mapping[TracedTensor, Any] | None = None, *, target: str = "cpu") -> Array:
+    """A graph is compiled once for its structure. `feeds` gives the placeholders, and may replace other leaves."""
+    node = tensor._value.node
+    if node.data is not None and not feeds and target == "cpu":
+        return Array(node.data)
+    return evaluate([tensor], feeds, target)[0]
+
+
+def _checkpoint(tensor: TracedTensor, *, target: str = "cpu") -> TracedTensor:
+    """What is built on `tensor` from now on starts from its value. Derivatives go on into its graph."""
+    if tensor._value.node.data is None:
+        value = evaluate([tensor], None, target)[0]
+        node = Node(ops.reshape, [tensor._value], {"shape": value._type.shape}, [value._type])
+        node.data = value._concrete("a checkpoint")
+        tensor._value, tensor._type = Output(node, 0, value._type), value._type
+    return tensor
+
+
+numpy_function(_eval, "graph.eval")
+numpy_function(_checkpoint, "graph.checkpoint")

@@ -1,0 +1,83 @@
+"""The eager tape: `backward` on a value that was computed from variables."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.array import Array, Variable
+from tfc.frontend.bind import is_recording
+from tfc.frontend.conversion import as_array
+from tfc.frontend.derivatives import stop_gradient
+from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.recording import Node, Tape, leaf
+from tfc.frontend.subgraph import Subgraph
+from tfc.frontend.tangents import as_seed
+from tfc.ir import ops
+from tfc.ir.errors import InactiveError, IntegerGradError, NonScalarGradError
+from tfc.ir.types import is_inexact
+
+_accumulating = threading.Lock()
+
+
+def new_variable(tape: Tape, data: Any, dtype: Any) -> Variable:
+    x = as_array(data, dtype)
+    if not is_inexact(x.dtype):
+        raise IntegerGradError(f"a variable of {x._type} would have no derivative", "Pass floats (3.0, not 3).")
+    array = x._concrete("a variable")
+    return Variable(array, leaf(x._type, array), tape, device=x._device)
+
+
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """Inside, ops on variables are not recorded. It also works as a decorator."""
+    token = is_recording.set(False)
+    try:
+        yield
+    finally:
+        is_recording.reset(token)
+
+
+def _backward(y: Array, cotangent: Any = None) -> None:
+    """Add the gradient of `y`, or the pull-back of `cotangent`, to the `grad` of each variable that it depends on."""
+    if not isinstance(y._trace, Tape):
+        raise InactiveError(
+            f"this {y._type} was not recorded", "Compute it from a tfc.variable, outside no_grad and jit."
+        )
+    if cotangent is None and y.ndim:
+        raise NonScalarGradError(f"backward needs one number, and this is {y._type}", "Sum it, or pass a cotangent.")
+    seed = as_seed("cotangent", 1 if cotangent is None else cotangent, y._type)._concrete("a cotangent")
+    graph = Subgraph([y._value], shares_symbols=False)
+    leaves = {i: input for i, input in enumerate(graph.inputs) if isinstance(input, Node)}
+    derivative = y._trace.context._cache.derive(graph.key(), graph.function, ops.vjp, tuple(leaves), (0,))
+    if derivative.function is None:
+        return
+    arrays = [input.data if isinstance(input, Node) else input for input in graph.inputs]
+    gradients = derivative.eager.run([*arrays, seed])
+    with _accumulating:
+        for position, gradient in zip(derivative.wrt, gradients):
+            node = leaves[position]
+            node.gradient = gradient if node.gradient is None else np.asarray(node.gradient + gradient)
+
+
+def _grad(x: Variable) -> Array | None:
+    """None until a `backward` reaches it, and always for a value that is computed from others."""
+    gradient = x._value.node.gradient
+    return None if gradient is None else Array(gradient, device=x._device)
+
+
+def _zero_grad(x: Variable) -> None:
+    x._value.node.gradient = None
+
+
+for _name, _function in {
+    "backward": _backward,
+    "grad": _grad,
+    "zero_grad": _zero_grad,
+    "detach": stop_gradient,
+}.items():
+    numpy_function(_function, f"tape.{_name}")

@@ -1,0 +1,57 @@
+"""The derivative of a function for given activity, as a context caches it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+
+from tfc.frontend.lru import BoundedCache, CacheLimits
+from tfc.frontend.program import wrap_request
+from tfc.frontend.rule_sets import RuleSet, using
+from tfc.frontend.traced import EagerFunction
+from tfc.ir import ops
+from tfc.ir.module import Function
+from tfc.ir.types import Axes
+from tfc.passes.ad.activity import active_values
+from tfc.passes.ad.differentiate import differentiate
+
+# About what MLIR and the key hold for one op.
+_BYTES_PER_OP = 400
+
+
+class Derivative:
+    """Its function takes the primal inputs, then the seeds that have an effect, and gives the results that are active.
+
+    Those are at the positions `wrt` and `of`. If there are none, it has no function.
+    """
+
+    def __init__(self, primal: Function, request: ops.Op, wrt: Axes, of: Axes, rules: RuleSet) -> None:
+        self.rules = rules
+        with using(rules):
+            differentiate(primal.module)
+            active, arguments, results = active_values(primal, wrt, of), primal.arguments, primal.results
+            self.wrt = tuple(i for i in wrt if arguments[i] in active)
+            self.of = tuple(i for i in of if results[i] in active)
+            self.function = wrap_request(request, primal, self.wrt, self.of) if self.of else None
+            if self.function is not None:
+                differentiate(self.function.module)
+        self.bytes = _BYTES_PER_OP * (1 + sum(1 for _ in (self.function or primal).walk()))
+
+    @cached_property
+    def eager(self) -> EagerFunction:
+        assert self.function is not None
+        with using(self.rules):
+            return EagerFunction(self.function)
+
+
+class TransformCache(BoundedCache[Derivative]):
+    def __init__(self, rules: RuleSet, limits: CacheLimits) -> None:
+        super().__init__(limits, lambda derivative: derivative.bytes)
+        self.rules = rules
+
+    def derive(
+        self, structure: Hashable, primal: Callable[[], Function], request: ops.Op, wrt: Axes, of: Axes
+    ) -> Derivative:
+        """`primal` makes a function that may be changed. Rules are only ever added, so their number tells them apart."""
+        key = structure, request, wrt, of, len(self.rules)
+        return self.get(key, lambda: Derivative(primal(), request, wrt, of, self.rules))

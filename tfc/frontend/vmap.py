@@ -1,0 +1,82 @@
+"""`vmap`. It traces the function for one element and makes a request: a pass batches it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend import pytrees
+from tfc.frontend.array import Array
+from tfc.frontend.broadcasting import conform
+from tfc.frontend.conversion import as_array
+from tfc.frontend.derivatives import transformed
+from tfc.frontend.manipulation import moveaxis
+from tfc.frontend.sizes import as_dim, as_shape
+from tfc.frontend.staging import bind_staged, stage
+from tfc.frontend.traced import Traced, name_of
+from tfc.ir import ops
+from tfc.ir.errors import ArgumentError, AxisError
+from tfc.passes.flow import dependents
+from tfc.passes.pipeline import flattened
+
+
+def vmap(fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0, *, axis_size: Any = None) -> Callable[..., Any]:
+    """`fun`, mapped over an axis of its arguments.
+
+    `in_axes` is an axis, None for an argument that is not mapped, or a pytree of those with an entry for each
+    positional argument. Keyword arguments are mapped over axis 0. `out_axes` places the axis in the results.
+    """
+    return transformed(_mapped, fun, tuple(in_axes) if isinstance(in_axes, list) else in_axes, out_axes, axis_size)
+
+
+def _axis_for_each_leaf(what: str, axes: Any, tree: Any) -> list[int | None]:
+    entries, nesting = pytrees.flatten(axes, none_is_leaf=True)
+    if stray := [axis for axis in entries if axis is not None and not isinstance(axis, int | np.integer)]:
+        raise ArgumentError(f"{what} holds {stray[0]!r}", "Give integers, and None for what is not mapped.")
+    try:
+        parts = nesting.flatten_up_to(tree)
+    except ValueError:
+        found = pytrees.sketch(pytrees.flatten(tree)[1])
+        raise ArgumentError(f"{what} is {axes!r}, which does not fit values nested as {found}") from None
+    return [axis for axis, part in zip(entries, parts) for _ in pytrees.flatten(part)[0]]
+
+
+def _batch_first(leaf: Any, axis: int) -> Array:
+    x = as_array(leaf)
+    if not -x.ndim <= axis < x.ndim:
+        raise AxisError(f"vmap cannot map over axis {axis} of {x._type}", "Give None in in_axes for that argument.")
+    return moveaxis(x, axis, 0) if axis else x
+
+
+def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any, /, *args: Any, **kwargs: Any) -> Any:
+    leaves, structure = pytrees.flatten((args, kwargs))
+    axes = _axis_for_each_leaf("in_axes", in_axes, args) + _axis_for_each_leaf("in_axes", 0, kwargs)
+    batches = {i: _batch_first(leaves[i], axis) for i, axis in enumerate(axes) if axis is not None}
+    sizes = [*([] if axis_size is None else as_shape(as_dim(axis_size))), *(x._type.shape[0] for x in batches.values())]
+    if not sizes:
+        raise ArgumentError("vmap has no argument to map over", "Give an axis in in_axes, or give axis_size.")
+    message = f"vmap needs one size for the mapped axes, and was given {', '.join(map(str, sizes))}"
+    operands = [conform(x, (sizes[0], *x._type.shape[1:]), message) for x in batches.values()]
+
+    def one(rows: list[Array]) -> Any:
+        replaced = dict(zip(batches, rows))
+        positional, keywords = structure.unflatten(replaced.get(i, leaf) for i, leaf in enumerate(leaves))
+        return fun(*positional, **keywords)
+
+    body = stage(name_of(fun), one, [x._type.with_shape(x._type.shape[1:]) for x in operands])
+    attributes = {"callee": body.function, "mapped": tuple(range(len(operands))), "size": sizes[0]}
+    results = bind_staged(ops.vmap, operands + body.captured, attributes, [body])
+    placed = _axis_for_each_leaf("out_axes", out_axes, body.structure.unflatten(results))
+    if None in placed:
+        _require_unmapped(body, len(operands), placed)
+    return body.structure.unflatten(x[0] if axis is None else moveaxis(x, 0, axis) for x, axis in zip(results, placed))
+
+
+def _require_unmapped(body: Traced, count: int, axes: list[int | None]) -> None:
+    function = flattened(body.function)
+    mapped = dependents(function, tuple(range(count)))
+    for result, axis in zip(function.results, axes):
+        if axis is None and result in mapped:
+            raise ArgumentError(f"out_axes is None for a {result.type} that depends on a mapped argument")
