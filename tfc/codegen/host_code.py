@@ -228,6 +228,8 @@ class HostCode(Code):
         for resource in used:
             resource.name = self.fresh_name()
         self.emit(f"{', '.join(r.name for r in used)} = stream.timepoint.await sync {done} => {awaited}")
+        # IREE drops commands whose awaited resources have no further use, as when a step only fills its loop's result.
+        self.assign(f"util.optimization_barrier {used[-1].name} : {used[-1].type.partition('{')[0]}")
 
     def _dispatch(self, launch: Launch) -> str:
         words = [word.name for dim, count in launch.parameters for word in self._words(dim, count)]

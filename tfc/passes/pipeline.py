@@ -28,7 +28,7 @@ from tfc.passes.dce import eliminate_dead_code, eliminate_dead_ops
 from tfc.passes.extents import annotate_extents
 from tfc.passes.fold import fold_constants
 from tfc.passes.guards import resolve_guards
-from tfc.passes.inline import inline_calls
+from tfc.passes.inline import inline_calls, inline_jitted_calls
 from tfc.passes.simplify import simplify
 
 ModulePass = Callable[[Module], None]
@@ -44,7 +44,7 @@ def _on_each(function_pass: Callable[[Function], None]) -> ModulePass:
 
 def inline_through_jit(module: Module) -> None:
     for function in callees_first(module):
-        inline_calls(function, flattened)
+        inline_jitted_calls(function, flattened)
 
 
 def flattened(function: Function) -> Function:
