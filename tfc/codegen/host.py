@@ -22,7 +22,7 @@ from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, MAX_SHOWN, REFLECTION_KEY, Failure, HostCall, Interface
 from tfc.ir.relations import at_most
-from tfc.ir.types import TensorType
+from tfc.ir.types import INT64, TensorType
 
 _MAX_WORK_TERMS = 64
 _MUCH_WORK = 1 << 40
@@ -87,6 +87,11 @@ class HostFunction:
         self._module.imports.append((call.function, f"util.func private {step.callee}{step.signature}"))
         self._calls.append(step.call)
         self.control(step)
+
+    def use_lapack(self, address: Dim) -> None:
+        """Define the symbol `address` as that of the table of routines. This comes before the whole body."""
+        if not self._code.size.knows(address):
+            self._code.size.define(address, self._code.define(self._module.load_lapack_table(), INT64))
 
     def finish(self, results: Sequence[Buffer], outputs: list[TensorType], structure: Any) -> None:
         code = self._code

@@ -7,6 +7,7 @@ import re
 from tfc.codegen.kernel.function import GRID_WIDTH, Launch
 from tfc.codegen.target import Target
 from tfc.ir.interface import MAX_SHOWN, SHOWN_FUNCTION
+from tfc.ir.lapack import LIBRARY, TABLE_FUNCTION, TABLE_MODULE
 
 _CONSTANTS = """util.global private @tfc.constants : !stream.resource<constant>
 util.initializer {{
@@ -21,6 +22,14 @@ util.initializer {{
       : !stream.file -> !stream.resource<constant>{{%size}} => !stream.timepoint
   %filled = stream.timepoint.await sync %read => %empty : !stream.resource<constant>{{%size}}
   util.global.store %filled, @tfc.constants : !stream.resource<constant>
+  util.return
+}}"""
+
+_LAPACK = f"""util.func private @{TABLE_MODULE}.{TABLE_FUNCTION}() -> i64
+util.global private @tfc.lapack : i64
+util.initializer {{
+  %address = util.call @{TABLE_MODULE}.{TABLE_FUNCTION}() : () -> i64
+  util.global.store %address, @tfc.lapack : i64
   util.return
 }}"""
 
@@ -76,6 +85,11 @@ class HostModule:
         # One executable for all halves the compile time of each. But for Vulkan, IREE would then store the whole
         # of it once for every kernel.
         return f"@tfc.{kernel[1:]}" if self.target.kind == "vulkan" else "@tfc.kernels"
+
+    def load_lapack_table(self) -> str:
+        if (LIBRARY, _LAPACK) not in self.imports:
+            self.imports.append((LIBRARY, _LAPACK))
+        return "util.global.load immutable @tfc.lapack : i64"
 
     def constant_offset(self, data: bytes) -> int:
         if data not in self._constant_offsets:

@@ -24,6 +24,7 @@ from tfc.codegen.graph import Branches, Call, Graph, Node, Repetition
 from tfc.codegen.host import UNBOUNDED_GUESS, HostFunction
 from tfc.codegen.host_control import Exit, Repeat, Switch
 from tfc.codegen.host_module import HostModule
+from tfc.codegen.library import call_lapack, has_kernel
 from tfc.codegen.nest import Nest, Step, fuse
 from tfc.codegen.reader import read_function
 from tfc.codegen.target import Target
@@ -96,6 +97,9 @@ class _Scheduler:
                 self._branch(action)
             elif isinstance(action, Repetition):
                 self._repeat(action, reads[: len(action.body.arguments)])
+            elif isinstance(action, Call) and has_kernel(action.call, self._target):
+                operands = [self._located(node) or self._copy(node) for node in reads]
+                self._stored |= zip(action.results, call_lapack(self._host, self._target, action.call, operands))
             elif isinstance(action, Call):
                 self._stored |= _whole(action.results, results := _buffers_for(action.results))
                 self._host.call(action.call, [self._own_buffer(node, ()) for node in reads], results)

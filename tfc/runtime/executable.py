@@ -11,6 +11,7 @@ from typing import Any
 from tfc.ir import dims
 from tfc.ir.errors import ArtifactError, DeviceError, LimitError
 from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, MAX_SHOWN, REFLECTION_KEY, SHOWN_FUNCTION, Interface
+from tfc.ir.lapack import LIBRARY
 from tfc.ir.ops.custom import HostFunction
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
@@ -18,6 +19,7 @@ from tfc.runtime.cpu import cpu_queue
 from tfc.runtime.device import Device, Requirements, find_device
 from tfc.runtime.gpu import Resident, device_errors, status_error
 from tfc.runtime.host_calls import HostCalls
+from tfc.runtime.library import lapack_module
 from tfc.runtime.vm import Queue, instance, iree
 
 # Cycles of work from which sharing it repays waking the worker threads.
@@ -46,7 +48,8 @@ class Executable:
     def context(self, queue: Queue) -> Any:
         with self.lock:
             if queue not in self._contexts:
-                modules = [queue.hal_module, *self.host.modules(queue), self.module]
+                lapack = [lapack_module()] if LIBRARY in self.requirements.host_functions else []
+                modules = [queue.hal_module, *lapack, *self.host.modules(queue), self.module]
                 with device_errors("load the module"):
                     self._contexts[queue] = iree().VmContext(instance(), modules)
             return self._contexts[queue]

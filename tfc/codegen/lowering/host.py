@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from tfc.codegen.lowering.perturbation import DECOMPOSED
 from tfc.codegen.lowering.registry import LOWERINGS, lowering
 from tfc.codegen.lowering.writer import Tensor, Writer, notes, text_attribute
 from tfc.ir import dims, ops
@@ -51,4 +52,4 @@ def _library_call(op: ops.Op, writer: Writer, types: Any, /, *operands: Tensor, 
     return results if op.has_result_list else results[0]
 
 
-LOWERINGS.update({op: partial(_library_call, op) for op in ops.REGISTRY.values() if op.is_library})
+LOWERINGS.update({op: partial(_library_call, op) for op in ops.REGISTRY.values() if op.is_library} | DECOMPOSED)

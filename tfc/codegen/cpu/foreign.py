@@ -1,0 +1,41 @@
+"""Calling a C function from a kernel, by the System V convention of x86-64."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tfc.codegen.cpu.memory import CpuKernel, Pointer
+from tfc.codegen.kernel.register import I32, I64, Register
+
+# IREE's worker threads have small stacks, and OpenBLAS keeps megabytes on its own. So the function gets a buffer for
+# its stack, of the size that Linux gives a main thread. Only the pages that it touches take memory.
+STACK_BYTES = 8 << 20
+_MAX_ARGUMENTS = 16
+
+_IN_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
+_SCRATCH = (*_IN_REGISTERS, "rax", "r10", "r11", "r14", "memory", "flags", "dirflag", "fpsr")
+
+Argument = Pointer | Register | int | str
+
+
+def call_by_reference(kernel: CpuKernel, function: Register, stack: Pointer, arguments: Sequence[Argument]) -> None:
+    """Every argument is a pointer, as in Fortran: an integer goes as that of an int32, a letter as that of a char."""
+    top = stack + (STACK_BYTES - 16 * (_MAX_ARGUMENTS + 1))
+    frame = (top + (-top.address() & 15)).cast(I64)
+    for position, argument in enumerate(arguments):
+        if not isinstance(argument, Pointer):
+            value = kernel.integer(ord(argument) if isinstance(argument, str) else argument)
+            argument = (frame + (_MAX_ARGUMENTS + position)).cast(I32)
+            argument.store(value.astype(I32))
+        frame[position] = argument.address()
+    target = kernel.target
+    # What is left in the frame after the pops is the rest of the arguments, where the callee expects them.
+    code = ["mov %rsp, %r14", "mov %r13, %rsp", *(f"pop %{name}" for name in _IN_REGISTERS)]
+    code += ["vzeroupper"] * (target.vector_bytes > 16) + ["call *%r12", "mov %r14, %rsp"]
+    changed = [*_SCRATCH, *(f"xmm{i}" for i in range(target.vector_registers))]
+    changed += [f"k{i}" for i in range(8) if target.vector_bytes == 64]
+    constraints = ",".join(["{r12}", "{r13}", *(f"~{{{name}}}" for name in changed)])
+    kernel.emit(
+        f'llvm.inline_asm has_side_effects "{"; ".join(code)}", "{constraints}" {function}, {frame.name}'
+        " : (i64, !llvm.ptr) -> ()"
+    )
