@@ -46,7 +46,7 @@ PYTHON = types.SimpleNamespace(
 
 def branches(flow, x):
     y = flow.cond(x.sum() > 2, lambda v: tfc.sqrt(v) * x[0], lambda v: v * v, x)
-    return flow.switch((x[0] * 4).astype(int) - 1, [lambda: y.sum(), lambda: y @ x, lambda: 3.0])
+    return flow.switch((x[0] * 4).astype(int) - 1, [lambda: 3.0, lambda: y.sum(), lambda: y @ x])
 
 
 def scans(flow, x):

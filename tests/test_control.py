@@ -198,7 +198,11 @@ def _keep(value):
 
 
 BAD_CALLS = [
-    (tfc.ShapeError, r"return f64\[2\] and f64\[4\]|f64\[4\] and f64\[2\]", lambda x: tfc.cond(x[0] > 0, _keep, lambda v: v[:2], x)),
+    (
+        tfc.ShapeError,
+        r"return f64\[2\] and f64\[4\]|f64\[4\] and f64\[2\]",
+        lambda x: tfc.cond(x[0] > 0, _keep, lambda v: v[:2], x),
+    ),
     (tfc.ShapeError, "branches return", lambda x: tfc.cond(x[0] > 0, _keep, lambda v: (v, v), x)),
     (tfc.ShapeError, "branches return", lambda x: tfc.cond(x[0] > 0, _keep, tfc.sum, x)),
     (tfc.DTypeError, "branches return", lambda x: tfc.cond(x[0] > 0, _keep, lambda v: v.astype("f4"), x)),

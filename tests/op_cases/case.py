@@ -107,10 +107,10 @@ class Case:
     def function(self, *arrays: Any) -> list[Any]:
         return _as_list(self.formula(tfc, *map(tfc.asarray, arrays)))
 
-    def arguments(self, dtype: np.dtype, sizes: Sizes) -> list[np.ndarray]:
+    def arguments(self, dtype: np.dtype, sizes: Sizes, seed: int = 0) -> list[np.ndarray]:
         samplers = self.inputs if isinstance(self.inputs, tuple) else [self.inputs] * len(self.specs)
         pairs = enumerate(zip(samplers, self.specs, strict=True))
-        return [sample(sampler, shape_at(spec, sizes._asdict()), dtype, i) for i, (sampler, spec) in pairs]
+        return [sample(sampler, shape_at(spec, sizes._asdict()), dtype, i + 100 * seed) for i, (sampler, spec) in pairs]
 
     def expected(self, dtype: np.dtype, sizes: Sizes) -> list[np.ndarray]:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):

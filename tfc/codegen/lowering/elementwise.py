@@ -145,7 +145,7 @@ def _decomposed(op: ops.Op) -> Callable[..., Tensor]:
     def define(writer: Writer) -> Tensor:
         with Builder(Module(), op.name, [argument.type for argument in writer.arguments]) as builder:
             formula = builder.finish([DECOMPOSED[op](*builder.arguments)])
-        return lower_body(writer, formula)[0]
+        return lower_body(writer, formula, writer.arguments)[0]
 
     return lambda writer, type, *operands: composite(writer, op.name, operands, define)
 
