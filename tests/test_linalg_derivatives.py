@@ -167,6 +167,10 @@ DEGENERATE = {
     "a whole eigenspace": (lambda a: projector(a, 2), with_spectrum([0, 0, 1, 1], (4, 4), hermitian=True)),
     "polar factor": (polar_factor, with_spectrum([1, 1, 1], (4, 3), "c16")),
     "pseudo-inverse": (lambda a: linalg.pinv(a, 0.1), with_spectrum([1, 1, 0], (4, 3))),
+    "beside a Jordan block": (
+        lambda a: (dominant_vector(a), linalg.eigvals(a).real.max()),
+        random((3, 3)) @ [[2, 0, 0], [0, 0, 1], [0, 1e-14, 0]] @ np.linalg.inv(random((3, 3))),
+    ),
     "dominant eigenvector": (dominant_vector, np.diag([2.0, 1, 1])),
 }
 
@@ -205,6 +209,17 @@ def test_determinant_of_a_badly_scaled_matrix():
     expected = tfc.jvp(tfc.grad(linalg.det), (a,), (direction,))
     found = tfc.jvp(tfc.grad(linalg.det), (a * scales,), (direction * scales,))
     np.testing.assert_allclose(np.array(found) * scales, expected, atol=1e-13)
+
+
+def test_cofactors_of_a_determinant_that_underflows():
+    found = tfc.grad(linalg.det)(np.diag([1e-200, 1e-200, 1]))
+    np.testing.assert_allclose(found, np.diag([1e-200, 1e-200, 0]), rtol=1e-12)
+
+
+def test_a_defective_matrix_has_no_derivative_of_eig():
+    gradient = tfc.grad(lambda a: linalg.eigvals(a).real.max())
+    with pytest.raises(tfc.LinAlgError, match="almost linearly dependent"):
+        gradient(np.array([[2, 0.3, 0.1], [0, 1, 1], [0, 0, 1]]))
 
 
 def test_exponential_along_a_large_direction():

@@ -42,7 +42,7 @@ def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:
 
 def eig(a: ArrayLike) -> EigResult:
     """The eigenvalues and right eigenvectors of a square matrix. Both are complex, whatever their values."""
-    values, vectors = bind_many(factorizations.eig, [as_square("eig", a)], {})
+    values, vectors, _ = bind_many(factorizations.eig, [as_square("eig", a)], {})
     # LAPACK gives each vector length 1, and makes its largest element real. Doing so again gives the derivative of it.
     fixed = stop_gradient_of(vectors)
     real_sizes = where(fixed.imag == 0, abs(fixed.real), 0)

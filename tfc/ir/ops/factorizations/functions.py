@@ -90,10 +90,12 @@ def _cofactor(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
     columns = _power_of_two(abs(a / rows).max(0, keepdims=True))
     u, s, vh = svd.evaluate(a.astype(wide) / rows / columns)
     rotated = [u.conj().T @ (direction / rows / columns) @ vh.conj().T for direction in directions]
-    # Each singular value takes a share of the scales, which keeps the products within range.
-    share = np.exp2((np.log2(rows).sum() + np.log2(columns).sum()) / len(a))
-    core = _cofactor_of_diagonal(s * share, [direction * share for direction in rotated]) * share
-    return (det.evaluate(u @ vh) * (u.conj() @ core @ vh.conj()) / rows / columns).astype(a.dtype)
+    # The scales come back last, as one exponent and in two steps, which keeps every product within range.
+    typical = np.exp2(np.log2(np.maximum(s, np.finfo(wide).eps)).mean())
+    core = _cofactor_of_diagonal(s / typical, [direction / typical for direction in rotated])
+    exponents = sum(np.log2(x).sum() - np.log2(x) for x in (rows, columns)) + (len(a) - 1) * np.log2(typical)
+    root = np.exp2(exponents / 2)
+    return (det.evaluate(u @ vh) * (u.conj() @ core @ vh.conj()) * root * root).astype(a.dtype)
 
 
 def _power_of_two(magnitude: np.ndarray) -> np.ndarray:

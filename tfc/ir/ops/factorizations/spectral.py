@@ -74,10 +74,10 @@ for_each_matrix(eigvalsh)(lambda a: _eigh(a, vectors=False)[0])
 
 @defop(library=True)
 def eig(a: TensorType) -> list[TensorType]:
-    """The eigenvalues and the right eigenvectors, both complex."""
+    """The eigenvalues, and the right and left eigenvectors, all complex. `left^H right = 1`, or `left` is infinite."""
     batch, n = square_sizes(a)
     dtype = np.result_type(a.dtype, 1j)
-    return [TensorType(dtype, (*batch, n)), a.with_dtype(dtype)]
+    return [TensorType(dtype, (*batch, n)), a.with_dtype(dtype), a.with_dtype(dtype)]
 
 
 @for_each_matrix(eig)
@@ -86,11 +86,15 @@ def _eig(a: np.ndarray) -> list[np.ndarray]:
     length = workspace("geev", a.dtype, len(a), compute_vl=False)
     *values, _, packed, info = routine("geev", a.dtype)(a, compute_vl=False, lwork=length)
     require_zero(info, "eig", NO_CONVERGENCE)
-    if a.dtype.kind == "c":
-        return [values[0], packed]
-    # The vectors of a conjugate pair come as two real columns: the real part, then the imaginary part.
-    (real, imag), vectors = values, packed + 0j
-    (firsts,) = np.nonzero(imag > 0)
+    w, right = (values[0], packed) if a.dtype.kind == "c" else _as_complex(values[0], values[1], packed)
+    # LAPACK's own left vectors would not be dual to the right ones where eigenvalues are equal.
+    *_, left, is_defective = routine("gesv", right.dtype)(right.conj().T, np.eye(len(a), dtype=right.dtype))
+    return [w, right, np.full_like(right, np.inf) if is_defective else left]
+
+
+def _as_complex(real: np.ndarray, imag: np.ndarray, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The vectors of a conjugate pair come as two real columns: the real part, then the imaginary part."""
+    vectors, (firsts,) = packed + 0j, np.nonzero(imag > 0)
     vectors[:, firsts] += 1j * packed[:, firsts + 1]
     vectors[:, firsts + 1] = vectors[:, firsts].conj()
-    return [real + 1j * imag, vectors]
+    return real + 1j * imag, vectors

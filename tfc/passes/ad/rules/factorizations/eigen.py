@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from tfc.ir import ops
 from tfc.ir.module import Value
 from tfc.ir.ops.factorizations import eig, eigh, eigvalsh, resolvent
@@ -16,7 +18,6 @@ from tfc.passes.ad.rules.factorizations.matrices import (
     as_columns,
     as_rows,
     column_overlaps,
-    inverse,
     inverse_gaps,
     is_constant,
     only,
@@ -50,8 +51,15 @@ def _eigvalsh(w: Value, a: Value, da: Value) -> Value:
 @linearize_rule(eig)
 def _eig(out: list[Value], a: Value, da: Value) -> list[Value]:
     # The lengths of the vectors drift, so `tfc.linalg.eig` normalises them afterwards.
-    w, v = out
-    return _eigenpairs(cast(a, v.type.dtype), w, v, adjoint(inverse(v)), cast(da, v.type.dtype))
+    w, right, left = out
+    # The rounding errors of every derivative grow with the left vectors, even if it is that of a simple eigenvalue.
+    largest = ops.reduce_max(ops.abs(ops.stop_gradient(left)), axes=tuple(range(left.type.rank)))
+    is_accurate = ops.le(largest, largest.like(float(np.finfo(w.type.dtype).eps) ** (-2 / 3)))
+    message = "eig has no accurate derivative here: the eigenvectors are almost linearly dependent"
+    ops.check(is_accurate, error="LinAlgError", message=message, hint="For one eigenvector, use tfc.fixed_point.")
+    a, da = cast(a, w.type.dtype), cast(da, w.type.dtype)
+    _, dleft = _eigenpairs(adjoint(a), conj(w), left, right, adjoint(da))
+    return [*_eigenpairs(a, w, right, left, da), dleft]
 
 
 @linearize_rule(resolvent)
