@@ -33,7 +33,7 @@ class Call(NamedTuple):
 
 
 class Branches(NamedTuple):
-    index: Dim
+    choice: Dim
     graphs: list[Graph]
     results: list[Node]
     binds: Shape

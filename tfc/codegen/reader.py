@@ -117,7 +117,7 @@ class _BlockReader:
         filled = body.results[end:]
         sinks = [Sink(row, node.op == "concatenate") for row, node in zip(parse_shape(notes["starts"]), filled)]
         body.results = body.results[start:end] + [node.operands[1] for node in filled]
-        finals = {name: size for name, size in parse_shapes(notes["finals"])}
+        finals = {pair[0]: pair[1] for pair in parse_shapes(notes["finals"])}
         loop = Repetition(
             counters, parse_relation(notes["holds"]), body, sinks, self._results(operation, start), finals
         )

@@ -125,7 +125,7 @@ class _Scheduler:
             exits.append(Exit(block, [sizes[name] for name in branches.binds], buffers))
         self._host.expect(dict(zip(branches.binds, exits[0].sizes)))
         self._stored |= _whole(branches.results, results := _buffers_for(branches.results))
-        self._host.control(Switch(branches.index, exits, branches.binds, results))
+        self._host.control(Switch(branches.choice, exits, branches.binds, results))
 
     def _repeat(self, loop: Repetition, start: list[Node]) -> None:
         host, body, count = self._host, loop.body, len(start)

@@ -47,11 +47,12 @@ def bind_many(
                 raise DeviceError(f"one operand is on {device}, and another on {operand._device}", hint)
             device = operand._device
         if operand._trace is not None:
-            operand._check_alive()
             is_traced = True
-        if (array := operand._data) is not None:
+            if operand._trace is not trace and type(operand._trace) is Trace:
+                operand._check_alive()
+        if (array := operand._host) is not None or (array := operand._data) is not None:
             arrays.append(array)
-    if uses_symbols or (attributes and any(isinstance(size, DimExpr) for size in op.sizes_in(attributes))):
+    if uses_symbols or (op.has_sizes and any(isinstance(size, DimExpr) for size in op.sizes_in(attributes))):
         symbolic_trace()
         uses_symbols = True
     data: Sequence[np.ndarray | None] | None = None
@@ -84,7 +85,7 @@ def _record(
 ) -> list[Array]:
     if not is_recording.get():
         return [Array(array, device=device) for array in data]
-    tape, inputs = None, []
+    tape, inputs = None, list[Any]()
     for operand in operands:
         if operand._trace is not None and operand._trace is not tape:
             if tape is not None:
@@ -92,7 +93,7 @@ def _record(
                     "the operands are variables of two contexts", "Call detach() on one of them."
                 )
             tape = operand._trace
-        inputs.append(operand._value or operand._data)
+        inputs.append(operand._value or operand._host)
     node = Node(op, inputs, attributes, types)
     return [
         Variable(array, Output(node, i, types[i]), tape, False, device)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind
 from tfc.frontend.conversion import ArrayLike, as_array
 from tfc.frontend.dispatch import numpy_function
 from tfc.frontend.sizes import as_shape, as_size
-from tfc.frontend.trace import current_trace, guard
+from tfc.frontend.trace import current_scope, guard
 from tfc.ir import dims, ops
 from tfc.ir.dims import Dim, Shape
 from tfc.ir.errors import ShapeError
@@ -22,9 +25,9 @@ _BROADCAST_HINT = "Sizes must be equal or 1, and a size that the signature names
 
 
 def _may_stretch(size: Dim) -> bool:
-    trace = current_trace()
-    is_named = isinstance(size, dims.DimExpr) and trace is not None and size in trace.scope.named
-    return not is_named and not unequal(size, 1).decide()
+    if isinstance(size, int):
+        return size == 1
+    return size not in current_scope().named and not unequal(size, 1).decide()
 
 
 def common_size(sizes: Sequence[Dim]) -> Dim:
@@ -48,6 +51,7 @@ def stretch(x: Array, shape: Shape, message: str = "", axes: Axes | None = None)
     own = x._type.shape
     if own == shape:
         return x
+
     message = message or f"cannot broadcast {x._type} to {x._type.with_shape(shape)}"
     if len(own) > len(shape):
         raise ShapeError(message)
@@ -58,10 +62,29 @@ def stretch(x: Array, shape: Shape, message: str = "", axes: Axes | None = None)
     return x if x._type.shape == shape else bind(ops.broadcast, x, shape=shape, axes=axes)
 
 
+@lru_cache(1 << 10)
+def _static_common(shapes: frozenset[Shape]) -> Shape | None:
+    """Eager code broadcasts all the time, and needs none of the guards."""
+    try:
+        return np.broadcast_shapes(*shapes)  # type: ignore[arg-type]
+    except (ValueError, RuntimeError):
+        return None
+
+
+def _stretch_checked(x: Array, shape: Shape) -> Array:
+    axes = tuple(range(len(shape) - len(x._type.shape), len(shape)))
+    if x._trace is None and x._device is None:
+        return Array(ops.broadcast.evaluate(x._data, shape=shape, axes=axes))
+    return bind(ops.broadcast, x, shape=shape, axes=axes)
+
+
 def broadcast_together(name: str, arrays: Sequence[Array]) -> Sequence[Array]:
     shapes = {x._type.shape for x in arrays}
     if len(shapes) <= 1:
         return arrays
+    if all(x._host is not None for x in arrays) and (shape := _static_common(frozenset(shapes))):
+        return [x if x._type.shape == shape else _stretch_checked(x, shape) for x in arrays]
+
     shape = common_shape([x._type.shape for x in arrays])
     message = f"{name}: cannot broadcast {' and '.join(str(x._type) for x in arrays)}"
     return [stretch(x, shape, message) for x in arrays]

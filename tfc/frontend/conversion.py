@@ -94,7 +94,7 @@ def as_array(x: ArrayLike, dtype: DTypeLike = None) -> Array:
 def promotion_key(x: Operand) -> Any:
     """A dtype, or for a weak operand its Python type."""
     if isinstance(x, Array):
-        return _WEAK_KINDS[x.dtype.kind] if x._is_weak else x.dtype
+        return _WEAK_KINDS[x.dtype.kind] if x._is_weak else x._type.dtype
     return type(x)
 
 
@@ -112,15 +112,18 @@ def result_type(*arrays_and_dtypes: Any) -> np.dtype:
 
 def promote(*operands: ArrayLike) -> list[Array]:
     converted = [as_operand(x) for x in operands]
+    dtypes = {x.dtype if isinstance(x, Array) and not x._is_weak else None for x in converted}
+    if len(dtypes) == 1 and None not in dtypes:
+        return converted  # type: ignore[return-value]
     dtype = result_type(*converted)
     return [cast(x, dtype) for x in converted]
 
 
 @cache
 def _loop_dtypes(
-    ufunc: np.ufunc, keys: tuple[Any, ...], _weak: tuple[bool, ...], result: str | None
+    ufunc: np.ufunc, keys: tuple[Any, ...], kinds: tuple[type, ...], result: str | None
 ) -> tuple[np.dtype, ...] | None:
-    if all(_weak) and result is None:
+    if set(kinds) == {type} and result is None:
         keys = tuple(map(np.dtype, keys))
     try:
         signature: Any = (None,) * ufunc.nin + (result,) * ufunc.nout
@@ -134,24 +137,22 @@ def cast_for(ufunc: np.ufunc, operands: Sequence[Operand], result: np.dtype | No
     """The operands in the dtypes that NumPy's own loop takes, or its loop that gives `result`."""
     keys = tuple(map(promotion_key, operands))
     # np.dtype("f8") == float, so the cache needs to be told which keys are weak.
-    dtypes = _loop_dtypes(
-        ufunc, keys, tuple(isinstance(key, type) for key in keys), None if result is None else result.name
-    )
+    dtypes = _loop_dtypes(ufunc, keys, tuple(map(type, keys)), None if result is None else result.name)
     if dtypes is None:
         found = " and ".join(key.__name__ if isinstance(key, type) else str(key) for key in keys)
         wanted = "" if result is None else f" with dtype={result}"
         raise DTypeError(f"{ufunc.__name__} does not take {found}{wanted}", "Convert the operand with .astype().")
-    return [cast(x, dtype) for x, dtype in zip(operands, dtypes)]
+    return list(map(cast, operands, dtypes))
 
 
 def cast(x: Operand, dtype: np.dtype) -> Array:
     if not isinstance(x, Array):
-        return Array(_number_as(x, dtype))
+        return Array(np.array(x) if type(x) is float and dtype == np.float64 else _number_as(x, dtype))
     if x._is_weak:
         x = weakened(x, False)
         if x.dtype == INT64 != dtype and dtype.kind in "iu":
             _check_fits(x, dtype)
-    if x.dtype == dtype:
+    if x._type.dtype == dtype:
         return x
     if x.dtype.kind == "c" and dtype.kind != "c":
         if dtype.kind == "b":

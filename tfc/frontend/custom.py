@@ -21,12 +21,17 @@ Function = Callable[..., Any]
 
 
 class _Custom(KeyedByIdentity):
+    _call: type[_Call]
+
     def __init__(self, fun: Function, nondiff_argnums: Sequence[int] = ()) -> None:
         if not callable(fun):
             raise DTypeError(f"{type(self).__name__} takes a function, not a {type(fun).__name__}")
         functools.update_wrapper(self, fun, updated=())
         self.fun, self.nondiff_argnums = fun, tuple(nondiff_argnums)
         self.rules: tuple[Function, ...] = ()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call(self, self._positional(args, kwargs)).result()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else functools.partial(self, instance)
@@ -133,6 +138,8 @@ def _leaves_or_none(name: str, tree: Any, structure: pytrees.Structure) -> list[
 class custom_jvp(_Custom):
     """`fun`, with the forward derivative that `defjvp` gives. Reverse mode transposes it."""
 
+    _call = _JvpCall
+
     def defjvp(self, jvp: Function) -> Function:
         """`jvp(*nondiff, primals, tangents)` returns the value and its tangent."""
         self.rules = (jvp,)
@@ -149,16 +156,12 @@ class custom_jvp(_Custom):
 
         self.defjvp(jvp)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _JvpCall(self, self._positional(args, kwargs)).result()
-
 
 class custom_vjp(_Custom):
     """`fun`, with the reverse derivative that `defvjp` gives. Forward mode transposes it."""
 
+    _call = _VjpCall
+
     def defvjp(self, fwd: Function, bwd: Function) -> None:
         """`fwd(*args)` returns the value and residuals, and `bwd(*nondiff, residuals, cotangent)` a tuple."""
         self.rules = fwd, bwd
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _VjpCall(self, self._positional(args, kwargs)).result()

@@ -14,6 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
+_ARRAY_LIKE = (float, int, np.ndarray, np.generic, complex, list, tuple)
 _UFUNC_METHODS = {
     ("add", "reduce"): "sum",
     ("multiply", "reduce"): "prod",
@@ -67,8 +68,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
 
 
 def _is_array_like(x: object) -> bool:
-    known = isinstance(x, Operators | np.ndarray | np.generic | int | float | complex | list | tuple)
-    return known or hasattr(x, "__dlpack__")
+    return isinstance(x, (Operators, *_ARRAY_LIKE)) or hasattr(x, "__dlpack__")
 
 
 def _both(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:

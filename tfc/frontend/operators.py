@@ -18,7 +18,7 @@ from tfc.ir.types import is_inexact
 
 def _python_operator(name: str, operands: tuple[Any, ...]) -> Any:
     """Python's operators on Python numbers give Python numbers, so these stay weak."""
-    converted = [as_operand(x) for x in operands]
+    converted = list(map(as_operand, operands))
     if name == "power" and not isinstance(converted[1], Array):
         result = _power_of_number(converted[0], converted[1])
     else:

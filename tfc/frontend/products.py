@@ -27,13 +27,15 @@ def contract(
     name: str, x: Array, y: Array, x_summed: Axes, y_summed: Axes, x_batch: Axes = (), y_batch: Axes = ()
 ) -> Array:
     x, y = promote(x, y)
-    paired = {j: x._type.shape[i] for i, j in zip(x_summed, y_summed)}
-    message = f"{name}: axes {list(x_summed)} of {x._type} do not match axes {list(y_summed)} of {y._type}"
-    if len(x_summed) != len(y_summed):
-        raise ShapeError(message)
-    y = conform(y, tuple(paired.get(axis, size) for axis, size in enumerate(y._type.shape)), message)
+    if (sizes := [x._type.shape[i] for i in x_summed]) != [y._type.shape[j] for j in y_summed]:
+        message = f"{name}: axes {list(x_summed)} of {x._type} do not match axes {list(y_summed)} of {y._type}"
+        if len(x_summed) != len(y_summed):
+            raise ShapeError(message)
+        paired = dict(zip(y_summed, sizes))
+        y = conform(y, tuple(paired.get(axis, size) for axis, size in enumerate(y._type.shape)), message)
     axes = {"x_batch": x_batch, "y_batch": y_batch, "x_summed": x_summed, "y_summed": y_summed}
-    return cast(bind(ops.dot, cast(x, working_dtype(x.dtype)), cast(y, working_dtype(x.dtype)), **axes), x.dtype)
+    dtype = working_dtype(x.dtype)
+    return cast(bind(ops.dot, cast(x, dtype), cast(y, dtype), **axes), x.dtype)
 
 
 def _against_rows(name: str, x: Array, y: Array) -> Array:

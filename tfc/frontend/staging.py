@@ -60,7 +60,7 @@ def share_captures(bodies: Sequence[Traced]) -> tuple[list[Array], list[Function
 
 
 def stated_shapes(body: Function) -> tuple[Shapes, Shape]:
-    """The `shapes` and `binds` of an op that runs `body` once: a new symbol stands for each size that is bound inside."""
+    """The `shapes` and `binds` of an op that runs `body` once. A new symbol stands for each size bound inside."""
     local, shapes = bound_in(body), shapes_of(body.output_types)
     inner = dict.fromkeys(size for shape in shapes for size in shape if local & dims.symbols([size]))
     names = {size: current_scope().new_symbol() for size in inner}

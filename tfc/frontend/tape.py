@@ -74,10 +74,7 @@ def _zero_grad(x: Variable) -> None:
     x._value.node.gradient = None
 
 
-for _name, _function in {
-    "backward": _backward,
-    "grad": _grad,
-    "zero_grad": _zero_grad,
-    "detach": stop_gradient,
-}.items():
-    numpy_function(_function, f"tape.{_name}")
+numpy_function(_backward, "tape.backward")
+numpy_function(_grad, "tape.grad")
+numpy_function(_zero_grad, "tape.zero_grad")
+numpy_function(stop_gradient, "tape.detach")

@@ -52,6 +52,6 @@ class TransformCache(BoundedCache[Derivative]):
     def derive(
         self, structure: Hashable, primal: Callable[[], Function], request: ops.Op, wrt: Axes, of: Axes
     ) -> Derivative:
-        """`primal` makes a function that may be changed. Rules are only ever added, so their number tells them apart."""
+        """`primal` makes a function that may be changed. Rules are only added, so their number tells sets apart."""
         key = structure, request, wrt, of, len(self.rules)
         return self.get(key, lambda: Derivative(primal(), request, wrt, of, self.rules))

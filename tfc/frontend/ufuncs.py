@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.array import Array
-from tfc.frontend.bind import bind
+from tfc.frontend.bind import bind, bind_many
 from tfc.frontend.broadcasting import broadcast_together, stretch
 from tfc.frontend.conversion import (
     ArrayLike,
@@ -33,7 +33,7 @@ def ufunc_like(ufunc: np.ufunc, formula: Function, prepare: Function = cast_for)
     def function(*args: ArrayLike, dtype: DTypeLike = None) -> Any:
         if len(args) != ufunc.nin:
             raise UnsupportedError(f"{name} takes {ufunc.nin} arrays and no output, and was given {len(args)}")
-        operands = [as_operand(x) for x in args]
+        operands = list(map(as_operand, args))
         if dtype is not None:
             dtype = as_dtype(dtype)
             # `dtype` is that of the result. For a predicate it says nothing of the operands.
@@ -49,10 +49,11 @@ def ufunc_like(ufunc: np.ufunc, formula: Function, prepare: Function = cast_for)
 def primitive(op: ops.Op, **by_kind: ops.Op | Function) -> Function:
     """`op`, or for the dtype kinds that are named (as in `biu=`) another op or formula."""
 
+    special = {kind: choice for kinds, choice in by_kind.items() for kind in kinds}
+
     def formula(*operands: Array) -> Array:
-        kind = operands[0].dtype.kind
-        chosen = next((special for kinds, special in by_kind.items() if kind in kinds), op)
-        return bind(chosen, *operands) if isinstance(chosen, ops.Op) else chosen(*operands)
+        chosen = special.get(operands[0]._type.dtype.kind, op)
+        return bind_many(chosen, operands, {})[0] if isinstance(chosen, ops.Op) else chosen(*operands)
 
     return formula
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -40,7 +41,7 @@ class TensorType(NamedTuple):
     shape: Shape
 
     def __str__(self) -> str:
-        return f"{DTYPE_NAMES[self.dtype]}[{format_shape(self.shape)}]"
+        return _format(self)
 
     @property
     def rank(self) -> int:
@@ -65,6 +66,11 @@ class TensorType(NamedTuple):
 
     def substitute(self, values: Mapping[str, Dim]) -> TensorType:
         return self.with_shape(dims.substitute(size, values) for size in self.shape)
+
+
+@lru_cache(1 << 12)  # Eager ops word their messages before they know that they will not fail.
+def _format(type: TensorType) -> str:
+    return f"{DTYPE_NAMES[type.dtype]}[{format_shape(type.shape)}]"
 
 
 def replace_at(shape: Shape, axis: int, size: Dim) -> Shape:

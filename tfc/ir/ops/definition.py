@@ -6,6 +6,7 @@ import inspect
 import itertools
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
 from tfc.ir import dims
@@ -17,6 +18,7 @@ from tfc.ir.types import Axes, TensorType
 F = TypeVar("F", bound=Callable[..., Any])
 
 _KIND_NAMES = {"b": "boolean", "i": "integer", "u": "integer", "f": "floating", "c": "complex"}
+_HASHABLE_KINDS = {"int", "bool", "str", "Axes", "Dim", "Shape", "np.dtype"}
 _SIZES_OF: dict[str, Callable[[Any], Iterable[Dim]]] = {
     "Dim": lambda size: [size],
     "Shape": lambda shape: shape,
@@ -60,6 +62,8 @@ class Op:
         self.stored_kinds = {name: kind for name, kind in self.attribute_kinds.items() if name != "bodies"}
         self.has_result_list = self.signature.return_annotation.startswith("list")
         self.evaluate: Callable[..., Any]
+        self.has_sizes = any(kind in _SIZES_OF for kind in self.attribute_kinds.values())
+        self._is_cached = set(self.attribute_kinds.values()) <= _HASHABLE_KINDS
         self.assumptions: Callable[..., Iterable[Relation]] = lambda *types, **attributes: ()
         REGISTRY[name] = self
 
@@ -81,6 +85,10 @@ class Op:
         return function
 
     def infer(self, types: Iterable[TensorType], attributes: Mapping[str, Any]) -> list[TensorType]:
+        """The list is shared, and must not be changed."""
+        return (_remembered if self._is_cached else Op._infer)(self, *types, **attributes)
+
+    def _infer(self, /, *types: TensorType, **attributes: Any) -> list[TensorType]:
         try:
             result = self.type_rule(*types, **attributes)
         except Error as error:
@@ -109,6 +117,9 @@ class Op:
         return result
 
 
+_remembered = lru_cache(1 << 12)(Op._infer)
+
+
 def defop(
     name: str = "", *, elementwise: bool = False, effect: bool = False, library: bool = False
 ) -> Callable[[Any], Op]:
@@ -116,7 +127,7 @@ def defop(
 
 
 def require(condition: bool, message: str, *found: object, error: type[Error] = ShapeError) -> None:
-    """`message` is formatted only on failure, since type rules run for every eager op."""
+    """`message` is formatted only on failure."""
     if not condition:
         raise error(message.format(*found))
 

@@ -32,6 +32,8 @@ def _as_matrices(x: np.ndarray, *groups: Axes) -> np.ndarray:
 
 @dot.reference
 def _(x: np.ndarray, y: np.ndarray, *, x_batch: Axes, y_batch: Axes, x_summed: Axes, y_summed: Axes) -> np.ndarray:
+    if not x_batch and x_summed == (x.ndim - 1,) and y_summed == (0,) and y.ndim <= 2:
+        return x @ y
     x_free, y_free = other_axes(x.ndim, x_batch + x_summed), other_axes(y.ndim, y_batch + y_summed)
     product = _as_matrices(x, x_batch, x_free, x_summed) @ _as_matrices(y, y_batch, y_summed, y_free)
     return product.reshape([x.shape[a] for a in x_batch + x_free] + [y.shape[a] for a in y_free])

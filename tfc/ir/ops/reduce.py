@@ -40,7 +40,7 @@ def _reduction(name: str, ufunc: np.ufunc, kinds: str) -> Op:
     @op.reference
     def _(x: np.ndarray, *, axes: Axes) -> np.ndarray:
         # Narrow floats are summed in float64, here and in compiled code.
-        wide = np.result_type(x, np.float64) if op is reduce_sum and x.dtype.kind in "fc" else x.dtype
+        wide = np.promote_types(x.dtype, np.float64) if op is reduce_sum and x.dtype.kind in "fc" else x.dtype
         initial = {} if x.size else {"initial": identity_of(op, x.dtype)}
         return ufunc.reduce(x, axes, wide, **initial).astype(x.dtype, copy=False)
 

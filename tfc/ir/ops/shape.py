@@ -30,6 +30,8 @@ def _(x: TensorType, *, shape: Shape, axes: Axes) -> Iterator[Relation]:
 
 @broadcast.reference
 def _(x: np.ndarray, *, shape: tuple[int, ...], axes: Axes) -> np.ndarray:
+    if not axes:  # A quarter of the time of `broadcast_to`, for each Python number that meets an array.
+        return np.ndarray(shape, x.dtype, x.tobytes(), 0, (0,) * len(shape))
     placed = dict(zip(axes, x.shape))
     return np.broadcast_to(x.reshape([placed.get(axis, 1) for axis in range(len(shape))]), shape)
 

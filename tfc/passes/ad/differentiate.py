@@ -46,7 +46,7 @@ def _pair_calls_with_requests(function: Function) -> dict[Any, Any]:
 
     So a call that nothing needs before a request at the same point moves behind it, to take its values from there.
     """
-    pairs, operations = {}, function.operations()
+    pairs, operations = dict[Any, Any](), function.operations()
     for position, call in enumerate(operations):
         for body in call.bodies:
             pairs |= _pair_calls_with_requests(body)

@@ -1,4 +1,4 @@
-"""Implicit differentiation. If `x = f(p, x)`, then `dx = f_p dp + f_x dx`: a linear fixed point, whatever led to `x`."""
+"""Implicit differentiation. If `x = f(p, x)`, then `dx = f_p dp + f_x dx`: a linear fixed point."""
 
 from __future__ import annotations
 
