@@ -1,4 +1,4 @@
-"""Rows of the Fourier transforms."""
+"""Rows of the Fourier transforms. They come in chains, which compile fast; `test_fft.py` takes each alone."""
 
 from functools import partial
 
@@ -13,37 +13,27 @@ def in_float32(formula):
     return lambda xp, x: formula(xp, x.astype("float32") if x.dtype == "float16" else x)
 
 
-def complex_transforms(xp, x):
-    return [xp.fft.fft(x), xp.fft.ifft(x, 5, 0)]
+def complex_chain(xp, x):
+    spectrum = xp.fft.ifft(xp.fft.fft2(xp.fft.fft(x, 5)), axis=0)
+    return xp.fft.fftn(xp.fft.ifft2(xp.fft.ifftn(spectrum, axes=[0])), norm="ortho")
 
 
-def complex_transforms_of_several_axes(xp, x):
-    return [xp.fft.ifft2(xp.fft.fft2(x), (2, 3)), xp.fft.fftn(xp.fft.ifftn(x, axes=[0]), norm="ortho")]
+def real_chain(xp, x):
+    signal = xp.fft.irfft2(xp.fft.rfft2(x), x.shape, norm="ortho")
+    return xp.fft.rfft(xp.fft.irfftn(xp.fft.rfftn(signal, axes=(1, 0)), x.shape[::-1], (1, 0)))
 
 
-def real_transforms(xp, x):
-    return [xp.fft.rfft(x), xp.fft.ihfft(x, 4)]
+def from_half(xp, x):
+    return xp.fft.irfft(x, x.shape[0] + 1)
 
 
-def real_transforms_of_several_axes(xp, x):
-    return [xp.fft.irfft2(xp.fft.rfft2(x), x.shape), xp.fft.irfftn(xp.fft.rfftn(x, axes=(1, 0)), (3, 4), (1, 0))]
-
-
-def frequencies(xp, x):
-    return [xp.fft.fftfreq(x.shape[0], x[0]), xp.fft.rfftfreq(x.shape[0], 0.5)]
-
-
-NO_POINTS = (
-    Bad(tfc.fft.fft, ((0,),), tfc.ShapeError, "at least one point"),
-    Bad(tfc.fft.irfft, ((1,),), tfc.ShapeError, "at least one point"),
-)
+NO_POINTS = Bad(tfc.fft.irfft, ((1,),), tfc.ShapeError, "at least one point")
 
 CASES = [
-    Transform("fft", complex_transforms, oracle=in_float32(complex_transforms), rejects=NO_POINTS),
-    Transform("fftn", complex_transforms_of_several_axes, oracle=in_float32(complex_transforms_of_several_axes)),
-    Transform("rfft", real_transforms, shapes="n, m + 1"),
-    Transform("irfft", lambda xp, x: [xp.fft.irfft(x, x.shape[0] + 1), xp.fft.hfft(x)], shapes="n, m + 2"),
-    Transform("rfftn", real_transforms_of_several_axes),
-    Case("fftshift", lambda xp, x: [xp.fft.fftshift(x), xp.fft.ifftshift(x, 1)], ulps=0),
-    Case("fftfreq", frequencies, "m + 1", NONZERO, kinds="f"),
+    Transform("fft", complex_chain, oracle=in_float32(complex_chain)),
+    Transform("rfft", real_chain, oracle=in_float32(real_chain)),
+    Transform("irfft", from_half, shapes="n, m + 1", rejects=(NO_POINTS,)),
+    Transform("hfft", lambda xp, x: xp.fft.hfft(xp.fft.ihfft(x), 3), shapes="n, 4", kinds="f"),
+    Case("fftshift", lambda xp, x: xp.fft.ifftshift(xp.fft.fftshift(x, 0), 1), ulps=0),
+    Case("fftfreq", lambda xp, x: [xp.fft.fftfreq(x.size, x[0]), xp.fft.rfftfreq(x.size)], "m + 1", NONZERO, "f"),
 ]

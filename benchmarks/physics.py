@@ -1,0 +1,209 @@
+"""The Ising and DMRG examples beside the same algorithms in JAX and PyTorch, with and without compile time.
+
+JAX cannot choose a size inside compiled code. Its CTMRG is one compiled loop, padded with zeros to the largest bond
+that the run needs. Its DMRG compiles the update for each set of sizes, and truncates on the host.
+"""
+
+import itertools
+import sys
+import time
+from functools import cache, partial
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+
+from benchmarks.harness import SETTLE_SECONDS
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+import ctmrg
+import dmrg
+import ising
+
+BETAS, SITES, SWEEPS, TOLERANCE = (0.3, 0.4, 0.5), 20, 6, 1e-5
+REPEATS = 5
+
+
+def _kept_basis(xp, detach, matrix):
+    """An orthonormal basis of the singular vectors above the tolerance, with exact derivatives up to the second.
+
+    Both peers' own derivatives of `svd` and `eigh` divide by the gaps between kept values, some of which are zero.
+    So the eigenvectors are constants here, and two rounds of perturbation theory turn them across the cut.
+    """
+    values, vectors = xp.linalg.eigh(detach(matrix))
+    order = xp.argsort(-abs(values))
+    values, vectors = values[order], vectors[:, order]
+    is_kept = abs(values) > TOLERANCE * abs(values[0])
+    rank = int(is_kept.sum()) if xp is torch else len(values) // 2
+    across = ~is_kept[:, None] & is_kept[:rank]
+    inverse_gaps = across / xp.where(across, values[:rank] - values[:, None], 1)
+    turned = vectors.T @ matrix @ vectors
+    first = turned[:, :rank] * inverse_gaps
+    residual = turned[:, :rank] + turned @ first - first @ turned[:rank, :rank]
+    tilt = first + residual * inverse_gaps
+    kept = vectors[:, :rank] * is_kept[:rank]
+    return kept + vectors @ tilt - kept @ (tilt.T @ tilt) / 2
+
+
+def _fourth_power(corner):
+    return ((corner @ corner) ** 2).sum()
+
+
+def _log_partition(xp, detach, loop, rim, beta):
+    """`rim` is the first corner, whose size is also that of the padding."""
+    even, odd = xp.sqrt(xp.cosh(beta)), xp.sqrt(xp.sinh(beta))
+    half_bond = xp.stack([even, odd, even, -odd]).reshape(2, 2)
+    site = xp.einsum("si,sj,sk,sl->ijkl", half_bond, half_bond, half_bond, half_bond)
+
+    def add_layer(state):
+        old, edge, steps, _ = state
+        grown = xp.einsum("ab,aic,bjd,ijkl->cldk", old, edge, edge, site).reshape(2 * len(old), -1)
+        grown = (grown + grown.T) / 2
+        basis = _kept_basis(xp, detach, grown)
+        isometry = basis.reshape(len(old), 2, -1)
+        corner = basis.T @ grown @ basis
+        edge = xp.einsum("aib,ajc,ijkl,bld->ckd", edge, isometry, site, isometry)
+        corner, edge = corner / xp.linalg.norm(corner), edge / xp.linalg.norm(edge)
+        return corner, edge, steps + 1, abs(_fourth_power(detach(corner)) - _fourth_power(detach(old)))
+
+    def is_changing(state):
+        *_, steps, change = state
+        return (steps < 2) | ((change > ctmrg.CONVERGED) & (steps < ctmrg.MAX_STEPS))
+
+    corner, edge, *_ = loop(is_changing, add_layer, (rim, rim[:, None] * half_bond[0][:, None], 0, 1.0))
+    side = xp.einsum("ab,bic,cd->aid", corner, edge, corner)
+    with_site = xp.einsum("aib,ajc,ijkl,bld,ckd->", side, edge, site, edge, side)
+    return xp.log(with_site * _fourth_power(corner) / (side**2).sum() ** 2)
+
+
+def _python_loop(condition, body, state):
+    while condition(state):
+        state = body(state)
+    return state
+
+
+def _ising_by_torch(beta):
+    leaf = torch.tensor(beta, dtype=torch.float64, requires_grad=True)
+    value = _log_partition(torch, torch.detach, _python_loop, torch.ones(1, 1, dtype=torch.float64), leaf)
+    (slope,) = torch.autograd.grad(value, leaf, create_graph=True)
+    (curvature,) = torch.autograd.grad(slope, leaf)
+    return torch.stack([value, -slope, beta**2 * curvature]).detach()
+
+
+@partial(jax.jit, static_argnums=1)
+def _ising_by_jax(beta, padding):
+    rim = jnp.zeros((padding, padding)).at[0, 0].set(1)
+    log_partition = partial(_log_partition, jnp, jax.lax.stop_gradient, jax.lax.while_loop, rim)
+    (value, slope), (_, curvature) = jax.jvp(lambda beta: jax.jvp(log_partition, (beta,), (1.0,)), (beta,), (1.0,))
+    return jnp.stack([value, -slope, beta**2 * curvature])
+
+
+def _hamiltonian(xp, left, operator, right):
+    def apply(pair):
+        pair = pair.reshape(len(left), 2, 2, len(right))
+        return xp.einsum("awb,btvd,wxst,xyuv,cyd->asuc", left, pair, operator, operator, right).ravel()
+
+    return apply
+
+
+def _update_by_torch(*arguments):
+    left, first, second, right, operator = (torch.as_tensor(_writable(x)) for x in arguments[:-1])
+    apply, residual = _hamiltonian(torch, left, operator, right), torch.tensordot(first, second, 1).ravel()
+    basis = images = residual.new_zeros(0, len(residual))
+    while residual.norm() > dmrg.LANCZOS_RESIDUAL and len(basis) < dmrg.LANCZOS_VECTORS:
+        direction = residual - (basis @ residual) @ basis
+        direction = direction / direction.norm()
+        basis, images = torch.vstack([basis, direction]), torch.vstack([images, apply(direction)])
+        energies, weights = torch.linalg.eigh(basis @ images.T)
+        vector = weights[:, 0] @ basis
+        residual = weights[:, 0] @ images - energies[0] * vector
+    u, s, vh = torch.linalg.svd(vector.reshape(2 * len(left), -1), full_matrices=False)
+    first, second = _truncated(u, s, vh, arguments[-1])
+    return energies[0], first, second, torch.einsum("awb,asc,wvst,btd->cvd", left, first, operator, first)
+
+
+def _writable(x):
+    return x if isinstance(x, torch.Tensor) else np.array(x)
+
+
+def _truncated(u, s, vh, tolerance):
+    rank = min(int((s > tolerance * s[0]).sum()), dmrg.MAX_BOND)
+    return u[:, :rank].reshape(-1, 2, rank), (s[:rank, None] * vh[:rank]).reshape(rank, 2, -1)
+
+
+@jax.jit
+def _lowest_pair_by_jax(left, first, second, right, operator):
+    """The Lanczos basis is padded with zeros. They add eigenvalues 0, which lie above the lowest."""
+    apply, guess = _hamiltonian(jnp, left, operator, right), jnp.tensordot(first, second, 1).ravel()
+
+    def extend(state):
+        count, basis, images, _, _, residual = state
+        direction = residual - (basis @ residual) @ basis
+        direction = direction / jnp.linalg.norm(direction)
+        basis, images = basis.at[count].set(direction), images.at[count].set(apply(direction))
+        energies, weights = jnp.linalg.eigh(basis @ images.T)
+        vector = weights[:, 0] @ basis
+        return count + 1, basis, images, energies[0], vector, weights[:, 0] @ images - energies[0] * vector
+
+    def is_rough(state):
+        return (jnp.linalg.norm(state[-1]) > dmrg.LANCZOS_RESIDUAL) & (state[0] < dmrg.LANCZOS_VECTORS)
+
+    empty = jnp.zeros((dmrg.LANCZOS_VECTORS, len(guess)))
+    *_, energy, vector, _ = jax.lax.while_loop(is_rough, extend, (0, empty, empty, 0.0, guess, guess))
+    return energy, *jnp.linalg.svd(vector.reshape(2 * len(left), -1), full_matrices=False)
+
+
+_absorb_by_jax = jax.jit(partial(jnp.einsum, "awb,asc,wvst,btd->cvd"))
+
+
+def _update_by_jax(*arguments):
+    left, first, second, right, operator = map(np.asarray, arguments[:-1])
+    energy, *factors = _lowest_pair_by_jax(left, first, second, right, operator)
+    first, second = _truncated(*map(np.asarray, factors), arguments[-1])
+    return energy, first, second, _absorb_by_jax(left, first, operator, first)
+
+
+def _energies(update):
+    return [energy for energy, _ in itertools.islice(dmrg.sweeps(SITES, TOLERANCE, update), SWEEPS)]
+
+
+@cache
+def _largest_bond():
+    return max(int(ising.thermodynamics(beta, TOLERANCE)[1]) for beta in BETAS)
+
+
+WORKLOADS = {
+    f"Ising by CTMRG, two derivatives, {len(BETAS)} temperatures": {
+        "tfc": lambda: [np.asarray(ising.thermodynamics(beta, TOLERANCE)[0]) for beta in BETAS],
+        "JAX": lambda: [np.asarray(_ising_by_jax(beta, _largest_bond())) for beta in BETAS],
+        "PyTorch": lambda: [np.asarray(_ising_by_torch(beta)) for beta in BETAS],
+    },
+    f"DMRG, {SITES} sites, {SWEEPS} sweeps": {
+        "tfc": lambda: _energies(dmrg.update),
+        "JAX": lambda: _energies(_update_by_jax),
+        "PyTorch": lambda: _energies(_update_by_torch),
+    },
+}
+
+
+def _timed(run):
+    time.sleep(SETTLE_SECONDS)
+    start = time.perf_counter()
+    result = run()
+    return time.perf_counter() - start, result
+
+
+# PyTorch would search for a contraction order at every call. The operands above are written in a good one.
+@torch.backends.opt_einsum.flags(enabled=False)
+def report():
+    print("\n## Physics\n\n| workload | library | first run, with compiles, s | later run, s |\n|---|---|--:|--:|")
+    for name, contenders in WORKLOADS.items():
+        first = {library: _timed(run) for library, run in contenders.items()}
+        for _, result in first.values():
+            np.testing.assert_allclose(result, first["tfc"][1], rtol=1e-8, equal_nan=False)
+        rounds = [{library: _timed(run)[0] for library, run in contenders.items()} for _ in range(REPEATS)]
+        for library in contenders:
+            later = np.median([seconds[library] for seconds in rounds])
+            print(f"| {name} | {library} | {first[library][0]:.2f} | {later:.3f} |", flush=True)
