@@ -45,7 +45,9 @@ def _fastest(calls, number, rounds):
 def _report_steps(rounds):
     gradient, x = tfc.jit(tfc.grad(until)), np.linspace(0, 1, 16)
     short, long = _fastest([lambda end=end: gradient(0.9, x, end) for end in (1000.0, 10_000.0)], 1, rounds)
-    print(f"| gradient of a while_loop on 16 values, 10,000 and 1,000 steps | {1e3 * long:.3g} ms | {1e3 * short:.3g} ms | {long / short:.2f} |")
+    print(
+        f"| gradient of a while_loop on 16 values, 10,000 and 1,000 steps | {1e3 * long:.3g} ms | {1e3 * short:.3g} ms | {long / short:.2f} |"
+    )
 
 
 def _report_memory():
@@ -55,7 +57,9 @@ def _report_memory():
             peaks.append(fresh.submit(_peak, loss).result())
     (found, low), (wanted, high) = peaks
     np.testing.assert_allclose(found, wanted, rtol=1e-12)
-    print(f"| peak memory, {STEPS} steps of 1 MB, in blocks of {BLOCK} and not | {low:.0f} MB | {high:.0f} MB | {low / high:.2f} |")
+    print(
+        f"| peak memory, {STEPS} steps of 1 MB, in blocks of {BLOCK} and not | {low:.0f} MB | {high:.0f} MB | {low / high:.2f} |"
+    )
 
 
 def _report_tape(rounds, torch):

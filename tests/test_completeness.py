@@ -1,9 +1,10 @@
 """Names each op, and each public function, that lacks one of its parts."""
 
 import inspect
-from functools import cache
+from functools import cache, partial
 
 import pytest
+from control_programs import POINTS, PROGRAMS
 from op_cases import CASES
 from op_cases.batches import Item
 from op_cases.case import SMALL
@@ -14,17 +15,23 @@ from tfc.ir import ops
 from tfc.ir.errors import Error
 from tfc.ir.module import Module
 from tfc.ir.ops.calls import REQUESTS
+from tfc.ir.ops.custom import EXPANDED
 from tfc.ir.types import DTYPES, TensorType, is_inexact
 from tfc.passes.ad.rules import LINEARIZE_RULES, TRANSPOSE_RULES
-from tfc.passes.ad.rules.registry import FLAT
+from tfc.passes.ad.rules.registry import FLAT, JOINT_RULES
+from tfc.passes.batching import BATCH_RULES
 
-ANSWERED_BY_A_PASS = {ops.call, *REQUESTS}
+ANSWERED_BY_A_PASS = {ops.call, *REQUESTS, *EXPANDED}
 # Only `grad` outside `jit` makes this op, and the interpreter runs it.
 NEVER_COMPILED = {ops.call_compiled}
+# Its derivative is that of the extension op around it, and `test_extensions.py` makes it.
+INSIDE_A_CUSTOM_OP = {ops.host_call}
 # These take functions, or another library's arrays, and have tests of their own.
 NOT_ARRAY_FUNCTIONS = {
     *("check_grads", "devices", "from_dlpack", "grad", "jit", "jvp", "linear_transpose", "linearize", "load"),
-    *("value_and_grad", "vjp"),
+    *("value_and_grad", "vjp", "vmap", "jacfwd", "jacrev", "hessian", "hvp", "checkpoint", "fixed_point"),
+    *("cond", "switch", "while_loop", "fori_loop", "scan"),
+    *("traced", "placeholder", "freeze", "variable", "no_grad", "default_context"),
 }
 
 
@@ -43,7 +50,7 @@ def can_carry_a_derivative(op):
     count = sum(p.kind is not p.KEYWORD_ONLY for p in op.signature.parameters.values())
     if not count or op.has_effect:
         return False
-    if op.attribute_kinds or op is ops.select:
+    if op.attribute_kinds or op.is_library or op is ops.select:
         return True
     for dtype in filter(is_inexact, DTYPES.values()):
         try:
@@ -61,7 +68,8 @@ def traced(item):
 @cache
 def emitted_ops():
     items = [Item(case, dtype) for case in CASES for dtype in {t.kind: t for t in case.dtypes()}.values()]
-    return {operation.op for item in items for operation in traced(item).operations()}
+    functions = [tfc.jit(partial(program, tfc)).lower(POINTS[0]).function for program in PROGRAMS]
+    return {operation.op for function in [*map(traced, items), *functions] for operation in function.walk()}
 
 
 @each_op(ANSWERED_BY_A_PASS)
@@ -69,10 +77,19 @@ def test_op_has_a_reference(op):
     assert hasattr(op, "evaluate"), f"{op} needs a reference in {file_for(op, 'tfc/ir/ops')}"
 
 
-@each_op(ANSWERED_BY_A_PASS)
+@each_op({ops.call, *REQUESTS}, NEVER_COMPILED)
+def test_op_has_a_batching_rule(op):
+    has_operands = any(p.kind is not p.KEYWORD_ONLY for p in op.signature.parameters.values())
+    needs_rule = has_operands and not op.is_elementwise and not op.is_library
+    assert (op in BATCH_RULES) == needs_rule, f"see the rule of {op} in tfc/passes/batching"
+
+
+@each_op({ops.call, *REQUESTS}, INSIDE_A_CUSTOM_OP)
 def test_op_has_a_linearize_rule_or_a_reason(op):
     needs_rule = can_carry_a_derivative(op) and not FLAT.get(op)
-    assert (op in LINEARIZE_RULES) == needs_rule, f"see the rule of {op} in {file_for(op, 'tfc/passes/ad/rules')}"
+    assert (op in LINEARIZE_RULES | JOINT_RULES) == needs_rule, (
+        f"see the rule of {op} in {file_for(op, 'tfc/passes/ad/rules')}"
+    )
 
 
 def test_every_op_that_a_tangent_passes_through_has_a_transpose_rule():
@@ -97,7 +114,7 @@ def test_op_has_a_lowering(op):
     assert op in LOWERINGS, f"{op} needs a lowering in {file_for(op, 'tfc/codegen/lowering')}"
 
 
-@each_op(ANSWERED_BY_A_PASS, NEVER_COMPILED)
+@each_op(ANSWERED_BY_A_PASS, NEVER_COMPILED, INSIDE_A_CUSTOM_OP)
 def test_op_is_emitted_by_a_row(op):
     assert op in emitted_ops(), f"{op} needs a row in {file_for(op, 'tests/op_cases')}"
 

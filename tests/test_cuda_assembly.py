@@ -9,6 +9,7 @@ import subprocess
 import gpu_bundle
 import numpy as np
 import pytest
+from control_programs import branches, growing
 from op_cases.batches import ALL_DTYPES, DERIVATIVES, STATIC, SYMBOLIC
 
 import tfc
@@ -44,6 +45,13 @@ def test_batch_assembles(batch, tmp_path):
         assemble(ptx, arch, tmp_path)
     # What would make results differ from those that are tested on the other targets.
     assert not re.findall(rb"\S*\.(?:ftz|approx|full)\S*|\b(?:add|sub|mul)\.f(?:32|64)\b", ptx)
+
+
+@needs_ptxas
+def test_loops_and_branches_assemble(tmp_path):
+    f = tfc.jit(tfc.grad(lambda x: growing(tfc, x) + branches(tfc, x)), signature=("f64[n]",))
+    (ptx,) = re.findall(rb"\.version \d[^\0]*", export({"f": f}, resolve_target("cuda")).binary()[0])
+    assemble(ptx, "sm_80", tmp_path)
 
 
 @needs_ptxas

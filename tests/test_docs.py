@@ -1,6 +1,7 @@
 """The Python blocks of the docs run, and the README's example does what it says."""
 
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -43,3 +44,9 @@ def test_the_graph_model_learns_with_one_compile():
     _, first, *_, last, compiles = python("examples/graph_model.py", cwd=ROOT).splitlines()
     assert float(last.split()[-1]) < float(first.split()[-1]) / 50
     assert compiles == "compiles: 1"
+
+
+def test_the_ode_fit_recovers_its_rates(capsys):
+    example = runpy.run_path(str(ROOT / "examples" / "ode_fit.py"))
+    assert abs(example["main"]() - example["TRUE_RATES"]).max() < 1e-5
+    assert capsys.readouterr().out.endswith("1 compile\n")

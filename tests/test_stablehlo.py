@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import jax
 import numpy as np
 import pytest
+from control_programs import POINTS, PROGRAMS, PYTHON, blocks, branches, equilibrium, scans, until_small
 from jax._src.interpreters import mlir
 from jax.extend.backend import get_backend, get_compile_options
 from jaxlib.mlir import ir
@@ -76,8 +78,11 @@ def test_only_stablehlo_and_func_ops(batch):
         assert {name.partition(".")[0] for name in op_names(module.operation)} == {"builtin", "func", "stablehlo"}
 
 
-# XLA has no size that depends on data without a static bound.
-@pytest.mark.parametrize(("batch", "case"), rows_of([batch for batch in STATIC if "measured" not in batch.name]))
+# XLA has no size that depends on data without a static bound, and none of tfc's library calls: see the gaps below.
+BEYOND_XLA = ("measured", "factorizations", "fourier")
+
+
+@pytest.mark.parametrize(("batch", "case"), rows_of([b for b in STATIC if b.name.split("-")[1] not in BEYOND_XLA]))
 def test_static(batch, case):
     check_row(on_xla, batch, case)
 
@@ -101,6 +106,38 @@ def test_a_gradient_from_the_command_line(tmp_path):
         expected = jax.value_and_grad(lambda w: jax.numpy.cumprod(jax.numpy.tanh(x @ w)).sum())(w)
     for found, wanted in zip(run_with_xla(only_gradient, [w, x]), expected, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-12)
+
+
+def gradient_text(program):
+    return tfc.jit(tfc.value_and_grad(partial(program, tfc))).lower(POINTS[0]).text("stablehlo")
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.__name__)
+def test_control_flow_is_only_stablehlo(program):
+    with mlir.make_ir_context():
+        names = set(op_names(ir.Module.parse(gradient_text(program)).operation))
+    assert {name.partition(".")[0] for name in names} == {"builtin", "func", "stablehlo"}
+    assert names & {"stablehlo.while", "stablehlo.case"}
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        *(branches, scans, blocks, equilibrium),
+        pytest.param(until_small, marks=pytest.mark.xfail(reason="XLA has no residuals that grow")),
+    ],
+    ids=lambda program: program.__name__,
+)
+def test_gradient_of_control_flow(program):
+    expected = tfc.value_and_grad(partial(program, PYTHON))(POINTS[0])
+    for found, wanted in zip(run_with_xla(gradient_text(program), POINTS[:1]), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-10)
+
+
+@pytest.mark.xfail(reason="XLA does not know tfc's custom calls")
+def test_a_library_call():
+    (found,) = run_with_xla(tfc.jit(tfc.linalg.svdvals).lower(np.eye(2)).text(), [np.eye(2)])
+    assert found.tolist() == [1, 1]
 
 
 def gap(name, dtype, reason):

@@ -119,15 +119,9 @@ class _Selection:
 
 
 def _default_fill(dtype: np.dtype) -> Any:
-    return (
-        np.nan
-        if dtype.kind in "fc"
-        else True
-        if dtype.kind == "b"
-        else np.iinfo(dtype).max
-        if dtype.kind == "u"
-        else np.iinfo(dtype).min
-    )
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).max if dtype.kind == "u" else np.iinfo(dtype).min
+    return True if dtype.kind == "b" else np.nan
 
 
 class At:

@@ -90,7 +90,7 @@ def _scatter(
     return added(unless(x_loses, dx), unless(u_loses, du)) / cast(ties, out.type.dtype)
 
 
-def _product_of_rivals(windows: _Windows, x: Value, updates: Value) -> Value:
+def _product_of_rivals(windows: _Windows, x: Value, updates: Value) -> Any:
     """For each update, the product of all else at its destination, or 0 if it is dropped.
 
     Sorted by destination, the other updates are those before it and those after it. Nothing is divided, so
@@ -101,7 +101,7 @@ def _product_of_rivals(windows: _Windows, x: Value, updates: Value) -> Value:
     places, flat = (ops.reshape(each, shape=(updates.type.size,)) for each in kept)
     origins, u, place = (ops.sort_by(places, each, axis=0) for each in (positions(places.type, 0), flat, places))
     others = ops.sort_by(origins, _product_in_run(place, u, 1) * _product_in_run(place, u, -1), axis=0)
-    return ops.select(is_dropped, updates.like(0), ops.reshape(others, shape=updates.type.shape) * windows.read(x))
+    return unless(is_dropped, ops.reshape(others, shape=updates.type.shape) * windows.read(x))
 
 
 def _product_in_run(place: Value, u: Value, direction: int) -> Value:
