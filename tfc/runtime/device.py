@@ -76,8 +76,9 @@ class Device:
 
 @cache
 def _open(device: Device) -> GpuQueue:
-    with vulkan.calming_spinners() if "llvmpipe" in (device.archs or ()) else nullcontext():
-        return GpuQueue(device.target, device.driver_id)
+    spinners = vulkan.Spinners()
+    with spinners.finding() if "llvmpipe" in (device.archs or ()) else nullcontext():
+        return GpuQueue(device.target, device.driver_id, spinners)
 
 
 CPU = Device("cpu", description=platform.machine(), archs=tuple(supported_archs()))

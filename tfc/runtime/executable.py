@@ -117,7 +117,7 @@ class BoundCall:
             inputs.push_ref(queue.argument(array))
         with entry.executable.lock:
             try:
-                self._context.invoke(entry.function, inputs, outputs)
+                queue.invoke(self._context, entry.function, inputs, outputs)
             except (RuntimeError, ValueError, IndexError) as error:
                 raise self._translated(str(error)) from None
         return [queue.result(outputs.get_as_object(i, self._view_type), dtype) for i, dtype in self._result_dtypes]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,11 +38,16 @@ def status_error(action: str, status: str) -> DeviceError:
 
 
 class GpuQueue(Queue):
-    def __init__(self, driver: str, device_id: int) -> None:
+    def __init__(self, driver: str, device_id: int, while_waiting: AbstractContextManager[None]) -> None:
         with device_errors("start"):
             super().__init__(driver, device_id)
         self.process = os.getpid()
         self._lock = threading.Lock()
+        self._while_waiting = while_waiting
+
+    def invoke(self, context: Any, *arguments: Any) -> None:
+        with self._while_waiting:
+            context.invoke(*arguments)
 
     def check_process(self) -> None:
         if self.process != os.getpid():

@@ -48,6 +48,9 @@ class Queue:
         if next(self._new_sizes) % _NEW_SIZES_BETWEEN_TRIMS == 0:
             self._allocator.trim()
 
+    def invoke(self, context: Any, *arguments: Any) -> None:
+        context.invoke(*arguments)
+
     def argument(self, array: Any) -> Any:
         """A buffer view of `array`, which is valid while `array` is alive."""
         raise NotImplementedError

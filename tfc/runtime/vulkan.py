@@ -71,19 +71,37 @@ def _is_running(thread: Path) -> bool:
     return (thread / "stat").read_text().rpartition(")")[2].split()[0] == "R"
 
 
-@contextmanager
-def calming_spinners() -> Iterator[None]:
-    """Around the opening of a lavapipe device: give the threads that then spin the lowest priority.
+class Spinners:
+    """The threads that spin once a lavapipe device is open. They have the lowest priority, except during a call.
 
     IREE waits for either of two semaphores, which lavapipe does in a busy loop. That takes a core for each of
-    IREE's queues, for as long as the device is open.
+    IREE's queues. The same threads report that work is done, so on a busy machine they must not starve then.
     """
-    before = _threads()
-    yield
-    spinning = _threads() - before
-    with suppress(OSError):  # It only costs speed.
-        for _ in range(5):
-            time.sleep(0.01)
-            spinning = set(filter(_is_running, spinning))
-        for thread in spinning:
-            os.setpriority(os.PRIO_PROCESS, int(thread.name), 19)
+
+    def __init__(self) -> None:
+        self._threads: list[int] = []
+
+    @contextmanager
+    def finding(self) -> Iterator[None]:
+        """Around the opening of the device."""
+        before = _threads()
+        yield
+        spinning = _threads() - before
+        with suppress(OSError):
+            for _ in range(5):
+                time.sleep(0.01)
+                spinning = set(filter(_is_running, spinning))
+            self._threads = [int(thread.name) for thread in spinning]
+        self._set_niceness(19)
+
+    def _set_niceness(self, niceness: int) -> None:
+        with suppress(OSError):  # Not every user may raise a priority again. It only costs speed.
+            for thread in self._threads:
+                os.setpriority(os.PRIO_PROCESS, thread, niceness)
+
+    def __enter__(self) -> None:
+        if self._threads:
+            self._set_niceness(os.nice(0))
+
+    def __exit__(self, *exception: object) -> None:
+        self._set_niceness(19)
