@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import tfc
+from tfc.ir.types import DTYPES
 
 ONE_AXIS = ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
 SEVERAL_AXES = ("fftn", "ifftn", "rfftn", "irfftn", "fft2", "ifft2", "rfft2", "irfft2")
+MODULES = (tfc.fft, np.fft)
 NORMS = (None, "backward", "ortho", "forward")
 LENGTHS = (1, 2, 3, 4, 7, 12)
 
@@ -45,6 +47,17 @@ def test_options_along_several_axes(name):
         NORMS,
     ):
         assert_as_numpy(name, x, s=s, axes=axes, norm=norm)
+
+
+@pytest.mark.parametrize("name", [*ONE_AXIS, *SEVERAL_AXES])
+def test_dtypes(name):
+    for dtype in DTYPES.values():
+        if dtype.kind != "c" or operand(name, ()).dtype.kind == "c":
+            # With a length of 4, NumPy's factor 1 / n is exact in float16 too.
+            x = (np.arange(12).reshape(4, 3) % 5).astype(dtype)
+            lengths = 4 if name in ONE_AXIS else (4, 4)
+            found, expected = (getattr(fft, name)(x, lengths, -1 if name in ONE_AXIS else (0, 1)) for fft in MODULES)
+            np.testing.assert_allclose(np.asarray(found), expected, atol=1e-6, strict=True)
 
 
 def test_an_empty_axis_is_padded_and_no_axis_changes_nothing():

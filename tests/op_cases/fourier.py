@@ -30,9 +30,9 @@ def from_half(xp, x):
 NO_POINTS = Bad(tfc.fft.irfft, ((1,),), tfc.ShapeError, "at least one point")
 
 CASES = [
-    Transform("fft", complex_chain, oracle=in_float32(complex_chain)),
-    Transform("rfft", real_chain, oracle=in_float32(real_chain)),
-    Transform("irfft", from_half, shapes="n, m + 1", rejects=(NO_POINTS,)),
+    Transform("fft", complex_chain, kinds="c"),
+    Transform("rfft", real_chain, oracle=in_float32(real_chain), kinds="f"),
+    Transform("irfft", from_half, shapes="n, m + 1", kinds="c", rejects=(NO_POINTS,)),
     Transform("hfft", lambda xp, x: xp.fft.hfft(xp.fft.ihfft(x), 3), shapes="n, 4", kinds="f"),
     Case("fftshift", lambda xp, x: xp.fft.ifftshift(xp.fft.fftshift(x, 0), 1), ulps=0),
     Case("fftfreq", lambda xp, x: [xp.fft.fftfreq(x.size, x[0]), xp.fft.rfftfreq(x.size)], "m + 1", NONZERO, "f"),
