@@ -103,10 +103,12 @@ def main(arguments=None):
     parser.add_argument("--sites", type=int, default=20)
     parser.add_argument("--sweeps", type=int, default=8, help="passes along the chain, each in one direction")
     parser.add_argument("--tolerance", type=float, default=1e-5, help="the smallest singular value kept, relatively")
-    parser.add_argument("--plot", metavar="FILE", help="draw the convergence and the bond sizes into this file")
+    parser.add_argument(
+        "--plot", metavar="FILE", help="draw the convergence and the bond sizes into this file; needs matplotlib"
+    )
     options = parser.parse_args(arguments)
-    if options.sites < 2 or options.sweeps < 1:
-        parser.error("it takes at least two sites and one sweep")
+    if options.sites < 2 or options.sweeps < 1 or not 0 <= options.tolerance < 1:
+        parser.error("it takes at least two sites, one sweep, and a tolerance in [0, 1)")
 
     start, run = time.perf_counter(), sweeps(options.sites, options.tolerance)
     history = [next(run) for _ in track(range(options.sweeps), "DMRG", console=Console(stderr=True))]

@@ -85,10 +85,10 @@ def main(arguments=None):
     parser.add_argument("--steps", type=int, default=50, help="the most steps of L-BFGS")
     parser.add_argument("--tolerance", type=float, default=1e-4, help="the smallest singular value kept, relatively")
     parser.add_argument("--seed", type=int, default=0, help="of the first tensor")
-    parser.add_argument("--plot", metavar="FILE", help="draw the energy of each step into this file")
+    parser.add_argument("--plot", metavar="FILE", help="draw the energy of each step into this file; needs matplotlib")
     options = parser.parse_args(arguments)
-    if options.bond < 1 or options.steps < 1:
-        parser.error("the bond size and the steps must be positive")
+    if options.bond < 1 or options.steps < 1 or not 0 <= options.tolerance < 1:
+        parser.error("the bond size and the steps must be positive, and the tolerance in [0, 1)")
 
     start, energies = time.perf_counter(), []
     tensor = np.random.default_rng(options.seed).uniform(size=(2, *[options.bond] * 4))

@@ -75,10 +75,10 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--beta", type=float, nargs="+", default=[0.2, 0.3, 0.4, 0.5, 0.6], help="1 / temperature")
     parser.add_argument("--tolerance", type=float, default=1e-5, help="the smallest singular value kept, relatively")
-    parser.add_argument("--plot", metavar="FILE", help="draw the results into this file")
+    parser.add_argument("--plot", metavar="FILE", help="draw the results into this file; needs matplotlib")
     options = parser.parse_args(arguments)
-    if not all(beta > 0 for beta in options.beta):
-        parser.error("beta must be positive")
+    if not all(beta > 0 for beta in options.beta) or not 0 <= options.tolerance < 1:
+        parser.error("beta must be positive, and the tolerance in [0, 1)")
 
     start, betas = time.perf_counter(), options.beta
     runs = [thermodynamics(beta, options.tolerance) for beta in track(betas, "CTMRG", console=Console(stderr=True))]

@@ -107,3 +107,10 @@ def test_ipeps_reaches_the_published_energy(run):
     output = run(ipeps, "")
     assert float(re.search(r"energy per site: (.*)", output)[1]) == pytest.approx(-0.660231, abs=1e-6)
     assert "not converged" not in output
+
+
+@pytest.mark.parametrize("example", [ising, dmrg, ipeps])
+def test_a_tolerance_that_would_keep_nothing_is_refused(example, capsys):
+    with pytest.raises(SystemExit):
+        example.main(["--tolerance", "1"])
+    assert "tolerance in [0, 1)" in capsys.readouterr().err
