@@ -12,10 +12,10 @@ import threadpoolctl
 import torch
 
 import tfc
-from benchmarks import gather, many_sizes, networks, products
+from benchmarks import factorizations, gather, loops, many_sizes, networks, products
 from benchmarks.harness import report
 
-SUITES = ("networks", "products", "gather", "sizes")
+SUITES = ("networks", "products", "gather", "sizes", "loops", "factorizations")
 
 
 def main():
@@ -49,6 +49,10 @@ def main():
             report("Gather", gather.workloads(), options.rounds)
         if "sizes" in suites:
             many_sizes.report()
+        if "loops" in suites:
+            loops.report(options.rounds, torch)
+        if "factorizations" in suites:
+            report("Factorisations", factorizations.workloads(), options.rounds)
 
 
 if __name__ == "__main__":

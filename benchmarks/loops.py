@@ -1,8 +1,8 @@
 """How the time and the memory of a loop's gradient grow, and what the eager tape costs."""
 
-import multiprocessing
+import subprocess
+import sys
 import timeit
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -29,11 +29,11 @@ def in_blocks(scale, x):
     return tfc.fori_loop(0, STEPS // BLOCK, lambda _, x: block(x), x).sum()
 
 
-def _peak(loss):
+def _print_peak(loss):
     """The gradient, and the peak of this whole process in MB."""
     gradient = tfc.jit(tfc.grad(loss))(0.9, np.linspace(0, 1, STATE_ELEMENTS))
     with open("/proc/self/status") as status:
-        return float(gradient), next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
+        print(float(gradient), next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024)
 
 
 def _fastest(calls, number, rounds):
@@ -42,24 +42,21 @@ def _fastest(calls, number, rounds):
     return np.min(times, axis=0)
 
 
+def _row(what, first, second, unit):
+    print(f"| {what} | {first:.4g} {unit} | {second:.4g} {unit} | {first / second:.2f} |", flush=True)
+
+
 def _report_steps(rounds):
     gradient, x = tfc.jit(tfc.grad(until)), np.linspace(0, 1, 16)
     short, long = _fastest([lambda end=end: gradient(0.9, x, end) for end in (1000.0, 10_000.0)], 1, rounds)
-    print(
-        f"| gradient of a while_loop on 16 values, 10,000 and 1,000 steps | {1e3 * long:.3g} ms | {1e3 * short:.3g} ms | {long / short:.2f} |"
-    )
+    _row("gradient of a while_loop on 16 values, 10,000 and 1,000 steps", 1e3 * long, 1e3 * short, "ms")
 
 
 def _report_memory():
-    peaks = []
-    for loss in (in_blocks, in_one_loop):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            peaks.append(fresh.submit(_peak, loss).result())
-    (found, low), (wanted, high) = peaks
+    runs = (subprocess.check_output([sys.executable, "-m", __name__, name]) for name in ("in_blocks", "in_one_loop"))
+    (found, low), (wanted, high) = (map(float, output.split()) for output in runs)
     np.testing.assert_allclose(found, wanted, rtol=1e-12)
-    print(
-        f"| peak memory, {STEPS} steps of 1 MB, in blocks of {BLOCK} and not | {low:.0f} MB | {high:.0f} MB | {low / high:.2f} |"
-    )
+    _row(f"peak memory, {STEPS} steps of 1 MB, in blocks of {BLOCK} and not", low, high, "MB")
 
 
 def _report_tape(rounds, torch):
@@ -71,10 +68,12 @@ def _report_tape(rounds, torch):
         "sin(v)": lambda xp, v: xp.sin(v),
         "v.sum()": lambda xp, v: v.sum(),
         "v @ v": lambda xp, v: v @ v,
+        "v[0]": lambda xp, v: v[0],
+        "v.mean()": lambda xp, v: v.mean(),
         "(sin(v) * v).sum().backward()": lambda xp, v: (xp.sin(v) * v).sum().backward(),
     }.items():
         a, b = _fastest([lambda f=formula: f(tfc, ours), lambda f=formula: f(torch, theirs)], 200, rounds)
-        print(f"| `{name}` on 8 values, tfc and PyTorch | {1e6 * a:.1f} µs | {1e6 * b:.1f} µs | {a / b:.2f} |")
+        _row(f"`{name}` on 8 values, tfc and PyTorch", 1e6 * a, 1e6 * b, "µs")
     np.testing.assert_allclose(ours.grad, theirs.grad.numpy(), rtol=1e-9)
     stats = context.cache_stats()
     print(f"\nThose backward calls: {stats.hits} hits of the transform cache, and {stats.misses} miss.")
@@ -86,3 +85,7 @@ def report(rounds, torch):
     _report_steps(rounds)
     _report_memory()
     _report_tape(rounds, torch)
+
+
+if __name__ == "__main__":
+    _print_peak(globals()[sys.argv[1]])

@@ -87,9 +87,8 @@ def test_op_has_a_batching_rule(op):
 @each_op({ops.call, *REQUESTS}, INSIDE_A_CUSTOM_OP)
 def test_op_has_a_linearize_rule_or_a_reason(op):
     needs_rule = can_carry_a_derivative(op) and not FLAT.get(op)
-    assert (op in LINEARIZE_RULES | JOINT_RULES) == needs_rule, (
-        f"see the rule of {op} in {file_for(op, 'tfc/passes/ad/rules')}"
-    )
+    has_rule = op in LINEARIZE_RULES | JOINT_RULES
+    assert has_rule == needs_rule, f"see the rule of {op} in {file_for(op, 'tfc/passes/ad/rules')}"
 
 
 def test_every_op_that_a_tangent_passes_through_has_a_transpose_rule():

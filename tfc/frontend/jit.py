@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tfc.codegen.target import Target, check_kind
 from tfc.frontend import pytrees
-from tfc.frontend.arguments import as_argument, bind_arguments, invoke, not_an_array
+from tfc.frontend.arguments import Shortcut, as_argument, bind_arguments, invoke, likeness, not_an_array
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many
 from tfc.frontend.broadcasting import with_shape
@@ -31,10 +31,17 @@ from tfc.ir.module import Function
 from tfc.ir.ops.calls import all_sizes
 from tfc.ir.signature import Spec, check_form, describe_mismatch, solve
 from tfc.ir.types import TensorType
+from tfc.runtime.device import CPU
 from tfc.runtime.executable import BoundCall
 
 # Checked calls that are remembered by their exact sizes.
 _MAX_REMEMBERED = 1024
+
+
+def _remember(calls: dict[Hashable, Any], key: Hashable, call: Any) -> None:
+    if len(calls) >= _MAX_REMEMBERED:
+        calls.clear()
+    calls[key] = call
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,7 @@ class Jitted(KeyedByIdentity):
         self.compile_count = 0
         self._families: dict[Hashable, Family] = {}
         self._remembered: dict[Hashable, tuple[Specialization, BoundCall]] = {}
+        self._shortcuts: dict[Hashable, Shortcut] = {}
         self._lock = threading.RLock()
 
     def __repr__(self) -> str:
@@ -96,23 +104,44 @@ class Jitted(KeyedByIdentity):
         return name if home is self else (functools.partial(Jitted, **self.options), (self.function,))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        flat, trace = self._flatten(args, kwargs), current_trace()
-        records = [x._trace for x in flat.arrays if x._trace is not None]
+        if kwargs or self.parameters.static or current_trace() is not None:
+            return self._call(self._flatten(args, kwargs))
+        leaves, structure = pytrees.flatten_known(args)
+        look = structure, current_rules(), *map(likeness, leaves)
+        if (shortcut := self._shortcuts.get(look)) is not None:
+            return shortcut(leaves)
+        result = self._call(flat := self._flatten(args, kwargs))
+        made, bound = self._remembered.get(self._key(flat), (None, None))
+        if made and bound and bound.device is CPU and Shortcut.fits(leaves, flat.arrays):
+            dtypes = [x.dtype for x in flat.arrays]
+            _remember(self._shortcuts, look, Shortcut(bound, dtypes, made.captured, made.structure))
+        return result
+
+    def _call(self, flat: _Flat) -> Any:
+        trace, records = current_trace(), [x._trace for x in flat.arrays if x._trace is not None]
         if (trace is not None and trace.is_staged) or (records and any(x._data is None for x in flat.arrays)):
             return self._inline(flat)
         if records and isinstance(records[0], Tape) and records[0].context.rules is not current_rules():
             with records[0].context.activate():
-                return self(*args, **kwargs)
+                return self._call(flat)
         key = self._key(flat)
-        # A function may have captured a variable.
-        made, bound = (None, None) if trace or records else self._remembered.get(key) or self._prepare(flat, key)
-        if made is None or bound is None:
-            made = made or self._specialize(flat, key)
-            operands = [x if x._trace or x._device else as_array(x._data) for x in flat.arrays] + made.captured
-            results = made.program.run([x._known("an argument") for x in operands])
-            attributes = {"target": made.program, "sizes": all_sizes(results)}
-            return made.structure.unflatten(bind_many(ops.call_compiled, operands, attributes, lambda _: results))
+        if trace is not None or records:
+            return self._call_and_record(self._specialize(flat, key), flat)
+        if (prepared := self._remembered.get(key)) is None:
+            made = self._specialize(flat, key)
+            if any(x._trace for x in made.captured):  # It closes over a variable.
+                return self._call_and_record(made, flat)
+            names = self._names(flat.call, flat.structure)
+            prepared = made, bind_arguments(made.program.entry_point(), flat.arrays, names, made.captured)
+            _remember(self._remembered, key, prepared)
+        made, bound = prepared
         return made.structure.unflatten(invoke(bound, flat.arrays + made.captured))
+
+    def _call_and_record(self, made: Specialization, flat: _Flat) -> Any:
+        operands = [x if x._trace or x._device else as_array(x._data) for x in flat.arrays] + made.captured
+        results = made.program.run([x._known("an argument") for x in operands])
+        attributes = {"target": made.program, "sizes": all_sizes(results)}
+        return made.structure.unflatten(bind_many(ops.call_compiled, operands, attributes, lambda _: results))
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Trace for these arguments. With a signature that gives every dtype and size, they can be left out."""
@@ -185,17 +214,6 @@ class Jitted(KeyedByIdentity):
             made = family.specialize(self._request(flat.call, flat.structure, flat.specs, weak), types)
             self._families[kind] = family
             return made
-
-    def _prepare(self, flat: _Flat, key: tuple[Hashable, Hashable]) -> tuple[Specialization, BoundCall | None]:
-        made = self._specialize(flat, key)
-        if any(x._trace for x in made.captured):
-            return made, None
-        names = self._names(flat.call, flat.structure)
-        prepared = made, bind_arguments(made.program.entry_point(), flat.arrays, names, made.captured)
-        if len(self._remembered) >= _MAX_REMEMBERED:
-            self._remembered.clear()
-        self._remembered[key] = prepared
-        return prepared
 
     def _inline(self, flat: _Flat) -> Any:
         """Without values, the function is traced in place. Its signature is still checked."""

@@ -37,6 +37,11 @@ def _register_dataclass(cls: type) -> None:
     )
 
 
+def flatten_known(tree: Any) -> tuple[list[Any], Structure]:
+    """As `flatten`, but a dataclass that has not been seen yet is a leaf."""
+    return optree.tree_flatten(tree, namespace=_NAMESPACE)
+
+
 def flatten(tree: Any, none_is_leaf: bool = False) -> tuple[list[Any], Structure]:
     """A dataclass becomes a node when it is first seen."""
     leaves, structure = optree.tree_flatten(tree, none_is_leaf=none_is_leaf, namespace=_NAMESPACE)

@@ -59,7 +59,7 @@ class CpuQueue(Queue):
         return self._view(buffer, array.shape, element_type(array.dtype))
 
     def result(self, view: Any, dtype: np.dtype) -> np.ndarray:
-        return view.map().asarray(view.shape, dtype)
+        return np.ndarray(view.shape, dtype, view.map())
 
     read = result
 

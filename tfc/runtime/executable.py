@@ -107,13 +107,11 @@ class BoundCall:
         """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
         if self._process != os.getpid():
             self._connect()
-        entry, queue = self._entry, self._queue
-        arrays = [
-            x if type(x) is Resident or ((flags := x.flags).c_contiguous and flags.aligned) else x.copy()
-            for x in arrays
-        ]
+        entry, queue, copies = self._entry, self._queue, []
         inputs, outputs = self._new_list(len(arrays)), self._new_list(len(self._result_dtypes))
         for array in arrays:
+            if type(array) is not Resident and not ((flags := array.flags).c_contiguous and flags.aligned):
+                copies.append(array := array.copy())  # It must outlive the call.
             inputs.push_ref(queue.argument(array))
         with entry.executable.lock:
             try:
