@@ -24,7 +24,7 @@ from tfc.passes.batching import BATCH_RULES
 ANSWERED_BY_A_PASS = {ops.call, *REQUESTS, *EXPANDED}
 # Only `grad` outside `jit` makes this op, and the interpreter runs it.
 NEVER_COMPILED = {ops.call_compiled}
-# Its derivative is that of the extension op around it, and `test_extensions.py` makes it.
+# `test_extensions.py` makes this op.
 INSIDE_A_CUSTOM_OP = {ops.host_call}
 # These take functions, or another library's arrays, and have tests of their own.
 NOT_ARRAY_FUNCTIONS = {
@@ -84,7 +84,7 @@ def test_op_has_a_batching_rule(op):
     assert (op in BATCH_RULES) == needs_rule, f"see the rule of {op} in tfc/passes/batching"
 
 
-@each_op({ops.call, *REQUESTS}, INSIDE_A_CUSTOM_OP)
+@each_op({ops.call, *REQUESTS})
 def test_op_has_a_linearize_rule_or_a_reason(op):
     needs_rule = can_carry_a_derivative(op) and not FLAT.get(op)
     has_rule = op in LINEARIZE_RULES | JOINT_RULES

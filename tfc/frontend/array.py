@@ -262,6 +262,10 @@ class Variable(Array):
 
     grad, zero_grad = _property("tape.grad"), method("tape.zero_grad")
 
+    def __deepcopy__(self, memo: Any) -> Variable:
+        """A new leaf, with a gradient of its own."""
+        return FUNCTIONS["tape.copy"](self)
+
     def __repr__(self) -> str:
         return (
             f"Variable({np.array2string(self._known('shown'), separator=', ', prefix='Variable(')}, dtype={self.dtype})"

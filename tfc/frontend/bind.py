@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from tfc.frontend.array import Array, TracedTensor, Variable
-from tfc.frontend.recording import Node, Output, Tape
+from tfc.frontend.recording import Node, Output, Tape, is_recording, recording
 from tfc.frontend.trace import LAZY, Trace, current_trace, symbolic_trace
 from tfc.ir import ops
 from tfc.ir.dims import DimExpr
@@ -23,8 +22,6 @@ from tfc.ir.types import TensorType
 _MAX_EMBEDDED_ELEMENTS = 256
 
 Evaluator = Callable[[list[np.ndarray]], Sequence[np.ndarray]]
-
-is_recording = ContextVar("is_recording", default=True)
 
 
 def bind(op: ops.Op, *operands: Array, **attributes: Any) -> Array:
@@ -60,10 +57,14 @@ def bind_many(
         types = op.infer([operand._type for operand in operands], attributes)
         data = evaluator(arrays) if evaluator else evaluate(op, arrays, attributes)
         # With the values at hand, only what can carry a derivative needs recording.
-        if not is_traced or op is ops.stop_gradient or not any(map(_is_inexact, data)):
+        if not is_traced or op is ops.stop_gradient or not any(map(_is_inexact, data)) or not is_recording.get():
             return [Array(array, device=device) for array in data]
         if trace is None:
             return _record(op, operands, attributes, types, data, device)
+    if op is not ops.stop_gradient and not is_recording.get():
+        with recording(True):
+            results = bind_many(op, operands, attributes, evaluator, uses_symbols)
+        return [bind(ops.stop_gradient, x) for x in results]
     if trace is None:
         outputs = LAZY.emit(op, list(map(lazy_operand, operands)), attributes)
         return [TracedTensor(None, output, LAZY) for output in outputs]
@@ -83,8 +84,6 @@ def _is_inexact(array: np.ndarray) -> bool:
 def _record(
     op: ops.Op, operands: Sequence[Array], attributes: dict[str, Any], types: list[TensorType], data: Any, device: Any
 ) -> list[Array]:
-    if not is_recording.get():
-        return [Array(array, device=device) for array in data]
     tape, inputs = None, list[Any]()
     for operand in operands:
         if operand._trace is not None and operand._trace is not tape:

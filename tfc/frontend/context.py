@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -14,13 +15,13 @@ from tfc.frontend.bind import lazy_operand
 from tfc.frontend.conversion import as_array
 from tfc.frontend.dispatch import numpy_function
 from tfc.frontend.frozen import Program, derived_program
-from tfc.frontend.lazy import leaf_node
+from tfc.frontend.lazy import as_leaf
 from tfc.frontend.lru import CacheLimits, CacheStats
-from tfc.frontend.recording import Node, Output, Tape
+from tfc.frontend.recording import Output, Tape
 from tfc.frontend.rule_sets import DEFAULT_RULES, RuleSet, using
 from tfc.frontend.staging import call_staged
 from tfc.frontend.subgraph import Subgraph
-from tfc.frontend.tangents import as_seed, zeros_of
+from tfc.frontend.tangents import as_seed
 from tfc.frontend.tape import new_variable
 from tfc.frontend.trace import LAZY
 from tfc.frontend.transform_cache import TransformCache
@@ -84,34 +85,32 @@ class AdContext:
         pairs = list(wrt_tangents)
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
             raise DTypeError("jvp_many takes pairs", "Write jvp_many(y, [(x, tangent), ...]).")
-        nodes = [leaf_node(x, "wrt") for x, _ in pairs]
-        if len(set(nodes)) < len(nodes):
+        leaves = [as_leaf(x, "wrt") for x, _ in pairs]
+        if len(set(leaves)) < len(leaves):
             raise ArgumentError("jvp_many was given one leaf twice", "Add its tangents together.")
-        seeds = {i: as_seed("tangent", t, x._type) for i, (x, t) in enumerate(pairs) if is_inexact(x.dtype)}
-        results = self._derive(as_array(y), nodes, ops.jvp, lambda wrt: [seeds[i] for i in wrt])
-        return results.get(0)
+        seeds = {leaf: as_seed("tangent", t, x._type) for leaf, (x, t) in zip(leaves, pairs) if is_inexact(x.dtype)}
+        parts = [self._derive(as_array(y), group, ops.jvp, seeds) for group in _in_groups(leaves)]
+        terms = [term for part in parts for term in part.values()]
+        return sum(terms[1:], terms[0]) if terms else None
 
     def vjp_many(self, y: Any, wrts: Iterable[TracedTensor], cotangent: Any) -> list[TracedTensor | None]:
         """The cotangent of each leaf, from one graph, or None where `y` does not vary with it."""
-        y, nodes = as_array(y), [leaf_node(x, "wrt") for x in wrts]
-        seeds = [as_seed("cotangent", cotangent, y._type)] if is_inexact(y.dtype) else []
-        distinct = {node: i for i, node in enumerate(dict.fromkeys(nodes))}
-        results = self._derive(y, list(distinct), ops.vjp, lambda _: seeds)
-        return [results.get(distinct[node]) for node in nodes]
+        y, leaves = as_array(y), [as_leaf(x, "wrt") for x in wrts]
+        seeds = {None: as_seed("cotangent", cotangent, y._type)} if is_inexact(y.dtype) else {}
+        parts = [self._derive(y, group, ops.vjp, seeds) for group in _in_groups(leaves)]
+        return list(map(ChainMap(*parts).get, leaves))
 
-    def _derive(
-        self, y: Array, wrt: list[Node], request: ops.Op, seeds: Callable[[Axes], list[Array]]
-    ) -> dict[int, Any]:
-        """The results that are active, by position."""
-        if not wrt:
-            return {}
+    def _derive(self, y: Array, wrt: list[Output], request: ops.Op, seeds: Mapping[Any, Array]) -> dict[Any, Any]:
+        """`seeds` and the results that are active are by leaf, with None for `y`."""
         graph = Subgraph([lazy_operand(y)], wrt)
         derivative = self._cache.derive(graph.key(), graph.function, request, tuple(range(len(wrt))), (0,))
         if derivative.function is None:
             return {}
+        ends: list[list[Any]] = [[wrt[i] for i in derivative.wrt], [None]]
+        seeded, results = ends if request is ops.jvp else ends[::-1]
+        inputs = [Array(x) if isinstance(x, np.ndarray) else TracedTensor(None, x, LAZY) for x in graph.inputs]
         original = {str(symbol): dims.symbol(name) for name, symbol in graph.names.items()}
-        results = call_staged(derivative.function, [*map(_as_tensor, graph.inputs), *seeds(derivative.wrt)], original)
-        return dict(zip(derivative.of if request is ops.jvp else derivative.wrt, results))
+        return dict(zip(results, call_staged(derivative.function, inputs + [seeds[x] for x in seeded], original)))
 
     def jvp_program(self, program: Program, active_inputs: Sequence[bool]) -> Program:
         """From the inputs, and a tangent of each active one, to the tangent of each output."""
@@ -139,10 +138,11 @@ class AdContext:
         self._cache.clear()
 
 
-def _as_tensor(input: Node | np.ndarray) -> Array:
-    if isinstance(input, np.ndarray):
-        return Array(input)
-    return TracedTensor(None, Output(input, 0, input.types[0]), LAZY) if input.op is None else zeros_of(input.types[0])
+def _in_groups(leaves: list[Output]) -> list[list[Output]]:
+    """A graph ends at a checkpoint only for that one's own derivative. The others must pass through it."""
+    distinct = dict.fromkeys(leaves)
+    groups = [[x for x in distinct if x.node.op is None], *([x] for x in distinct if x.node.op is not None)]
+    return [group for group in groups if group]
 
 
 def _required(derivative: TracedTensor | None, x: TracedTensor) -> TracedTensor:

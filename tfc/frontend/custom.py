@@ -88,7 +88,7 @@ class _Call(RuledCall):
             raise DTypeError(f"the rule of {self.name} must return a pair", f"Return (value, {second}).")
         return result[0], result[1]
 
-    def _rule(self, position: int, method: str) -> Function:
+    def _rule_at(self, position: int, method: str) -> Function:
         if not self._rules:
             raise MissingRuleError(f"{self.name} has no rule", f"Give it one with {self.name}.{method}.")
         return self._rules[position]
@@ -103,13 +103,13 @@ def _key_if_any(static: Any) -> Hashable:
 
 class _JvpCall(_Call):
     def push_forward(self, inputs: list[Array], tangents: list[Array]) -> tuple[Any, Any]:
-        rule = self._rule(0, "defjvp")
+        rule = self._rule_at(0, "defjvp")
         return self._pair(rule(*self._others(inputs), self._primals(inputs), self._primals(tangents)), "tangent")
 
 
 class _VjpCall(_Call):
     def push_forward(self, inputs: list[Array], tangents: list[Array]) -> tuple[Any, Any]:
-        value, residuals = self._pair(self._rule(0, "defvjp")(*self._arguments(inputs)), "residuals")
+        value, residuals = self._pair(self._rule_at(0, "defvjp")(*self._arguments(inputs)), "residuals")
 
         def backward(cotangent: Any) -> list[Any]:
             leaves = _leaves_or_none(

@@ -10,19 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.frontend.array import Array
-from tfc.frontend.bind import bind_many
 from tfc.frontend.broadcasting import conform
 from tfc.frontend.conversion import as_array, as_dtype
+from tfc.frontend.host_calls import bind_host_call
 from tfc.frontend.rule_sets import current_rules, family_of, using
 from tfc.frontend.ruled import RuledCall
 from tfc.frontend.sizes import as_shape, as_size
 from tfc.frontend.staging import is_staged, stage
 from tfc.frontend.static import KeyedByIdentity
-from tfc.ir import ops
 from tfc.ir.errors import ArgumentError, DTypeError, MissingRuleError, ShapeError
-from tfc.ir.ops.control import shapes_of
 from tfc.ir.ops.custom import HostFunction
-from tfc.ir.types import DTYPE_NAMES, TensorType
+from tfc.ir.types import TensorType
 
 
 class ShapeDtype(NamedTuple):
@@ -106,13 +104,7 @@ class _Call(RuledCall):
         return True
 
     def _call_host(self, inputs: list[Array], types: list[TensorType]) -> list[Array]:
-        attributes = {
-            "function": self._op.host_function,
-            "parameters": repr(self._parameters),
-            "shapes": shapes_of(types),
-        }
-        attributes["dtypes"] = " ".join(DTYPE_NAMES[type.dtype] for type in types)
-        return bind_many(ops.host_call, inputs, attributes, uses_symbols=is_staged(inputs))
+        return bind_host_call(self._op.host_function, inputs, types, repr(self._parameters), is_staged(inputs))
 
     def _call_traced(self, inputs: list[Array], types: list[TensorType]) -> list[Array]:
         returned = self._op.impl(*inputs, **self._parameters)

@@ -10,7 +10,7 @@ from tfc.frontend.array import Array, TracedTensor
 from tfc.frontend.bind import lazy_operand
 from tfc.frontend.conversion import as_array
 from tfc.frontend.jit import Jitted, jit
-from tfc.frontend.lazy import closed_function, data_of, leaf_node
+from tfc.frontend.lazy import as_leaf, closed_function, data_of
 from tfc.frontend.lru import BoundedCache, CacheLimits
 from tfc.frontend.program import seed_types
 from tfc.frontend.staging import call_staged
@@ -117,11 +117,11 @@ def freeze(inputs: Sequence[TracedTensor], outputs: Sequence[Any]) -> Program:
     """The function from the leaves `inputs` to `outputs`. Other leaves keep their data."""
     if not isinstance(inputs, list | tuple) or not isinstance(outputs, list | tuple):
         raise DTypeError("freeze takes two lists", "Write tfc.freeze([x], [y]).")
-    nodes = [leaf_node(x, f"input {i}") for i, x in enumerate(inputs)]
-    if len(set(nodes)) < len(nodes):
+    leaves = [as_leaf(x, f"input {i}") for i, x in enumerate(inputs)]
+    if len(set(leaves)) < len(leaves):
         raise ArgumentError("freeze was given one leaf twice")
-    if any(node.op is not None for node in nodes):
+    if any(x.node.op is not None for x in leaves):
         raise NotALeafError("a checkpoint cannot be an input", "Build the graph on a tfc.placeholder in its place.")
-    graph, hint = Subgraph([lazy_operand(as_array(y)) for y in outputs], nodes), "List it among the inputs."
-    constants = {i: data_of(input, hint) for i, input in enumerate(graph.inputs) if i >= len(nodes)}
+    graph, hint = Subgraph([lazy_operand(as_array(y)) for y in outputs], leaves), "List it among the inputs."
+    constants = {i: data_of(input, hint) for i, input in enumerate(graph.inputs) if i >= len(leaves)}
     return Program(closed_function(graph, hint), graph.key(), constants, tuple(range(len(outputs))), len(outputs))

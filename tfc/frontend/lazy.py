@@ -14,7 +14,7 @@ from tfc.frontend.compilation import resolve_target
 from tfc.frontend.conversion import as_array
 from tfc.frontend.dispatch import numpy_function
 from tfc.frontend.program import Program
-from tfc.frontend.recording import Node, Output, leaf
+from tfc.frontend.recording import Node, Output, leaf, type_of
 from tfc.frontend.staging import program_for
 from tfc.frontend.subgraph import Subgraph
 from tfc.frontend.trace import LAZY
@@ -43,23 +43,28 @@ def placeholder(type: str) -> TracedTensor:
     """A leaf without data, such as `placeholder("f64[n]")`. One name is one size in all of a graph."""
     if not isinstance(type, str):
         raise SignatureError(f"the type of a placeholder is a {type.__class__.__name__}", 'Write one such as "f64[n]".')
-    return _new_leaf(parse_type(type), None)
+    parsed = parse_type(type)
+    if kept := [name for name in dims.symbols(parsed.shape) if name.startswith(("found_", "seed_", "_"))]:
+        raise SignatureError(f"tfc keeps the name {kept[0]} for sizes of its own", "Choose another.")
+    return _new_leaf(parsed, None)
 
 
-def leaf_node(x: Any, role: str) -> Node:
+def as_leaf(x: Any, role: str) -> Output:
     if not isinstance(x, TracedTensor):
         raise NotALeafError(f"{role} is a {type(x).__name__}, not a leaf of a graph", "Make it with tfc.traced.")
     node = x._value.node
-    if node.op is not None and node.data is None:
+    if node.op is not None and x._value.data is None:
         hint = "Use a tensor from tfc.traced or tfc.placeholder, or make this one a leaf with checkpoint()."
         raise NotALeafError(f"{role} is a {x._type} that is computed from others", hint)
-    return node
+    if node.op is ops.reshape and not type_of(node.operands[0]).is_static:
+        raise NotALeafError(f"{role} is a checkpoint whose size depends on data", "Make a leaf of it with tfc.traced.")
+    return x._value
 
 
-def data_of(input: Node | np.ndarray, hint: str) -> Array:
-    if isinstance(input, Node) and input.data is None:
-        raise ArgumentError(f"the graph needs a placeholder {input.types[0]}, which was not given", hint)
-    return Array(input.data if isinstance(input, Node) else input)
+def data_of(input: Output | np.ndarray, hint: str) -> Array:
+    if isinstance(input, Output) and input.data is None:
+        raise ArgumentError(f"the graph needs a placeholder {input.type}, which was not given", hint)
+    return Array(input.data if isinstance(input, Output) else input)
 
 
 def closed_function(graph: Subgraph, hint: str) -> Function:
@@ -72,13 +77,15 @@ def closed_function(graph: Subgraph, hint: str) -> Function:
 def evaluate(tensors: Sequence[Array], feeds: Mapping[TracedTensor, Any] | None, target: str) -> list[Array]:
     if feeds is not None and not isinstance(feeds, Mapping):
         raise DTypeError(f"the values of the placeholders are a {type(feeds).__name__}", "Write eval({p: array}).")
-    fed = {leaf_node(x, "a key of the values"): as_argument(value, x.dtype) for x, value in (feeds or {}).items()}
-    first = sorted(fed, key=lambda node: node.serial)
+    fed = {as_leaf(x, "a key of the values"): as_argument(value, x.dtype) for x, value in (feeds or {}).items()}
+    if held := [x for x in fed if x.data is not None]:
+        raise ArgumentError(f"a leaf {held[0].type} that has data cannot be given a value", "Use a tfc.placeholder.")
+    first = sorted(fed, key=lambda x: x.node.serial)
     graph, hint = (
         Subgraph(list(map(lazy_operand, tensors)), first, stops_at_checkpoints=True),
         "Write eval({p: array}).",
     )
-    arrays = [fed[node] for node in first] + [data_of(input, hint) for input in graph.inputs[len(first) :]]
+    arrays = [fed[x] for x in first] + [data_of(input, hint) for input in graph.inputs[len(first) :]]
     resolved = resolve_target(target)
     program = program_for((graph.key(), resolved), lambda: Program(closed_function(graph, hint), resolved))
     names = [f"leaf {i}" for i in range(len(arrays))]
@@ -86,20 +93,21 @@ def evaluate(tensors: Sequence[Array], feeds: Mapping[TracedTensor, Any] | None,
 
 
 def _eval(tensor: TracedTensor, feeds: Mapping[TracedTensor, Any] | None = None, *, target: str = "cpu") -> Array:
-    """A graph is compiled once for its structure. `feeds` gives the placeholders, and may replace other leaves."""
-    node = tensor._value.node
-    if node.data is not None and not feeds and target == "cpu":
-        return Array(node.data)
+    """A graph is compiled once for its structure. `feeds` gives the placeholders."""
+    if tensor._value.data is not None and not feeds and target == "cpu":
+        return Array(tensor._value.data)
     return evaluate([tensor], feeds, target)[0]
 
 
 def _checkpoint(tensor: TracedTensor, *, target: str = "cpu") -> TracedTensor:
-    """What is built on `tensor` from now on starts from its value. Derivatives go on into its graph."""
-    if tensor._value.node.data is None:
+    """Evaluations start from its value from now on. Derivatives go on into its graph."""
+    if tensor._value.data is None:
         value = evaluate([tensor], None, target)[0]
-        node = Node(ops.reshape, [tensor._value], {"shape": value._type.shape}, [value._type])
-        node.data = value._concrete("a checkpoint")
-        tensor._value, tensor._type = Output(node, 0, value._type), value._type
+        if tensor._type != value._type:  # Its sizes are known now.
+            node = Node(ops.reshape, [tensor._value], {"shape": value._type.shape}, [value._type])
+            tensor._value, tensor._type = Output(node, 0, value._type), value._type
+        node = tensor._value.node
+        node.data = {**node.data, tensor._value.position: value._concrete("a checkpoint")}
     return tensor
 
 

@@ -127,7 +127,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
     """`val = body_fun(i, val)` for each `i` in `range(lower, upper)`. The bounds may be traced. `unroll` is ignored."""
     _require_functions("fori_loop", body_fun)
     first, last = (scalar_of("a bound of fori_loop", bound, "iu") for bound in (lower, upper))
-    start = lower if is_size(lower) and is_size(upper) else cast(first, result_type(lower, upper))
+    start = weakened(cast(first, INT64))  # As Python's `range` gives, whatever the dtype of the bounds.
 
     def advance(state: tuple[Array, Any]) -> tuple[Array, Any]:
         return state[0] + 1, body_fun(*state)

@@ -10,7 +10,9 @@ import itertools
 import sys
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -22,10 +24,21 @@ from tfc.ir.symbols import bound_by, used_by
 from tfc.ir.types import TensorType
 
 _serials = itertools.count()
+_NO_DATA: Mapping[int, np.ndarray] = {}
+is_recording = ContextVar("is_recording", default=True)
+
+
+@contextmanager
+def recording(is_on: bool) -> Iterator[None]:
+    token = is_recording.set(is_on)
+    try:
+        yield
+    finally:
+        is_recording.reset(token)
 
 
 class Node:
-    """An op, or without one a leaf. `data` is the value of a leaf or of a checkpoint."""
+    """An op, or without one a leaf. `data` holds the value of a leaf, and of each result that is a checkpoint."""
 
     __slots__ = (
         "__weakref__",
@@ -49,7 +62,7 @@ class Node:
     ) -> None:
         self.op, self.operands, self.attributes, self.types = op, operands, attributes, types
         self.serial = next(_serials)
-        self.data: np.ndarray | None = None
+        self.data: Mapping[int, np.ndarray] = _NO_DATA
         self.gradient: np.ndarray | None = None
         self.source: SourceLine | None = None
         # Groups of other nodes that must run whenever it does.
@@ -61,10 +74,14 @@ class Output(NamedTuple):
     position: int
     type: TensorType
 
+    @property
+    def data(self) -> np.ndarray | None:
+        return self.node.data.get(self.position)
+
 
 def leaf(type: TensorType, data: np.ndarray | None) -> Output:
     node = Node(None, (), {}, [type])
-    node.data = data
+    node.data = _NO_DATA if data is None else {0: data}
     return Output(node, 0, type)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many, identity_of
-from tfc.frontend.conversion import as_array
+from tfc.frontend.conversion import as_array, weakened
+from tfc.frontend.host_calls import call_host
 from tfc.frontend.recording import Tape
 from tfc.frontend.staging import is_staged, share_captures, stage, stated_shapes, unnamed
 from tfc.frontend.tangents import as_seed, flat_seeds, nest_with_zeros, zeros_of
@@ -19,18 +21,22 @@ from tfc.frontend.trace import Trace, current_trace, guard
 from tfc.frontend.traced import Traced, placeholder
 from tfc.ir import ops
 from tfc.ir.builder import inline
-from tfc.ir.dims import Shape
-from tfc.ir.errors import AdError, DTypeError, ShapeError, TracerError
+from tfc.ir.errors import AdError, DTypeError, Error, ShapeError, TracerError, UnsupportedError
 from tfc.ir.module import Function, Value, literal
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.ops.control import shapes_of
-from tfc.ir.ops.custom import Rules
+from tfc.ir.ops.custom import FLOAT64, Rules
 from tfc.ir.relations import equal
+from tfc.ir.structure import function_key
 from tfc.ir.types import Axes, TensorType, is_inexact, other_axes
 from tfc.passes.pipeline import flattened
 from tfc.passes.regions import picked
 
 _CLOSURE_HINT = "Pass it as an argument."
+_NEEDS_VALUES = (TracerError, UnsupportedError)
+_ONE = TensorType(FLOAT64, ())
+# A rule may call its own function, whose rule then waits until a pass asks for it.
+_is_in_rule = ContextVar("is_in_rule", default=False)
 
 
 class RuledCall:
@@ -54,41 +60,64 @@ class RuledCall:
     def result(self) -> Any:
         inputs = self._inputs
         self._outer, self._types, self._weak = current_trace(), [x._type for x in inputs], [x._is_weak for x in inputs]
-        # A rule may need values for Python's `if`. The tape's derivatives are cached, so they must not depend on any.
-        self._values = None if is_staged(inputs) or any(isinstance(x._trace, Tape) for x in inputs) else inputs
+        self._values = None if is_staged(inputs) else [_plain(x) for x in inputs]
+        self._rule: Traced | Error | None = None
+        self._has_plain_primals = False
         del self._inputs
-        return self._stage(inputs) if is_staged(inputs) else self._compute(inputs)
+        return self._stage(inputs) if self._values is None else self._compute(inputs, self._values)
 
     def _stage(self, inputs: list[Array]) -> Any:
         body = stage(self.name, self.run, self._types, self._weak)
-        self._closure = body.captured
-        attributes = self._attributes(body.function, body.structure, *stated_shapes(body.function))
+        shapes, self._binds = stated_shapes(body.function)
+        self._closure, self._structure = body.captured, body.structure
+        self._result_types = [type.with_shape(shape) for type, shape in zip(body.function.output_types, shapes)]
+        attributes = self._attributes(body.function, (self._key, body.structure, tuple(self._weak)))
         return body.structure.unflatten(bind_many(ops.custom, inputs + body.captured, attributes, uses_symbols=True))
 
-    def _compute(self, inputs: list[Array]) -> Any:
+    def _compute(self, inputs: list[Array], plain: list[Array]) -> Any:
         """The function gets plain arrays, so it may be any Python. Its results enter the op as operands."""
-        plain = [Array(x._known("an argument"), None, None, x._is_weak, x._device) for x in inputs]
-        leaves, structure = pytrees.flatten(self.run(plain))
-        outputs, self._closure = list(map(as_array, leaves)), []
+        leaves, self._structure = pytrees.flatten(self.run(plain))
+        outputs = list(map(as_array, leaves))
         if not any(x._trace for x in inputs + outputs):
-            return structure.unflatten(outputs)
-        body = unnamed([x._type for x in inputs + outputs], lambda arguments: arguments[len(inputs) :])
-        attributes = self._attributes(body, structure, shapes_of(body.output_types), ())
-        return structure.unflatten(bind_many(ops.custom, inputs + outputs, attributes, lambda xs: xs[len(inputs) :]))
+            return self._structure.unflatten(outputs)
+        self._closure, self._binds, self._result_types = [], (), [x._type for x in outputs]
+        key = object() if _is_in_rule.get() else self._trace_rule_now(inputs)
+        operands, count = inputs + self._closure + outputs, len(outputs)
+        body = unnamed([x._type for x in operands], lambda arguments: arguments[-count:])
+        return self._structure.unflatten(
+            bind_many(ops.custom, operands, self._attributes(body, key), lambda xs: xs[-count:])
+        )
 
-    def _attributes(self, body: Function, structure: pytrees.Structure, shapes: Any, binds: Shape) -> dict[str, Any]:
-        self._operand_types, self._structure, self._binds = body.input_types, structure, binds
-        self._result_types = [type.with_shape(shape) for type, shape in zip(body.output_types, shapes)]
-        key = self._key, structure, tuple(self._weak)
+    def _trace_rule_now(self, inputs: list[Array]) -> Hashable:
+        """Eager Python may change what the rule closes over before the derivative is taken. Returns the rule's key."""
+        tapes = [x._trace for x in inputs if isinstance(x._trace, Tape)]
+        try:
+            with tapes[0].context.activate() if tapes else nullcontext():
+                self._rule = rule = self._trace_linearization()
+        except Error as error:
+            self._rule = error  # It matters only if a derivative reaches this call.
+            return object()
+        self._closure, self._values = rule.captured, None
+        return function_key(rule.function)
+
+    def _attributes(self, body: Function, key: Hashable) -> dict[str, Any]:
+        self._operand_types = body.input_types
         rules = Rules(self.name, key, self._linearized, self._transposed if self.has_transpose_rule else None)
-        return {"bodies": (body,), "rules": rules, "shapes": shapes, "binds": binds}
+        return {"bodies": (body,), "rules": rules, "shapes": shapes_of(self._result_types), "binds": self._binds}
 
     def _linearized(self, wrt: Axes) -> Function:
-        count = len(self._types)
+        count, operands = len(self._types), self._operand_types
         if max(wrt) >= count:
             message = f"{self.name} closes over a value that is being differentiated, and its rule knows nothing of it"
             raise AdError(message, _CLOSURE_HINT)
-        slots = inexact_positions(self._types)
+        if isinstance(rule := self._rule or self._trace_linearization(), Error):
+            raise rule
+        own = (*range(count), *range(len(operands), len(operands) + len(inexact_positions(self._types))))
+        return self._closed(rule, operands + picked(operands, inexact_positions(operands)), own, count)
+
+    def _trace_linearization(self) -> Traced:
+        """Without values if that works, then with values for Python's `if`, and at last with plain arrays for NumPy."""
+        count, seeds = len(self._types), picked(self._types, inexact_positions(self._types))
 
         def run(arguments: list[Array]) -> list[Array]:
             tangents = nest_with_zeros(arguments[count:], pytrees.flatten([0] * count)[1], self._types)
@@ -97,12 +126,37 @@ class RuledCall:
             what = f"tangent, from the rule of {self.name},"
             return results + flat_seeds(what, tangent, self._structure, [x._type for x in results])
 
-        rule = self._trace_rule(run, self._types + picked(self._types, slots), self._weak, self._values)
-        operands = self._operand_types
-        tangents = picked(operands, inexact_positions(operands))
-        return self._closed(
-            rule, operands + tangents, (*range(count), *range(len(operands), len(operands) + len(slots))), count
-        )
+        def run_on_plain_primals(arguments: list[Array]) -> list[Array]:
+            # The rule's results would be constants to a second derivative. With this factor, that is an error.
+            (one,) = call_host(f"the NumPy code in the rule of {self.name}", lambda *_: 1.0, arguments[:count], [_ONE])
+            return [x * weakened(one) if is_inexact(x.dtype) else x for x in run(values + arguments[count:])]
+
+        values = self._values or []
+        with self._in_rule():
+            try:
+                return stage(f"the rule of {self.name}", run, self._types + seeds, self._weak)
+            except _NEEDS_VALUES:
+                if not values:
+                    raise
+            with suppress(*_NEEDS_VALUES):
+                return self._trace_with(values, seeds, run)
+            self._has_plain_primals = True
+            return self._trace_with(values, seeds, run_on_plain_primals)
+
+    def _trace_with(self, values: list[Array], seeds: list[TensorType], run: Callable[[list[Array]], Any]) -> Traced:
+        trace = Trace(f"the rule of {self.name}", is_staged=False)
+        arguments = [placeholder(trace, x._type, x._data, x._is_weak) for x in values]
+        arguments += [placeholder(trace, type) for type in seeds]
+        return Traced(trace, lambda: run(arguments))
+
+    @contextmanager
+    def _in_rule(self) -> Iterator[None]:
+        token = _is_in_rule.set(True)
+        try:
+            with self._outer.active() if self._outer else nullcontext():
+                yield
+        finally:
+            _is_in_rule.reset(token)
 
     def _transposed(self, wrt: Axes) -> Function:
         count = len(self._types)
@@ -116,24 +170,12 @@ class RuledCall:
             results = self.pull_back([given.get(i, type) for i, type in enumerate(self._types)], cotangent)
             return cotangents_for(self.name, results, self._types, wrt)
 
-        rule, others = self._trace_rule(run, picked(self._types, fixed) + seeds), self._operand_types[count:]
+        with self._in_rule():
+            rule = stage(f"the rule of {self.name}", run, picked(self._types, fixed) + seeds)
+        others = self._operand_types[count:]
         end = len(fixed) + len(others)
         own = (*range(len(fixed)), *range(end, end + len(seeds)))
         return self._closed(rule, picked(self._types, fixed) + others + seeds, own, len(fixed))
-
-    def _trace_rule(
-        self, run: Callable[[list[Array]], Any], types: list[TensorType], weak: Sequence[bool] = (), values: Any = None
-    ) -> Traced:
-        with self._outer.active() if self._outer else nullcontext():
-            try:
-                return stage(f"the rule of {self.name}", run, types, weak)
-            except TracerError:
-                if values is None:
-                    raise
-            trace = Trace(f"the rule of {self.name}", is_staged=False)
-            arguments = [placeholder(trace, x._type, x._data, x._is_weak) for x in values]
-            arguments += [placeholder(trace, type) for type in types[len(values) :]]
-            return Traced(trace, lambda: run(arguments))
 
     def _closed(self, rule: Traced, types: list[TensorType], own: Axes, first_captured: int) -> Function:
         """`rule` on the op's operands. What it captured is either among those, or a constant."""
@@ -176,11 +218,8 @@ class RuledCall:
         forward: Callable[[list[Array]], Any] | None = None,
     ) -> Any:
         """The tangent of `value`, from the linear map whose adjoint is `backward`. `forward` is that map."""
-        types, structure, slots = (
-            [x._type for x in self.checked(value)],
-            self._structure,
-            inexact_positions(self._types),
-        )
+        types, structure = [x._type for x in self.checked(value)], self._structure
+        slots, seeds = inexact_positions(self._types), picked(types, inexact_positions(types))
         flat = pytrees.flatten([0] * len(tangents))[1]
 
         def pull(seeds: list[Array]) -> list[Array]:
@@ -191,12 +230,25 @@ class RuledCall:
             tangent = forward(nest_with_zeros(seeds, flat, self._types))
             return flat_seeds(f"tangent, from the rule of {self.name},", tangent, structure, types)
 
-        bodies = [stage(f"the rule of {self.name}", pull, [type for type in types if is_inexact(type.dtype)])]
+        def pull_on_host(seeds: list[Array]) -> list[Array]:
+            name, results = f"the backward rule of {self.name}", picked(self._types, slots)
+            return call_host(name, lambda *arrays: pull(list(map(Array, arrays))), seeds, results)
+
+        try:
+            bodies = [stage(f"the rule of {self.name}", pull, seeds)]
+        except _NEEDS_VALUES:
+            if not self._has_plain_primals:
+                raise
+            bodies = [stage(f"the rule of {self.name}", pull_on_host, seeds)]
         if forward is not None:
             bodies.append(stage(f"the rule of {self.name}", push, picked(self._types, slots)))
         captured, functions = share_captures(bodies)
         attributes = {"bodies": tuple(functions), "fixed": len(captured)}
         return nest_with_zeros(bind_many(ops.adjoint, captured + picked(tangents, slots), attributes), structure, types)
+
+
+def _plain(x: Array) -> Array:
+    return Array(x._known("an argument"), None, None, x._is_weak, x._device)
 
 
 def cotangents_for(name: str, results: Any, types: Sequence[TensorType], wanted: Axes) -> list[Array]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,16 @@ from tfc.ir.dims import Dim
 from tfc.ir.module import Function, Module
 from tfc.ir.structure import attributes_key
 from tfc.ir.symbols import all_bound_by
-from tfc.ir.types import TensorType
 
 
-def _reachable(outputs: Sequence[Output | np.ndarray], stops_at_checkpoints: bool) -> list[Node]:
+def _reachable(outputs: Sequence[Output | np.ndarray], is_input: Callable[[Output], bool]) -> list[Node]:
     seen: set[Node] = set()
     groups: set[int] = set()
-    pending = [x.node for x in outputs if isinstance(x, Output)]
+    pending = [x.node for x in outputs if isinstance(x, Output) and not is_input(x)]
     while pending:
-        if (node := pending.pop()) in seen:
-            continue
-        seen.add(node)
-        if node.data is None or not stops_at_checkpoints:
-            pending += [x.node for x in node.operands if isinstance(x, Output)]
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            pending += [x.node for x in node.operands if isinstance(x, Output) and not is_input(x)]
             for group in node.needs:
                 pending += () if id(group) in groups else group
                 groups.add(id(group))
@@ -34,57 +31,46 @@ def _reachable(outputs: Sequence[Output | np.ndarray], stops_at_checkpoints: boo
 
 
 class Subgraph:
-    """Its `inputs` are the nodes `first`, then the other leaves and the constants. So no data is in `key`.
-
-    An input that is computed, as a checkpoint is, takes the place of its graph if `stops_at_checkpoints`. Otherwise
-    it is added to the computed value: given zeros, it receives that value's derivative.
-    """
+    """Its `inputs` are `first`, then the other leaves and the constants. So no data is in `key`."""
 
     def __init__(
         self,
         outputs: Sequence[Output | np.ndarray],
-        first: Collection[Node] = (),
+        first: Collection[Output] = (),
         stops_at_checkpoints: bool = False,
         shares_symbols: bool = True,
     ) -> None:
-        self.inputs: list[Node | np.ndarray] = list(first)
+        self.inputs: list[Output | np.ndarray] = list(first)
         # The symbols that are bound inside get names by their order, so that equal graphs have equal keys.
         self.names: dict[str, Dim] = {}
-        self._types: list[TensorType] = [node.types[0] for node in first]
         self._steps: list[tuple[Node, ops.Op, Any, tuple[int, ...]]] = []
         # A value is numbered by its place among the computed ones, or by the complement of its place in the inputs.
-        self._numbers: dict[Any, int] = {(node, 0): ~i for i, node in enumerate(first)}
-        self._count, renamed = 0, 0
-        for node in _reachable(outputs, stops_at_checkpoints):
-            if node.op is None or (stops_at_checkpoints and node.data is not None):
-                self._number_input((node, 0), node, node.types[0])
-                continue
+        self._numbers: dict[Any, int] = {x[:2]: ~i for i, x in enumerate(first)}
+        chosen, count, renamed = set(self._numbers), 0, 0
+
+        def is_input(x: Output) -> bool:
+            return x.node.op is None or x[:2] in chosen or (stops_at_checkpoints and x.position in x.node.data)
+
+        for node in _reachable(outputs, is_input):
+            assert node.op is not None
             for name in all_bound_by(node.op, node.attributes) if node.op.has_result_list else ():
                 if name not in self.names or not shares_symbols:
                     self.names[name] = dims.symbol(f"found_{(renamed := renamed + 1)}")
             attributes = substituted_attributes(node.op, node.attributes, self.names) if self.names else node.attributes
-            added = self._numbers.get((node, 0))
-            self._add_step(node, node.op, attributes, tuple(map(self._number, node.operands)))
-            if added is not None:
-                self._add_step(node, ops.add, {}, (self._numbers[node, 0], added))
+            self._steps.append((node, node.op, attributes, tuple(map(self._number, node.operands))))
+            for position, type in enumerate(node.types):
+                if not is_input(Output(node, position, type)):
+                    self._numbers[node, position] = count + position
+            count += len(node.types)
         self._results = tuple(map(self._number, outputs))
-
-    def _number_input(self, identity: Any, input: Node | np.ndarray, type: TensorType) -> int:
-        if identity not in self._numbers:
-            self._numbers[identity] = ~len(self.inputs)
-            self.inputs.append(input)
-            self._types.append(type)
-        return self._numbers[identity]
+        self._types = list(map(type_of, self.inputs))
 
     def _number(self, operand: Output | np.ndarray) -> int:
-        if isinstance(operand, Output):
-            return self._numbers[operand[:2]]
-        return self._number_input(id(operand), operand, type_of(operand))
-
-    def _add_step(self, node: Node, op: ops.Op, attributes: Any, operands: tuple[int, ...]) -> None:
-        self._steps.append((node, op, attributes, operands))
-        for position in range(len(node.types)):
-            self._numbers[node, position], self._count = self._count, self._count + 1
+        identity = operand[:2] if isinstance(operand, Output) else id(operand)
+        if identity not in self._numbers:
+            self._numbers[identity] = ~len(self.inputs)
+            self.inputs.append(operand)
+        return self._numbers[identity]
 
     def key(self) -> Hashable:
         steps = tuple((op, operands, attributes_key(op, attributes)) for _, op, attributes, operands in self._steps)

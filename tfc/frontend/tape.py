@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from tfc.frontend.array import Array, Variable
-from tfc.frontend.bind import is_recording
 from tfc.frontend.conversion import as_array
 from tfc.frontend.derivatives import stop_gradient
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.recording import Node, Tape, leaf
+from tfc.frontend.recording import Output, Tape, leaf, recording
 from tfc.frontend.subgraph import Subgraph
 from tfc.frontend.tangents import as_seed
 from tfc.ir import ops
@@ -32,14 +30,13 @@ def new_variable(tape: Tape, data: Any, dtype: Any) -> Variable:
     return Variable(array, leaf(x._type, array), tape, device=x._device)
 
 
-@contextmanager
-def no_grad() -> Iterator[None]:
-    """Inside, ops on variables are not recorded. It also works as a decorator."""
-    token = is_recording.set(False)
-    try:
-        yield
-    finally:
-        is_recording.reset(token)
+def no_grad() -> AbstractContextManager[None]:
+    """No derivative flows through the ops inside. It also works as a decorator."""
+    return recording(False)
+
+
+def _copy(x: Variable) -> Variable:
+    return new_variable(x._trace, x, None)  # type: ignore[arg-type]
 
 
 def _backward(y: Array, cotangent: Any = None) -> None:
@@ -52,11 +49,11 @@ def _backward(y: Array, cotangent: Any = None) -> None:
         raise NonScalarGradError(f"backward needs one number, and this is {y._type}", "Sum it, or pass a cotangent.")
     seed = as_seed("cotangent", 1 if cotangent is None else cotangent, y._type)._concrete("a cotangent")
     graph = Subgraph([y._value], shares_symbols=False)
-    leaves = {i: input for i, input in enumerate(graph.inputs) if isinstance(input, Node)}
+    leaves = {i: input.node for i, input in enumerate(graph.inputs) if isinstance(input, Output)}
     derivative = y._trace.context._cache.derive(graph.key(), graph.function, ops.vjp, tuple(leaves), (0,))
     if derivative.function is None:
         return
-    arrays = [input.data if isinstance(input, Node) else input for input in graph.inputs]
+    arrays = [input.data if isinstance(input, Output) else input for input in graph.inputs]
     gradients = derivative.eager.run([*arrays, seed])
     with _accumulating:
         for position, gradient in zip(derivative.wrt, gradients):
@@ -75,6 +72,7 @@ def _zero_grad(x: Variable) -> None:
 
 
 numpy_function(_backward, "tape.backward")
+numpy_function(_copy, "tape.copy")
 numpy_function(_grad, "tape.grad")
 numpy_function(_zero_grad, "tape.zero_grad")
 numpy_function(stop_gradient, "tape.detach")

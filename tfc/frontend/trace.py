@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfc.frontend.recording import LazyGraph
+from tfc.frontend.recording import LazyGraph, recording
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
 from tfc.ir.dims import Dim
@@ -67,7 +67,8 @@ class Trace:
     def active(self) -> Iterator[Trace]:
         token = _current.set(self)
         try:
-            yield self
+            with recording(True):  # A `no_grad` around the trace acts on its results, not on its ops.
+                yield self
         finally:
             _current.reset(token)
 

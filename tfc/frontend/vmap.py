@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ from tfc.frontend.conversion import as_array
 from tfc.frontend.derivatives import transformed
 from tfc.frontend.manipulation import moveaxis
 from tfc.frontend.sizes import as_dim, as_shape
-from tfc.frontend.staging import bind_staged, stage
+from tfc.frontend.staging import bind_staged, stage, unnamed
 from tfc.frontend.traced import Traced, name_of
 from tfc.ir import ops
+from tfc.ir.builder import current_builder, replay_into
 from tfc.ir.errors import ArgumentError, AxisError
+from tfc.ir.module import Value, full
 from tfc.passes.flow import dependents
 from tfc.passes.pipeline import flattened
 
@@ -69,14 +71,26 @@ def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any
     attributes = {"callee": body.function, "mapped": tuple(range(len(operands))), "size": sizes[0]}
     results = bind_staged(ops.vmap, operands + body.captured, attributes, [body])
     placed = _axis_for_each_leaf("out_axes", out_axes, body.structure.unflatten(results))
-    if None in placed:
-        _require_unmapped(body, len(operands), placed)
-    return body.structure.unflatten(x[0] if axis is None else moveaxis(x, 0, axis) for x, axis in zip(results, placed))
+    shared = _unmapped_results(body, len(operands), placed) if None in placed else iter(())
+    return body.structure.unflatten(
+        next(shared) if axis is None else moveaxis(x, 0, axis) for x, axis in zip(results, placed)
+    )
 
 
-def _require_unmapped(body: Traced, count: int, axes: list[int | None]) -> None:
+def _unmapped_results(body: Traced, count: int, axes: list[int | None]) -> Iterator[Array]:
+    """They are computed on their own, since the batch may be empty."""
     function = flattened(body.function)
-    mapped = dependents(function, tuple(range(count)))
-    for result, axis in zip(function.results, axes):
-        if axis is None and result in mapped:
-            raise ArgumentError(f"out_axes is None for a {result.type} that depends on a mapped argument")
+    mapped, wanted = dependents(function, tuple(range(count))), [x for x, a in zip(function.results, axes) if a is None]
+    if stray := [result for result in wanted if result in mapped]:
+        raise ArgumentError(f"out_axes is None for a {stray[0].type} that depends on a mapped argument")
+
+    def run(arguments: list[Value]) -> list[Value]:
+        values = dict(zip(function.arguments[count:], arguments))
+        for operation in function.operations():
+            # A loop may give results of both kinds.
+            if mapped.isdisjoint(operation.operands) or not mapped.issuperset(operation.results):
+                values |= {x: full(x.type, 0) for x in operation.operands if x in mapped}
+                replay_into(values, current_builder(), [operation])
+        return [values[result] for result in wanted]
+
+    return iter(bind_staged(ops.call, body.captured, {"callee": unnamed(function.input_types[count:], run)}, [body]))

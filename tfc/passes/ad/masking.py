@@ -19,18 +19,27 @@ from tfc.ir import ops
 from tfc.ir.builder import builder_like, replay
 from tfc.ir.constants import REARRANGING, fill_of, is_zero
 from tfc.ir.module import Function, Operation, Value, full
+from tfc.ir.ops.control import LOOPS
 from tfc.ir.types import BOOL, Axes
-from tfc.passes.flow import CONTROL, dependents, positions_in
+from tfc.passes.flow import dependents, passed_on, positions_in
 from tfc.passes.regions import picked
 
 _MOVING = (*REARRANGING, ops.pad, ops.concatenate)
 
 
 def mask_unchosen(function: Function, wrt: Axes) -> None:
+    _mask(function, wrt)
+
+
+def _mask(function: Function, wrt: Axes, sparse: Axes = (), reported: Axes = ()) -> set[int]:
+    """A body gains an argument for the support of each of `sparse`, and a result for that of each of `reported`.
+
+    Returns which of those results can be zero by structure.
+    """
     builder = builder_like(function)
     arguments = builder.arguments
     linear, was_linear = {arguments[i] for i in wrt}, dependents(function, wrt)
-    supports: dict[Value, Value] = {}
+    supports = {arguments[i]: builder.add_argument(arguments[i].type.with_dtype(BOOL)) for i in sparse}
 
     def is_sparse(value: Value) -> bool:
         return value in supports if value in linear else is_zero(value)
@@ -60,7 +69,9 @@ def mask_unchosen(function: Function, wrt: Axes) -> None:
     def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         if linear.isdisjoint(operands):
             return None
-        for body in operation.bodies if operation.op in CONTROL else ():
+        if operation.op in (ops.switch, ops.checkpoint):
+            return visit_branches(operation, operands)
+        for body in operation.bodies if operation.op in LOOPS else ():
             mask_unchosen(body, positions_in(body.arguments, was_linear))
         results = builder.emit(operation.op, operands, operation.attributes)
         if (support := support_of_result(operation, operands)) is not None:
@@ -71,7 +82,24 @@ def mask_unchosen(function: Function, wrt: Axes) -> None:
         linear.update(picked(results, positions_in(operation.results, was_linear)))
         return results
 
-    builder.finish(replay(builder, function, arguments, visit), replacing=function)
+    def visit_branches(operation: Operation, operands: list[Value]) -> list[Value]:
+        given, moving = passed_on(operation, operands), positions_in(operation.results, was_linear)
+        entering, attributes = positions_in(given, set(supports)), operation.attributes
+        leaving = [_mask(body, positions_in(body.arguments, was_linear), entering, moving) for body in operation.bodies]
+        shapes = (*attributes["shapes"], *picked(attributes["shapes"], moving))
+        results = operation.op(*operands, *(supports[given[i]] for i in entering), **attributes | {"shapes": shapes})
+        count = len(operation.results)
+        supports.update(
+            (results[i], mask) for i, mask in zip(moving, results[count:]) if any(i in each for each in leaving)
+        )
+        linear.update(picked(results, moving))
+        return results[:count]
+
+    results = replay(builder, function, arguments, visit)
+    with builder:
+        found, masks = {i for i in reported if is_sparse(results[i])}, [support_of(results[i]) for i in reported]
+    builder.finish(results + masks, replacing=function)
+    return found
 
 
 def _is_harmless(factor: Value) -> bool:

@@ -79,6 +79,14 @@ def _transpose_custom(
 JOINT_RULES[ops.custom], TRANSPOSE_RULES[ops.custom] = _linearize_custom, _transpose_custom
 
 
+def _refuse_host_call(operation: Operation, *_: Any) -> Any:
+    hint = "Write it with tfc's functions, or as a tfc.ExtensionOp with rules of its own."
+    raise MissingRuleError(f"{operation.attributes['function'].family} has no derivative", hint)
+
+
+JOINT_RULES[ops.host_call] = _refuse_host_call
+
+
 def forward_map(bodies: Sequence[Function], fixed: int) -> Function:
     """The function that an `adjoint` computes."""
     if len(bodies) == 2:
