@@ -227,3 +227,31 @@ BAD_CALLS = [
 def test_bad_call(error, match, call, wrap):
     with pytest.raises(error, match=match):
         wrap(call)(tfc.asarray(X))
+
+
+def test_python_numbers_stay_weak_through_branches_and_counters():
+    def f(x, flag):
+        scaled = x * tfc.cond(flag, lambda: 2.0, lambda: 3.0)
+        return tfc.fori_loop(np.int32(0), np.int32(3), lambda i, x: x + i, scaled)
+
+    for g in (f, tfc.jit(f)):
+        result = g(np.ones(2, np.float32), np.True_)
+        assert result.dtype == np.float32 and result.tolist() == [5, 5]
+
+
+def test_a_small_part_of_a_fixed_points_derivative_is_as_exact_as_a_large_one():
+    rates = np.array([0.01, 0.95])
+    solve = lambda b: tfc.fixed_point(lambda b, x: rates * x + b, b, np.zeros(2), tol=1e-10)  # noqa: E731
+    weights = np.array([1e6, 1e-3])
+    np.testing.assert_allclose(tfc.grad(lambda b: solve(b) @ weights)(np.ones(2)), weights / (1 - rates), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "root",
+    [tfc.checkpoint(tfc.sqrt), lambda x: tfc.cond(x.sum() > -9, tfc.sqrt, tfc.sin, x)],
+    ids=["checkpoint", "cond"],
+)
+def test_the_unchosen_side_of_a_where_is_zero_through_a_region(root):
+    gradient = tfc.grad(lambda x: tfc.where(x > 0, root(x), 0).sum())
+    for g in (gradient, tfc.jit(gradient)):
+        assert g(np.array([-4.0, 4.0])).tolist() == [0, 0.25]

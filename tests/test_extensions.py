@@ -293,3 +293,64 @@ def test_a_closure_is_never_silently_dropped(wrap):
         wrap(tfc.grad(f, 1))(2.0, 3.0)
     with pytest.raises(tfc.MissingRuleError, match="defvjp"):
         wrap(tfc.grad(tfc.custom_vjp(tfc.sin)))(1.0)
+
+
+def test_a_jitted_function_in_a_loop_takes_the_rules_of_the_tape():
+    doubled = tfc.ExtensionOp("test.doubled.v1", infer=same, impl=lambda x: 2 * x)
+    jitted = tfc.jit(doubled)
+    for slope in (3.0, 5.0):
+        rules = tfc.RuleSet()
+        rules.linearize(doubled, lambda xs, out, dxs, slope=slope: slope * dxs[0])
+        v = tfc.AdContext(rules).variable(1.0)
+        tfc.fori_loop(0, 2, lambda _, x: jitted(x), v).backward()
+        assert float(v.grad) == slope**2
+
+
+def scaled_gradient(scale):
+    """The identity, whose derivative is whatever the list `scale` holds."""
+    f = tfc.custom_jvp(lambda x: x)
+    f.defjvp(lambda xs, dxs: (xs[0], scale[0] * dxs[0]))
+    return f
+
+
+@pytest.mark.parametrize("place", ["alone", "in a loop", "beside compiled code"])
+def test_a_rule_outside_jit_sees_the_state_of_its_call(place):
+    scale, jitted = [0.0], tfc.jit(lambda x: x + 1)
+    f = scaled_gradient(scale)
+    body = (lambda _, x: jitted(f(x))) if place == "beside compiled code" else lambda _, x: f(x)
+    for now in (2.0, 3.0):
+        v, scale[0] = tfc.variable(1.0), now
+        y = f(v) if place == "alone" else tfc.fori_loop(0, 1, body, v)
+        scale[0] = 100.0
+        y.backward()
+        assert float(v.grad) == now
+
+
+def test_a_nondiff_array_is_read_at_the_call():
+    f = tfc.custom_vjp(lambda w, x: w * x, nondiff_argnums=(0,))
+    f.defvjp(lambda w, x: (w * x, None), lambda w, _, ct: (w * ct,))
+    for wrap in (lambda g: g, lambda g: lambda x: tfc.fori_loop(0, 1, lambda _, x: g(x), x)):
+        weights = V.copy()
+        _, pull_back = tfc.vjp(wrap(partial(f, weights)), V)
+        weights[:] = 0
+        assert close(pull_back(np.ones(3))[0], V)
+
+
+def test_a_rule_may_pass_a_zero_tangent_into_a_loop_or_a_branch():
+    f = tfc.custom_jvp(lambda x, y: x + 6 * y)
+
+    @f.defjvp
+    def _(primals, tangents):
+        dx, dy = tangents
+        looped = tfc.fori_loop(0, 3, lambda _, total: total + dy, dx)
+        return f(*primals), tfc.cond(primals[0] > 0, lambda: looped + 3 * dy, lambda: dy + looped + 2 * dy)
+
+    assert [float(tfc.grad(f, argnums=i)(1.0, 2.0)) for i in (0, 1)] == [1, 6]
+
+
+def test_a_backward_rule_outside_jit_may_be_numpy_code():
+    f = tfc.custom_vjp(lambda x: scipy.special.gammaln(np.asarray(x)))
+    f.defvjp(lambda x: (f(x), x), lambda x, ct: (scipy.special.digamma(np.asarray(x)) * np.asarray(ct),))
+    assert close(tfc.grad(lambda x: f(x).sum())(V), scipy.special.digamma(V))
+    with pytest.raises(tfc.MissingRuleError, match="NumPy code"):
+        tfc.grad(lambda x: tfc.grad(f)(x))(2.0)

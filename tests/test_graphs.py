@@ -225,3 +225,11 @@ def test_threads_share_a_context():
 def test_bad_call(error, match, call):
     with pytest.raises(error, match=match):
         call(tfc.traced(V), tfc.placeholder("f64[n]"))
+
+
+def test_one_request_reaches_a_checkpoint_and_the_leaf_before_it():
+    x = tfc.traced(3.0)
+    middle = (x * x).checkpoint()
+    y, ad = middle * x, tfc.AdContext()
+    assert [float(d.eval()) for d in ad.vjp_many(y, [middle, x], 1.0)] == [3, 27]
+    assert float(ad.jvp_many(y, [(middle, 1.0), (x, 2.0)]).eval()) == 57

@@ -1,5 +1,7 @@
 """The eager tape."""
 
+import copy
+
 import numpy as np
 import pytest
 from control_programs import POINTS, PROGRAMS, PYTHON
@@ -125,3 +127,20 @@ def test_selections_and_their_gradients():
 def test_bad_call(error, match, call):
     with pytest.raises(error, match=match):
         call(tfc.variable([1.0, 2.0]))
+
+
+def test_no_grad_stops_a_derivative_inside_a_transform():
+    def f(x):
+        with tfc.no_grad():
+            scale = x * x
+        return scale * x
+
+    assert float(tfc.grad(f)(3.0)) == 9
+    assert float(tfc.grad(lambda x: tfc.fori_loop(0, 1, lambda _, x: f(x), x))(3.0)) == 9
+
+
+def test_a_deep_copy_is_a_leaf_of_its_own():
+    v = tfc.variable(2.0)
+    twin = copy.deepcopy(v)
+    (v * twin * twin).backward()
+    assert (float(v.grad), float(twin.grad)) == (4, 8)

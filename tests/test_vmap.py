@@ -170,3 +170,8 @@ def test_hvp_aux_and_python_control_flow():
 def test_bad_call(error, match, call):
     with pytest.raises(error, match=match):
         call()
+
+
+def test_an_unmapped_result_of_an_empty_batch():
+    mapped, shared = tfc.vmap(lambda x, w: (x * w, w + 1), (0, None), (0, None))(np.zeros(0), 2.0)
+    assert mapped.shape == (0,) and float(shared) == 3

@@ -11,7 +11,7 @@ import numpy as np
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many
-from tfc.frontend.conversion import as_array, cast, result_type
+from tfc.frontend.conversion import as_array, cast, result_type, weakened
 from tfc.frontend.derivatives import transformed
 from tfc.frontend.elementwise import minimum
 from tfc.frontend.staging import bind_staged, is_staged, share_captures, stage, stated_shapes, unnamed
@@ -85,12 +85,18 @@ def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -
             with suppress(IndexError, ValueError, ArithmeticError, TypeError):
                 trace(branch)
         types, _ = _agreed([taken, *outcomes]) if len(outcomes) < len(branches) else _agreed(outcomes)
-        return taken.structure.unflatten(cast(x, type.dtype) for x, type in zip(taken.leaves, types))
+        return _nested([cast(x, type.dtype) for x, type in zip(taken.leaves, types)], [taken, *outcomes])
     bodies = list(map(trace, branches))
     (types, binds), (captured, functions) = _agreed(outcomes), share_captures(bodies)
     agreeing = tuple(_returning(function, types, binds) for function in functions)
     attributes = {"bodies": agreeing, "shapes": shapes_of(types), "binds": tuple(binds)}
-    return outcomes[0].structure.unflatten(bind_staged(ops.switch, [index, *captured, *given], attributes, bodies))
+    return _nested(bind_staged(ops.switch, [index, *captured, *given], attributes, bodies), outcomes)
+
+
+def _nested(results: list[Array], outcomes: Sequence[_Outcome]) -> Any:
+    """Where every branch gives a Python number, the result promotes as one."""
+    weak = (all(x._is_weak for x in alternatives) for alternatives in zip(*(outcome.leaves for outcome in outcomes)))
+    return outcomes[0].structure.unflatten(map(weakened, results, weak))
 
 
 def _agreed(outcomes: Sequence[_Outcome]) -> tuple[list[TensorType], list[Dim]]:

@@ -7,6 +7,8 @@ import inspect
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.creation import zeros_like
@@ -60,6 +62,8 @@ class _Call(RuledCall):
         self._nondiff = sorted({i % len(args) for i in custom.nondiff_argnums})
         leaves, self._nesting = pytrees.flatten(tuple(x for i, x in enumerate(args) if i not in self._nondiff))
         others, self._other_nesting = pytrees.flatten([args[i] for i in self._nondiff])
+        # The caller may change a NumPy array before the rule runs.
+        others = [x.copy() if isinstance(x, np.ndarray) else x for x in others]
         self._static = {i: x for i, x in enumerate(others) if not isinstance(x, Array)}
         inputs = [*map(as_primal, leaves), *(stop_gradient(x) for x in others if isinstance(x, Array))]
         key = custom.rules, self._nesting, self._other_nesting, _key_if_any(self._static)

@@ -78,7 +78,7 @@ def _as_type(family: str, stated: Any) -> TensorType:
 
 
 class _Call(RuledCall):
-    has_transpose_rule = True
+    has_transpose_rule = has_fixed_rules = True
 
     def __init__(self, op: ExtensionOp, inputs: list[Array], parameters: dict[str, Any]) -> None:
         self._op, self._parameters, self._rule_set = op, parameters, current_rules()

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfc.codegen.target import Target
 from tfc.frontend.compilation import Compilation
+from tfc.frontend.rule_sets import RuleSet, active_rules, using
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
 from tfc.ir.module import Function, Module, full
@@ -62,7 +63,9 @@ class Program:
         # Each program is one of a kind in the key of a function that calls it.
         self.key = self
         self._entry: EntryPoint | None = None
-        self._derived: dict[tuple[ops.Op, Axes], Program] = {}
+        # Users' rules are traced in the compile, which may come after their context has been left.
+        self._rules = active_rules()
+        self._derived: dict[tuple[ops.Op, Axes, RuleSet | None], Program] = {}
         self._lock = threading.Lock()
 
     def entry_point(self) -> EntryPoint:
@@ -70,7 +73,8 @@ class Program:
             if self._entry is None:
                 devices(self.target.kind)  # Without a device, the compile would be wasted.
                 compilation = Compilation({"main": self.function}, self.target)
-                self._entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
+                with using(self._rules):
+                    self._entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
                 self.on_compile()
             return self._entry
 
@@ -81,7 +85,7 @@ class Program:
 
     def derived(self, request: ops.Op, wrt: Axes) -> Program:
         with self._lock:
-            if (request, wrt) not in self._derived:
+            if (key := (request, wrt, active_rules())) not in self._derived:
                 wrapper = wrap_request(request, self.function, wrt, inexact_positions(self.function.output_types))
-                self._derived[request, wrt] = Program(wrapper, self.target, self.on_compile)
-            return self._derived[request, wrt]
+                self._derived[key] = Program(wrapper, self.target, self.on_compile)
+            return self._derived[key]

@@ -91,13 +91,16 @@ DEFAULT_RULES = RuleSet()
 _active: ContextVar[RuleSet | None] = ContextVar("active_rules", default=None)
 
 
+active_rules = _active.get
+
+
 def current_rules(otherwise: RuleSet = DEFAULT_RULES) -> RuleSet:
     active = _active.get()
     return otherwise if active is None else active
 
 
 @contextmanager
-def using(rules: RuleSet) -> Iterator[None]:
+def using(rules: RuleSet | None) -> Iterator[None]:
     token = _active.set(rules)
     try:
         yield

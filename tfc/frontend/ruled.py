@@ -42,7 +42,7 @@ _is_in_rule = ContextVar("is_in_rule", default=False)
 class RuledCall:
     """Subclasses give the function and its rules, on flat lists of arrays."""
 
-    has_transpose_rule = False
+    has_transpose_rule = has_fixed_rules = False
 
     def __init__(self, name: str, key: Hashable, inputs: Sequence[Array]) -> None:
         self.name, self._key, self._inputs = name, key, list(inputs)
@@ -71,8 +71,19 @@ class RuledCall:
         shapes, self._binds = stated_shapes(body.function)
         self._closure, self._structure = body.captured, body.structure
         self._result_types = [type.with_shape(shape) for type, shape in zip(body.function.output_types, shapes)]
-        attributes = self._attributes(body.function, (self._key, body.structure, tuple(self._weak)))
+        self._operand_types = body.function.input_types
+        may_change = not (self.has_fixed_rules or _is_in_rule.get() or (self._outer and self._outer.runs_once))
+        key = self._key, body.structure, tuple(self._weak), may_change and self._key_of_rule()
+        attributes = self._attributes(body.function, key)
         return body.structure.unflatten(bind_many(ops.custom, inputs + body.captured, attributes, uses_symbols=True))
+
+    def _key_of_rule(self) -> Hashable:
+        """What a rule closes over may have changed since a call with the same function was cached."""
+        try:
+            self._rule = self._trace_linearization()
+            return function_key(self._linearized(()))
+        except Error:
+            return object()  # It comes again if a derivative reaches this call.
 
     def _compute(self, inputs: list[Array], plain: list[Array]) -> Any:
         """The function gets plain arrays, so it may be any Python. Its results enter the op as operands."""
@@ -107,7 +118,7 @@ class RuledCall:
 
     def _linearized(self, wrt: Axes) -> Function:
         count, operands = len(self._types), self._operand_types
-        if max(wrt) >= count:
+        if any(i >= count for i in wrt):
             message = f"{self.name} closes over a value that is being differentiated, and its rule knows nothing of it"
             raise AdError(message, _CLOSURE_HINT)
         if isinstance(rule := self._rule or self._trace_linearization(), Error):

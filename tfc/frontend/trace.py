@@ -51,6 +51,8 @@ class Trace:
         self.name = name
         self.parent = current_trace()
         self.is_staged: bool = is_staged or (self.parent is not None and self.parent.is_staged)
+        # Only `jit` brings a scope of its own. Other Python runs again on each call.
+        self.runs_once: bool = scope is not None or (self.parent is not None and self.parent.runs_once)
         # Any trace may meet a lazy tensor, while there is one. Otherwise its names start afresh, and so repeat.
         self.scope: SizeScope = scope or (current_scope() if self.parent or LAZY.leaves else SizeScope())
         self.builder = Builder(Module(), name, public=True)

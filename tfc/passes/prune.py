@@ -36,8 +36,8 @@ def _live_values(function: Function) -> set[Value]:
         used_sizes |= dims.symbols(operation.op.sizes_in(attributes)) - own
 
     def keep(values: list[Value], owner: Operation | None) -> None:
-        """They are needed whenever `owner` runs."""
-        if owner is None or has_effect(owner):
+        """They are needed whenever `owner` runs. None stands for what always runs."""
+        if owner is None:
             roots.extend(values)
         else:
             flow.link(values, owner.results)
@@ -49,13 +49,14 @@ def _live_values(function: Function) -> set[Value]:
             if operation.op not in CONTROL:
                 keep(operation.operands if has_effect(operation) else [], owner)
                 continue
-            keep(deciders(operation), operation)
+            inner_owner = None if has_effect(operation) else operation
+            keep(deciders(operation), inner_owner)
             if operation.op in LOOPS:
                 loop = Loop(**operation.attributes)
                 _, carried, pieces = loop.split(loop.body.arguments)
-                keep(_holders(carried, loop.varying) + pieces[: len(loop.tabled)], operation)
+                keep(_holders(carried, loop.varying) + pieces[: len(loop.tabled)], inner_owner)
             for inner in operation.bodies:
-                search(inner, operation)
+                search(inner, inner_owner)
 
     search(function, None)
     return flow.backward(roots)

@@ -42,7 +42,13 @@ def _linearize_custom(
     # What follows from zero tangents alone is zero, even where the rule multiplies them by an infinity.
     zeros = dependents(rule, slots) - dependents(rule, moving)
 
+    def linear_zero(like: Value) -> Value:
+        anchor = tangents[nonzero_positions(tangents)[0]]
+        return ops.zero_map(anchor, dtype=like.type.dtype, shape=like.type.shape)
+
     def visit(inner: Operation, arguments: list[Value]) -> Sequence[Value] | None:
+        if inner.bodies:
+            arguments = [linear_zero(x) if old in zeros else x for old, x in zip(inner.operands, arguments)]
         results = current_builder().emit(inner.op, arguments, inner.attributes)
         return [full(new.type, 0) if old in zeros else new for old, new in zip(inner.results, results)]
 
