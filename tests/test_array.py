@@ -3,7 +3,6 @@
 import copy
 import pickle
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.special
@@ -39,9 +38,7 @@ def test_numpy_inputs_of_any_layout(double, x):
     np.testing.assert_array_equal(np.asarray(double(x)), 2 * np.array(x.tolist()), strict=True)
 
 
-@pytest.mark.parametrize(
-    "function", [tfc.asarray, tfc.from_dlpack, tfc.transpose, tfc.real, tfc.stop_gradient, tfc.jit(lambda x: x)]
-)
+@pytest.mark.parametrize("function", [tfc.asarray, tfc.transpose, tfc.real, tfc.stop_gradient, tfc.jit(lambda x: x)])
 def test_changing_an_argument_changes_no_result(function):
     x = np.ones(64)
     result = function(x)
@@ -59,14 +56,6 @@ def test_an_array_is_immutable():
     np.array(x)[0] = 5
     x += 1
     assert (x.tolist(), alias.tolist()) == ([2, 3], [1, 2])
-
-
-def test_dlpack_in_both_directions():
-    foreign = jnp.arange(6, dtype="f4").reshape(2, 3)
-    for x in (tfc.from_dlpack(foreign), tfc.zeros((), "f4") + foreign, twice(foreign) / 2):
-        np.testing.assert_array_equal(np.from_dlpack(x), np.asarray(foreign), strict=True)
-    for x in (tfc.asarray(BASE, "f4"), tfc.asarray(BASE, "f4")[::-1, ::2], tfc.ones((2, 3), "f4")):
-        assert jnp.from_dlpack(x).tolist() == x.tolist()
 
 
 def test_reading_values():

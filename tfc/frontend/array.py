@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfc.frontend import dlpack
 from tfc.frontend.dispatch import FUNCTIONS, Operators, method
 from tfc.frontend.recording import LazyGraph, Tape
 from tfc.frontend.sizes import as_size
@@ -219,9 +220,7 @@ class Array(Operators):
         return np.asarray(view, dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        # A consumer of the old protocol cannot be told that the memory is read-only, so it gets a copy.
-        shared = self.__array__(copy=None if (options.get("max_version") or (0,)) >= (1,) else True)
-        return shared.__dlpack__(**options)
+        return dlpack.exported(self.__array__(), **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._concrete("a DLPack tensor").__dlpack_device__()

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tfc.frontend import dlpack
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind, bind_many
 from tfc.frontend.dispatch import FUNCTIONS, Operators, numpy_function
@@ -41,7 +42,7 @@ def borrow(x: Any) -> np.ndarray:
     if isinstance(x, np.ma.MaskedArray):
         raise DTypeError("tfc would ignore the mask of a masked array", "Pass x.filled(value).")
     try:
-        array = np.from_dlpack(x) if hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray) else np.asarray(x)
+        array = dlpack.imported(x) if hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray) else np.asarray(x)
     except Error:
         raise
     except (BufferError, RuntimeError) as error:

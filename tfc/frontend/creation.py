@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tfc.frontend import dlpack
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import broadcast_together, stretch
-from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, cast, promote
+from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, borrow, cast, promote
 from tfc.frontend.dispatch import numpy_function
 from tfc.frontend.elementwise import maximum, where
 from tfc.frontend.manipulation import expand_dims, moveaxis, ravel
@@ -18,7 +19,7 @@ from tfc.frontend.rounding import floor
 from tfc.frontend.sizes import SymbolicSize, as_dim, as_shape, as_size, is_size
 from tfc.frontend.trace import guard, holds
 from tfc.ir import dims, ops
-from tfc.ir.errors import ArgumentError, SizeDivisionError
+from tfc.ir.errors import ArgumentError, DTypeError, SharingError, SizeDivisionError
 from tfc.ir.relations import at_most, unequal
 from tfc.ir.types import other_axes
 
@@ -37,9 +38,18 @@ def array(
     return expand_dims(x, tuple(range(ndmin - x.ndim)))
 
 
-def from_dlpack(x: Any, /) -> Array:
-    """A copy of another library's array."""
-    return asarray(x)
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
+    """An array that shares the memory of `x`, which must not change afterwards. `copy=True` lifts that condition."""
+    if not hasattr(x, "__dlpack__"):
+        raise DTypeError(f"a {type(x).__name__} does not support DLPack", "Use tfc.asarray.")
+    if copy or isinstance(x, Array):
+        return asarray(x, device=device)
+    # A view, so that a new shape for `x` is not a new shape for the result.
+    shared = asarray(Array(borrow(x).view()), device=device)
+    is_converted = dlpack.is_pending(x) or (isinstance(x, np.ndarray) and not x.dtype.isnative)
+    if copy is False and (is_converted or shared.device.target != "cpu"):
+        raise SharingError(f"this {type(x).__name__} needs a copy to become a tfc.Array", "Leave out copy=False.")
+    return shared
 
 
 @numpy_function

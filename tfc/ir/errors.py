@@ -111,6 +111,14 @@ class ModelError(Error, ImportError):
     """A model file is missing, fails when it is run, or has nothing to compile."""
 
 
+class MissingPackageError(Error, ImportError):
+    """An optional package is not installed."""
+
+
+class SharingError(Error, BufferError):
+    """`copy=False` was asked of memory that cannot be shared."""
+
+
 class LimitError(Error, ValueError):
     """The input is past one of tfc's stated limits."""
 
