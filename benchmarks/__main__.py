@@ -12,27 +12,50 @@ import threadpoolctl
 import torch
 
 import tfc
-from benchmarks import factorizations, gather, loops, many_sizes, networks, products
-from benchmarks.harness import report
+from benchmarks import cases, formulas, harness, latency, loops, networks, physics
 
-SUITES = ("networks", "products", "gather", "sizes", "loops", "factorizations")
+FORMULAS = {
+    "products": "Matrix products",
+    "permutations": "Permutations",
+    "fused": "Elementwise maths and reductions, 1024x1024",
+    "layers": "Layers in float32",
+    "indexing": "Gather and scatter",
+    "scans": "Scans",
+    "factorizations": "Factorisations",
+}
+SUITES = ("networks", *FORMULAS, "physics", "latency", "loops")
 
 
-def main():
+def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--networks", type=Path, help="a folder of JSON files with subscripts, shapes and path")
     parser.add_argument("--only", choices=SUITES, action="append", help="run this suite; it can be repeated")
-    parser.add_argument("--match", default="", help="run only the networks whose names contain this")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--match", default="", help="run only the networks and formulas whose names contain this")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--eager-torch", action="store_true", help="leave out torch.compile, which needs g++")
     options = parser.parse_args()
-    suites = options.only or [suite for suite in SUITES if suite != "networks" or options.networks]
-    files = sorted(options.networks.glob("*.json")) if options.networks else []
-    files = [file for file in files if options.match in file.name]
-    if "networks" in suites and not files:
+    options.only = options.only or [suite for suite in SUITES if suite != "networks" or options.networks]
+    if "networks" in options.only and not (options.networks and any(options.networks.glob("*.json"))):
         parser.error("--networks must name a folder with networks in it")
+    return options
 
+
+def tables(options):
+    if "networks" in options.only:
+        files = sorted(file for file in options.networks.glob("*.json") if options.match in file.name)
+        yield "Tensor networks", networks.workloads(files)
+    for suite, title in FORMULAS.items():
+        if suite in options.only:
+            chosen = (case for case in getattr(formulas, suite)() if options.match in case.name)
+            yield title, cases.workloads(chosen, not options.eager_torch)
+    if "physics" in options.only:
+        yield "Physics", physics.workloads()
+
+
+def main():
+    options = parse_options()
     # XLA always takes every usable core, so the others get as many. Use taskset for fewer.
-    threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = len(os.sched_getaffinity(0))
     os.environ["TFC_NUM_THREADS"] = str(threads)
     torch.set_num_threads(threads)
     threadpoolctl.threadpool_limits(threads)
@@ -41,18 +64,13 @@ def main():
     print(f"{versions}; {platform.machine()}, {threads} threads")
 
     with tempfile.TemporaryDirectory() as os.environ["TFC_CACHE_DIR"]:  # So that first calls really compile.
-        if "networks" in suites:
-            report("Tensor networks", networks.workloads(files), options.rounds)
-        if "products" in suites:
-            report("Matrix products", products.workloads(), options.rounds)
-        if "gather" in suites:
-            report("Gather", gather.workloads(), options.rounds)
-        if "sizes" in suites:
-            many_sizes.report()
-        if "loops" in suites:
+        results = [result for table in tables(options) for result in harness.report(*table, options.rounds)]
+        if results:
+            harness.summarize(results)
+        if "latency" in options.only:
+            latency.report()
+        if "loops" in options.only:
             loops.report(options.rounds, torch)
-        if "factorizations" in suites:
-            report("Factorisations", factorizations.workloads(), options.rounds)
 
 
 if __name__ == "__main__":

@@ -42,21 +42,21 @@ def _fastest(calls, number, rounds):
     return np.min(times, axis=0)
 
 
-def _row(what, first, second, unit):
-    print(f"| {what} | {first:.4g} {unit} | {second:.4g} {unit} | {first / second:.2f} |", flush=True)
+def print_pair(what, first, second, unit):
+    print(f"| {what} | {first:.3g} {unit} | {second:.3g} {unit} | {first / second:.2f} |", flush=True)
 
 
 def _report_steps(rounds):
     gradient, x = tfc.jit(tfc.grad(until)), np.linspace(0, 1, 16)
     short, long = _fastest([lambda end=end: gradient(0.9, x, end) for end in (1000.0, 10_000.0)], 1, rounds)
-    _row("gradient of a while_loop on 16 values, 10,000 and 1,000 steps", 1e3 * long, 1e3 * short, "ms")
+    print_pair("gradient of a while_loop on 16 values, 10,000 and 1,000 steps", 1e3 * long, 1e3 * short, "ms")
 
 
 def _report_memory():
     runs = (subprocess.check_output([sys.executable, "-m", __name__, name]) for name in ("in_blocks", "in_one_loop"))
     (found, low), (wanted, high) = (map(float, output.split()) for output in runs)
     np.testing.assert_allclose(found, wanted, rtol=1e-12)
-    _row(f"peak memory, {STEPS} steps of 1 MB, in blocks of {BLOCK} and not", low, high, "MB")
+    print_pair(f"peak memory, {STEPS} steps of 1 MB, in blocks of {BLOCK} and not", low, high, "MB")
 
 
 def _report_tape(rounds, torch):
@@ -73,7 +73,7 @@ def _report_tape(rounds, torch):
         "(sin(v) * v).sum().backward()": lambda xp, v: (xp.sin(v) * v).sum().backward(),
     }.items():
         a, b = _fastest([lambda f=formula: f(tfc, ours), lambda f=formula: f(torch, theirs)], 200, rounds)
-        _row(f"`{name}` on 8 values, tfc and PyTorch", 1e6 * a, 1e6 * b, "µs")
+        print_pair(f"`{name}` on 8 values, tfc and PyTorch", 1e6 * a, 1e6 * b, "µs")
     np.testing.assert_allclose(ours.grad, theirs.grad.numpy(), rtol=1e-9)
     stats = context.cache_stats()
     print(f"\nThose backward calls: {stats.hits} hits of the transform cache, and {stats.misses} miss.")
@@ -81,7 +81,7 @@ def _report_tape(rounds, torch):
 
 def report(rounds, torch):
     """PyTorch is passed in, so that the processes whose memory is measured do not import it."""
-    print("\n## Loops and the tape\n\n| what | first | second | ratio |\n|---|--:|--:|--:|")
+    print("\n### Loops and the tape\n\n| What | First | Second | Ratio |\n|---|--:|--:|--:|")
     _report_steps(rounds)
     _report_memory()
     _report_tape(rounds, torch)

@@ -4,6 +4,7 @@ import json
 import math
 import string
 from collections import Counter
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +37,10 @@ class Network:
             random.uniform(0.5, 1.5, shape) * math.prod(share[label] for label in term)
             for term, shape in zip(self.inputs, self.shapes)
         ]
+
+    def signature(self):
+        """One symbol for each size that occurs."""
+        return [f"[{', '.join(f'n{size}' for size in shape)}]" for shape in self.shapes]
 
     def _pairwise_steps(self):
         """Each step in letters of its own, since PyTorch has only 52. The result's axes are in `bmm`'s order."""
@@ -85,15 +90,21 @@ def _workloads_of(network):
         "PyTorch opt_einsum": lambda xs: expression(*xs, backend="torch"),
     }
 
-    def workload(suffix, tfc_function, jax_function, torch_call):
-        compiled, jitted = tfc.jit(tfc_function), jax.jit(jax_function)
-        contenders = {"tfc": lambda: compiled(arrays), "JAX": lambda: jax.block_until_ready(jitted(on_jax))}
-        return Workload(f"{network.name}, {suffix}", contenders | {k: torch_call(f) for k, f in by_torch.items()})
+    def workload(name, tfc_function, jax_function, torch_call, **others):
+        static, symbolic = tfc.jit(tfc_function), tfc.jit(tfc_function, signature=(network.signature(),))
+        jitted = jax.jit(jax_function)
+        contenders = {
+            "tfc": lambda: static(arrays),
+            "tfc symbolic": lambda: symbolic(arrays),
+            "JAX": lambda: jax.block_until_ready(jitted(on_jax)),
+        }
+        return Workload(name, contenders | {way: torch_call(f) for way, f in by_torch.items()} | others)
 
-    yield workload("value", ours, theirs, lambda f: lambda: f(on_torch))
+    by_numpy = partial(expression, *arrays)
+    yield workload(f"`{network.name}`", ours, theirs, lambda f: lambda: f(on_torch), NumPy=by_numpy)
     if max(size for *_, size in network.steps) <= MAX_ELEMENTS_FOR_GRADIENT:
         yield workload(
-            "gradient",
+            "its gradient",
             tfc.value_and_grad(lambda xs: ours(xs).sum()),
             jax.value_and_grad(lambda xs: theirs(xs).sum()),
             lambda f: _torch_gradient(f, on_torch),

@@ -6,7 +6,6 @@ that the run needs. Its DMRG compiles the update for each set of sizes, and trun
 
 import itertools
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
-from benchmarks.harness import SETTLE_SECONDS
+from benchmarks.harness import Workload
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 import ctmrg
@@ -25,7 +24,6 @@ import ising
 BETAS, SITES, SWEEPS, TOLERANCE = (0.3, 0.4, 0.5), 20, 6, 1e-5
 # What the Ising runs reach at that tolerance. JAX is told it, and the others find it.
 LARGEST_BOND = 33
-REPEATS = 3
 
 
 def _kept_basis(xp, detach, matrix):
@@ -171,36 +169,16 @@ def _energies(update):
     return [energy for energy, _ in itertools.islice(dmrg.sweeps(SITES, TOLERANCE, update), SWEEPS)]
 
 
-WORKLOADS = {
-    f"Ising by CTMRG, two derivatives, {len(BETAS)} temperatures": {
+def workloads():
+    """tfc's sizes are symbolic throughout."""
+    by_ctmrg = {
         "tfc": lambda: [np.asarray(ising.thermodynamics(beta, TOLERANCE)[0]) for beta in BETAS],
         "JAX": lambda: [np.asarray(_ising_by_jax(beta)) for beta in BETAS],
         "PyTorch": lambda: [np.asarray(_ising_by_torch(beta)) for beta in BETAS],
-    },
-    f"DMRG, {SITES} sites, {SWEEPS} sweeps": {
-        "tfc": lambda: _energies(dmrg.update),
-        "JAX": lambda: _energies(_update_by_jax),
-        "PyTorch": lambda: _energies(_update_by_torch),
-    },
-}
-
-
-def _timed(run):
-    time.sleep(SETTLE_SECONDS)
-    start = time.perf_counter()
-    result = run()
-    return time.perf_counter() - start, result
-
-
-# PyTorch would search for a contraction order at every call. The operands above are written in a good one.
-@torch.backends.opt_einsum.flags(enabled=False)
-def report():
-    print("\n## Physics\n\n| workload | library | first run, with compiles, s | later run, s |\n|---|---|--:|--:|")
-    for name, contenders in WORKLOADS.items():
-        first = {library: _timed(run) for library, run in contenders.items()}
-        for _, result in first.values():
-            np.testing.assert_allclose(result, first["tfc"][1], rtol=1e-8, equal_nan=False)
-        rounds = [{library: _timed(run)[0] for library, run in contenders.items()} for _ in range(REPEATS)]
-        for library in contenders:
-            later = np.median([seconds[library] for seconds in rounds])
-            print(f"| {name} | {library} | {first[library][0]:.2f} | {later:.3f} |", flush=True)
+    }
+    updates = {"tfc": dmrg.update, "JAX": _update_by_jax, "PyTorch": _update_by_torch}
+    by_dmrg = {library: partial(_energies, update) for library, update in updates.items()}
+    # PyTorch would search for a contraction order at every call. The operands above are written in a good one.
+    with torch.backends.opt_einsum.flags(enabled=False):
+        yield Workload(f"Ising, two derivatives at {len(BETAS)} temperatures", by_ctmrg, 1e-8)
+        yield Workload(f"DMRG, {SITES} sites, {SWEEPS} sweeps", by_dmrg, 1e-8)

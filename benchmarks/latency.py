@@ -1,0 +1,96 @@
+"""Time to the first result: imports, compiles, the disk cache, changing sizes, and calls that do almost nothing."""
+
+import subprocess
+import sys
+import timeit
+from functools import partial
+from pathlib import Path
+
+import jax
+import numpy as np
+import torch
+
+import tfc
+from benchmarks.harness import timed
+from benchmarks.loops import print_pair
+from tfc.codegen import cache
+
+SIZES = range(200)
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def _seconds_in_new_process(timed_code, setup=""):
+    code = f"import time\n{setup}\nstart = time.perf_counter()\n{timed_code}\nprint(time.perf_counter() - start)"
+    return float(subprocess.check_output([sys.executable, "-c", code], cwd=EXAMPLES))
+
+
+def _report_imports():
+    rounds = [[_seconds_in_new_process(f"import {name}") for name in ("tfc", "jax")] for _ in range(5)]
+    print_pair("`import tfc` and `import jax`", *np.min(rounds, axis=0), "s")
+
+
+def _report_cache():
+    small = "tfc.jit(tfc.grad(lambda w, x: tfc.tanh(x @ w).sum()))(np.ones((9, 9)), np.ones((50, 9)))"
+    for name, setup, call in [
+        ("a small gradient", "import numpy as np, tfc", small),
+        ("the Ising example", "import ising, tfc", "ising.thermodynamics(0.2, 1e-3)"),
+    ]:
+        cache.clear()
+        cold, *cached = (_seconds_in_new_process(call, setup) for _ in range(3))
+        print_pair(f"first result of {name} in a new process, from the cache and cold", min(cached), cold, "s")
+
+
+def _loss(xp, w, x):
+    return xp.sum(xp.tanh(x @ w) ** 2)
+
+
+def _by_torch(w, x):
+    leaf = torch.from_numpy(w).requires_grad_()
+    value = _loss(torch, leaf, torch.from_numpy(x))
+    return value.detach(), *torch.autograd.grad(value, leaf)
+
+
+def _report_sizes():
+    random = np.random.default_rng(0)
+    calls = [(random.normal(size=(16, 8)), random.normal(size=(n, 16))) for n in SIZES]
+    ours = tfc.jit(tfc.value_and_grad(partial(_loss, tfc)), signature=("f64[d, h]", "f64[n, d]"))
+    steps = {"jax.jit": jax.jit(jax.value_and_grad(partial(_loss, jax.numpy))), "PyTorch": _by_torch}
+
+    def run(step):
+        return timed(lambda: [np.asarray(part) for call in calls for part in step(*call)])
+
+    seconds, expected = run(ours)
+    for name, step in steps.items():
+        theirs, results = run(step)
+        for found, wanted in zip(results, expected, strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-12)
+        print_pair(f"{len(SIZES)} calls with different sizes, with compiles, tfc and {name}", seconds, theirs, "s")
+
+
+def _report_tiny_call():
+    x, formula = np.ones(4), lambda a, b: a * b + a
+    ours, theirs, on_jax = tfc.jit(formula), jax.jit(formula), jax.numpy.asarray(x)
+    for name, y in (("its own", on_jax), ("NumPy's", x)):
+        calls = [lambda: ours(x, x), lambda y=y: theirs(y, y).block_until_ready()]
+        rounds = [[timeit.timeit(call, number=1000) for call in calls] for _ in range(30)]
+        print_pair(f"a call on 4 values, tfc and jax.jit on {name} arrays", *1e3 * np.min(rounds, axis=0), "µs")
+
+
+def _report_growth():
+    def chain(ops, x, w):
+        for i in range(ops // 5):
+            x = tfc.sin(x @ w) * (1 + 1 / (i + 1)) + x * x
+        return x
+
+    x = np.full((8, 8), 0.01)
+    short, long = (timed(lambda ops=ops: tfc.jit(partial(chain, ops))(x, x))[0] for ops in (1000, 10_000))
+    print_pair("first result of 10,000 and of 1,000 ops", long, short, "s")
+
+
+def report():
+    print("\n### Time to the first result\n\n| What | First | Second | Ratio |\n|---|--:|--:|--:|")
+    _report_imports()
+    _report_cache()
+    _report_sizes()
+    _report_tiny_call()
+    _report_growth()
