@@ -279,6 +279,7 @@ from tfc.ir.errors import (
     TracerError,
     UnsupportedError,
 )
+from tfc.runtime.cpu import release_memory
 from tfc.runtime.device import Device, devices
 
 __version__ = "0.1.0"

@@ -15,7 +15,7 @@ from tfc.codegen.host_control import CallHost, Repeat
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
-from tfc.codegen.phases import Block, Control, Phase
+from tfc.codegen.phases import Block, Control, Failures, Phase
 from tfc.codegen.views import Buffer
 from tfc.codegen.workspace import assign_slots, group_into_waves
 from tfc.ir import dims
@@ -55,7 +55,7 @@ class HostFunction:
         sizes = [launch.workgroups, *(dim for dim, _ in launch.parameters)]
         self._block.phase_that_knows(sizes + [b.size for b in launch.inputs + launch.outputs]).launches.append(launch)
 
-    def perform(self, action: Failure | Binding, scalars: list[Buffer]) -> None:
+    def perform(self, action: Failure | Failures | Binding, scalars: list[Buffer]) -> None:
         if isinstance(action, Failure) and action.holds:
             self._block.phase_that_knows(action.holds[1:]).guards.append(action)
             return
@@ -66,7 +66,15 @@ class HostFunction:
 
     def expect(self, guesses: Mapping[Dim, Dim]) -> None:
         """Announce symbols that are bound as the function runs."""
-        self._guesses |= {str(name): dims.substitute(guess, self._guesses) for name, guess in guesses.items()}
+        self._guesses |= {str(name): self.guessed(guess) for name, guess in guesses.items()}
+
+    def guessed(self, dim: Dim) -> Dim:
+        return dims.substitute(dim, self._guesses)
+
+    def shown_by(self, guard: Failure) -> list[Dim]:
+        """The sizes for its message that the caller cannot read from the arguments."""
+        assert guard.holds is not None
+        return list(map(dims.symbol, sorted(guard.holds.symbols & self._guesses.keys())[:MAX_SHOWN]))
 
     def grow(self, old: Buffer, new: Buffer) -> None:
         self._block.phase_that_knows([new.size]).growths.append((old, new))
@@ -125,8 +133,7 @@ class HostFunction:
         code = self._code
         for guard in phase.guards + self._buffer_limits(phase):
             assert guard.holds is not None
-            measured = sorted(guard.holds.symbols & self._guesses.keys())[:MAX_SHOWN]
-            self._fail_unless(code.size.holds(guard.holds), guard, [code.size(dims.symbol(name)) for name in measured])
+            self._fail_unless(code.size.holds(guard.holds), guard, list(map(code.size, self.shown_by(guard))))
         for old, new in phase.growths:
             code.grow(old, new)
         # What outlives the phase shares memory only with what dies with it, so that the rest is freed at once.
@@ -141,11 +148,7 @@ class HostFunction:
         waves = group_into_waves(phase.launches)
         code.place_temporaries(assign_slots(waves, code.places, phase.scalars))
         values = code.run(waves, phase.scalars)
-        for action, (first, *shown) in phase.effects:
-            if isinstance(action, Binding):
-                code.size.define(action.symbol, values[first])
-            else:
-                self._fail_unless(values[first], action, [values[buffer] for buffer in shown])
+        phase.perform(values.__getitem__, code.size, self._fail_unless)
 
     def _fail_unless(self, condition: Any, failure: Failure, shown: Sequence[Any]) -> None:
         self._code.require(condition, f"{FAILURE_PREFIX}{len(self._failures)}: {failure.message}", shown)
@@ -164,7 +167,7 @@ class HostFunction:
         inner: Dim = 0
         for phase in block.phases:
             for launch in phase.launches:
-                total += dims.substitute(launch.work, self._guesses)
+                total += self.guessed(launch.work)
                 if len(dims.terms(total)) > _MAX_WORK_TERMS:
                     return _MUCH_WORK
             inner += sum(map(self._work, phase.then.blocks if phase.then else ()))

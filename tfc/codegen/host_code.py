@@ -16,8 +16,8 @@ import numpy as np
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.kernel.arithmetic import maximum
 from tfc.codegen.kernel.code import Code
-from tfc.codegen.kernel.function import Launch
-from tfc.codegen.kernel.register import I32, I64, Register, machine_type, select
+from tfc.codegen.kernel.function import Launch, split_words
+from tfc.codegen.kernel.register import I64, Register, machine_type, select
 from tfc.codegen.sizes import SizeCalculator
 from tfc.codegen.views import Buffer
 from tfc.ir import dims
@@ -252,8 +252,7 @@ class HostCode(Code):
 
     def _words(self, dim: Dim, count: int) -> list[Register]:
         if (key := (f"{count} words", dim)) not in self._converted:
-            size = self.size(dim)
-            self._converted[key] = [(size >> 32 if high else size).astype(I32) for high in range(count)]
+            self._converted[key] = split_words(self.size(dim), count)
         return self._converted[key]
 
     def _index(self, dim: Dim) -> str:

@@ -7,14 +7,17 @@ launch of a kernel that tfc wrote, and IREE allocates, schedules, compiles with 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from tfc.codegen.cpu import loops as cpu_loops
 from tfc.codegen.cpu import sort as cpu_sort
 from tfc.codegen.cpu.contraction import contract, suits_matrix_kernel
 from tfc.codegen.cpu.scatter import put_windows
+from tfc.codegen.cpu.serial import run_loop
 from tfc.codegen.expansions import expand_dot, expand_gather, expand_scatter
 from tfc.codegen.fusion import is_generated, plan_storage, strip_conjugate, strip_views
 from tfc.codegen.gpu import loops as gpu_loops
@@ -60,8 +63,19 @@ def _buffers_for(nodes: Sequence[Node]) -> list[Buffer]:
     return [Buffer(node.type.dtype, node.type.size) for node in nodes]
 
 
+def _updates(node: Node, original: Node) -> bool:
+    """Whether `node` is `original` after one scatter or more."""
+    source = node
+    while source.op == "scatter":
+        source = source.operands[0]
+    return source is original is not node
+
+
 class _Scheduler:
-    def __init__(self, host: HostFunction, graph: Graph, target: Target, given: dict[Node, Stored]) -> None:
+    def __init__(
+        self, host: HostFunction, graph: Graph, target: Target, given: dict[Node, Stored], owned: Collection[Node] = ()
+    ) -> None:
+        """Of the nodes that are `given`, those that are `owned` may be overwritten."""
         is_cpu = target.kind == "cpu"
         self._run_nest = cpu_loops.run_nest if is_cpu else gpu_loops.run_nest
         self._sort_rows = cpu_sort.sort_rows if is_cpu else gpu_sort.sort_rows
@@ -77,6 +91,7 @@ class _Scheduler:
         self._plan = plan_storage(graph)
         self._host = host
         self._stored = given
+        self._owned = owned
 
     def run(self, count: int) -> list[Buffer]:
         """Store the results, the first `count` in buffers of their own.
@@ -129,12 +144,18 @@ class _Scheduler:
 
     def _repeat(self, loop: Repetition, start: list[Node]) -> None:
         host, body, count = self._host, loop.body, len(start)
-        initial, carried = [self._own_buffer(node, ()) for node in start], _buffers_for(body.arguments)
+        carried, owned = (
+            _buffers_for(body.arguments),
+            [x for x, y in zip(body.arguments, body.results) if _updates(y, x)],
+        )
+        initial = [
+            self._copy(y).buffer if x in owned else self._own_buffer(y, ()) for x, y in zip(body.arguments, start)
+        ]
         results, given = _buffers_for(loop.results), self._captured_by(body) | _whole(body.arguments, carried)
         host.expect({counter.symbol: dims.maximum(counter.first, UNBOUNDED_GUESS) for counter in loop.counters})
         fresh, passed_out = list[Buffer](), results[:count]
         with host.region() as block:
-            inner = _Scheduler(host, body, self._target, given)
+            inner = _Scheduler(host, body, self._target, given, owned)
             following = inner.run(count)
             for sink, piece, whole in zip(loop.sinks, body.results[count:], results[count:]):
                 offset = sink.first_row * dims.product(piece.type.shape[1:])
@@ -155,7 +176,11 @@ class _Scheduler:
         step = Exit(block, [counter.next for counter in loop.counters], following)
         host.expect(loop.finals)
         self._stored |= _whole(loop.results, results)
-        host.control(Repeat(loop.counters, loop.holds, fresh, initial, carried, step, loop.finals, passed_out))
+        repeat = Repeat(loop.counters, loop.holds, fresh, initial, carried, step, loop.finals, passed_out)
+        if self._target.kind == "cpu":
+            run_loop(host, self._target, repeat)
+        else:
+            host.control(repeat)
 
     def _own_buffer(self, node: Node, taken: Sequence[Buffer]) -> Buffer:
         """A buffer that holds `node` and no more. A result aliases no argument, constant or other result."""
@@ -234,9 +259,44 @@ class _Scheduler:
                 self._run_nest(self._host, self._target, nest.repeated(runs), place.buffer)
         return place
 
+    def _later_readers(self, x: Node) -> set[tuple[Node, int]] | None:
+        """The operands that will still read the buffer of `x`. None if something else may, or it is not whole."""
+        place, outputs = self._stored.get(x), set(self._graph.outputs)
+        is_shared = x.op in ("given", "reshape", "constant") and x not in self._owned
+        if place is None or is_shared or not place.is_row_major(x.type.shape):
+            return None
+        readers, aliases, seen = set(), [x], {x}
+        while aliases:
+            if (alias := aliases.pop()) in outputs:
+                return None
+            for user, position in self._uses[alias]:
+                if user in self._stored and self._stored[user].buffer is not place.buffer:
+                    continue
+                if user in self._plan.stored and user not in self._stored and not is_view(user):
+                    readers.add((user, position))
+                elif user not in seen:
+                    seen.add(user)
+                    aliases.append(user)
+        # As the operand that is updated, only `x` itself counts.
+        return None if any(user.operands[0] is not x for user, position in readers if not position) else readers
+
+    @cached_property
+    def _uses(self) -> dict[Node, list[tuple[Node, int]]]:
+        uses = defaultdict(list)
+        for node in self._graph.nodes():
+            for position, operand in enumerate(node.operands):
+                uses[operand].append((node, position))
+        return uses
+
     def _put(self, node: Node) -> Stored:
         (x, offsets, updates), params = node.operands, node.params
-        place = self._copy(x)
+        readers = self._later_readers(x)
+        if readers is None or not readers <= {(node, 0), (node, 2)}:
+            place = self._copy(x)
+        else:
+            place = self._stored[x]
+            if (node, 2) in readers:
+                self._stored[updates] = self._copy(updates)
         if node.op == "put_sorted":
             places, values = self._stored[offsets].buffer, self._stored[updates].buffer
             put_sorted(self._host, self._target, place.buffer, places, values, params["combiner"])

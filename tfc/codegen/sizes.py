@@ -19,8 +19,15 @@ _COMPARISONS = {"eq": operator.eq, "ne": operator.ne, "le": operator.le}
 class SizeCalculator:
     """Emits each size once. The scalars' `//` rounds towards zero, as hardware does."""
 
-    def __init__(self, constant: Callable[[int], Any], select: Callable[[Any, Any, Any], Any]) -> None:
+    def __init__(
+        self,
+        constant: Callable[[int], Any],
+        select: Callable[[Any, Any, Any], Any],
+        outer_symbol: Callable[[Dim], Any] | None = None,
+    ) -> None:
+        """`outer_symbol` gives those that are not defined here."""
         self._constant = constant
+        self._outer_symbol = outer_symbol
         self._select = select
         self._known: dict[Dim, Any] = {}
         self._definitions: dict[Dim, Callable[[], Any]] = {}
@@ -63,7 +70,7 @@ class SizeCalculator:
         if dim in self._definitions:
             return self._definitions[dim]()
         if atom := dims.as_atom(dim):
-            return self._compute_atom(atom)
+            return self._outer_symbol(dim) if self._outer_symbol and atom.kind == "symbol" else self._compute_atom(atom)
         terms = (
             [self(dims.of_atom(atom)) for atom in monomial] + [self(c) for c in [scale] if c != 1 or not monomial]
             for monomial, scale in dim.terms

@@ -16,14 +16,15 @@ _MAX_WAVE = 8
 def group_into_waves(launches: Sequence[Launch]) -> list[list[Launch]]:
     """Runs of consecutive launches of which none touches what another writes."""
     waves: list[list[Launch]] = []
-    written: set[Buffer] = set()
     for launch in launches:
-        if not waves or len(waves[-1]) == _MAX_WAVE or not written.isdisjoint(launch.inputs + launch.outputs):
+        if not waves or len(waves[-1]) == _MAX_WAVE or any(_conflict(launch, other) for other in waves[-1]):
             waves.append([])
-            written = set()
         waves[-1].append(launch)
-        written.update(launch.outputs)
     return waves
+
+
+def _conflict(first: Launch, second: Launch) -> bool:
+    return any(not set(a.outputs).isdisjoint(b.inputs + b.outputs) for a, b in ((first, second), (second, first)))
 
 
 def assign_slots(

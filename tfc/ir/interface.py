@@ -27,6 +27,8 @@ MAX_SHOWN = 4
 HOST_MODULE = "tfc_host"
 # StableHLO gives the size of an axis as a 32-bit integer.
 MAX_AXIS_SIZE = 2**31 - 1
+# Cycles of work from which sharing it repays waking the worker threads.
+THREADED_WORK = 400_000
 
 
 class Failure(NamedTuple):

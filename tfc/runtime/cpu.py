@@ -74,6 +74,13 @@ _queues: dict[bool, CpuQueue] = {}
 _opened_by: int | None = None
 
 
+def release_memory() -> None:
+    """Give back the freed buffers that are kept for later calls on the CPU."""
+    with _lock:
+        for queue in _queues.values():
+            queue.trim()
+
+
 def cpu_queue(threaded: bool) -> CpuQueue:
     """Waking the worker threads takes tens of microseconds, so small work runs on the caller's thread."""
     global _opened_by

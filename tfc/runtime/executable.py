@@ -10,7 +10,15 @@ from typing import Any
 
 from tfc.ir import dims
 from tfc.ir.errors import ArtifactError, DeviceError, LimitError
-from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, MAX_SHOWN, REFLECTION_KEY, SHOWN_FUNCTION, Interface
+from tfc.ir.interface import (
+    FAILURE_PREFIX,
+    MAX_AXIS_SIZE,
+    MAX_SHOWN,
+    REFLECTION_KEY,
+    SHOWN_FUNCTION,
+    THREADED_WORK,
+    Interface,
+)
 from tfc.ir.lapack import LIBRARY
 from tfc.ir.ops.custom import HostFunction
 from tfc.ir.signature import match_arguments
@@ -21,9 +29,6 @@ from tfc.runtime.gpu import Resident, device_errors, status_error
 from tfc.runtime.host_calls import HostCalls
 from tfc.runtime.library import lapack_module
 from tfc.runtime.vm import Queue, instance, iree
-
-# Cycles of work from which sharing it repays waking the worker threads.
-_THREADED_WORK = 400_000
 
 
 class Executable:
@@ -88,7 +93,7 @@ class BoundCall:
         self._entry = entry
         self._sizes = sizes
         self.device = device
-        self._is_large = dims.is_nonnegative(dims.substitute(entry.interface.work, sizes) - _THREADED_WORK)
+        self._is_large = dims.is_nonnegative(dims.substitute(entry.interface.work, sizes) - THREADED_WORK)
         self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
         self._new_list, self._view_type = iree().VmVariantList, iree().HalBufferView
         self._connect()

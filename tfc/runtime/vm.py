@@ -46,7 +46,10 @@ class Queue:
 
     def expect_new_sizes(self) -> None:
         if next(self._new_sizes) % _NEW_SIZES_BETWEEN_TRIMS == 0:
-            self._allocator.trim()
+            self.trim()
+
+    def trim(self) -> None:
+        self._allocator.trim()
 
     def invoke(self, context: Any, *arguments: Any) -> None:
         context.invoke(*arguments)

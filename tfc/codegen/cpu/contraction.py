@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfc.codegen.cpu.kernel import CpuKernel
 from tfc.codegen.cpu.matrix_kernel import GROUP_FIELDS, GROUPS, HEADER, MAX_BLOCK, Tiling, matrix_kernel, tiling_for
-from tfc.codegen.cpu.memory import CpuKernel
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
 from tfc.codegen.target import Target

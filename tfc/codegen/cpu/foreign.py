@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.cpu.memory import CpuKernel, Pointer
+from tfc.codegen.cpu.kernel import CpuKernel
+from tfc.codegen.cpu.memory import Pointer
 from tfc.codegen.kernel.register import I32, I64, Register
 
 # IREE's worker threads have small stacks, and OpenBLAS keeps megabytes on its own. So the function gets a buffer for

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from tfc.codegen.cpu.foreign import STACK_BYTES, Argument, call_by_reference
-from tfc.codegen.cpu.memory import CpuKernel, Pointer, pointer_at, stack_array
+from tfc.codegen.cpu.kernel import CpuKernel
+from tfc.codegen.cpu.memory import Pointer, pointer_at, stack_array
 from tfc.codegen.kernel.arithmetic import maximum
 from tfc.codegen.kernel.numbers import Complex, choose, literal
 from tfc.codegen.kernel.register import BOOL, I32, I64, U8, Register, select

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from tfc.codegen.cpu.memory import CpuKernel, Pointer, first_lanes, workgroups_for
+from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
+from tfc.codegen.cpu.memory import Pointer, first_lanes
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
 from tfc.codegen.kernel.function import Launch

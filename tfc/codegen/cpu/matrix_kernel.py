@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.codegen.cpu.memory import CpuKernel, Pointer, first_lanes, pointer_at, stack_array
+from tfc.codegen.cpu.kernel import CpuKernel, call
+from tfc.codegen.cpu.memory import Pointer, first_lanes, pointer_at, stack_array
 from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
 from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Launch
@@ -61,7 +62,7 @@ def tiling_for(target: Target, dtype: np.dtype) -> Tiling:
 
 
 @cache
-def _offsets_function() -> str:
+def _offsets_function(name: str) -> str:
     """Fills three tables with the offsets of `count` indices from `start`, counting like an odometer."""
     code = Code()
     names = ("axes", "rank", "start", "count", "tables")
@@ -96,14 +97,13 @@ def _offsets_function() -> str:
             advance(axis, steps)
             digits[axis] += steps
             carry.value = select(wraps, axis + 1, rank)
-    return code.as_function(
-        f"private @offsets({', '.join(f'%{name}: i64' for name in names)}) attributes {{no_inline}}"
-    )
+    return code.as_function(f"private {name}({', '.join(f'%{each}: i64' for each in names)}) attributes {{no_inline}}")
 
 
 @dataclass
 class _Group:
     code: Code
+    offsets_function: str
     axes: Pointer
     rank: Register
     size: Register
@@ -118,7 +118,7 @@ class _Group:
         self.count = minimum(self.block, self.size - start)
         with self.code.when(self.count > 0):
             arguments = (self.axes.address(), self.rank, start, self.count, self.tables.address())
-            self.code.emit(f"func.call @offsets({', '.join(map(str, arguments))}) : (i64, i64, i64, i64, i64) -> ()")
+            call(self.code, self.offsets_function, arguments)
 
     def offsets(self, tensor: int) -> Pointer:
         return self.tables + tensor * _TABLE
@@ -151,10 +151,11 @@ class _MatrixKernel:
         local = code.local_memory(b_bytes + a_bytes + 8 * (12 * _TABLE + 2 * tiling.depth + MAX_BLOCK))
         self.packed_b, self.packed_a = local.cast(dtype), (local + b_bytes).cast(dtype)
         tables = (local + b_bytes + a_bytes).cast(I64)
-        groups = []
+        # IREE would take a function that two kernels of one loop share for a recursion.
+        groups, self.offsets_function = [], f"@offsets_{dtype}"
         for i in range(len(GROUPS)):
             first, *fields = (descriptor[len(HEADER) + len(GROUP_FIELDS) * i + j] for j in range(len(GROUP_FIELDS)))
-            groups.append(_Group(code, descriptor + first, *fields, tables + 3 * _TABLE * i))  # type: ignore[call-arg]
+            groups.append(_Group(code, self.offsets_function, descriptor + first, *fields, tables + 3 * _TABLE * i))  # type: ignore[call-arg]
         self.batch, self.m, self.n, self.k = groups
         self.packed_steps = tables + 12 * _TABLE
         self.is_dense_panel = self.packed_steps + 2 * tiling.depth
@@ -175,7 +176,7 @@ class _MatrixKernel:
                     a, b, c = (base + batch.offsets(t)[i] for t, base in enumerate((self.a, self.b, self.c)))
                     self._pack_b(b)
                     self._multiply_block(a, c, accumulates=depth > 0)
-        return code.finish(0, 0, {"offsets": _offsets_function()})
+        return code.finish(0, 0, {self.offsets_function: _offsets_function(self.offsets_function)})
 
     def _pack_b(self, b: Pointer) -> None:
         """Into panels of `columns`, each row of a panel as whole vectors, with complex parts apart."""

@@ -1,4 +1,4 @@
-"""CPU kernels and their access to memory, through plain pointers."""
+"""Access to memory in CPU kernels, through plain pointers."""
 
 from __future__ import annotations
 
@@ -8,26 +8,9 @@ from typing import Any
 import numpy as np
 
 from tfc.codegen.kernel.code import Code
-from tfc.codegen.kernel.function import Kernel, Launch
 from tfc.codegen.kernel.numbers import Complex, Number
 from tfc.codegen.kernel.register import BOOL, I32, I64, U8, Operand, Register, machine_type, select, unify
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer
-from tfc.ir import dims
-from tfc.ir.dims import Dim
 from tfc.ir.types import real_dtype
-
-_WORK_PER_GROUP = 1 << 16
-_MAX_WORKGROUPS = 256
-
-# The kernel is final: IREE has only to lower it to LLVM.
-_AS_WRITTEN = "translation_info = #iree_codegen.translation_info<pipeline = #iree_cpu.pipeline<Default>>"
-
-# IREE's runtime has its threads flush denormals to zero. Each kernel first restores IEEE 754's default mode.
-_KEEP_DENORMALS = {
-    "x86": ("ldmxcsr ($0)", 0x1F80),
-    "aarch64": ("ldr x9, [$0]; msr fpcr, x9", 0),
-}
 
 
 @dataclass(frozen=True)
@@ -134,44 +117,3 @@ def pointer_at(address: Register, dtype: np.dtype) -> Pointer:
 
 def stack_array(code: Code, dtype: np.dtype, count: int) -> Pointer:
     return Pointer(code, code.stack_slot("i64", -(-count * dtype.itemsize // 8)), dtype)
-
-
-class CpuKernel(Kernel):
-    def __init__(self, target: Target, inputs: list[Buffer], outputs: list[Buffer]) -> None:
-        super().__init__(target, inputs, outputs)
-        instructions, mode = _KEEP_DENORMALS[target.arch.partition("-")[0]]
-        word = stack_array(self, I64, 1)
-        word.store(self.integer(mode))
-        clobbers = "~{memory}" + (",~{x9}" if "x9" in instructions else "")
-        self.emit(f'llvm.inline_asm has_side_effects "{instructions}", "r,{clobbers}" {word.name} : (!llvm.ptr) -> ()')
-
-    def pointer(self, buffer: Buffer) -> Pointer:
-        start = self.assign("arith.constant 0 : index")
-        memory = self.assign(f"stream.binding.subspan {self.binding(buffer)}[{start}] : !stream.binding -> memref<i8>")
-        return self._opaque_pointer(memory, "memref<i8>", buffer.dtype)
-
-    def local_memory(self, size: int) -> Pointer:
-        """Bytes that belong to the worker thread, aligned to a cache line."""
-        type = f"memref<{size + 64}xi8, #iree_codegen.workgroup_local>"
-        start = self._opaque_pointer(self.assign(f"memref.alloc() : {type}"), type, U8)
-        return start + (-start.address() & 63)
-
-    def _opaque_pointer(self, memory: str, type: str, dtype: np.dtype) -> Pointer:
-        index = self.assign(f"memref.extract_aligned_pointer_as_index {memory} : {type} -> index")
-        address = self.assign(f"arith.index_cast {index} : index to i64")
-        # IREE tells LLVM that buffers are aligned to 64 bytes, and NumPy's are not. Behind an empty assembly
-        # statement LLVM knows nothing of the address, so arguments need no copy.
-        return Pointer(self, self.assign(f'llvm.inline_asm "", "=r,0" {address} : (i64) -> !llvm.ptr'), dtype)
-
-    def share_of(self, tasks: Register) -> tuple[Register, Register]:
-        """The range of `tasks` that falls to this workgroup."""
-        mine, count = self.workgroup(), self.workgroup("count")
-        return tasks * mine // count, tasks * (mine + 1) // count
-
-    def finish(self, workgroups: Dim, work: Dim, helpers: dict[str, str] | None = None) -> Launch:
-        return self.launch(_AS_WRITTEN, workgroups, work, helpers)
-
-
-def workgroups_for(work: Dim) -> Dim:
-    """Enough to balance any number of threads, and no more than pay for being handed out."""
-    return dims.minimum(work // _WORK_PER_GROUP + 1, _MAX_WORKGROUPS)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tfc.codegen.cpu.kernel import workgroups_for
 from tfc.codegen.cpu.loops import NestKernel
-from tfc.codegen.cpu.memory import workgroups_for
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import compute
 from tfc.codegen.kernel.function import Launch

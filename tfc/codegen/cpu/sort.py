@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tfc.codegen.cpu.memory import CpuKernel, Pointer, workgroups_for
+from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
+from tfc.codegen.cpu.memory import Pointer
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import minimum, sorts_before

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.register import I32, I64, U32, Register
@@ -20,6 +21,13 @@ GRID_WIDTH = 1 << 15
 _MAX_INLINED = 32
 
 
+class Routine(NamedTuple):
+    """On the CPU, the helper that does all the work of a kernel."""
+
+    name: str
+    local_bytes: int
+
+
 @dataclass(frozen=True)
 class Launch:
     """A kernel and what it is given. The buffers come first, inputs then outputs, and then the parameters."""
@@ -33,6 +41,11 @@ class Launch:
     work: Dim
     # Private functions that `source` calls, by name.
     helpers: dict[str, str] = field(default_factory=dict)
+    routine: Routine | None = None
+
+
+def split_words(size: Register, count: int) -> list[Register]:
+    return [(size >> 32 if high else size).astype(I32) for high in range(count)]
 
 
 class Kernel(Code):
@@ -45,14 +58,18 @@ class Kernel(Code):
         self.inputs = inputs
         self.outputs = outputs
         self._parameters: dict[Dim, list[str]] = {}
-        self._words = 0
+        self._bindings: dict[Buffer, str] = {}
+
+    @property
+    def words(self) -> list[str]:
+        return [word for words in self._parameters.values() for word in words]
 
     def binding(self, buffer: Buffer) -> str:
-        return f"%buffer{[*self.inputs, *self.outputs].index(buffer)}"
+        return self._bindings.setdefault(buffer, f"%buffer{len(self._bindings)}")
 
     def size(self, dim: Dim) -> Register:
         """A whole size is one parameter while there is room. After that it is built from its atoms."""
-        has_room = self._words < self.target.max_words // 3 or dim in self._parameters
+        has_room = len(self.words) < self.target.max_words // 3 or dim in self._parameters
         if isinstance(dim, int) and (abs(dim) <= _MAX_INLINED or not has_room):
             return self.integer(dim)
         if has_room or len(dims.terms(dim)) > 1:
@@ -76,9 +93,8 @@ class Kernel(Code):
         if dim not in self._parameters:
             atom = dims.as_atom(dim)
             is_narrow = abs(dim) <= MAX_AXIS_SIZE if isinstance(dim, int) else atom and atom.kind == "symbol"
-            self._parameters[dim] = [f"%size{self._words + i}" for i in range(1 if is_narrow else 2)]
-            self._words += len(self._parameters[dim])
-            if self._words > self.target.max_words:
+            self._parameters[dim] = [f"%size{len(self.words) + i}" for i in range(1 if is_narrow else 2)]
+            if len(self.words) > self.target.max_words:
                 raise LimitError("one op depends on too many symbolic sizes", "Make some of the sizes static.")
         *low, high = self._parameters[dim]
         value = Register(self, high, I32).astype(I64)
@@ -91,7 +107,7 @@ class Kernel(Code):
 
     def launch(self, attributes: str, workgroups: Dim, work: Dim, helpers: dict[str, str] | None = None) -> Launch:
         bindings = [f"{self.binding(buffer)}: !stream.binding" for buffer in (*self.inputs, *self.outputs)]
-        sizes = [f"%size{i}: i32" for i in range(self._words)]
+        sizes = [f"{word}: i32" for word in self.words]
         source = self.as_function(f"@KERNEL({', '.join(bindings + sizes)}) attributes {{{attributes}}}")
         parameters = [(dim, len(words)) for dim, words in self._parameters.items()]
         return Launch(source, workgroups, self.inputs, self.outputs, parameters, work, helpers or {})

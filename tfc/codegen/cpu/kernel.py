@@ -1,0 +1,100 @@
+"""A CPU kernel is a routine on plain addresses, which a dispatch enters, or another routine calls."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tfc.codegen.cpu.memory import Pointer, pointer_at, stack_array
+from tfc.codegen.kernel.code import Code
+from tfc.codegen.kernel.function import Kernel, Launch, Routine
+from tfc.codegen.kernel.register import I32, I64, U8, Register
+from tfc.codegen.views import Buffer
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+
+_WORK_PER_GROUP = 1 << 16
+_MAX_WORKGROUPS = 256
+
+# The kernel is final: IREE has only to lower it to LLVM.
+_AS_WRITTEN = "translation_info = #iree_codegen.translation_info<pipeline = #iree_cpu.pipeline<Default>>"
+
+# IREE's runtime has its threads flush denormals to zero. Each kernel first restores IEEE 754's default mode.
+_KEEP_DENORMALS = {
+    "x86": ("ldmxcsr ($0)", 0x1F80),
+    "aarch64": ("ldr x9, [$0]; msr fpcr, x9", 0),
+}
+
+
+def call(code: Code, name: str, arguments: Sequence[Register]) -> None:
+    names, types = (", ".join(side) for side in (map(str, arguments), (x.type for x in arguments)))
+    code.emit(f"func.call {name}({names}) : ({types}) -> ()")
+
+
+class CpuKernel(Kernel):
+    """The routine takes its workgroup, their number, its local memory, the address of each buffer, and the sizes."""
+
+    _local_bytes = 0
+
+    def address_of(self, buffer: Buffer) -> Register:
+        return Register(self, self.binding(buffer), I64)
+
+    def pointer(self, buffer: Buffer) -> Pointer:
+        return pointer_at(self.address_of(buffer), buffer.dtype)
+
+    def local_memory(self, size: int) -> Pointer:
+        """Bytes that belong to the worker thread, aligned to a cache line."""
+        self._local_bytes = max(self._local_bytes, size)
+        return pointer_at(Register(self, "%local", I64), U8)
+
+    def share_of(self, tasks: Register) -> tuple[Register, Register]:
+        """The range of `tasks` that falls to this workgroup."""
+        mine, count = Register(self, "%workgroup", I64), Register(self, "%workgroups", I64)
+        return tasks * mine // count, tasks * (mine + 1) // count
+
+    def finish(self, workgroups: Dim, work: Dim, helpers: Mapping[str, str] = {}) -> Launch:
+        addresses = ["%workgroup", "%workgroups", "%local", *map(self.binding, self.inputs + self.outputs)]
+        parameters = [f"{name}: i64" for name in addresses] + [f"{word}: i32" for word in self.words]
+        text = self.as_function(f"private @ROUTINE({', '.join(parameters)})")
+        routine = Routine(f"@routine_{hashlib.sha256(text.encode()).hexdigest()[:16]}", self._local_bytes)
+        helpers = {**helpers, routine.name: text.replace("@ROUTINE", routine.name, 1)}
+        entry = _Entry(self.target, self.inputs, self.outputs).write(self, routine)
+        return replace(entry.launch(_AS_WRITTEN, workgroups, work, helpers), routine=routine)
+
+
+class _Entry(Kernel):
+    def write(self, kernel: CpuKernel, routine: Routine) -> _Entry:
+        self._parameters = kernel._parameters
+        instructions, mode = _KEEP_DENORMALS[self.target.arch.partition("-")[0]]
+        word = stack_array(self, I64, 1)
+        word.store(self.integer(mode))
+        clobbers = "~{memory}" + (",~{x9}" if "x9" in instructions else "")
+        self.emit(f'llvm.inline_asm has_side_effects "{instructions}", "r,{clobbers}" {word.name} : (!llvm.ptr) -> ()')
+        group = [self.workgroup(), self.workgroup("count"), self._local_address(routine.local_bytes)]
+        addresses = list(map(self._bound_address, self.inputs + self.outputs))
+        call(self, routine.name, group + addresses + [Register(self, word, I32) for word in self.words])
+        return self
+
+    def _bound_address(self, buffer: Buffer) -> Register:
+        start = self.assign("arith.constant 0 : index")
+        memory = self.assign(f"stream.binding.subspan {self.binding(buffer)}[{start}] : !stream.binding -> memref<i8>")
+        return self._opaque_address(memory, "memref<i8>")
+
+    def _local_address(self, size: int) -> Register:
+        if not size:
+            return self.integer(0)
+        type = f"memref<{size + 64}xi8, #iree_codegen.workgroup_local>"
+        return self._opaque_address(self.assign(f"memref.alloc() : {type}"), type) + 63 & -64
+
+    def _opaque_address(self, memory: str, type: str) -> Register:
+        index = self.assign(f"memref.extract_aligned_pointer_as_index {memory} : {type} -> index")
+        address = self.assign(f"arith.index_cast {index} : index to i64")
+        # IREE tells LLVM that buffers are aligned to 64 bytes, and NumPy's are not. Behind an empty assembly
+        # statement LLVM knows nothing of the address, so arguments need no copy.
+        return self.define(f'llvm.inline_asm "", "=r,0" {address} : (i64) -> i64', I64)
+
+
+def workgroups_for(work: Dim) -> Dim:
+    """Enough to balance any number of threads, and no more than pay for being handed out."""
+    return dims.minimum(work // _WORK_PER_GROUP + 1, _MAX_WORKGROUPS)
