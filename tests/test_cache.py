@@ -1,6 +1,10 @@
 """The disk cache, and a compiler that misbehaves."""
 
+import errno
+import importlib.metadata
 import os
+import signal
+import stat
 import subprocess
 import sys
 
@@ -8,6 +12,7 @@ import pytest
 
 import tfc
 from tfc.codegen import cache, compiler
+from tfc.codegen.target import find_target
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +62,78 @@ def test_a_folder_that_cannot_be_written_costs_only_compiles(folder, compiles):
     use()
     use()
     assert len(compiles) == 2
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+def test_a_full_or_read_only_disk_still_serves_its_entries(folder, monkeypatch, code):
+    def refuse(*arguments, **options):
+        raise OSError(code, os.strerror(code))
+
+    cache.write("old", b"kept")
+    monkeypatch.setattr(os, "utime", refuse)
+    monkeypatch.setattr(os, "replace" if code == errno.ENOSPC else "open", refuse)
+    cache.write("new", b"lost")
+    assert (cache.read("old"), cache.read("new"), os.listdir(folder)) == (b"kept", None, ["old.module"])
+
+
+def test_a_kill_during_a_write_keeps_the_old_entry_and_its_draft_is_swept(folder):
+    cache.write("a", b"old")
+    script = (
+        "import resource, signal; from tfc.codegen import cache\n"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL)\n"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))\n"
+        "cache.write('a', bytes(1000))"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGXFSZ
+    (draft,) = folder.glob(".*")
+    assert (draft.stat().st_size, cache.read("a")) == (500, b"old")
+    cache.write("b", b"")
+    assert draft.exists(), "it could be that of a process which is still writing"
+    os.utime(draft, (0, 0))
+    cache.write("b", b"")
+    assert sorted(os.listdir(folder)) == ["a.module", "b.module"]
+
+
+def test_eight_processes_write_evict_and_clear_at_once(folder):
+    script = (
+        "import multiprocessing; from tfc.codegen import cache\n"
+        "cache.MAX_BYTES = 350_000\n"
+        "def work(step):\n"
+        "    key = str(step % 5)\n"
+        "    cache.write(key, key.encode() * 100_000) if step % 50 else cache.clear()\n"
+        "    assert cache.read(key) in (None, key.encode() * 100_000)\n"
+        "    return cache.read(key) is not None\n"
+        "with multiprocessing.get_context('fork').Pool(8) as pool:\n"
+        "    assert any(pool.map(work, range(400)))\n"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+    assert len(os.listdir(folder)) == len(cache.entries()) <= 3
+
+
+def test_entries_are_private_and_those_that_others_could_write_are_ignored(folder, monkeypatch):
+    cache.write("a", b"code")
+    (entry,) = folder.iterdir()
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, entry)] == [0o700, 0o600]
+    entry.chmod(0o666)
+    assert cache.read("a") is None
+    cache.write("a", b"code")
+    assert cache.read("a") == b"code"
+    monkeypatch.setattr(os, "geteuid", lambda: entry.stat().st_uid + 1)
+    assert cache.read("a") is None
+
+
+def test_the_key_holds_the_program_the_flags_the_processor_and_the_version(monkeypatch):
+    def compiled(text="a", arch="x86-64-v2"):
+        return compiler.compile_module(text, find_target("cpu", arch))[0]
+
+    numbers = iter(range(9))
+    monkeypatch.setattr(compiler, "_run_compiler", lambda text, flags: bytes([next(numbers)]))
+    assert [compiled(), compiled("b"), compiled(arch="x86-64-v3"), compiled()] == [0, 1, 2, 0]
+    monkeypatch.setattr(compiler, "_FLAGS", ())
+    assert compiled() == 3
+    monkeypatch.setattr(importlib.metadata, "version", lambda package: "0")
+    assert compiled() == 4
 
 
 def test_the_entry_used_longest_ago_is_evicted(folder, monkeypatch):

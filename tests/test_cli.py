@@ -203,6 +203,38 @@ def test_arrays_as_people_save_them(command, artifact):
     assert np.load("out.npy") == LOSS
 
 
+def test_unnamed_arrays_go_by_their_numbers(command):
+    Path("model.py").write_text("def digits(*xs):\n    return sum(x * 10**i for i, x in enumerate(xs))")
+    command("compile", "model.py:digits", *["--arg", "i64[]"] * 11)
+    # As a zip tool stores them, with arr_10 before arr_2.
+    np.savez("entrée.npz", **dict(sorted((f"arr_{i}", np.array(i % 9 + 1, ">i8")) for i in range(11))))
+    assert command("run", "model.vmfb", "entrée.npz") == ("21987654321\n", None)
+
+
+def test_names_from_user_code_stay_text(command):
+    name = '"} : () -> () // \\22 %0 {0} {x $(touch made) `touch made` \n --help é'
+    folder = Path(f"-{name.replace('/', '')}")
+    folder.mkdir()
+    (folder / "-o.py").write_text(
+        "import tfc\n"
+        f"def f(p):\n    return {{{name!r}: p[{name!r}][3]}}\n"
+        f"f.__name__ = {name!r}\n"
+        f"f.__code__ = f.__code__.replace(co_name={name!r})\n"
+        f"globals()[{name!r}] = tfc.jit(f, signature=({{{name!r}: 'f64[χ]'}},))\n",
+        encoding="utf-8",
+    )
+    assert not command("compile", "-o", "out.vmfb", "--", folder / "-o.py").error
+    loaded = tfc.load("out.vmfb")[name]
+    assert loaded({name: np.arange(4.0)})[name].item() == 3
+    with pytest.raises(IndexError) as caught:
+        loaded({name: np.arange(2.0)})
+    assert caught.value.where == (str(folder / "-o.py"), 3, name)
+    for target in ("cpu", "vulkan", "cuda"):
+        arch = "sm_80 --iree-hal-dump-executable-files-to=made"
+        assert "DeviceError" in command("compile", "--target", target, "--arch", arch, "--", folder / "-o.py").error
+    assert sorted(os.listdir()) == [folder.name, "out.vmfb"]
+
+
 def test_bad_array_files(command, artifact):
     np.save("w.npy", W)
     np.save("single.npy", X.astype("f4"))

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import os
+import stat
+import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
 
-from tfc.ir.files import write_atomically
+from tfc.ir.files import DRAFT_SUFFIX, write_atomically
 
 MAX_BYTES = 1 << 30
 _SUFFIX = ".module"
 _DIGEST_BYTES = 32
+# No write takes this long, so an older draft is that of a process that was killed.
+_DRAFT_SECONDS = 600
 
 
 def folder() -> Path:
@@ -28,10 +34,18 @@ def _seal(key: str, binary: bytes) -> bytes:
     return hashlib.sha256(key.encode() + binary).digest()
 
 
+def _is_private(status: os.stat_result) -> bool:
+    """An entry is native code, so one that another user could have written is never loaded."""
+    return os.name != "posix" or (status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
+
+
 def read(key: str) -> bytes | None:
     path = folder() / (key + _SUFFIX)
     try:
-        entry = path.read_bytes()
+        with path.open("rb") as file:
+            if not _is_private(os.fstat(file.fileno())):
+                return None
+            entry = file.read()
     except OSError:
         return None
     with contextlib.suppress(OSError):
@@ -43,22 +57,30 @@ def read(key: str) -> bytes | None:
 def write(key: str, binary: bytes) -> None:
     with contextlib.suppress(OSError):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(folder() / (key + _SUFFIX), _seal(key, binary) + binary)
-        total = 0
-        for path, status in sorted(entries(), key=lambda entry: -entry[1].st_mtime):
-            total += status.st_size
-            if total > MAX_BYTES:
-                path.unlink(missing_ok=True)
+        # First, since it may be these that have filled the disk.
+        _remove(path for path, status in _files(DRAFT_SUFFIX) if status.st_mtime < time.time() - _DRAFT_SECONDS)
+        write_atomically(folder() / (key + _SUFFIX), _seal(key, binary) + binary, mode=0o600)
+        newest_first = sorted(entries(), key=lambda entry: -entry[1].st_mtime)
+        totals = itertools.accumulate(status.st_size for _, status in newest_first)
+        _remove(path for (path, _), total in zip(newest_first, totals) if total > MAX_BYTES)
 
 
 def entries() -> list[tuple[Path, os.stat_result]]:
+    return _files(_SUFFIX)
+
+
+def clear() -> None:
+    _remove(path for path, _ in entries() + _files(DRAFT_SUFFIX))
+
+
+def _files(suffix: str) -> list[tuple[Path, os.stat_result]]:
     found = []
-    for path in folder().glob("*" + _SUFFIX):
-        with contextlib.suppress(FileNotFoundError):  # Another process may evict it first.
+    for path in folder().glob("*" + suffix):
+        with contextlib.suppress(FileNotFoundError):  # Another process may remove it first.
             found.append((path, path.stat()))
     return found
 
 
-def clear() -> None:
-    for path, _ in entries():
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
         path.unlink(missing_ok=True)

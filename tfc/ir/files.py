@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import uuid
+from functools import partial
 from pathlib import Path
 
+# Only a process that is killed while it writes leaves a file with this suffix.
+DRAFT_SUFFIX = ".tfc-draft"
 
-def write_atomically(path: Path, data: bytes) -> None:
-    path = path.resolve() if path.is_file() else path  # Through a symbolic link, not over it.
-    if path.exists() and not path.is_file():
-        path.write_bytes(data)  # A pipe or a device cannot be replaced.
-        return
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}{DRAFT_SUFFIX}")
     try:
-        draft.write_bytes(data)
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
+            file.write(data)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

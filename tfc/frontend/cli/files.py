@@ -24,6 +24,9 @@ def write_output(path: Path | None, data: bytes, source: Path | None = None) -> 
     try:
         if source is not None and path.exists() and path.samefile(source):
             raise ArtifactError(f"the output would overwrite {source}", "Name another file with -o.")
-        write_atomically(path, data)
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # A pipe or a device cannot be replaced.
+        else:
+            write_atomically(path.resolve() if path.exists() else path, data)  # Through a symbolic link, not over it.
     except OSError as error:
         raise ArtifactError(f"cannot write {path}: {error.strerror}") from None

@@ -74,7 +74,9 @@ def _read(path: Path) -> list[tuple[str | None, np.ndarray]]:
             members = dict(content)
         if stray := [key for key, member in members.items() if not isinstance(member, np.ndarray)]:
             raise ValueError(f"its member {stray[0]!r} is no array")
-        return [(None if key.removeprefix("arr_").isdecimal() else key, array) for key, array in members.items()]
+        numbers = {key: int(digits) for key in members if (digits := key.removeprefix("arr_")).isdecimal()}
+        keys = sorted(members, key=lambda key: numbers.get(key, 0))
+        return [(None if key in numbers else key, members[key]) for key in keys]
     except OSError as error:
         raise ArtifactError(f"cannot read {path}: {error.strerror or error}") from None
     except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
