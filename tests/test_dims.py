@@ -1,11 +1,13 @@
 """Symbolic sizes against Python's integers, and the reading of signatures."""
 
+import contextlib
 import itertools
 import operator
 import pickle
 
 import pytest
-from hypothesis import given, settings
+from fuzzing import fuzzed
+from hypothesis import given
 from hypothesis import strategies as st
 
 import tfc
@@ -28,7 +30,7 @@ ON_INTS = {
 ON_DIMS = ON_INTS | {"min": dims.minimum, "max": dims.maximum}
 COMPARISONS = {"eq": operator.eq, "ne": operator.ne, "le": operator.le}
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+seeded = fuzzed(300)
 trees = st.recursive(
     st.sampled_from(["n", "m", "n", "m", -3, -1, 1, 2, 3, 4]),
     lambda inner: st.tuples(st.sampled_from(list(ON_INTS)), inner, inner),
@@ -158,12 +160,47 @@ def test_an_entry_past_a_limit_is_refused(sizes):
         parse_spec(f"f64[{sizes}]")
 
 
+spaces = st.sampled_from(["", "", " ", "\t", "\n"])
+texts = st.recursive(
+    st.sampled_from(["n", "m", "χ", "0", "1", "2", "7", "1_0", str(2**62)]),
+    lambda inner: st.one_of(
+        st.tuples(inner, spaces, st.sampled_from(["+", "-", "*", "//", "%"]), spaces, inner).map("".join),
+        st.builds("{}({})".format, st.sampled_from(["", "-"]), inner),
+        st.builds(
+            "{}({})".format, st.sampled_from(["min", "max"]), st.lists(inner, min_size=2, max_size=3).map(",".join)
+        ),
+    ),
+    max_leaves=8,
+)
+
+
 @seeded
-@given(st.text("nm012+-*/%(),[] #.", max_size=10))
-def test_any_text_is_read_or_refused(sizes):
+@given(texts)
+def test_a_size_means_what_python_makes_of_its_text(text):
+    values = {}
+    for a, b in itertools.product([0, 1, 3, 12], repeat=2):
+        with contextlib.suppress(ZeroDivisionError):
+            values[a, b] = eval(f"({text})", {"n": a, "m": b, "χ": 5})
     try:
-        spec = parse_spec(f"f64[{sizes}]")
-    except tfc.SignatureError as error:
+        size = parse_dim(text)
+    except tfc.LimitError:
+        assert str(2**62) in text
+    except tfc.SignatureError:
+        assert not values
+    else:
+        assert {(a, b): dims.substitute(size, {"n": a, "m": b, "χ": 5}) for a, b in values} == values
+        assert parse_dim(str(size)) == size
+
+
+@seeded
+@given(st.sampled_from(["f64", "c128 ", "bool", ""]), st.lists(texts, max_size=3), st.data())
+def test_a_damaged_entry_is_read_or_refused(dtype, sizes, data):
+    text = f"{dtype}[{', '.join(sizes)}]"
+    start = data.draw(st.integers(0, len(text)))
+    stray = data.draw(st.text("nm012+-*/%(),[] #.'\\:=", max_size=4) | st.text(max_size=2))
+    try:
+        spec = parse_spec(text[:start] + stray + text[start + data.draw(st.integers(0, 2)) :])
+    except (tfc.SignatureError, tfc.LimitError) as error:
         assert error.hint
     else:
         assert parse_spec(str(spec)) == spec

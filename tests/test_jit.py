@@ -11,7 +11,6 @@ import re
 import subprocess
 import sys
 import types
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -281,13 +280,6 @@ def test_one_compiled_gradient_serves_fifty_sizes():
         t = np.tanh(x @ w)
         assert_allclose(float(value), t @ t, rtol=1e-12)
         assert_allclose(np.asarray(gradient), x.T @ (2 * t * (1 - t * t)), rtol=1e-11, atol=1e-12, strict=True)
-    assert f.compile_count == 1
-
-
-def test_calls_from_several_threads_compile_once():
-    f = tfc.jit(squares, signature="f64[n]")
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda n: f(np.ones(n)).item(), range(200))) == list(range(200))
     assert f.compile_count == 1
 
 

@@ -26,6 +26,7 @@ from numpy import (
 from tfc import fft, linalg, special
 from tfc.frontend import indexing as _indexing
 from tfc.frontend import operators as _operators
+from tfc.frontend import shutdown as _shutdown
 from tfc.frontend.array import Array, TracedTensor, Variable
 from tfc.frontend.artifact import Artifact, load
 from tfc.frontend.branches import checkpoint, cond, switch

@@ -62,15 +62,31 @@ def compiler_path() -> str:
     return importlib.import_module("iree.compiler.tools.binaries").find_tool("iree-compile")
 
 
+def _run_to_its_end(command: list[str], text: str, timeout: float) -> subprocess.CompletedProcess[bytes]:
+    """Unlike `subprocess.run`, this leaves no zombie after Ctrl-C."""
+    # A pipe would never close if another thread forked meanwhile: the child would hold its end.
+    with tempfile.TemporaryFile() as source:
+        source.write(text.encode())
+        source.seek(0)
+        with subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            try:
+                output, errors = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+                process.wait()
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
 def _run_compiler(text: str, flags: Sequence[str]) -> bytes:
     timeout = _timeout()
     try:
-        run = subprocess.run([compiler_path(), "-", *flags], input=text.encode(), capture_output=True, timeout=timeout)
+        run = _run_to_its_end([compiler_path(), "-", *flags], text, timeout)
     except subprocess.TimeoutExpired:
         hint = "Split the function, or raise TFC_COMPILE_TIMEOUT."
         raise CompileError(f"IREE's compiler did not finish in {timeout:g} s", hint) from None
     except OSError as error:
-        raise CompileError(f"IREE's compiler did not start: {error}", "Reinstall iree-base-compiler.") from None
+        hint = "Check that the folder for temporary files (TMPDIR) has room, or reinstall iree-base-compiler."
+        raise CompileError(f"IREE's compiler did not start: {error}", hint) from None
     if run.returncode == 0 and run.stdout:
         return run.stdout
     outcome = f"crashed ({signal.strsignal(-run.returncode)})" if run.returncode < 0 else "failed"

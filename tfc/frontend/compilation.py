@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from tfc.codegen.compiler import compile_kernels, compile_module
@@ -15,6 +14,7 @@ from tfc.codegen.target import Target, check_kind, find_target
 from tfc.ir import ops
 from tfc.ir.builder import copy_function
 from tfc.ir.errors import ArgumentError, CompileError, DeviceError
+from tfc.ir.locks import cached_property
 from tfc.ir.module import Function, Module
 from tfc.ir.ops.custom import HostFunction
 from tfc.passes.pipeline import OPTIMIZE, run_passes

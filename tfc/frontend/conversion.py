@@ -15,8 +15,8 @@ from tfc.frontend.bind import bind, bind_many
 from tfc.frontend.dispatch import FUNCTIONS, Operators, numpy_function
 from tfc.frontend.sizes import SizeCondition, SymbolicSize
 from tfc.ir import ops
-from tfc.ir.errors import DTypeError, Error, RangeError, ShapeError
-from tfc.ir.types import DTYPE_NAMES, INT64
+from tfc.ir.errors import DTypeError, Error, LimitError, RangeError, ShapeError
+from tfc.ir.types import DTYPE_NAMES, INT64, MAX_RANK
 
 ArrayLike: TypeAlias = Any
 DTypeLike: TypeAlias = Any
@@ -56,8 +56,12 @@ def borrow(x: Any) -> np.ndarray:
     return array if array.dtype in DTYPE_NAMES else array.astype(as_dtype(array.dtype))
 
 
-def _holds_arrays(x: Any) -> bool:
-    return isinstance(x, Operators) or (isinstance(x, list | tuple) and any(map(_holds_arrays, x)))
+def _holds_arrays(x: Any, depth: int = 0) -> bool:
+    if not isinstance(x, list | tuple):
+        return isinstance(x, Operators)
+    if depth == MAX_RANK:
+        raise LimitError(f"a list nests more than {MAX_RANK} deep, and an array has at most as many axes")
+    return any(_holds_arrays(item, depth + 1) for item in x)
 
 
 def as_operand(x: ArrayLike) -> Operand:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import Any
 
 from tfc.frontend.array import Array, TracedTensor
@@ -20,6 +19,7 @@ from tfc.frontend.transform_cache import TransformCache
 from tfc.ir import ops
 from tfc.ir.builder import Builder, copy_function, replay
 from tfc.ir.errors import ArgumentError, DTypeError, InactiveError, NotALeafError
+from tfc.ir.locks import cached_property
 from tfc.ir.module import Function, Module
 from tfc.ir.ops.control import shapes_of
 from tfc.ir.signature import solve

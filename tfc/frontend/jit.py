@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import sys
-import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -27,6 +26,7 @@ from tfc.frontend.trace import current_trace, guard
 from tfc.frontend.traced import name_of
 from tfc.ir import ops
 from tfc.ir.errors import ArgumentError, DTypeError, SignatureError
+from tfc.ir.locks import new_lock
 from tfc.ir.module import Function
 from tfc.ir.ops.calls import all_sizes
 from tfc.ir.signature import Spec, check_form, describe_mismatch, solve
@@ -87,7 +87,7 @@ class Jitted(KeyedByIdentity):
         self._families: dict[Hashable, Family] = {}
         self._remembered: dict[Hashable, tuple[Specialization, BoundCall]] = {}
         self._shortcuts: dict[Hashable, Shortcut] = {}
-        self._lock = threading.RLock()
+        self._lock = new_lock(reentrant=True)
 
     def __repr__(self) -> str:
         return f"<jitted {name_of(self.function)}>"

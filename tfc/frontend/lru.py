@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
 from tfc.ir.errors import ArgumentError
+from tfc.ir.locks import new_lock
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class BoundedCache(Generic[T]):
     """The entry that was used longest ago goes first."""
 
     def __init__(self, limits: CacheLimits, size_of: Callable[[T], int] = lambda value: 0) -> None:
-        self._size_of, self._lock = size_of, threading.Lock()
+        self._size_of, self._lock = size_of, new_lock()
         self._entries: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
         self._bytes = self._hits = self._misses = 0
         self.set_limits(limits)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,6 +11,7 @@ from tfc.frontend.compilation import Compilation
 from tfc.frontend.rule_sets import RuleSet, active_rules, using
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
+from tfc.ir.locks import new_lock
 from tfc.ir.module import Function, Module, full
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.symbols import bound_in
@@ -66,7 +66,7 @@ class Program:
         # Users' rules are traced in the compile, which may come after their context has been left.
         self._rules = active_rules()
         self._derived: dict[tuple[ops.Op, Axes, RuleSet | None], Program] = {}
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def entry_point(self) -> EntryPoint:
         with self._lock:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import optree
 
+from tfc.ir.errors import LimitError
+from tfc.ir.locks import new_lock
+
 _NAMESPACE = "tfc"
-_registering = threading.Lock()
+_registering = new_lock()
 # Whether each class that has been seen as a leaf really is one.
 _is_leaf_type: dict[type, bool] = {}
 
@@ -37,14 +39,17 @@ def _register_dataclass(cls: type) -> None:
     )
 
 
-def flatten_known(tree: Any) -> tuple[list[Any], Structure]:
+def flatten_known(tree: Any, none_is_leaf: bool = False) -> tuple[list[Any], Structure]:
     """As `flatten`, but a dataclass that has not been seen yet is a leaf."""
-    return optree.tree_flatten(tree, namespace=_NAMESPACE)
+    try:
+        return optree.tree_flatten(tree, none_is_leaf=none_is_leaf, namespace=_NAMESPACE)
+    except RecursionError:
+        raise LimitError("a container holds itself, or is nested too deeply", "Keep the arrays in a list.") from None
 
 
 def flatten(tree: Any, none_is_leaf: bool = False) -> tuple[list[Any], Structure]:
     """A dataclass becomes a node when it is first seen."""
-    leaves, structure = optree.tree_flatten(tree, none_is_leaf=none_is_leaf, namespace=_NAMESPACE)
+    leaves, structure = flatten_known(tree, none_is_leaf)
     for leaf in leaves:
         if not _is_leaf_type.get(cls := type(leaf)):
             with _registering:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from tfc.ir.errors import ArgumentError, DTypeError, DuplicateRuleError, MalformedFamilyIdError
+from tfc.ir.locks import new_lock
 
 Rule = Callable[..., Any]
 ROLES = ("linearize", "transpose", "vjp")
@@ -33,7 +33,7 @@ class RuleSet:
 
     def __init__(self, *others: RuleSet) -> None:
         self._rules: dict[tuple[str, str], Rule] = {}
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         for other in others:
             self.merge(other)
 

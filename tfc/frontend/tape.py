@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -17,9 +16,10 @@ from tfc.frontend.subgraph import Subgraph
 from tfc.frontend.tangents import as_seed
 from tfc.ir import ops
 from tfc.ir.errors import InactiveError, IntegerGradError, NonScalarGradError
+from tfc.ir.locks import new_lock
 from tfc.ir.types import is_inexact
 
-_accumulating = threading.Lock()
+_accumulating = new_lock()
 
 
 def new_variable(tape: Tape, data: Any, dtype: Any) -> Variable:

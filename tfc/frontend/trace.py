@@ -13,10 +13,13 @@ from tfc.frontend.recording import LazyGraph, recording
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
 from tfc.ir.dims import Dim
-from tfc.ir.errors import Error, ShapeError, TracerError
+from tfc.ir.errors import Error, LimitError, ShapeError, TracerError
 from tfc.ir.module import Module, Value
 from tfc.ir.relations import Relation, equal
 from tfc.ir.source import user_line
+
+MAX_NESTING = 64
+_NESTING_HINT = "Write a recursion as a loop: both sides of a tfc.cond are traced, so it never ends one."
 
 
 @dataclass(eq=False)
@@ -50,6 +53,9 @@ class Trace:
     def __init__(self, name: str, is_staged: bool, scope: SizeScope | None = None) -> None:
         self.name = name
         self.parent = current_trace()
+        self.depth: int = self.parent.depth + 1 if self.parent else 1
+        if self.depth > MAX_NESTING:
+            raise LimitError(f"transforms, loops and branches nest more than {MAX_NESTING} deep", _NESTING_HINT)
         self.is_staged: bool = is_staged or (self.parent is not None and self.parent.is_staged)
         # Only `jit` brings a scope of its own. Other Python runs again on each call.
         self.runs_once: bool = scope is not None or (self.parent is not None and self.parent.runs_once)
@@ -71,6 +77,8 @@ class Trace:
         try:
             with recording(True):  # A `no_grad` around the trace acts on its results, not on its ops.
                 yield self
+        except RecursionError as error:
+            raise LimitError(f"{self.name} nests its calls deeper than Python allows", _NESTING_HINT) from error
         finally:
             _current.reset(token)
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from functools import cached_property
 
 from tfc.frontend.lru import BoundedCache, CacheLimits
 from tfc.frontend.program import wrap_request
 from tfc.frontend.rule_sets import RuleSet, using
 from tfc.frontend.traced import EagerFunction
 from tfc.ir import ops
+from tfc.ir.locks import cached_property
 from tfc.ir.module import Function
 from tfc.ir.types import Axes
 from tfc.passes.ad.activity import active_values

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import importlib
 import sys
-import threading
 import types
 from functools import cache
 from typing import Any
 
-_lock = threading.Lock()
+from tfc.ir.locks import new_lock
+
+_lock = new_lock()
 
 
 @cache

@@ -7,6 +7,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache, reduce
+from itertools import accumulate
 from typing import Any
 
 from tfc.ir import dims, relations
@@ -42,18 +43,32 @@ _FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
 _RELATIONS = {"eq": relations.equal, "ne": relations.unequal, "le": relations.at_most}
 
 
+def _fitting(size: Dim) -> Dim:
+    if any(abs(coefficient) >= 2**63 for _, coefficient in dims.terms(size)):
+        raise LimitError("a size must fit in 64 bits", _HINT)
+    return size
+
+
 def _size(node: ast.expr) -> Dim:
+    # A long sum leans to the left, deeper than Python can recurse.
+    steps = []
+    while isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+        steps.append((_OPERATORS[type(node.op)], node.right))
+        node = node.left
+    size = _fitting(_operand(node))
+    for function, right in reversed(steps):
+        size = _fitting(function(size, _size(right)))
+    return size
+
+
+def _operand(node: ast.expr) -> Dim:
     match node:
         case ast.Constant(value=int(value)) if not isinstance(value, bool):
-            if value >= 2**63:
-                raise LimitError("a size must fit in 64 bits", _HINT)
             return value
         case ast.Name(id=name):
             return dims.symbol(name)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_size(operand)
-        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-            return _OPERATORS[type(op)](_size(left), _size(right))
         case ast.Call(func=ast.Name(id=name), args=[_, _, *_] as args, keywords=[]) if name in _FUNCTIONS:
             return reduce(_FUNCTIONS[name], map(_size, args))
     raise SignatureError(f"{ast.unparse(node)!r} is not a size", _HINT)
@@ -63,7 +78,8 @@ def _size(node: ast.expr) -> Dim:
 def parse_shape(text: str) -> Shape:
     """Sizes separated by commas, as in `n, 2*m + 1`."""
     try:
-        if len(text) > dims.MAX_TEXT:
+        brackets = accumulate((character == "(") - (character == ")") for character in text)
+        if len(text) > dims.MAX_TEXT or max(brackets, default=0) > 2 * dims.MAX_DEPTH:
             raise RecursionError
         match ast.parse(f"[{text}]", mode="eval").body:
             case ast.List(elts=sizes) if "#" not in text:

@@ -11,13 +11,18 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from tfc.ir.errors import LimitError
+from tfc.ir.locks import cached_property
 
 MAX_TERMS = 1000
+MAX_DEGREE = 128
+MAX_DEPTH = 64
 MAX_TEXT = 100_000
+# Pairs of terms in one product. Past this, multiplying out is slow and the result has too many terms anyway.
+_MAX_PAIRS = 16 * MAX_TERMS
 _PROOF_DEPTH = 6
 
 Dim: TypeAlias = "int | DimExpr"
@@ -32,6 +37,11 @@ class Atom:
     text: str
     kind: Literal["symbol", "floordiv", "positive_part", "broadcast"] = field(compare=False)
     operands: tuple[Dim, ...] = field(default=(), compare=False)
+
+    @cached_property
+    def depth(self) -> int:
+        inner = (atom.depth + 1 for operand in self.operands for monomial, _ in terms(operand) for atom in monomial)
+        return max(inner, default=0)
 
 
 class DimExpr:
@@ -59,6 +69,8 @@ class DimExpr:
         return from_terms(total.items())
 
     def __mul__(self, other: Dim) -> Dim:
+        if len(self.terms) * len(terms(other)) > _MAX_PAIRS:
+            raise _too_large(f"multiplies out to more than {MAX_TERMS} terms")
         product: Counter[Monomial] = Counter()
         for left, a in self.terms:
             for right, b in terms(other):
@@ -124,18 +136,26 @@ def terms(dim: Dim) -> tuple[tuple[Monomial, int], ...]:
     return (((), dim),) if dim else ()
 
 
+def _too_large(how: str) -> LimitError:
+    return LimitError(f"a size {how}", "Use fewer symbolic sizes, or compute the number as an array.")
+
+
 def from_terms(pairs: Iterable[tuple[Monomial, int]]) -> Dim:
     kept = sorted((pair for pair in pairs if pair[1]), key=lambda pair: (-len(pair[0]), pair[0]))
     if len(kept) > MAX_TERMS:
-        raise LimitError(f"a size has more than {MAX_TERMS} terms", "Use fewer symbolic sizes.")
+        raise _too_large(f"has more than {MAX_TERMS} terms")
     if not kept or not kept[0][0]:
         return kept[0][1] if kept else 0
+    if len(kept[0][0]) > MAX_DEGREE:
+        raise _too_large(f"is a product of more than {MAX_DEGREE} symbolic sizes")
     return DimExpr(tuple(kept))
 
 
 def of_atom(atom: Atom) -> DimExpr:
     if len(atom.text) > MAX_TEXT:
-        raise LimitError(f"a size takes over {MAX_TEXT} characters to write", "Use fewer symbolic sizes.")
+        raise _too_large(f"takes over {MAX_TEXT} characters to write")
+    if atom.operands and atom.depth > MAX_DEPTH:
+        raise _too_large(f"nests //, %, min and max more than {MAX_DEPTH} deep")
     return DimExpr((((atom,), 1),))
 
 

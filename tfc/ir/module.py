@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from numbers import Number
 from typing import Any
 
@@ -14,6 +13,7 @@ from tfc.ir import bindings as mlir
 from tfc.ir import ops
 from tfc.ir.encoding import CODECS, decode_location, decode_type, encode_location
 from tfc.ir.errors import IRError
+from tfc.ir.locks import cached_property
 from tfc.ir.source import SourceLine
 from tfc.ir.types import TensorType
 

@@ -6,13 +6,13 @@ import ctypes
 import itertools
 import os
 import platform
-import threading
 from typing import Any
 
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__ as _features
 
 from tfc.ir.errors import ArgumentError
+from tfc.ir.locks import in_forked_child, new_lock
 from tfc.runtime.vm import Queue, element_type, iree
 
 _WORKER_MEMORY = 1 << 20
@@ -69,7 +69,7 @@ class CpuQueue(Queue):
         return self._view(buffer, array.shape, element_type(array.dtype))
 
 
-_lock = threading.Lock()
+_lock = new_lock()
 _queues: dict[bool, CpuQueue] = {}
 _opened_by: int | None = None
 
@@ -79,6 +79,12 @@ def release_memory() -> None:
     with _lock:
         for queue in _queues.values():
             queue.trim()
+
+
+@in_forked_child
+def _start_afresh() -> None:
+    """Another thread of the parent may have been in the middle of a call."""
+    _queues.clear()
 
 
 def cpu_queue(threaded: bool) -> CpuQueue:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tfc.ir.errors import DeviceError
+from tfc.ir.locks import new_lock
 from tfc.runtime import vulkan
 from tfc.runtime.cpu import supported_archs
 from tfc.runtime.gpu import GpuQueue
@@ -23,7 +23,7 @@ HINTS = {
     "cuda": "CUDA needs an NVIDIA GPU and its driver.",
 }
 _TYPE_NAMES = {"f64": "float64", "f16": "float16", "i64": "int64", "i16": "int16", "i8": "int8 and bool"}
-_opening = threading.Lock()
+_opening = new_lock()
 
 
 class Requirements(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from tfc.ir.interface import (
     Interface,
 )
 from tfc.ir.lapack import LIBRARY
+from tfc.ir.locks import new_lock
 from tfc.ir.ops.custom import HostFunction
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
@@ -40,7 +40,7 @@ class Executable:
             raise ArtifactError(f"this is not a module that IREE can load: {error}", "Compile it again.") from None
         self._contexts: dict[Queue, Any] = {}
         # A VM context is not safe to share, so calls from several threads take turns.
-        self.lock = threading.Lock()
+        self.lock = new_lock()
         self.functions: dict[str, EntryPoint] = {}
         for name in self.module.function_names:
             function = self.module.lookup_function(name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.ir.errors import AllocationError, DeviceError
+from tfc.ir.locks import new_lock
 from tfc.runtime.vm import Queue, element_type, iree
 
 
@@ -42,7 +42,7 @@ class GpuQueue(Queue):
         with device_errors("start"):
             super().__init__(driver, device_id)
         self.process = os.getpid()
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._while_waiting = while_waiting
 
     def invoke(self, context: Any, *arguments: Any) -> None:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import itertools
+import weakref
 from functools import cache
 from typing import Any
 
 import numpy as np
+
+from tfc.ir.locks import in_forked_child
 
 # Freed buffers are kept for the next call, which saves the page faults: at most 1024 of them, and 2 GiB.
 _ALLOCATOR = "caching:device_local=*;2gib;1024"
@@ -17,7 +21,10 @@ _NEW_SIZES_BETWEEN_TRIMS = 16
 
 @cache
 def iree() -> Any:
-    return importlib.import_module("iree.runtime")
+    runtime = importlib.import_module("iree.runtime")
+    # It calls whatever is alive at exit a leak, and a daemon thread or `gc.freeze` keeps everything alive.
+    runtime._binding.disable_leak_checker()
+    return runtime
 
 
 @cache
@@ -29,6 +36,16 @@ def instance() -> Any:
 def element_type(dtype: np.dtype) -> int:
     kind = {"b": "BOOL", "i": "INT", "u": "INT", "f": "FLOAT", "c": "COMPLEX"}[dtype.kind]
     return int(getattr(iree().HalElementType, f"{kind}_{8 * dtype.itemsize}"))
+
+
+_open_queues: weakref.WeakSet[Queue] = weakref.WeakSet()
+
+
+@in_forked_child
+def _never_close_queues() -> None:
+    """Closing one, even at exit, would wait for threads that only the parent has."""
+    for queue in _open_queues:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(queue))
 
 
 class Queue:
@@ -43,6 +60,7 @@ class Queue:
         self._allocator = self.handle.allocator
         self._view = iree().HalBufferView
         self._new_sizes = itertools.count(1)
+        _open_queues.add(self)
 
     def expect_new_sizes(self) -> None:
         if next(self._new_sizes) % _NEW_SIZES_BETWEEN_TRIMS == 0:

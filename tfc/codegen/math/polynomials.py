@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 
 from tfc.codegen.kernel.register import Register, multiply_add
 from tfc.codegen.math.floats import constant
+from tfc.ir.locks import cached_property
 
 # Every series here has converged far below its approximation error by twice the degree plus this.
 _EXTRA_TERMS = 8

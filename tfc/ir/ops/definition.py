@@ -11,9 +11,9 @@ from typing import Any, Protocol, TypeVar
 
 from tfc.ir import dims
 from tfc.ir.dims import Dim
-from tfc.ir.errors import DTypeError, Error, ShapeError
+from tfc.ir.errors import DTypeError, Error, LimitError, ShapeError
 from tfc.ir.relations import Relation
-from tfc.ir.types import Axes, TensorType
+from tfc.ir.types import MAX_RANK, Axes, TensorType
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -94,7 +94,10 @@ class Op:
         except Error as error:
             error.message = f"{self.name}: {error.message}"
             raise
-        return result if self.has_result_list else [result]
+        results = result if self.has_result_list else [result]
+        if (rank := max((type.rank for type in results), default=0)) > MAX_RANK:
+            raise LimitError(f"an array would have {rank} axes, and the limit is {MAX_RANK}", "Merge some axes.")
+        return results
 
     def sizes_in(self, attributes: Mapping[str, Any]) -> list[Dim]:
         sizes: list[Dim] = []

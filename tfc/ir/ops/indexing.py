@@ -105,13 +105,14 @@ class Addressing(NamedTuple):
         """NumPy's index of every element, and whether its window fits: windows' positions first, then their axes."""
         vectors = np.moveaxis(indices, self.vector_axis, 0) if self.vector_axis < indices.ndim else indices[None]
         spanned, positions = self.spanned_axes(len(operand)), self.position_axes(indices.ndim)
-        grid = np.indices([*vectors.shape[1:], *(slice_sizes[axis] for axis in spanned)], sparse=True)
+        extents = [*vectors.shape[1:], *(slice_sizes[axis] for axis in spanned)]
+        grid = np.indices(extents, sparse=True)
         index: list[Any] = [0] * len(operand)
         for axis, counter in zip(spanned, grid[len(positions) :]):
             index[axis] = counter
         for axis, partner in zip(self.operand_batch, self.indices_batch):
             index[axis] = grid[positions.index(partner)]
-        fits = np.ones(np.broadcast_shapes(*(counter.shape for counter in grid)), bool)
+        fits = np.ones(extents, bool)
         for axis, starts, last in zip(self.start_axes, vectors, self.last_starts(operand, slice_sizes)):
             starts = starts.reshape(starts.shape + (1,) * len(spanned))
             index[axis] = index[axis] + np.clip(starts, 0, dims.estimate(last))
