@@ -52,7 +52,7 @@ class _Scoped(Operators):
 class SymbolicSize(_Scoped):
     """An entry of `x.shape` that is known only at run time. With a float or an array it acts as a scalar."""
 
-    def __init__(self, expression: DimExpr, is_numpy: bool = False) -> None:
+    def __init__(self, expression: Dim, is_numpy: bool = False) -> None:
         super().__init__()
         self._expression = expression
         # Once it has met a NumPy integer, it promotes as an int64 and not as an int.
@@ -60,15 +60,18 @@ class SymbolicSize(_Scoped):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """As in `np.prod(x.shape)`. Under a signature NumPy gets an object, which it multiplies as Python would."""
-        if dtype is None and not self.expression.symbols <= symbolic_trace().scope.example.keys():
+        if dtype is None and any(
+            name not in symbolic_trace().scope.example for name in dims.symbols([self.expression])
+        ):
             dtype = object
         result = np.empty((), INT64 if dtype is None else dtype)
         result.fill(self if result.dtype == object else self.__index__())
         return result
 
     @property
-    def expression(self) -> DimExpr:
-        self._check_scope()
+    def expression(self) -> Dim:
+        if not isinstance(self._expression, int):
+            self._check_scope()
         return self._expression
 
     def __repr__(self) -> str:
@@ -81,7 +84,9 @@ class SymbolicSize(_Scoped):
         return float(self.__index__())
 
     def __hash__(self) -> int:
-        return hash(self.__index__())
+        # A key can outlive the trace in a library's cache, so from here on this size is its value.
+        self._expression = self.__index__()
+        return hash(self._expression)
 
     def __format__(self, spec: str) -> str:
         return format(self.__index__(), spec) if spec else repr(self)
