@@ -17,7 +17,6 @@ import tfc
 
 # The best energy per site of one symmetric tensor at D = 2, from github.com/jurajHasik/j1j2_ipeps_states.
 PUBLISHED_ENERGIES = {2: -0.66023109}
-SIGNATURE = ("f64[2, D, D, D, D]", "f64[]")
 MAX_BOND = 32
 
 SPIN_X, I_SPIN_Y, SPIN_Z = np.array([[[0, 1], [1, 0]], [[0, 1], [-1, 0]], [[1, 0], [0, -1]]]) / 2
@@ -32,6 +31,7 @@ def symmetrised(tensor):
     return tensor / tfc.linalg.norm(tensor)
 
 
+@tfc.jit(signature=("f64[2, D, D, D, D]", "f64[]"))
 def energy(tensor, tolerance):
     """The energy per site, with the environment's last bond size and whether it converged."""
     tensor, bond = symmetrised(tensor), tensor.shape[1]
@@ -43,27 +43,6 @@ def energy(tensor, tolerance):
     density = tfc.einsum("stckd,uvckd->stuv", half, half)
     per_bond = tfc.sum(density * COUPLING) / tfc.einsum("ssuu->", density)
     return 2 * per_bond, (corner.shape[0], around.change <= ctmrg.CONVERGED)
-
-
-energy_and_gradient = tfc.jit(tfc.value_and_grad(energy, has_aux=True), signature=SIGNATURE)
-
-
-def optimise(tensor, tolerance, steps, on_step):
-    """The best tensor that L-BFGS finds. `on_step` is given the energy after each step."""
-
-    def objective(flat):
-        (value, _), gradient = energy_and_gradient(flat.reshape(tensor.shape), tolerance)
-        return float(value), np.array(gradient).ravel()
-
-    best = scipy.optimize.minimize(
-        objective,
-        tensor.ravel(),
-        jac=True,
-        method="L-BFGS-B",
-        callback=lambda intermediate_result: on_step(intermediate_result.fun),
-        options={"maxiter": steps},
-    )
-    return best.x.reshape(tensor.shape)
 
 
 def plot(file, energies, published):
@@ -92,21 +71,23 @@ def main(arguments=None):
 
     start, energies = time.perf_counter(), []
     tensor = np.random.default_rng(options.seed).uniform(size=(2, *[options.bond] * 4))
+    objective, flat, unflatten = tfc.interop.scipy_objective(energy, tensor, has_aux=True)
     with Progress(console=Console(stderr=True)) as progress:
         bar = progress.add_task("iPEPS", total=options.steps)
 
-        def on_step(value):
-            energies.append(value)
-            progress.update(bar, advance=1, description=f"iPEPS {value:.7f}")
+        def on_step(intermediate_result):
+            energies.append(intermediate_result.fun)
+            progress.update(bar, advance=1, description=f"iPEPS {energies[-1]:.7f}")
 
-        tensor = optimise(tensor, options.tolerance, options.steps, on_step)
+        settings = {"method": "L-BFGS-B", "callback": on_step, "options": {"maxiter": options.steps}}
+        best = scipy.optimize.minimize(objective, flat, args=(options.tolerance,), jac=True, **settings)
         progress.update(bar, total=len(energies))
-    (value, (chi, converged)), _ = energy_and_gradient(tensor, options.tolerance)
+    (value, (chi, converged)), _ = objective.value_and_grad(unflatten(best.x), options.tolerance)
     print(f"steps: {len(energies)}\nbond of the environment: {int(chi)}{'' if converged else ', not converged'}")
     print(f"energy per site: {float(value):.8f}")
     if published := PUBLISHED_ENERGIES.get(options.bond):
         print(f"published: {published}\nerror: {float(value) - published:.0e}")
-    print(f"seconds: {time.perf_counter() - start:.1f}\ncompiles: {energy_and_gradient.compile_count}")
+    print(f"seconds: {time.perf_counter() - start:.1f}\ncompiles: {objective.value_and_grad.compile_count}")
     if options.plot:
         plot(options.plot, energies, published)
 

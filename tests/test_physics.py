@@ -87,18 +87,23 @@ def test_dmrg_truncates_a_chain_of_twenty_sites(run):
     assert int(bond) < 64
 
 
+def ipeps_energy(tensor, tolerance):
+    """With its gradient, from the compile that the example uses."""
+    return tfc.interop.scipy_objective(ipeps.energy, tensor, has_aux=True)[0].value_and_grad(tensor, tolerance)
+
+
 @with_ipeps
 def test_ipeps_of_bond_size_one_is_a_product_state():
     angle = 0.3
-    (energy, _), _ = ipeps.energy_and_gradient(np.array([np.cos(angle), np.sin(angle)]).reshape(2, 1, 1, 1, 1), 1e-4)
+    (energy, _), _ = ipeps_energy(np.array([np.cos(angle), np.sin(angle)]).reshape(2, 1, 1, 1, 1), 1e-4)
     assert float(energy) == pytest.approx(-0.5, abs=1e-14)
 
 
 @with_ipeps
 def test_the_gradient_through_ctmrg_agrees_with_finite_differences():
     tensor, direction = np.random.default_rng(1).uniform(size=(2, 2, 2, 2, 2, 2))
-    ahead, behind = (float(ipeps.energy_and_gradient(tensor + h * direction, 1e-6)[0][0]) for h in (1e-5, -1e-5))
-    slope = np.vdot(np.asarray(ipeps.energy_and_gradient(tensor, 1e-6)[1]), direction)
+    ahead, behind = (float(ipeps_energy(tensor + h * direction, 1e-6)[0][0]) for h in (1e-5, -1e-5))
+    slope = np.vdot(np.asarray(ipeps_energy(tensor, 1e-6)[1]), direction)
     assert slope == pytest.approx((ahead - behind) / 2e-5, rel=1e-6)
 
 

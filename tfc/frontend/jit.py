@@ -143,6 +143,12 @@ class Jitted(KeyedByIdentity):
         attributes = {"target": made.program, "sizes": all_sizes(results)}
         return made.structure.unflatten(bind_many(ops.call_compiled, operands, attributes, lambda _: results))
 
+    def prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, list[Array], pytrees.Structure]:
+        """For a caller that runs it itself: the program of this call, its operands, and how its results nest."""
+        flat = self._flatten(args, kwargs)
+        made = self._specialize(flat, self._key(flat))
+        return made.program, flat.arrays + made.captured, made.structure
+
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Trace for these arguments. With a signature that gives every dtype and size, they can be left out."""
         if not args and not kwargs and self.parameters.entries:

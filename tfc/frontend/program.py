@@ -65,7 +65,7 @@ class Program:
         self._entry: EntryPoint | None = None
         # Users' rules are traced in the compile, which may come after their context has been left.
         self._rules = active_rules()
-        self._derived: dict[tuple[ops.Op, Axes, RuleSet | None], Program] = {}
+        self._derived: dict[tuple[ops.Op, Axes, Axes, RuleSet | None], Program] = {}
         self._lock = new_lock()
 
     def entry_point(self) -> EntryPoint:
@@ -83,9 +83,10 @@ class Program:
         results = self.entry_point().bind(types, [str(i) for i in range(len(arrays))])(arrays)
         return [x.queue.download(x) if isinstance(x, Resident) else x for x in results]
 
-    def derived(self, request: ops.Op, wrt: Axes) -> Program:
+    def derived(self, request: ops.Op, wrt: Axes, of: Axes | None = None) -> Program:
+        of = inexact_positions(self.function.output_types) if of is None else of
         with self._lock:
-            if (key := (request, wrt, active_rules())) not in self._derived:
-                wrapper = wrap_request(request, self.function, wrt, inexact_positions(self.function.output_types))
+            if (key := (request, wrt, of, active_rules())) not in self._derived:
+                wrapper = wrap_request(request, self.function, wrt, of)
                 self._derived[key] = Program(wrapper, self.target, self.on_compile)
             return self._derived[key]
