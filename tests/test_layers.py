@@ -1,4 +1,4 @@
-"""The import order: `ir` < `passes`, `codegen`, `runtime` < `frontend`."""
+"""The import order: `ir` < `passes`, `codegen`, `runtime` < `frontend` < `interop` < `distributed`."""
 
 import ast
 import graphlib
@@ -38,6 +38,12 @@ def test_a_lower_layer_imports_only_itself_and_ir(layer):
     edges = [(name, target) for name, tree in TREES.items() if is_in(name, layer) for target in imports(tree)]
     assert edges
     assert [edge for edge in edges if not is_in(edge[1], layer, "ir")] == []
+
+
+@pytest.mark.parametrize(("layer", "above"), [("interop", {"distributed"}), ("distributed", set())])
+def test_only_the_top_imports_an_integration(layer, above):
+    users = {name for name, tree in TREES.items() if any(is_in(target, layer) for target in imports(tree))}
+    assert {name for name in users if not is_in(name, layer, *above)} == {"tfc"}
 
 
 def test_general_passes_do_not_import_the_ad_passes():

@@ -23,7 +23,7 @@ from numpy import (
     uint64,
 )
 
-from tfc import fft, interop, linalg, special
+from tfc import distributed, fft, interop, linalg, special
 from tfc.frontend import indexing as _indexing
 from tfc.frontend import operators as _operators
 from tfc.frontend import shutdown as _shutdown

@@ -41,12 +41,7 @@ def einsum(*operands: Any, optimize: Any = "auto", dtype: DTypeLike = None) -> A
     `optimize` is "auto" or another of opt_einsum's methods, a list of pairs, or an optimiser from opt_einsum or
     cotengra. False contracts from left to right.
     """
-    arrays, inputs, output = parse_einsum(operands)
-    dtype = result_type(*arrays) if dtype is None else as_dtype(dtype)
-    terms = [
-        _without_repeats(_Term(cast(cast(x, dtype), working_dtype(dtype)), labels)) for x, labels in zip(arrays, inputs)
-    ]
-    terms, sizes = _with_one_size_per_label(terms)
+    terms, output, sizes, dtype = normalized(operands, dtype)
     path = _path(optimize, [term.labels for term in terms], output, sizes)
     uses = Counter([*output, *(label for term in terms for label in term.labels)])
 
@@ -60,6 +55,17 @@ def einsum(*operands: Any, optimize: Any = "auto", dtype: DTypeLike = None) -> A
         terms.append(reduce(joined, reversed(group)))
     array, labels = _summed(terms[0], uses)
     return cast(permuted(array, tuple(labels.index(label) for label in output)), dtype)
+
+
+def normalized(operands: Sequence[Any], dtype: DTypeLike) -> tuple[list[_Term], Labels, dict[Hashable, Dim], DTypeLike]:
+    """Terms of one dtype, with no repeated or broadcast label. Then the output, the sizes and the result's dtype."""
+    arrays, inputs, output = parse_einsum(operands)
+    dtype = result_type(*arrays) if dtype is None else as_dtype(dtype)
+    terms = [
+        _without_repeats(_Term(cast(cast(x, dtype), working_dtype(dtype)), labels)) for x, labels in zip(arrays, inputs)
+    ]
+    terms, sizes = _with_one_size_per_label(terms)
+    return terms, output, sizes, dtype
 
 
 def _without_repeats(term: _Term) -> _Term:
@@ -107,7 +113,7 @@ def _contract_pair(x: _Term, y: _Term, uses: Counter[Hashable]) -> _Term:
 
 def _path(optimize: Any, inputs: list[Labels], output: Labels, sizes: dict[Hashable, Dim]) -> Path:
     if isinstance(optimize, list | tuple):
-        return _checked([step for step in optimize if step != "einsum_path"], len(inputs))
+        return checked_path(optimize, len(inputs))
     is_method = isinstance(optimize, str | bool) or optimize is None
     if optimize is False or (is_method and len(inputs) <= 2):
         return [range(len(inputs))]
@@ -115,7 +121,7 @@ def _path(optimize: Any, inputs: list[Labels], output: Labels, sizes: dict[Hasha
     spelled = ["".join(symbols[label] for label in labels) for labels in (*inputs, output)]
     shapes = tuple(tuple(_typical(sizes[label]) for label in labels) for labels in inputs)
     search = _search if is_method else _search.__wrapped__
-    return _checked(search(f"{','.join(spelled[:-1])}->{spelled[-1]}", shapes, optimize or "auto"), len(inputs))
+    return checked_path(search(f"{','.join(spelled[:-1])}->{spelled[-1]}", shapes, optimize or "auto"), len(inputs))
 
 
 def _typical(size: Dim) -> int:
@@ -135,7 +141,8 @@ def _search(subscripts: str, shapes: tuple[tuple[int, ...], ...], optimize: Any)
         raise ArgumentError(f"einsum cannot use optimize={optimize!r}: {error}", hint) from error
 
 
-def _checked(path: Path, count: int) -> Path:
+def checked_path(path: Path, count: int) -> Path:
+    path = [step for step in path if step != "einsum_path"]
     hint = "Each step lists positions among the operands that are left; its result goes to the end."
     for step in path:
         is_valid = isinstance(step, list | tuple) and 0 < len(set(step)) == len(step) and set(step) <= set(range(count))
