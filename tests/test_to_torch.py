@@ -88,6 +88,7 @@ def test_static_arguments_constants_and_sizes_that_depend_on_data():
         (torch.ones(3, dtype=torch.float64), tfc.ShapeError),
         (torch.ones(2, dtype=torch.bfloat16), tfc.DTypeError),
         (torch.ones(2, device="meta"), tfc.DeviceError),
+        (list(torch.ones(2, dtype=torch.float64)), tfc.DTypeError),
     ],
 )
 def test_bad_arguments(x, error):

@@ -102,7 +102,8 @@ class _Contraction(RuledCall):
         return Array(self._computed[1])
 
     def push_forward(self, inputs: list[Array], tangents: list[Array]) -> tuple[Array, Array]:
-        name, value = f"the derivative of {self.name}", self.run(inputs)
+        name = f"the derivative of {self.name}"
+        (value,) = call_host(name, self._value, inputs, self._term_types[-1:])
 
         def backward(cotangent: Array) -> list[Array]:
             return call_host(name, self._adjoint, [*inputs, cotangent], self._term_types[:-1])

@@ -49,11 +49,17 @@ class Slicing(NamedTuple):
 
 
 def choose_slices(terms: Sequence[Labels], sizes: Mapping[Hashable, int], max_size: int, optimize: Any) -> Slicing:
+    if isinstance(optimize, bool | None):
+        optimize = _left_to_right(len(terms) - 1) if optimize is False else "auto"
     if isinstance(optimize, list | tuple):
         optimize = tuple(map(tuple, checked_path(optimize, len(terms) - 1)))
     # A search is random, so only one that is remembered gives the same slices, and needs no new compile.
     search = _search if isinstance(optimize, str | tuple) else _search.__wrapped__
     return search(_spelled(terms), tuple(tuple(sizes[label] for label in term) for term in terms), max_size, optimize)
+
+
+def _left_to_right(count: int) -> list[tuple[int, ...]]:
+    return [(0, left - 1 if left < count else 1) for left in range(count, 1, -1)]
 
 
 def _spelled(terms: Sequence[Labels]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from tfc.frontend.jit import Jitted, jit
 from tfc.frontend.program import Program
 from tfc.interop.packages import require
 from tfc.ir import ops
-from tfc.ir.errors import DeviceError, ShapeError
+from tfc.ir.errors import DeviceError, DTypeError, ShapeError
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.types import Axes
 from tfc.passes.regions import picked
@@ -34,6 +34,8 @@ def to_torch(f: Callable[..., Any]) -> Callable[..., Any]:
         given = [_stand_in(leaf) if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
         tensors = {id(x): leaf for x, leaf in zip(given, leaves) if x is not leaf}
         program, operands, structure = compiled.prepare(*nesting.unflatten(given))
+        if not tensors.keys() <= set(map(id, operands)):
+            raise DTypeError("the signature has one array where the call has a list of tensors", "Use torch.stack.")
         # The others are copied, since the backward pass reads them after the caller may have changed them.
         inputs = [tensors[id(x)] if id(x) in tensors else torch.from_numpy(np.array(x)) for x in operands]
         return structure.unflatten(_operator().apply(program, *inputs))
