@@ -4,6 +4,7 @@ import functools
 import os
 import signal
 import sys
+from pathlib import Path
 
 import cotengra
 import distributed
@@ -127,6 +128,13 @@ def test_the_slices_of_a_given_tree_are_kept(client, watcher):
         tfc.distributed.einsum("ij,jk->ik", a, b, client=client, max_size=100, optimize=tree)
 
 
+def test_the_example_of_the_docs(client):
+    page = (Path(__file__).parent.parent / "docs" / "distributed.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], example := {})
+    expected = tfc.einsum("abc,ade,bdf,cef->", *example["tensors"])
+    assert_close(example["tetrahedron"](example["tensors"], client), expected)
+
+
 def test_an_empty_contraction_is_zero(sliced):
     assert sliced("ij,jk", np.ones((2, 0)), np.ones((0, 1))).tolist() == [[0], [0]]
 
@@ -137,6 +145,11 @@ def test_no_intermediate_of_a_slice_is_larger_than_max_size(max_size):
     slicing = choose_slices([*map(tuple, inputs), tuple(output)], sizes, max_size, "greedy")
     subscripts, shapes = slicing.one_slice()
     assert cotengra.einsum_tree(subscripts, *shapes[:-1], optimize=slicing.path).max_size() <= max_size
+
+
+def test_without_optimising_the_path_goes_from_left_to_right():
+    slicing = choose_slices([("i",)] * 5, {"i": 2}, 2, False)
+    assert slicing.path == ((0, 1), (0, 2), (0, 1))
 
 
 @pytest.mark.parametrize(
