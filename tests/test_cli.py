@@ -278,7 +278,16 @@ def test_cache_info_and_clear(command, monkeypatch):
     assert "entries: 0" in command("cache", "info").output
     Path("model.py").write_text(SMALL)
     command("compile", "model.py")
-    assert "entries: 1" in command("cache", "info").output
+    assert "entries: 2" in command("cache", "info").output
     Path("cache/notes.txt").touch()
     assert not command("cache", "clear").error
     assert os.listdir("cache") == ["notes.txt"]
+
+
+def test_bench_times_a_function_at_the_sizes_given(command):
+    Path("model.py").write_text(SMALL)
+    heading, first, later = command("bench", "model.py", "--size", "n=7", "--seconds", "0").output.splitlines()
+    assert heading.startswith("f(f64[7]) on ") and "first call" in first and "1 more: median" in later
+    for setting in ("m=3", "n=-1", "n"):
+        assert "The names are: n" in command("bench", "model.py", "--size", setting).error
+    assert "LimitError" in command("bench", "model.py", "--size", f"n={10**19}").error

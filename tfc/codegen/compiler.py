@@ -26,15 +26,13 @@ _FLAGS = (
 )
 
 
+def cache_key(text: str, target: Target) -> str:
+    return cache.key_of(importlib.metadata.version("iree-base-compiler"), *_FLAGS, *target.flags, text)
+
+
 def compile_module(text: str, target: Target) -> bytes:
-    """The `.vmfb` of a module, from the disk cache if it is there."""
-    flags = [*_FLAGS, *target.flags]
-    key = cache.key_of(importlib.metadata.version("iree-base-compiler"), *flags, text)
-    binary = cache.read(key)
-    if binary is None:
-        binary = _run_compiler(text, flags)
-        cache.write(key, binary)
-    return binary
+    """The `.vmfb` of a module."""
+    return _run_compiler(text, [*_FLAGS, *target.flags])
 
 
 def compile_kernels(text: str, target: Target) -> bytes:

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from tfc.codegen.cpu import loops as cpu_loops
@@ -35,6 +34,7 @@ from tfc.codegen.views import Affine, Buffer, Stored, dense_layout, identity_ind
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
 from tfc.ir.interface import MAX_AXIS_SIZE, Failure
+from tfc.ir.locks import cached_property
 from tfc.ir.relations import at_most
 from tfc.ir.types import INT64, Axes, other_axes, replace_at
 

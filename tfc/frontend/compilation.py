@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from tfc.codegen.compiler import compile_kernels, compile_module
+import numpy as np
+
+from tfc.codegen import cache
+from tfc.codegen.compiler import cache_key, compile_kernels, compile_module
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.lowering import lower_to_stablehlo
 from tfc.codegen.schedule import schedule_module
 from tfc.codegen.target import Target, check_kind, find_target
+from tfc.frontend.compile_log import CompileLog
 from tfc.ir import ops
 from tfc.ir.builder import copy_function
 from tfc.ir.errors import ArgumentError, CompileError, DeviceError
@@ -37,6 +43,16 @@ def resolve_target(kind: str, arch: str | None = None) -> Target:
     return find_target(kind, archs[-1])
 
 
+def _describe_installation() -> str:
+    """It changes with any file of tfc, in a checkout too, where the version does not."""
+    files = sorted((str(file), file.stat()) for file in Path(__file__).parent.parent.rglob("*.py"))
+    return str([(name, status.st_size, status.st_mtime_ns) for name, status in files])
+
+
+# Read now, since the files may be replaced while this process still runs the old ones.
+_INSTALLATION = _describe_installation()
+
+
 @dataclass(frozen=True)
 class Compilation:
     """One module of `functions`, under these names. `structures` says how their arguments and results nest."""
@@ -44,6 +60,7 @@ class Compilation:
     functions: Mapping[str, Function]
     target: Target
     structures: Mapping[str, Any] = field(default_factory=dict)
+    log: CompileLog = field(default_factory=CompileLog)
 
     def text(self, stage: str, locations: bool = False) -> str:
         match stage:
@@ -58,14 +75,40 @@ class Compilation:
         raise ArgumentError(f"there is no stage {stage!r}", f"The stages are {', '.join(STAGES)}.")
 
     def binary(self) -> tuple[bytes, Requirements]:
+        """The cache holds a module by IREE's input, and by the trace a note that leads to it without the passes."""
+        with self.log.stage("cache"):
+            trace_key = self._trace_key()
+            key, *needs = json.loads((trace_key and cache.read(trace_key)) or "[null]")
+            binary = key and cache.read(key)
+        if not binary:
+            binary, key, needs = self._compile()
+            if trace_key:
+                cache.write(trace_key, json.dumps([key, *needs]).encode())
+        self.log.report(self.functions, self.target)
+        return binary, Requirements(*needs)
+
+    def _trace_key(self) -> str | None:
+        """None if the trace refers to Python's objects, such as rules, which its text does not show."""
+        if self._module.objects:
+            return None
+        parts = [_INSTALLATION, np.__version__, self.target, self.structures, self._module.text(locations=True)]
+        return cache_key("\0".join(map(str, parts)), self.target)
+
+    def _compile(self) -> tuple[bytes, str, Any]:
         scheduled, target = self._scheduled(), self.target
         scalar_types = scheduled.scalar_types() if target.kind == "vulkan" else []
         needs = Requirements(target.kind, target.arch, scalar_types, sorted({name for name, _ in scheduled.imports}))
-        return compile_module(scheduled.text(), target), needs
+        key = cache_key(text := scheduled.text(), target)
+        if (binary := cache.read(key)) is None:
+            with self.log.stage("IREE"):
+                binary = compile_module(text, target)
+            cache.write(key, binary)
+        return binary, key, needs
 
     def bodies(self) -> dict[str, HostFunction]:
         """The NumPy functions that the compiled code calls, by family."""
-        calls = (o for f in self._optimized.functions.values() for o in f.walk() if o.op is ops.host_call)
+        functions = self._optimized.functions.values() if self._module.objects else ()
+        calls = (o for f in functions for o in f.walk() if o.op is ops.host_call)
         found: dict[str, HostFunction] = {}
         for body in (call.attributes["function"] for call in calls):
             if found.setdefault(body.family, body) != body:
@@ -84,11 +127,19 @@ class Compilation:
         return module
 
     @cached_property
+    def _module(self) -> Module:
+        """The passes change it."""
+        return self._traced()
+
+    @cached_property
     def _optimized(self) -> Module:
-        module = self._traced()
-        run_passes(module, OPTIMIZE)
-        return module
+        with self.log.stage("passes"):
+            run_passes(self._module, OPTIMIZE)
+        return self._module
 
     def _scheduled(self) -> HostModule:
-        structures = {name: self.structures.get(name) for name in self.functions}
-        return schedule_module(lower_to_stablehlo(self._optimized), structures, self.target)
+        structures, optimized = {name: self.structures.get(name) for name in self.functions}, self._optimized
+        with self.log.stage("StableHLO"):
+            lowered = lower_to_stablehlo(optimized)
+        with self.log.stage("kernels"):
+            return schedule_module(lowered, structures, self.target)

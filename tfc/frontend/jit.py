@@ -170,7 +170,9 @@ class Jitted(KeyedByIdentity):
         call = self.parameters.split(tuple(entry.nesting.unflatten(map(str, entry.specs)) for entry in entries), {})
         structure = pytrees.flatten(list(call.traced.values()))[1]
         return self._lowered(
-            self._request(call, structure, specs, [False] * len(specs)).trace(types, {}), call, structure
+            self._request(call, structure, specs, [False] * len(specs)).trace(types, {}, "its signature"),
+            call,
+            structure,
         )
 
     def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Flat:
@@ -216,7 +218,8 @@ class Jitted(KeyedByIdentity):
         types, weak = [x._type for x in flat.arrays], [x._is_weak for x in flat.arrays]
         kind = key[0], tuple((type.dtype, type.rank) for type in types), tuple(weak)
         with self._lock:
-            family = self._families.get(kind) or Family(self.options["dynamic"], [type.shape for type in types])
+            reason = "new dtypes, ranks, nesting, static arguments or rules" if self._families else "its first call"
+            family = self._families.get(kind) or Family(self.options["dynamic"], [t.shape for t in types], reason)
             made = family.specialize(self._request(flat.call, flat.structure, flat.specs, weak), types)
             self._families[kind] = family
             return made

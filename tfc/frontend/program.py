@@ -8,6 +8,7 @@ import numpy as np
 
 from tfc.codegen.target import Target
 from tfc.frontend.compilation import Compilation
+from tfc.frontend.compile_log import CompileLog
 from tfc.frontend.rule_sets import RuleSet, active_rules, using
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
@@ -60,6 +61,7 @@ class Program:
         self.function = function
         self.target = target
         self.on_compile = on_compile
+        self.log = CompileLog()
         # Each program is one of a kind in the key of a function that calls it.
         self.key = self
         self._entry: EntryPoint | None = None
@@ -72,7 +74,7 @@ class Program:
         with self._lock:
             if self._entry is None:
                 devices(self.target.kind)  # Without a device, the compile would be wasted.
-                compilation = Compilation({"main": self.function}, self.target)
+                compilation = Compilation({"main": self.function}, self.target, log=self.log)
                 with using(self._rules):
                     self._entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
                 self.on_compile()
@@ -89,4 +91,5 @@ class Program:
             if (key := (request, wrt, of, active_rules())) not in self._derived:
                 wrapper = wrap_request(request, self.function, wrt, of)
                 self._derived[key] = Program(wrapper, self.target, self.on_compile)
+                self._derived[key].log.reason = "a derivative of a jitted function, taken outside jit"
             return self._derived[key]

@@ -9,6 +9,7 @@ from typing import Any
 
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
+from tfc.frontend.compile_log import CompileLog
 from tfc.frontend.program import Program
 from tfc.frontend.trace import SizeScope, Trace
 from tfc.frontend.traced import Traced, placeholder
@@ -54,15 +55,16 @@ class Request:
     weak: list[bool]
     make_program: Callable[[Function], Program]
 
-    def trace(self, types: list[TensorType], example: dict[str, dims.Dim]) -> Specialization:
+    def trace(self, types: list[TensorType], example: dict[str, dims.Dim], reason: str) -> Specialization:
         written = [size for spec in self.specs if spec for size in spec.shape]
         scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example)
-        trace = Trace(self.name, is_staged=True, scope=scope)
-        arguments = [placeholder(trace, type, is_weak=is_weak) for type, is_weak in zip(types, self.weak)]
-        traced = Traced(trace, lambda: self.run(arguments))
-        return Specialization(
-            types, scope.assumptions, self.make_program(traced.function), traced.captured, traced.structure
-        )
+        with (log := CompileLog(reason)).stage("trace"):
+            trace = Trace(self.name, is_staged=True, scope=scope)
+            arguments = [placeholder(trace, type, is_weak=is_weak) for type, is_weak in zip(types, self.weak)]
+            traced = Traced(trace, lambda: self.run(arguments))
+        program = self.make_program(traced.function)
+        program.log = log
+        return Specialization(types, scope.assumptions, program, traced.captured, traced.structure)
 
 
 @dataclass
@@ -71,6 +73,8 @@ class Family:
 
     dynamic: bool | str
     first_shapes: list[Shape]
+    # Why no other family served its first call.
+    reason: str
     varying: set[tuple[int, int]] = field(default_factory=set)
     traces: list[Specialization] = field(default_factory=list)
 
@@ -84,19 +88,27 @@ class Family:
         exact = [type.with_shape(spec.shape) if spec else type for spec, type in zip(request.specs, actual)]
         match_arguments(request.names, exact, actual)
         general, example, varying = self._generalized(request, exact)
+        reason = self._mismatch(request.names, actual) if self.traces else self.reason
         try:
-            made = request.trace(general, example)
+            made = request.trace(general, example, reason)
         except Exception:
             if not example:
                 raise
             # Results must not depend on the mode, and some Python works only with plain integers. A real
             # error comes again, with the numbers in it.
-            made = request.trace(exact, {})
+            made = request.trace(exact, {}, f"{reason}, and it cannot be traced with symbolic sizes")
         self.varying = varying
         # A trace that captured a value of an outer `grad` is valid for this call alone.
         if all(array._trace is None for array in made.captured):
             self.traces.append(made)
         return made
+
+    def _mismatch(self, names: list[str], actual: list[TensorType]) -> str:
+        last = self.traces[-1]
+        for name, old, new in zip(names, last.types, actual):
+            if any(isinstance(a, int) and a != b for a, b in zip(old.shape, new.shape)):
+                return f"{name} is {new}, and was {old}"
+        return f"the last trace holds only for {', '.join(map(str, last.assumptions)) or 'other sizes'}"
 
     def _generalized(
         self, request: Request, exact: list[TensorType]

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from tfc.frontend.cli import cache, compile, describe, opt, run
+from tfc.frontend.cli import bench, cache, compile, describe, opt, run
 from tfc.ir.errors import Error
 
 _COMMAND_LINE_FOLDERS = os.path.dirname(typer.__file__)
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command("compile")(compile.command)
 app.command("run")(run.command)
+app.command("bench")(bench.command)
 app.command("opt", epilog=opt.PASS_HELP, context_settings={"ignore_unknown_options": True})(opt.command)
 app.command("inspect")(describe.inspect)
 app.command("devices")(describe.devices)
