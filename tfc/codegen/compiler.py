@@ -21,6 +21,8 @@ DEFAULT_TIMEOUT_SECONDS = 600.0
 _FLAGS = (
     # The module is already scheduled. IREE's earlier stages, which also demote float64, must not see it.
     "--compile-from=stream",
+    # The input is verified as it is parsed. Doing so again after each of IREE's passes takes a third of the time.
+    "--verify=false",
     "--iree-vm-bytecode-module-strip-source-map",
     "--mlir-print-op-on-diagnostic=false",
 )

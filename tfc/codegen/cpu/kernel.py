@@ -29,7 +29,7 @@ _KEEP_DENORMALS = {
 
 def call(code: Code, name: str, arguments: Sequence[Register]) -> None:
     names, types = (", ".join(side) for side in (map(str, arguments), (x.type for x in arguments)))
-    code.emit(f"func.call {name}({names}) : ({types}) -> ()")
+    code.emit(f"llvm.call {name}({names}) : ({types}) -> ()")
 
 
 class CpuKernel(Kernel):
@@ -56,7 +56,7 @@ class CpuKernel(Kernel):
     def finish(self, workgroups: Dim, work: Dim, helpers: Mapping[str, str] = {}) -> Launch:
         addresses = ["%workgroup", "%workgroups", "%local", *map(self.binding, self.inputs + self.outputs)]
         parameters = [f"{name}: i64" for name in addresses] + [f"{word}: i32" for word in self.words]
-        text = self.as_function(f"private @ROUTINE({', '.join(parameters)})")
+        text = self.as_helper(f"@ROUTINE({', '.join(parameters)})")
         routine = Routine(f"@routine_{hashlib.sha256(text.encode()).hexdigest()[:16]}", self._local_bytes)
         helpers = {**helpers, routine.name: text.replace("@ROUTINE", routine.name, 1)}
         entry = _Entry(self.target, self.inputs, self.outputs).write(self, routine)

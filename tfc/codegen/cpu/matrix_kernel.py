@@ -97,7 +97,7 @@ def _offsets_function(name: str) -> str:
             advance(axis, steps)
             digits[axis] += steps
             carry.value = select(wraps, axis + 1, rank)
-    return code.as_function(f"private {name}({', '.join(f'%{each}: i64' for each in names)}) attributes {{no_inline}}")
+    return code.as_helper(f"{name}({', '.join(f'%{each}: i64' for each in names)}) attributes {{no_inline}}")
 
 
 @dataclass

@@ -100,7 +100,7 @@ def _copy_function() -> str:
     for start in code.range(0, size, _LINE):
         mask = first_lanes(size - start, _LINE)
         pointer_at(destination + start, U8).store(pointer_at(source + start, U8).load(_LINE, mask), mask)
-    return code.as_function(f"private {_COPY}(%source: i64, %destination: i64, %size: i64)")
+    return code.as_helper(f"{_COPY}(%source: i64, %destination: i64, %size: i64)")
 
 
 def _with_own_helpers(loop: Launch) -> tuple[str, dict[str, str]]:

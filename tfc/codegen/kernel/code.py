@@ -86,6 +86,10 @@ class Code:
     def as_function(self, header: str) -> str:
         return f"func.func {header} {{\n{self.text()}\n  return\n}}"
 
+    def as_helper(self, header: str) -> str:
+        """IREE runs its dozens of passes over every `func.func`, and leaves LLVM's functions to the last of them."""
+        return f"llvm.func internal {header} {{\n{self.text()}\n  llvm.return\n}}"
+
     def fresh_name(self) -> str:
         self._count += 1
         return f"%{self._count}"
