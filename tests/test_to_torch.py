@@ -20,9 +20,8 @@ op = to_torch(compiled)
 roots = to_torch(tfc.jit(lambda x, scale: (x * scale, tfc.sqrt(x)), signature=("f64[n]", "f64[n]")))
 
 
-def flat(z, w):
-    results = op(z, {"w": w})
-    return results["y"], results["norm"]
+def vector_of(z, w):
+    return op(z, {"w": w})["y"]
 
 
 def arguments(n, d):
@@ -46,8 +45,9 @@ def test_values_and_gradients_are_those_of_pytorch_for_every_size():
 
 @pytest.mark.xdist_group("to_torch")
 def test_gradcheck_in_both_modes_and_to_second_order():
-    assert torch.autograd.gradcheck(lambda z, w: flat(z, w)[0], arguments(2, 2), check_forward_ad=True)
-    assert torch.autograd.gradgradcheck(lambda z, w: flat(z, w)[0], arguments(2, 2))
+    assert torch.autograd.gradcheck(vector_of, arguments(2, 2), check_forward_ad=True)
+    # Each subset of the cotangents would be a compile, and the test of an unused result covers those.
+    assert torch.autograd.gradgradcheck(vector_of, arguments(2, 2), check_undefined_grad=False)
 
 
 @pytest.mark.xdist_group("roots")
