@@ -44,14 +44,14 @@ def test_a_second_process_compiles_nothing(folder):
     for seed, ending in [("1", ""), ("2", "tfc.codegen.compiler.compiler_path = None")]:
         program = script.replace("\n", f"\n{ending}\n", 1)
         subprocess.run([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
-    assert len(list(folder.iterdir())) == 1
+    assert len(list(folder.iterdir())) == 2  # The module, and the note that leads to it from the trace.
 
 
-@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:99] + bytes([b[99] ^ 1]) + b[100:]])
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-9] + bytes([b[-9] ^ 1]) + b[-8:]])
 def test_a_corrupt_entry_costs_one_compile(folder, compiles, damage):
     use()
-    (entry,) = folder.iterdir()
-    entry.write_bytes(damage(entry.read_bytes()))
+    for entry in folder.iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
     use()
     use()
     assert len(compiles) == 2
@@ -124,16 +124,14 @@ def test_entries_are_private_and_those_that_others_could_write_are_ignored(folde
 
 
 def test_the_key_holds_the_program_the_flags_the_processor_and_the_version(monkeypatch):
-    def compiled(text="a", arch="x86-64-v2"):
-        return compiler.compile_module(text, find_target("cpu", arch))[0]
+    def key(text="a", arch="x86-64-v2"):
+        return compiler.cache_key(text, find_target("cpu", arch))
 
-    numbers = iter(range(9))
-    monkeypatch.setattr(compiler, "_run_compiler", lambda text, flags: bytes([next(numbers)]))
-    assert [compiled(), compiled("b"), compiled(arch="x86-64-v3"), compiled()] == [0, 1, 2, 0]
+    keys = {key(), key(), key("b"), key(arch="x86-64-v3")}
     monkeypatch.setattr(compiler, "_FLAGS", ())
-    assert compiled() == 3
+    keys.add(key())
     monkeypatch.setattr(importlib.metadata, "version", lambda package: "0")
-    assert compiled() == 4
+    assert len(keys | {key()}) == 5
 
 
 def test_the_entry_used_longest_ago_is_evicted(folder, monkeypatch):

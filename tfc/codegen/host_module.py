@@ -108,7 +108,8 @@ class HostModule:
     def _executable(self, name: str, kernels: dict[str, str]) -> str:
         exports = [_EXPORT.replace("@KERNEL", kernel) for kernel in kernels.values()]
         bodies = [source.replace("@KERNEL", kernel, 1) for source, kernel in kernels.items()]
-        module = ["builtin.module {", *bodies, *self._helpers.values(), "}"]
+        # Callees come first: IREE's walk of the call graph reads freed memory when it meets a function it has not seen.
+        module = ["builtin.module {", *self._helpers.values(), *bodies, "}"]
         return "\n".join([f"stream.executable private {name} {{", *exports, *module, "}"])
 
     def kernels_text(self) -> str:
