@@ -23,6 +23,18 @@ def test_rank(wrap):
             wrap(grow)(tfc.asarray(x))
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_size_in_bytes_that_would_wrap_to_zero(dynamic):
+    def fourth_power(x):
+        kept = x[x > 0] if dynamic else x
+        return kept[:, None, None, None] * x[:, None, None] * x[:, None] * x
+
+    f = tfc.jit(fourth_power, dynamic=dynamic)
+    with pytest.raises(tfc.AllocationError, match="not enough memory"):
+        f(np.ones(2**16))
+    assert f(np.array([2.0])).item() == 16
+
+
 def test_nested_lists_as_an_array():
     assert tfc.asarray(repeated(lambda x: [x], 64, 1.0)).ndim == 64
     with pytest.raises(tfc.LimitError, match="64"):

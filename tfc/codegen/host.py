@@ -15,6 +15,7 @@ from tfc.codegen.host_control import CallHost, Repeat
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
+from tfc.codegen.overflow import TOO_LARGE, bytes_fit
 from tfc.codegen.phases import Block, Control, Failures, Phase
 from tfc.codegen.views import Buffer
 from tfc.codegen.workspace import assign_slots, group_into_waves
@@ -134,6 +135,8 @@ class HostFunction:
         for guard in phase.guards + self._buffer_limits(phase):
             assert guard.holds is not None
             self._fail_unless(code.size.holds(guard.holds), guard, list(map(code.size, self.shown_by(guard))))
+        if (fit := bytes_fit(code.size, (b.bytes for b in phase.buffers if b not in code.places))) is not None:
+            self._fail_unless(fit, TOO_LARGE, ())
         for old, new in phase.growths:
             code.grow(old, new)
         # What outlives the phase shares memory only with what dies with it, so that the rest is freed at once.

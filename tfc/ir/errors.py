@@ -176,6 +176,6 @@ GUARD_ERRORS: dict[str, type[Error]] = {
     error.__name__: error
     for error in (
         *(ArgumentError, ConvergenceError, IndexingError, LimitError, LinAlgError),
-        *(RangeError, ShapeError, SizeDivisionError),
+        *(AllocationError, RangeError, ShapeError, SizeDivisionError),
     )
 }
