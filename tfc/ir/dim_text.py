@@ -44,7 +44,8 @@ _RELATIONS = {"eq": relations.equal, "ne": relations.unequal, "le": relations.at
 
 
 def _fitting(size: Dim) -> Dim:
-    if any(abs(coefficient) >= 2**63 for _, coefficient in dims.terms(size)):
+    operands = [operand for monomial, _ in dims.terms(size) for atom in monomial for operand in atom.operands]
+    if any(abs(coefficient) >= 2**63 for part in (size, *operands) for _, coefficient in dims.terms(part)):
         raise LimitError("a size must fit in 64 bits", _HINT)
     return size
 
