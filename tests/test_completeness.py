@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import pytest
 from control_programs import POINTS, PROGRAMS
-from op_cases import CASES
+from op_cases import CASES, compositions
 from op_cases.batches import Item
 from op_cases.case import SMALL
 
@@ -26,12 +26,14 @@ ANSWERED_BY_A_PASS = {ops.call, *REQUESTS, *EXPANDED}
 NEVER_COMPILED = {ops.call_compiled}
 # `test_extensions.py` makes this op.
 INSIDE_A_CUSTOM_OP = {ops.host_call}
-# These take functions, or another library's arrays, and have tests of their own.
+# These take functions, dtypes or another library's arrays, and have tests of their own.
 NOT_ARRAY_FUNCTIONS = {
     *("check_grads", "devices", "from_dlpack", "grad", "jit", "jvp", "linear_transpose", "linearize", "load"),
+    "release_memory",
     *("value_and_grad", "vjp", "vmap", "jacfwd", "jacrev", "hessian", "hvp", "checkpoint", "fixed_point"),
     *("cond", "switch", "while_loop", "fori_loop", "scan"),
     *("traced", "placeholder", "freeze", "variable", "no_grad", "default_context"),
+    *("can_cast", "finfo", "iinfo", "iscomplexobj", "isdtype", "isrealobj"),
 }
 
 
@@ -132,7 +134,7 @@ class Spy:
 
 def test_every_public_function_has_a_row():
     used = set()
-    for case in CASES:
+    for case in [*CASES, *compositions.CASES]:
         case.formula(Spy(tfc, used), *map(tfc.asarray, case.arguments(case.dtypes()[0], SMALL)))
     public = {name: f for name, f in vars(tfc).items() if inspect.isfunction(f) and name not in NOT_ARRAY_FUNCTIONS}
     public |= {

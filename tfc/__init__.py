@@ -26,11 +26,35 @@ from numpy import (
 from tfc import distributed, fft, interop, linalg, special
 from tfc.frontend import indexing as _indexing
 from tfc.frontend import operators as _operators
+from tfc.frontend import readers as _readers
 from tfc.frontend import shutdown as _shutdown
+from tfc.frontend import ufunc_methods as _ufunc_methods
+from tfc.frontend.applying import apply_along_axis
 from tfc.frontend.array import Array, TracedTensor, Variable
+from tfc.frontend.array_api import VERSIONS as _ARRAY_API_VERSIONS
+from tfc.frontend.array_api import NamespaceInfo as __array_namespace_info__
 from tfc.frontend.artifact import Artifact, load
+from tfc.frontend.assembly import (
+    append,
+    array_split,
+    atleast_3d,
+    block,
+    column_stack,
+    delete,
+    dsplit,
+    dstack,
+    hsplit,
+    insert,
+    resize,
+    rollaxis,
+    rot90,
+    trim_zeros,
+    vsplit,
+)
 from tfc.frontend.branches import checkpoint, cond, switch
 from tfc.frontend.broadcasting import broadcast_arrays, broadcast_shapes, broadcast_to
+from tfc.frontend.calculus import diff, ediff1d, gradient, interp, trapezoid, unwrap
+from tfc.frontend.choices import choose, compress, extract, piecewise, select
 from tfc.frontend.comparisons import (
     bitwise_and,
     bitwise_invert,
@@ -56,6 +80,7 @@ from tfc.frontend.comparisons import (
 )
 from tfc.frontend.context import AdContext, default_context, variable
 from tfc.frontend.conversion import result_type
+from tfc.frontend.convolution import convolve, correlate, sliding_window_view
 from tfc.frontend.creation import (
     arange,
     array,
@@ -67,8 +92,10 @@ from tfc.frontend.creation import (
     from_dlpack,
     full,
     full_like,
+    geomspace,
     identity,
     linspace,
+    logspace,
     meshgrid,
     ones,
     ones_like,
@@ -78,7 +105,8 @@ from tfc.frontend.creation import (
 )
 from tfc.frontend.custom import custom_jvp, custom_vjp
 from tfc.frontend.derivatives import grad, jvp, linear_transpose, linearize, stop_gradient, value_and_grad, vjp
-from tfc.frontend.diagonals import diag, diagonal, trace, tril, triu
+from tfc.frontend.diagonals import diag, diagflat, diagonal, trace, tril, triu
+from tfc.frontend.dtypes import can_cast, finfo, iinfo, iscomplexobj, isdtype, isrealobj
 from tfc.frontend.einsum import einsum
 from tfc.frontend.elementwise import (
     abs,
@@ -117,16 +145,22 @@ from tfc.frontend.elementwise import (
     float_power,
     fmax,
     fmin,
+    heaviside,
     hypot,
     imag,
+    iscomplex,
     isfinite,
     isinf,
     isnan,
+    isneginf,
+    isposinf,
+    isreal,
     log,
     log1p,
     log2,
     log10,
     logaddexp,
+    logaddexp2,
     maximum,
     minimum,
     multiply,
@@ -141,6 +175,7 @@ from tfc.frontend.elementwise import (
     sign,
     signbit,
     sin,
+    sinc,
     sinh,
     sqrt,
     square,
@@ -154,6 +189,19 @@ from tfc.frontend.extension import ExtensionOp, ShapeDtype
 from tfc.frontend.fixed_point import fixed_point
 from tfc.frontend.frozen import Program, freeze
 from tfc.frontend.gradient_check import check_grads
+from tfc.frontend.histograms import histogram, histogram2d, histogram_bin_edges
+from tfc.frontend.index_arrays import (
+    diag_indices,
+    diag_indices_from,
+    indices,
+    ix_,
+    ravel_multi_index,
+    tril_indices,
+    tril_indices_from,
+    triu_indices,
+    triu_indices_from,
+    unravel_index,
+)
 from tfc.frontend.jacobians import hessian, hvp, jacfwd, jacrev
 from tfc.frontend.jit import Jitted, Lowered, jit
 from tfc.frontend.lazy import placeholder, traced
@@ -186,8 +234,24 @@ from tfc.frontend.manipulation import (
     vstack,
 )
 from tfc.frontend.masks import argwhere, flatnonzero, nonzero
+from tfc.frontend.nan_reductions import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmedian,
+    nanmin,
+    nanpercentile,
+    nanprod,
+    nanquantile,
+    nanstd,
+    nansum,
+    nanvar,
+)
 from tfc.frontend.padding import pad
-from tfc.frontend.products import dot, inner, kron, matmul, outer, tensordot, vdot, vecdot
+from tfc.frontend.products import cross, dot, inner, kron, matmul, matvec, outer, tensordot, vdot, vecdot, vecmat
 from tfc.frontend.reductions import (
     all,
     allclose,
@@ -196,17 +260,17 @@ from tfc.frontend.reductions import (
     any,
     argmax,
     argmin,
-    argsort,
+    array_equal,
     count_nonzero,
     cumprod,
     cumsum,
-    diff,
+    cumulative_prod,
+    cumulative_sum,
     max,
     mean,
     min,
     prod,
     ptp,
-    sort,
     std,
     sum,
     var,
@@ -215,10 +279,13 @@ from tfc.frontend.rounding import (
     around,
     ceil,
     divmod,
+    fix,
     floor,
     floor_divide,
     fmod,
     mod,
+    modf,
+    nextafter,
     reciprocal,
     remainder,
     rint,
@@ -230,15 +297,26 @@ from tfc.frontend.selection import (
     bincount,
     repeat,
     roll,
-    searchsorted,
     segment_sum,
     take,
     take_along_axis,
     tile,
-    top_k,
+)
+from tfc.frontend.sets import (
+    intersect1d,
+    isin,
+    setdiff1d,
+    setxor1d,
+    union1d,
     unique,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
 )
 from tfc.frontend.sizes import SymbolicSize as DimExpr
+from tfc.frontend.sorting import argpartition, argsort, digitize, lexsort, partition, searchsorted, sort, top_k
+from tfc.frontend.statistics import average, corrcoef, cov, median, percentile, quantile
 from tfc.frontend.tape import no_grad
 from tfc.frontend.vmap import vmap
 from tfc.frontend.windows import dynamic_slice, dynamic_update_slice, gather, scatter
@@ -280,7 +358,9 @@ from tfc.ir.errors import (
     TracerError,
     UnsupportedError,
 )
+from tfc.polynomials import polyadd, polyder, polyfit, polyint, polymul, polysub, polyval, roots, vander
 from tfc.runtime.cpu import release_memory
 from tfc.runtime.device import Device, devices
 
+__array_api_version__ = _ARRAY_API_VERSIONS[-1]
 __version__ = "0.1.0"

@@ -10,7 +10,7 @@ import numpy as np
 from tfc.frontend.array import Array
 from tfc.frontend.axes import as_axis
 from tfc.frontend.bind import bind
-from tfc.frontend.conversion import PYTHON_NUMBERS, ArrayLike, as_array, as_operand, cast
+from tfc.frontend.conversion import PYTHON_NUMBERS, ArrayLike, DTypeLike, as_array, as_operand, cast
 from tfc.frontend.creation import asarray, iota
 from tfc.frontend.dispatch import numpy_function
 from tfc.frontend.elementwise import where
@@ -228,16 +228,16 @@ def _frequency_step(n: Any, d: ArrayLike) -> Any:
     return 1.0 / (n * as_operand(d))
 
 
-def fftfreq(n: Any, d: ArrayLike = 1.0, device: Any = None) -> Array:
+def fftfreq(n: Any, d: ArrayLike = 1.0, device: Any = None, *, dtype: DTypeLike = None) -> Array:
     """The frequency of each result of `fft`, for `n` samples that lie `d` apart."""
     step, index = _frequency_step(n, d), iota(n)
-    return asarray(where(index < (n + 1) // 2, index, index - n) * step, device=device)
+    return asarray(where(index < (n + 1) // 2, index, index - n) * step, dtype, device=device)
 
 
-def rfftfreq(n: Any, d: ArrayLike = 1.0, device: Any = None) -> Array:
+def rfftfreq(n: Any, d: ArrayLike = 1.0, device: Any = None, *, dtype: DTypeLike = None) -> Array:
     """The frequency of each result of `rfft`, for `n` samples that lie `d` apart."""
     step = _frequency_step(n, d)
-    return asarray(iota(as_size(fourier.half_length(as_dim(n)))) * step, device=device)
+    return asarray(iota(as_size(fourier.half_length(as_dim(n)))) * step, dtype, device=device)
 
 
 for _name in __all__:

@@ -126,6 +126,7 @@ class Array(Operators):
     take_axis, take_rows, take_cols = map(method, ("take_axis", "take_rows", "take_cols"))
     take_block, index_select, at = method("take_block"), method("index_select"), _property("at")
     reshape, transpose = map(_taking_many, ("reshape", "transpose"))
+    argpartition, flat = method("argpartition"), _property("ravel")
     backward, detach = method("tape.backward"), method("tape.detach")
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -208,7 +209,11 @@ class Array(Operators):
     def __complex__(self) -> complex:
         return complex(self.item())
 
-    def item(self) -> Any:
+    def item(self, *index: Any) -> Any:
+        """The only element, or the one at a flat position or at a position on each axis."""
+        if index:
+            key = index if len(index) > 1 else index[0]
+            return (self if isinstance(key, tuple) else self.flat)[key].item()
         return self._only(self._concrete("a Python number"))
 
     def tolist(self) -> Any:
@@ -219,11 +224,17 @@ class Array(Operators):
         view.flags.writeable = False
         return np.asarray(view, dtype, copy=copy)
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(
+        self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        options = {"stream": stream, "max_version": max_version, "dl_device": dl_device, "copy": copy}
         return dlpack.exported(self.__array__(), **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._concrete("a DLPack tensor").__dlpack_device__()
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        return FUNCTIONS["array_namespace"](api_version)
 
     def __copy__(self) -> Array:
         return self

@@ -17,6 +17,7 @@ from tfc.frontend.sizes import SizeCondition, SymbolicSize
 from tfc.ir import ops
 from tfc.ir.errors import DTypeError, Error, LimitError, RangeError, ShapeError
 from tfc.ir.types import DTYPE_NAMES, INT64, MAX_RANK
+from tfc.runtime.device import find_device
 
 ArrayLike: TypeAlias = Any
 DTypeLike: TypeAlias = Any
@@ -94,6 +95,12 @@ def as_array(x: ArrayLike, dtype: DTypeLike = None) -> Array:
     if isinstance(operand, Array):
         return weakened(operand, False) if operand._is_weak else operand
     return Array(borrow(operand))
+
+
+def placed(x: Array, device: Any) -> Array:
+    """`x` on a device, if one is given. A traced array can be asked for the device that it reports."""
+    is_there = device is None or (x._trace is not None and find_device(device) is x.device)
+    return x if is_there else x.to_device(device)
 
 
 def promotion_key(x: Operand) -> Any:

@@ -11,9 +11,20 @@ from tfc.frontend import dlpack
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import broadcast_together, stretch
-from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, borrow, cast, promote
+from tfc.frontend.conversion import (
+    ArrayLike,
+    DTypeLike,
+    as_array,
+    as_dtype,
+    as_operand,
+    borrow,
+    cast,
+    check,
+    placed,
+    promote,
+)
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import maximum, where
+from tfc.frontend.elementwise import log10, maximum, sign, where
 from tfc.frontend.manipulation import expand_dims, moveaxis, ravel
 from tfc.frontend.rounding import floor
 from tfc.frontend.sizes import SymbolicSize, as_dim, as_shape, as_size, is_size
@@ -22,19 +33,25 @@ from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError, DTypeError, SharingError, SizeDivisionError
 from tfc.ir.relations import at_most, unequal
 from tfc.ir.types import other_axes
+from tfc.runtime.device import find_device
 
 
+@numpy_function
 def asarray(a: ArrayLike, dtype: DTypeLike = None, *, device: Any = None, copy: bool | None = None) -> Array:
     """`a` as a `tfc.Array`. Foreign data is copied, so that changing it later changes nothing here."""
     x = as_array(a, dtype)
-    return x if x._trace is not None and device is None else x.to_device(device or x.device)
+    is_as_given = isinstance(a, Array) and a.dtype == x.dtype
+    if copy is False and not (is_as_given and find_device(device or x.device) is x.device):
+        raise ArgumentError(f"asarray must copy this {type(a).__name__}, and copy is False", "Pass copy=None.")
+    return placed(x, device if x._trace is not None else device or x.device)
 
 
+@numpy_function
 def array(
     object: ArrayLike, dtype: DTypeLike = None, *, device: Any = None, copy: bool | None = True, ndmin: int = 0
 ) -> Array:
     """As `asarray`, with at least `ndmin` axes."""
-    x = asarray(object, dtype, device=device)
+    x = asarray(object, dtype, device=device, copy=copy)
     return expand_dims(x, tuple(range(ndmin - x.ndim)))
 
 
@@ -58,49 +75,57 @@ def copy(a: ArrayLike) -> Array:
     return as_array(a)
 
 
-def full(shape: Any, fill_value: ArrayLike, dtype: DTypeLike = None) -> Array:
+@numpy_function
+def full(shape: Any, fill_value: ArrayLike, dtype: DTypeLike = None, *, device: Any = None) -> Array:
     """An array of `fill_value`."""
-    return stretch(as_array(fill_value, dtype), as_shape(shape))
-
-
-def zeros(shape: Any, dtype: DTypeLike = None) -> Array:
-    """An array of zeros, float64 by default."""
-    return full(shape, 0, as_dtype(dtype))
-
-
-def ones(shape: Any, dtype: DTypeLike = None) -> Array:
-    """An array of ones, float64 by default."""
-    return full(shape, 1, as_dtype(dtype))
+    return placed(stretch(as_array(fill_value, dtype), as_shape(shape)), device)
 
 
 @numpy_function
-def full_like(a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None) -> Array:
+def zeros(shape: Any, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+    """An array of zeros, float64 by default."""
+    return full(shape, 0, as_dtype(dtype), device=device)
+
+
+@numpy_function
+def ones(shape: Any, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+    """An array of ones, float64 by default."""
+    return full(shape, 1, as_dtype(dtype), device=device)
+
+
+@numpy_function
+def full_like(
+    a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None, device: Any = None
+) -> Array:
     """An array of `fill_value`, with the shape and the dtype of `a`."""
     x = as_array(a)
     result = full(x.shape if shape is None else shape, fill_value, x.dtype if dtype is None else dtype)
-    return result if x._device is None or result._trace else Array(result._data, device=x._device)
+    if device is not None or x._device is None or result._trace:
+        return placed(result, device)
+    return Array(result._data, device=x._device)
 
 
 @numpy_function
-def zeros_like(a: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None) -> Array:
+def zeros_like(a: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None, device: Any = None) -> Array:
     """Zeros with the shape and the dtype of `a`."""
-    return full_like(a, 0, dtype, shape=shape)
+    return full_like(a, 0, dtype, shape=shape, device=device)
 
 
 @numpy_function
-def ones_like(a: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None) -> Array:
+def ones_like(a: ArrayLike, dtype: DTypeLike = None, *, shape: Any = None, device: Any = None) -> Array:
     """Ones with the shape and the dtype of `a`."""
-    return full_like(a, 1, dtype, shape=shape)
+    return full_like(a, 1, dtype, shape=shape, device=device)
 
 
-empty, empty_like = zeros, numpy_function(zeros_like, "empty_like")
+empty, empty_like = numpy_function(zeros, "empty"), numpy_function(zeros_like, "empty_like")
 
 
 def iota(length: Any) -> Array:
     return bind(ops.iota, length=as_shape(length)[0])
 
 
-def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike = None) -> Array:
+@numpy_function
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike = None, *, device: Any = None) -> Array:
     """Evenly spaced values in `[start, stop)`. Its arguments fix its size, so they are numbers or sizes."""
     start, stop = (0, start) if stop is None else (start, stop)
     arguments = [start, stop, 1 if step is None else step]
@@ -108,12 +133,12 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike = None)
         numbers: list[Any] = [int(x) if isinstance(x, SymbolicSize) else np.asarray(x)[()] for x in arguments]
         if numbers[2] == 0:
             raise SizeDivisionError("the step of arange is zero")
-        return Array(np.arange(*numbers, dtype=None if dtype is None else as_dtype(dtype)))
+        return placed(Array(np.arange(*numbers, dtype=None if dtype is None else as_dtype(dtype))), device)
     first, last, stride = map(as_dim, arguments)
     guard(unequal(stride, 0), "the step of arange is zero", error=SizeDivisionError)
     direction = 1 if dims.is_nonnegative(stride) or holds(at_most(1, stride)) else -1
     length = dims.ceildiv(dims.maximum(direction * (last - first), 0), direction * stride)
-    return as_array(iota(length) * as_size(stride) + as_size(first), dtype)
+    return placed(as_array(iota(length) * as_size(stride) + as_size(first), dtype), device)
 
 
 @numpy_function
@@ -125,6 +150,8 @@ def linspace(
     retstep: bool = False,
     dtype: DTypeLike = None,
     axis: int = 0,
+    *,
+    device: Any = None,
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`, differentiable in both."""
     first, last = broadcast_together("linspace", promote(start, stop, 1.0)[:2])
@@ -135,7 +162,36 @@ def linspace(
     values = moveaxis(where((index == intervals) & (index > 0), last, values), 0, axis)
     if dtype is not None:
         values = as_array(floor(values) if as_dtype(dtype).kind in "iu" else values, dtype)
+    values = placed(values, device)
     return (values, where(intervals > 0, step, np.nan)) if retstep else values
+
+
+@numpy_function
+def logspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: Any = 50,
+    endpoint: bool = True,
+    base: ArrayLike = 10.0,
+    dtype: DTypeLike = None,
+    axis: int = 0,
+) -> Array:
+    """`base` to the powers that `linspace` gives."""
+    first, last, _ = broadcast_together("logspace", [*promote(start, stop, 1.0)[:2], as_array(base)])
+    return as_array(moveaxis(as_operand(base) ** linspace(first, last, num, endpoint), 0, axis), dtype)
+
+
+@numpy_function
+def geomspace(
+    start: ArrayLike, stop: ArrayLike, num: Any = 50, endpoint: bool = True, dtype: DTypeLike = None, axis: int = 0
+) -> Array:
+    """`num` values from `start` to `stop`, each the same multiple of the one before."""
+    first, last = broadcast_together("geomspace", promote(as_array(start), as_array(stop), zeros((), dtype), 1.0)[:2])
+    check(((first != 0) & (last != 0)).all(), ArgumentError, "geomspace cannot start or stop at 0")
+    direction, index = sign(first), expand_dims(iota(num), tuple(range(1, first.ndim + 1)))
+    values = direction * logspace(log10(first / direction), log10(last / direction), num, endpoint)
+    values = where(index == 0, first, where((index == num - 1) & endpoint, last, values))
+    return as_array(moveaxis(values, 0, axis), dtype)
 
 
 def _band(rows: Any, columns: Any, compare: Callable[[Array], Array], dtype: DTypeLike) -> Array:
@@ -144,16 +200,19 @@ def _band(rows: Any, columns: Any, compare: Callable[[Array], Array], dtype: DTy
     return cast(compare(distance), as_dtype(dtype))
 
 
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: DTypeLike = None) -> Array:
+@numpy_function
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: DTypeLike = None, *, device: Any = None) -> Array:
     """A matrix with ones on its `k`-th diagonal."""
-    return _band(N, M, lambda distance: distance == k, dtype)
+    return placed(_band(N, M, lambda distance: distance == k, dtype), device)
 
 
+@numpy_function
 def identity(n: Any, dtype: DTypeLike = None) -> Array:
     """The identity matrix."""
     return eye(n, dtype=dtype)
 
 
+@numpy_function
 def tri(N: Any, M: Any = None, k: Any = 0, dtype: DTypeLike = None) -> Array:
     """A matrix with ones on and below its `k`-th diagonal."""
     return _band(N, M, lambda distance: distance <= k, dtype)

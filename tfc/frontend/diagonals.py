@@ -54,6 +54,12 @@ def diag(v: ArrayLike, k: Any = 0) -> Array:
 
 
 @numpy_function
+def diagflat(v: ArrayLike, k: Any = 0) -> Array:
+    """The matrix that has the flattened `v` on its `k`-th diagonal."""
+    return diag(as_array(v).ravel(), k)
+
+
+@numpy_function
 def trace(a: ArrayLike, offset: Any = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike = None) -> Array:
     """The sum of a diagonal."""
     return diagonal(a, offset, axis1, axis2).sum(-1, dtype)

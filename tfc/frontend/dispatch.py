@@ -15,16 +15,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 _ARRAY_LIKE = (float, int, np.ndarray, np.generic, complex, list, tuple)
-_UFUNC_METHODS = {
-    ("add", "reduce"): "sum",
-    ("multiply", "reduce"): "prod",
-    ("maximum", "reduce"): "max",
-    ("minimum", "reduce"): "min",
-    ("logical_and", "reduce"): "all",
-    ("logical_or", "reduce"): "any",
-    ("add", "accumulate"): "cumsum",
-    ("multiply", "accumulate"): "cumprod",
+# For these, NumPy's `order` is only a layout in memory, which no result of a tfc.Array depends on.
+_MAKERS = {
+    *("array", "asarray", "astype", "copy", "empty", "eye", "full", "ones", "zeros"),
+    *("empty_like", "full_like", "ones_like", "zeros_like"),
 }
+_WRITERS = ("copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
 
 
 def numpy_function(function: F, name: str = "") -> F:
@@ -43,11 +39,16 @@ def method(name: str) -> Callable[..., Any]:
 
 def _call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if name not in FUNCTIONS:
+        if name in _WRITERS or name.endswith(".at"):
+            hint = "Write x = x.at[index].set(value), or use .add, .multiply, .min or .max."
+            raise UnsupportedError(f"numpy.{name} changes an array in place, and a tfc.Array is immutable", hint)
         hint = "Write it with functions that tfc has. Where no derivative is needed, call np.asarray(x) first."
         raise UnsupportedError(f"tfc has no version of numpy.{name}", hint)
     if kwargs.pop("out", None) is not None:
         hint = "Write y = y + x in place of y += x, or use the result."
         raise UnsupportedError(f"numpy.{name} cannot write a tfc.Array into an existing array", hint)
+    if name in _MAKERS and kwargs.get("order", "") in (None, "C", "F", "A", "K"):
+        del kwargs["order"]
     try:
         return FUNCTIONS[name](*args, **kwargs)
     except TypeError:
@@ -103,10 +104,8 @@ class Operators:
     __ne__: Any = _operator("not_equal")
 
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
-        if how == "__call__":
-            return _call(ufunc.__name__, inputs, kwargs)
-        name = _UFUNC_METHODS.get((ufunc.__name__, how), f"{ufunc.__name__}.{how}")
-        return _call(name, inputs, {"axis": 0, **kwargs})
+        name = ufunc.__name__ if how == "__call__" else f"{ufunc.__name__}.{how}"
+        return _call(name, inputs, {"axis": 0, **kwargs} if how in ("reduce", "accumulate") else kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return _call(f"{function.__module__}.{function.__name__}".removeprefix("numpy."), args, dict(kwargs))

@@ -19,6 +19,7 @@ from tfc.frontend.conversion import (
     as_dtype,
     cast,
     check,
+    placed,
     promote,
     weakened,
 )
@@ -26,7 +27,7 @@ from tfc.frontend.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.sizes import SymbolicSize, is_size
 from tfc.frontend.ufuncs import Function, filled, on_parts, primitive, ufunc_like, unchanged
 from tfc.ir import ops
-from tfc.ir.errors import ArgumentError
+from tfc.ir.errors import ArgumentError, UnsupportedError
 from tfc.ir.types import BOOL
 
 
@@ -92,13 +93,25 @@ deg2rad, radians = (ufunc_like(ufunc, lambda x: x * (math.pi / 180)) for ufunc i
 rad2deg, degrees = (ufunc_like(ufunc, lambda x: x * (180 / math.pi)) for ufunc in (np.rad2deg, np.degrees))
 
 
-def _log_of_sum_of_exponentials(x: Array, y: Array) -> Array:
+def _log_of_sum(power_of_base: Function, log_of_base: float, x: Array, y: Array) -> Array:
     # The branches are smooth formulas of the whole function, so derivatives of every order are right at x == y.
     larger, smaller = where(x > y, x, y), where(x > y, y, x)
-    return where(isinf(larger) & (x == y), x, larger + log1p(exp(smaller - larger)))
+    return where(isinf(larger) & (x == y), x, larger + log1p(power_of_base(smaller - larger)) / log_of_base)
 
 
-logaddexp = ufunc_like(np.logaddexp, _log_of_sum_of_exponentials)
+logaddexp = ufunc_like(np.logaddexp, functools.partial(_log_of_sum, exp, 1.0))
+logaddexp2 = ufunc_like(np.logaddexp2, functools.partial(_log_of_sum, exp2, math.log(2)))
+
+
+@numpy_function
+def sinc(x: ArrayLike) -> Array:
+    """`sin(pi * x) / (pi * x)`, which is 1 at 0."""
+    phase = math.pi * as_array(x)
+    # Near 0 the derivatives of the quotient cancel, so its series takes over.
+    squared, series = phase * phase, 1.0
+    for k in range(16, 0, -2):
+        series = 1 - squared * series / (k * (k + 1))
+    return where(abs(phase) < 0.5, series, sin(phase) / phase)
 
 
 def _signed_power(x: Array, y: Array) -> Array:
@@ -134,12 +147,37 @@ fmin = ufunc_like(np.fmin, lambda x, y: where(isnan(y), x, where(isnan(x), y, mi
 isnan: Function = ufunc_like(np.isnan, lambda x: x != x)
 isinf = ufunc_like(np.isinf, lambda x: (abs(x.real) == math.inf) | (abs(x.imag) == math.inf))
 isfinite = ufunc_like(np.isfinite, lambda x: ~(isnan(x) | isinf(x)))
+heaviside = ufunc_like(np.heaviside, lambda x, at_zero: where(x == 0, at_zero, maximum(sign(x), 0)))
 
 
 @numpy_function
-def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
+def isposinf(x: ArrayLike) -> Array:
+    """Whether each element is positive infinity."""
+    return isinf(x) & ~signbit(x)
+
+
+@numpy_function
+def isneginf(x: ArrayLike) -> Array:
+    """Whether each element is negative infinity."""
+    return isinf(x) & signbit(x)
+
+
+@numpy_function
+def isreal(x: ArrayLike) -> Array:
+    """Whether each imaginary part is 0."""
+    return imag(x) == 0
+
+
+@numpy_function
+def iscomplex(x: ArrayLike) -> Array:
+    """Whether each imaginary part is other than 0."""
+    return imag(x) != 0
+
+
+@numpy_function
+def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: Any = None) -> Array:
     """`x` in another dtype. A cast from complex to real is refused: take `x.real`."""
-    return cast(as_array(x), as_dtype(dtype))
+    return placed(cast(as_array(x), as_dtype(dtype)), device)
 
 
 @numpy_function
@@ -152,7 +190,7 @@ def angle(z: ArrayLike, deg: bool = False) -> Array:
 
 @numpy_function
 def clip(
-    a: ArrayLike, a_min: ArrayLike = None, a_max: ArrayLike = None, *, min: ArrayLike = None, max: ArrayLike = None
+    a: ArrayLike, min: ArrayLike = None, max: ArrayLike = None, *, a_min: ArrayLike = None, a_max: ArrayLike = None
 ) -> Array:
     """`a`, limited to an interval. A bound of None is open."""
     x = as_array(a)
@@ -164,7 +202,6 @@ def clip(
     return x
 
 
-@numpy_function
 def nan_to_num(
     x: ArrayLike, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Array:
@@ -175,3 +212,12 @@ def nan_to_num(
     largest = float(np.finfo(x.dtype).max)
     finite = where(x == -math.inf, -largest if neginf is None else neginf, where(isnan(x), nan, x))
     return where(x == math.inf, largest if posinf is None else posinf, finite)
+
+
+def _numpy_nan_to_num(x: ArrayLike, copy: bool = True, *fills: Any, **named_fills: Any) -> Array:
+    if not copy:  # NumPy code that asks for this may drop the result.
+        raise UnsupportedError("numpy.nan_to_num cannot change a tfc.Array in place", "Write x = np.nan_to_num(x).")
+    return nan_to_num(x, copy, *fills, **named_fills)
+
+
+numpy_function(_numpy_nan_to_num, "nan_to_num")

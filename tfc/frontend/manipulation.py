@@ -69,6 +69,18 @@ def permuted(x: Array, permutation: Axes) -> Array:
     return x if list(permutation) == list(range(x.ndim)) else bind(ops.transpose, x, permutation=permutation)
 
 
+def merged_last(x: Array, axes: Axes) -> Array:
+    """These axes as one, after the others."""
+    kept, sizes = other_axes(x.ndim, axes), x._type.shape
+    return with_shape(permuted(x, kept + axes), (*(sizes[i] for i in kept), dims.product(sizes[i] for i in axes)))
+
+
+def along_one_axis(a: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    """The operand and the axis of a function for which `axis=None` means the flattened array."""
+    x = ravel(a) if axis is None else _with_rank(a, 1)
+    return x, as_axis(0 if axis is None else axis, x.ndim)
+
+
 @numpy_function
 def transpose(a: ArrayLike, axes: Sequence[int] | None = None) -> Array:
     """The axes in the order `axes`, or else reversed."""
@@ -105,7 +117,7 @@ def moveaxis(a: ArrayLike, source: Any, destination: Any) -> Array:
 
 
 @numpy_function
-def expand_dims(a: ArrayLike, axis: Any) -> Array:
+def expand_dims(a: ArrayLike, axis: Any = 0) -> Array:
     """New axes of size 1, at these positions of the result."""
     x = as_array(a)
     rank = x.ndim + np.size(axis)
@@ -219,12 +231,16 @@ def along(x: Array, axis: int, index: Any) -> Array:
     return x[(slice(None),) * axis + (index,)]
 
 
+def is_sequence(x: Any) -> bool:
+    return isinstance(x, Sequence) or getattr(x, "ndim", 0) > 0
+
+
 @numpy_function
 def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     """An array cut into equal parts, or at these positions."""
     x = as_array(ary)
     axis = as_axis(axis, x.ndim)
-    if isinstance(indices_or_sections, Sequence) or getattr(indices_or_sections, "ndim", 0) > 0:
+    if is_sequence(indices_or_sections):
         return [along(x, axis, slice(*ends)) for ends in itertools.pairwise([None, *indices_or_sections, None])]
     count, length = int(indices_or_sections), x._type.shape[axis]
     guard(at_most(1, count), f"cannot split into {count} parts")

@@ -9,7 +9,7 @@ from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import stretch, with_shape
 from tfc.frontend.conversion import ArrayLike, as_array
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.manipulation import along, concatenate, flip, window
+from tfc.frontend.manipulation import along, concatenate, flip, is_sequence, window
 from tfc.frontend.sizes import as_dim
 from tfc.frontend.trace import guard
 from tfc.ir import dims, ops
@@ -21,14 +21,10 @@ from tfc.ir.types import other_axes, replace_at
 _MODES = ("constant", "edge", "wrap", "reflect", "symmetric")
 
 
-def _is_sequence(x: Any) -> bool:
-    return isinstance(x, list | tuple) or getattr(x, "ndim", 0) > 0
-
-
 def _pairs(name: str, given: Any, rank: int) -> list[tuple[Any, Any]]:
     """`given`, broadcast to one (before, after) for each axis."""
-    rows = list(given) if _is_sequence(given) and any(map(_is_sequence, given)) else [given]
-    rows = [list(row) if _is_sequence(row) else [row] for row in rows]
+    rows = list(given) if is_sequence(given) and any(map(is_sequence, given)) else [given]
+    rows = [list(row) if is_sequence(row) else [row] for row in rows]
     if len(rows) not in (1, rank) or any(len(row) not in (1, 2) for row in rows):
         raise ShapeError(f"pad: {name} must be one number, one pair, or a pair for each of {rank} axes")
     return [(row[0], row[-1]) for row in rows] * (rank if len(rows) == 1 else 1)
@@ -43,7 +39,7 @@ def pad(array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_va
     widths = [(as_dim(before), as_dim(after)) for before, after in _pairs("pad_width", pad_width, x.ndim)]
     for width in (width for pair in widths for width in pair):
         guard(at_most(0, width), f"pad: the width {width} is negative", "To shorten an axis, slice it.")
-    if mode == "constant" and not _is_sequence(constant_values):
+    if mode == "constant" and not is_sequence(constant_values):
         shape = tuple(size + before + after for size, (before, after) in zip(x._type.shape, widths))
         starts = tuple(before for before, _ in widths)
         return bind(ops.pad, x, as_array(constant_values, x.dtype), starts=starts, strides=(1,) * x.ndim, shape=shape)

@@ -1,4 +1,4 @@
-"""Products of two tensors. All are one `dot` op, with the axes that each names."""
+"""Products of two tensors. Those that sum are one `dot` op, with the axes that each names."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import common_shape, conform, stretch, with_shape
 from tfc.frontend.conversion import ArrayLike, as_array, cast, promote
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.manipulation import moveaxis, ravel
+from tfc.frontend.manipulation import moveaxis, ravel, stack
+from tfc.frontend.trace import expect
 from tfc.ir import ops
 from tfc.ir.errors import ShapeError
+from tfc.ir.relations import unequal
 from tfc.ir.types import BOOL, INT64, Axes
 
 
@@ -75,21 +77,63 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> Array:
     return contract("inner", x, y, (x.ndim - 1,), (y.ndim - 1,)) if x.ndim and y.ndim else x * y
 
 
-def _conjugated(x: Array) -> Array:
+def conjugated(x: Array) -> Array:
     return x.conj() if x.dtype.kind == "c" else x
 
 
 @numpy_function
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Array:
     """The inner product of the flattened arrays, the first conjugated."""
-    return contract("vdot", _conjugated(ravel(a)), ravel(b), (0,), (0,))
+    return contract("vdot", conjugated(ravel(a)), ravel(b), (0,), (0,))
 
 
 @numpy_function
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """Inner products along one axis, the first operand conjugated."""
     x, y, batch = _with_common_batch("vecdot", moveaxis(x1, axis, -1), moveaxis(x2, axis, -1), 1)
-    return contract("vecdot", _conjugated(x), y, (len(batch),), (len(batch),), batch, batch)
+    return contract("vecdot", conjugated(x), y, (len(batch),), (len(batch),), batch, batch)
+
+
+@numpy_function
+def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Each matrix of a stack times each vector of a stack."""
+    return matmul(_with_axes("matvec", x1, 2), _with_axes("matvec", x2, 1)[..., None])[..., 0]
+
+
+@numpy_function
+def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Each vector of a stack, conjugated, times each matrix of a stack."""
+    return matvec(_with_axes("vecmat", x2, 2).mT, conjugated(_with_axes("vecmat", x1, 1)))
+
+
+def _with_axes(name: str, a: ArrayLike, count: int) -> Array:
+    if (x := as_array(a)).ndim < count:
+        raise ShapeError(f"{name} needs a {'vector' if count == 1 else 'matrix'} in place of {x._type}")
+    return x
+
+
+def _components(x: Array) -> list[Array]:
+    length, message = x._type.shape[-1], f"cross takes vectors of length 2 or 3, not {x._type.shape[-1]}"
+    hint = "Give a length of 2 in the signature."
+    count = 3 if length != 2 and expect(unequal(length, 2), message, hint, ShapeError) else 2
+    x = conform(x, (*x._type.shape[:-1], count), message)
+    return [x[..., i] for i in range(count)]
+
+
+@numpy_function
+def cross(
+    a: ArrayLike, b: ArrayLike, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
+) -> Array:
+    """The cross product. A vector of length 2 lies in the plane, and two such give only the third component."""
+    axisa, axisb, axisc = (axisa, axisb, axisc) if axis is None else (axis,) * 3
+    x, y = _components(moveaxis(a, axisa, -1)), _components(moveaxis(b, axisb, -1))
+
+    def minor(i: int, j: int) -> Array:
+        if max(i, j) < min(len(x), len(y)):
+            return x[i] * y[j] - x[j] * y[i]
+        return x[i] * y[j] if i < len(x) and j < len(y) else -(x[j] * y[i])
+
+    return minor(0, 1) if len(x) == len(y) == 2 else stack([minor(1, 2), minor(2, 0), minor(0, 1)], axisc)
 
 
 @numpy_function

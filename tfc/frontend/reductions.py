@@ -1,28 +1,30 @@
-"""Reductions, cumulative functions and sorting."""
+"""Reductions, and their cumulative forms."""
 
 from __future__ import annotations
 
+import builtins
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tfc.frontend import elementwise
 from tfc.frontend.array import Array
-from tfc.frontend.axes import as_axes, as_axis
+from tfc.frontend.axes import as_axes
 from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import stretch, with_shape
 from tfc.frontend.comparisons import isclose
 from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array, as_dtype, cast
-from tfc.frontend.creation import ones_like
+from tfc.frontend.creation import full, ones_like
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.manipulation import along, atleast_1d, concatenate, permuted, ravel
+from tfc.frontend.manipulation import along_one_axis, concatenate, merged_last, window
 from tfc.frontend.sizes import as_size
 from tfc.frontend.trace import guard
 from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops.reduce import identity_of
 from tfc.ir.relations import at_most
-from tfc.ir.types import BOOL, INT64, is_inexact, other_axes, real_dtype
+from tfc.ir.types import BOOL, INT64, is_inexact, real_dtype, replace_at
 
 _COMBINERS = {
     ops.reduce_sum: elementwise.add,
@@ -42,10 +44,9 @@ def _reduce(op: ops.Op, x: Array, axis: Any, keepdims: bool, initial: Any = None
         result = _COMBINERS[op](bind(op, x, axes=axes), as_array(initial, x.dtype))
     else:
         # As one more element, `initial` gets an equal share of a tie.
-        kept = other_axes(x.ndim, axes)
-        flat = (*(shape[i] for i in kept), dims.product(shape[i] for i in axes))
-        first = stretch(as_array(initial, x.dtype), (*flat[:-1], 1))
-        result = bind(op, concatenate([first, with_shape(permuted(x, kept + axes), flat)], -1), axes=(len(kept),))
+        flat = merged_last(x, axes)
+        first = stretch(as_array(initial, x.dtype), (*flat._type.shape[:-1], 1))
+        result = bind(op, concatenate([first, flat], -1), axes=(flat.ndim - 1,))
     return with_shape(result, tuple(1 if i in axes else size for i, size in enumerate(shape))) if keepdims else result
 
 
@@ -139,6 +140,20 @@ def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8,
     return all(isclose(a, b, rtol, atol, equal_nan))
 
 
+@numpy_function
+def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Array:
+    """Whether the shapes and all the elements are equal."""
+    x, y = as_array(a1), as_array(a2)
+    if x.ndim != y.ndim:
+        return as_array(False)
+    # Symbolic sizes may differ at run time, so only the part that both have is compared.
+    common = tuple(map(dims.minimum, x._type.shape, y._type.shape))
+    verdicts = [as_array(m == n) for m, n in zip(x.shape, y.shape)]
+    for axis, size in enumerate(common):
+        x, y = window(x, axis, 0, size), window(y, axis, 0, size)
+    return all([*verdicts, all((x == y) | ((x != x) & (y != y) & equal_nan))])
+
+
 def _count(x: Array, axis: Any, keepdims: bool, where: Any) -> Array:
     if where is not None:
         return count_nonzero(stretch(as_array(where), x._type.shape), axis, keepdims=keepdims)
@@ -174,7 +189,9 @@ def var(
     where: Any = None,
     correction: float = 0,
 ) -> Array:
-    """The variance, with `ddof` taken off the number of elements."""
+    """The variance, with `ddof` taken off the number of elements. `correction` is another name for it."""
+    if not builtins.any(isinstance(each, int | float) and each == 0 for each in (ddof, correction)):
+        raise ArgumentError("a variance takes ddof or correction, and was given both")
     x = as_array(a)
     result, working = _averaging_dtypes(x, dtype)
     deviation = cast(x, working) - mean(x, axis, working, keepdims=True, where=where)
@@ -193,25 +210,29 @@ def root_with_flat_zero(square: Array) -> Array:
 
 
 @numpy_function
-def std(a: ArrayLike, axis: Any = None, dtype: DTypeLike = None, **options: Any) -> Array:
-    """The standard deviation, with the options of `var`."""
-    return root_with_flat_zero(var(a, axis, dtype, **options))
+def std(
+    a: ArrayLike,
+    axis: Any = None,
+    dtype: DTypeLike = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    correction: float = 0,
+) -> Array:
+    """The standard deviation: the root of `var`."""
+    return root_with_flat_zero(var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=where, correction=correction))
 
 
-def _along_one_axis(x: Array, axis: int | None) -> tuple[Array, int]:
-    x = ravel(x) if axis is None else atleast_1d(x)
-    return x, as_axis(0 if axis is None else axis, x.ndim)
-
-
-def _positions(x: Array, axis: int) -> Array:
+def positions_along(x: Array, axis: int) -> Array:
     return stretch(bind(ops.iota, length=x._type.shape[axis]), x._type.shape, axes=(axis,))
 
 
 def _first_extremum(op: ops.Op, a: ArrayLike, axis: int | None, keepdims: bool) -> Array:
     given = as_array(a)
-    x, along_axis = _along_one_axis(given, axis)
+    x, along_axis = along_one_axis(given, axis)
     wins = (x == _extremum(op, x, along_axis, keepdims=True)) | (x != x)
-    first = _reduce(ops.reduce_min, _positions(x, along_axis), along_axis, keepdims, where=wins)
+    first = _reduce(ops.reduce_min, positions_along(x, along_axis), along_axis, keepdims, where=wins)
     return with_shape(first, (1,) * given.ndim) if keepdims and (axis is None or not given.ndim) else first
 
 
@@ -230,7 +251,7 @@ def argmin(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> 
 @numpy_function
 def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None) -> Array:
     """The running sum."""
-    x, axis = _along_one_axis(_for_accumulating(a, dtype), axis)
+    x, axis = along_one_axis(_for_accumulating(a, dtype), axis)
     if x.dtype.kind == "c":  # A complex product with 1 would turn an infinity into NaN.
         return bind(ops.complex, cumsum(x.real, axis), cumsum(x.imag, axis))
     if x.dtype == BOOL:
@@ -241,51 +262,38 @@ def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None) -> Ar
 @numpy_function
 def cumprod(a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None) -> Array:
     """The running product. Its derivative is exact at zeros."""
-    x, axis = _along_one_axis(_for_accumulating(a, dtype), axis)
+    x, axis = along_one_axis(_for_accumulating(a, dtype), axis)
     if x.dtype == BOOL:
         return cumprod(x, axis) != 0
     # Adding -0.0 changes nothing, not even the sign of a zero.
-    seed = elementwise.where(_positions(x, axis) == 0, x, -np.zeros((), x.dtype))
+    seed = elementwise.where(positions_along(x, axis) == 0, x, -np.zeros((), x.dtype))
     return bind(ops.recurrence, x, seed, axis=axis, backward=False)
 
 
-@numpy_function
-def diff(a: ArrayLike, n: int = 1, axis: int = -1) -> Array:
-    """The `n`-th differences between neighbours."""
+def _cumulative(
+    running: Callable[..., Array], identity: int, a: ArrayLike, axis: int | None, dtype: DTypeLike, has_initial: bool
+) -> Array:
     x = as_array(a)
-    axis = as_axis(axis, x.ndim)
-    if n < 0:
-        raise ArgumentError(f"the order of diff is {n}, which is negative")
-    for _ in range(n):
-        later, earlier = along(x, axis, slice(1, None)), along(x, axis, slice(None, -1))
-        x = later != earlier if x.dtype == BOOL else later - earlier
-    return x
-
-
-def _sorted_by(keys: Array, values: Array, axis: int) -> Array:
-    if keys.dtype.kind != "c":
-        return bind(ops.sort_by, keys, values, axis=axis)
-    # NumPy's order: by which parts are NaN, then by the real part, then by the imaginary part.
-    # Stable sorts give it, from the least significant key up.
-    for key_of in (elementwise.imag, elementwise.real, _nan_parts):
-        key = key_of(keys)
-        keys, values = _sorted_by(key, keys, axis), _sorted_by(key, values, axis)
-    return values
-
-
-def _nan_parts(z: Array) -> Array:
-    return 2 * elementwise.isnan(z.real) + elementwise.isnan(z.imag)
+    if axis is None and x.ndim > 1:
+        raise ArgumentError(f"{x._type} has several axes, so a cumulative function needs axis=")
+    x, axis = along_one_axis(x, axis)
+    result = running(x, axis, dtype)
+    if not has_initial:
+        return result
+    return concatenate([full(replace_at(x._type.shape, axis, 1), identity, result.dtype), result], axis)
 
 
 @numpy_function
-def sort(a: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
-    """The elements in ascending order, NaN last. The sort is always stable."""
-    x, axis = _along_one_axis(as_array(a), axis)
-    return _sorted_by(x, x, axis)
+def cumulative_sum(
+    x: ArrayLike, /, *, axis: int | None = None, dtype: DTypeLike = None, include_initial: bool = False
+) -> Array:
+    """`cumsum`, which may start with 0."""
+    return _cumulative(cumsum, 0, x, axis, dtype, include_initial)
 
 
 @numpy_function
-def argsort(a: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
-    """The positions that sort the elements. The sort is always stable."""
-    x, axis = _along_one_axis(as_array(a), axis)
-    return _sorted_by(x, _positions(x, axis), axis)
+def cumulative_prod(
+    x: ArrayLike, /, *, axis: int | None = None, dtype: DTypeLike = None, include_initial: bool = False
+) -> Array:
+    """`cumprod`, which may start with 1."""
+    return _cumulative(cumprod, 1, x, axis, dtype, include_initial)

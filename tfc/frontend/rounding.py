@@ -12,13 +12,21 @@ from tfc.frontend.conversion import (
     cast,
 )
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import copysign, stop_gradient_of, where
+from tfc.frontend.elementwise import copysign, isinf, isnan, stop_gradient_of, where
 from tfc.frontend.ufuncs import Function, filled, on_parts, primitive, ufunc_like, unchanged
 from tfc.ir import ops
+
+
+def _with_sign_of(x: Array, value: Array) -> Array:
+    """`value`, but that a zero has the sign of `x`. Subtracting +0.0 keeps that sign, and brings the derivative."""
+    return where(value == 0, copysign(0, x) - (stop_gradient_of(value) - value), value)
+
 
 floor = ufunc_like(np.floor, primitive(ops.floor, biu=unchanged))
 ceil = ufunc_like(np.ceil, primitive(ops.ceil, biu=unchanged))
 trunc = ufunc_like(np.trunc, lambda x: where(x < 0, ceil(x), floor(x)))
+fix = numpy_function(trunc, "fix")
+modf = ufunc_like(np.modf, lambda x: (_with_sign_of(x, where(isinf(x), 0, x - trunc(x))), trunc(x)))
 rint = ufunc_like(np.rint, primitive(ops.rint, c=on_parts(primitive(ops.rint))))
 
 
@@ -57,9 +65,7 @@ def _divmod(x: Array, y: Array) -> tuple[Array, Array]:
     near = (x - rest) / y - step
     whole = floor(near) + cast(near - floor(near) > 0.5, x.dtype)
     quotient = stop_gradient_of(where(y == 0, x / y, where(near == 0, copysign(0, x / y), whole)))
-    # A zero remainder has the divisor's sign. Subtracting +0.0 keeps that sign, and brings the derivative.
-    signed_zero = copysign(0, y) - (stop_gradient_of(remainder) - remainder)
-    return quotient, where(remainder == 0, signed_zero, remainder)
+    return quotient, _with_sign_of(y, remainder)
 
 
 fmod = ufunc_like(np.fmod, _fmod)
@@ -67,3 +73,24 @@ divmod = ufunc_like(np.divmod, _divmod)
 floor_divide = ufunc_like(np.floor_divide, lambda x, y: _divmod(x, y)[0])
 remainder = mod = ufunc_like(np.remainder, lambda x, y: _divmod(x, y)[1])
 reciprocal = ufunc_like(np.reciprocal, lambda x: _truncating_divide(filled(x.dtype.type(1))(x), x))
+
+
+def _successor(x: Array) -> Array:
+    """The next float above a finite one: `x` plus just over half a unit in its last place, rounded."""
+    info = np.finfo(x.dtype)
+    eps, tiny = float(info.eps), float(info.smallest_normal)
+    # Small numbers are scaled up, since their step would be rounded as a denormal.
+    scale = where(abs(x) < 1, as_array(4 / eps, x.dtype), 1)
+    scaled = x * scale
+    normal = (scaled + abs(scaled) * (eps / 2 * (1 + eps))) / scale
+    return where(abs(x) < 2 * tiny, x + float(info.smallest_subnormal), normal)
+
+
+def _nextafter(x: Array, y: Array) -> Array:
+    fixed, largest = stop_gradient_of(x), float(np.finfo(x.dtype).max)
+    neighbour = where(x < y, _successor(fixed), -_successor(-fixed))
+    moved = where(isinf(x), copysign(largest, x), _with_sign_of(x, neighbour + (x - fixed)))
+    return where(isnan(y) | (x == y), y, moved)
+
+
+nextafter = ufunc_like(np.nextafter, _nextafter)

@@ -12,23 +12,14 @@ from tfc.frontend.broadcasting import conform, stretch, with_shape
 from tfc.frontend.conversion import ArrayLike, as_array, check, promote
 from tfc.frontend.creation import full, iota, zeros
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import maximum, where
-from tfc.frontend.manipulation import concatenate, expand_dims, flip, ravel, window
-from tfc.frontend.masks import flatnonzero
+from tfc.frontend.elementwise import maximum
+from tfc.frontend.manipulation import along_one_axis, expand_dims, ravel
 from tfc.frontend.measured import measure
 from tfc.frontend.positions import as_index_array, as_indices, check_mode, is_traced
-from tfc.frontend.reductions import argsort
 from tfc.frontend.sizes import as_dim, as_shape, as_size, is_size
-from tfc.frontend.trace import guard
 from tfc.ir.errors import ArgumentError, NonIntegerIndexError, ShapeError
 from tfc.ir.interface import MAX_AXIS_SIZE
-from tfc.ir.relations import at_most
 from tfc.ir.types import INT64, other_axes, replace_at
-
-
-def _on_axis(a: ArrayLike, axis: int | None) -> tuple[Array, int]:
-    x = ravel(a) if axis is None else as_array(a)
-    return x, as_axis(0 if axis is None else axis, x.ndim)
 
 
 @numpy_function
@@ -37,7 +28,7 @@ def take(
 ) -> Array:
     """Elements along an axis. As in NumPy, `mode="clip"` takes a negative index to 0, and "wrap" wraps any index."""
     check_mode(mode, "raise", "clip", "fill", "wrap")
-    (x, axis), positions = _on_axis(a, axis), as_indices(indices)
+    (x, axis), positions = along_one_axis(a, axis), as_indices(indices)
     if mode in ("clip", "wrap"):
         positions, mode = maximum(positions, 0) if mode == "clip" else positions % x.shape[axis], "clip"
     return x.at[(slice(None),) * axis + (positions,)].get(mode=mode, fill_value=fill_value)
@@ -48,7 +39,7 @@ def take_along_axis(
     arr: ArrayLike, indices: ArrayLike, axis: int | None = -1, *, mode: str = "raise", fill_value: Any = None
 ) -> Array:
     """For each position on the other axes, the elements at `indices` along this one."""
-    (x, axis), positions = _on_axis(arr, axis), _integers("take_along_axis", indices)
+    (x, axis), positions = along_one_axis(arr, axis), as_integer_array("take_along_axis", indices)
     if positions.ndim != x.ndim:
         raise ShapeError(f"take_along_axis: {x._type} and the indices {positions._type} must have equally many axes")
     key = [
@@ -57,7 +48,7 @@ def take_along_axis(
     return x.at[tuple(key)].get(mode=mode, fill_value=fill_value)
 
 
-def _integers(name: str, positions: ArrayLike) -> Array:
+def as_integer_array(name: str, positions: ArrayLike) -> Array:
     array = as_index_array(positions)
     if array.dtype == bool:
         raise NonIntegerIndexError(f"{name} takes positions, not the mask {array._type}", "Write x[mask].")
@@ -65,7 +56,7 @@ def _integers(name: str, positions: ArrayLike) -> Array:
 
 
 def _positions(name: str, positions: ArrayLike) -> Array:
-    array = _integers(name, positions)
+    array = as_integer_array(name, positions)
     if array.ndim != 1:
         raise ShapeError(f"{name} takes a list of positions, not {array._type}", "Use tfc.take for other shapes.")
     return array
@@ -102,7 +93,7 @@ def take_block(x: Array, rows: ArrayLike, cols: ArrayLike) -> Array:
     return _matrix("take_block", x)[_positions("take_block", rows)[:, None], _positions("take_block", cols)]
 
 
-def _as_count(count: Any, what: str) -> Any:
+def as_count(count: Any, what: str) -> Any:
     """A size, from a number or from a traced scalar."""
     if not is_traced(count):
         return as_size(as_shape([count])[0])
@@ -117,7 +108,7 @@ def segment_sum(data: ArrayLike, ids: ArrayLike, num_segments: Any, mode: str = 
     message = f"segment_sum: the ids {segments._type} must have the leading sizes of the data {x._type}"
     segments = conform(segments, x._type.shape[: segments.ndim], message)
     totals = zeros(
-        (_as_count(num_segments, "num_segments"), *x.shape[segments.ndim :]), INT64 if x.dtype == bool else x.dtype
+        (as_count(num_segments, "num_segments"), *x.shape[segments.ndim :]), INT64 if x.dtype == bool else x.dtype
     )
     return totals.at[segments].add(x, mode=mode)
 
@@ -128,35 +119,10 @@ def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: Any = 0) -> 
     bins = _positions("bincount", as_indices(x))
     smallest = bins.min(initial=0)
     check(smallest >= 0, ArgumentError, "bincount takes no negative number, and got {0}", shown=[smallest])
-    length = measure(maximum(bins.max(initial=-1).clip(None, MAX_AXIS_SIZE) + 1, _as_count(minlength, "minlength")))
+    length = measure(maximum(bins.max(initial=-1).clip(None, MAX_AXIS_SIZE) + 1, as_count(minlength, "minlength")))
     amounts = full(bins.shape, 1) if weights is None else promote(weights, np.float64(0))[0]
     amounts = conform(amounts, bins._type.shape, f"bincount needs one weight for each of {bins._type}")
     return segment_sum(amounts, bins, as_size(length), "drop")
-
-
-@numpy_function
-def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: ArrayLike = None) -> Array:
-    """Where each of `v` would go in the sorted vector `a`."""
-    if side not in ("left", "right"):
-        raise ArgumentError(f"side is {side!r}", 'Use "left" or "right".')
-    table, values = promote(as_array(a), as_array(v))
-    if table.ndim != 1:
-        raise ShapeError(f"searchsorted searches a vector, not {table._type}")
-    (length,) = table._type.shape
-    if sorter is not None:
-        table = table[conform(_integers("sorter", sorter), (length,), f"sorter must be as long as {table._type}")]
-    found = zeros(values.shape, INT64)
-    # A binary search, one bit of the answer at a time.
-    for bit in reversed(range((length if isinstance(length, int) else MAX_AXIS_SIZE).bit_length())):
-        last = found + ((1 << bit) - 1)
-        probe = table.at[last].get(mode="fill", fill_value=table.dtype.type(0))
-        is_past = _sorts_before(probe, values) if side == "left" else ~_sorts_before(values, probe)
-        found = where(is_past & (last < as_size(length)), last + 1, found)
-    return found
-
-
-def _sorts_before(x: Array, y: Array) -> Array:
-    return (x < y) | ((y != y) & (x == x))
 
 
 @numpy_function
@@ -189,10 +155,10 @@ def tile(A: ArrayLike, reps: Any) -> Array:
 @numpy_function
 def repeat(a: ArrayLike, repeats: Any, axis: int | None = None) -> Array:
     """Each element along an axis, as many times as `repeats` says. The result's size may depend on the data."""
-    x, axis = _on_axis(a, axis)
+    x, axis = along_one_axis(a, axis)
     shape = x._type.shape
     if is_size(repeats) or np.ndim(repeats) == 0:
-        count = as_dim(_as_count(repeats, "repeats"))
+        count = as_dim(as_count(repeats, "repeats"))
         copies = stretch(x, (*shape[: axis + 1], count, *shape[axis + 1 :]), axes=other_axes(x.ndim + 1, [axis + 1]))
         return with_shape(copies, replace_at(shape, axis, shape[axis] * count))
     counts = stretch(
@@ -206,43 +172,3 @@ def repeat(a: ArrayLike, repeats: Any, axis: int | None = None) -> Array:
     # The source moves on by one at the end of each element's copies.
     steps = zeros(as_size(measure(counts.sum())), INT64).at[counts.cumsum()].add(1, mode="drop")
     return take(x, steps.cumsum(), axis, mode="clip")
-
-
-def top_k(x: ArrayLike, k: Any, axis: int = -1) -> tuple[Array, Array]:
-    """The `k` largest elements along an axis, largest first, and their positions. Ties keep their order."""
-    array, count = as_array(x), _as_count(k, "k")
-    axis = as_axis(axis, array.ndim)
-    guard(
-        at_most(as_dim(count), array._type.shape[axis]),
-        f"top_k: k is {count}, more than axis {axis} of {array._type} has",
-    )
-    order = array.shape[axis] - 1 - flip(argsort(flip(array, axis), axis), axis)
-    positions = window(order, axis, 0, as_dim(count))
-    return take_along_axis(array, positions, axis, mode="clip"), positions
-
-
-@numpy_function
-def unique(
-    ar: ArrayLike,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    *,
-    equal_nan: bool = True,
-) -> Any:
-    """The distinct elements, sorted. The derivative of each goes to its first occurrence."""
-    x = as_array(ar)
-    order = argsort(ravel(x))
-    ordered = take(x, order, mode="clip")
-    later, earlier = ordered[1:], ordered[:-1]
-    differs = (later != earlier) & ~((later != later) & (earlier != earlier) & equal_nan)
-    is_new = with_shape(concatenate([full(ordered[:1].shape, True), differs]), ordered._type.shape)
-    starts, groups = flatnonzero(is_new), is_new.cumsum() - 1
-    results = [take(ordered, starts, mode="clip")]
-    if return_index:
-        results.append(take(order, starts, mode="clip"))
-    if return_inverse:
-        results.append(with_shape(zeros(x.size, INT64).at[order].set(groups, mode="drop"), x._type.shape))
-    if return_counts:
-        results.append(zeros(starts.shape, INT64).at[groups].add(1, mode="drop"))
-    return results[0] if len(results) == 1 else tuple(results)

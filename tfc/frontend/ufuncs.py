@@ -9,7 +9,7 @@ import numpy as np
 
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind, bind_many
-from tfc.frontend.broadcasting import broadcast_together, stretch
+from tfc.frontend.broadcasting import broadcast_together, stretch, with_shape
 from tfc.frontend.conversion import (
     ArrayLike,
     DTypeLike,
@@ -41,6 +41,12 @@ def ufunc_like(ufunc: np.ufunc, formula: Function, prepare: Function = cast_for)
             operands = operands if dtype == BOOL else list(chosen)
         return formula(*broadcast_together(name, prepare(ufunc, operands)))
 
+    def outer(a: ArrayLike, b: ArrayLike, *, dtype: DTypeLike = None) -> Any:
+        x, y = as_array(a), as_array(b)
+        return function(with_shape(x, x._type.shape + (1,) * y.ndim), y, dtype=dtype)
+
+    if ufunc.nin == 2:
+        numpy_function(outer, f"{name}.outer")
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"As `numpy.{name}`."
     return numpy_function(function)

@@ -7,17 +7,15 @@ from typing import Any
 
 from tfc.frontend.array import Array
 from tfc.frontend.axes import as_axes
-from tfc.frontend.broadcasting import with_shape
 from tfc.frontend.conversion import ArrayLike, as_array, promote
 from tfc.frontend.creation import eye
 from tfc.frontend.elementwise import stop_gradient_of, where
-from tfc.frontend.manipulation import expand_dims, moveaxis, permuted, squeeze
+from tfc.frontend.manipulation import expand_dims, merged_last, moveaxis, squeeze
 from tfc.frontend.reductions import root_with_flat_zero, squared_magnitude
 from tfc.frontend.trace import guard
 from tfc.ir import dims
 from tfc.ir.errors import LinAlgError, ShapeError, UnsupportedError
 from tfc.ir.relations import unequal
-from tfc.ir.types import other_axes
 from tfc.linalg.functions import slogdet
 from tfc.linalg.operands import as_matrices, require_square
 from tfc.linalg.singular import svdvals
@@ -69,10 +67,8 @@ def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") ->
 def vector_norm(x: ArrayLike, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Array:
     """The norm of the elements along `axis`, which may be several axes, taken as one vector."""
     x = as_array(x)
-    axes, shape = as_axes(axis, x.ndim), x._type.shape
-    kept = other_axes(x.ndim, axes)
-    flat_shape = (*(shape[i] for i in kept), dims.product(shape[i] for i in axes))
-    result = norm(with_shape(permuted(x, kept + axes), flat_shape), ord, -1)
+    axes = as_axes(axis, x.ndim)
+    result = norm(merged_last(x, axes), ord, -1)
     return expand_dims(result, axes) if keepdims else result
 
 

@@ -10,7 +10,7 @@ from tfc.frontend.array import Array
 from tfc.frontend.broadcasting import conform
 from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array
 from tfc.frontend.einsum import einsum
-from tfc.frontend.manipulation import moveaxis, stack
+from tfc.frontend.manipulation import moveaxis
 from tfc.ir.errors import ArgumentError, ShapeError
 from tfc.linalg.operands import MatrixShapeError
 
@@ -39,7 +39,7 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
         conform(z, (*z._type.shape[:-1], 3), f"cross takes vectors of length 3, not {z._type.shape[-1]}")
         for z in (moveaxis(x1, axis, -1), moveaxis(x2, axis, -1))
     )
-    return stack([x[..., i] * y[..., j] - x[..., j] * y[..., i] for i, j in ((1, 2), (2, 0), (0, 1))], axis)
+    return products.cross(x, y, axisc=axis)
 
 
 def multi_dot(arrays: Sequence[ArrayLike]) -> Array:

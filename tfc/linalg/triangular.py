@@ -11,8 +11,8 @@ from tfc.frontend.creation import eye, iota, zeros
 from tfc.frontend.diagonals import tril, triu
 from tfc.frontend.elementwise import where
 from tfc.frontend.manipulation import concatenate, window
-from tfc.frontend.reductions import argsort
 from tfc.frontend.sizes import as_size
+from tfc.frontend.sorting import argsort
 from tfc.ir.errors import ArgumentError, UnsupportedError
 from tfc.ir.ops import factorizations
 from tfc.ir.types import real_dtype
