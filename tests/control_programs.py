@@ -32,6 +32,10 @@ def _fixed_point(step, params, x, tol, max_steps):
     return _fori_loop(0, 70, lambda _, x: step(params, x), x)
 
 
+def _vmap(f, in_axis, out_axis):
+    return lambda x: np.stack(list(map(f, np.moveaxis(x, in_axis, 0))), out_axis)
+
+
 # The same functions as plain Python, which tfc sees as straight-line code.
 PYTHON = types.SimpleNamespace(
     cond=lambda holds, yes, no, *xs: (yes if holds else no)(*xs),
@@ -41,6 +45,7 @@ PYTHON = types.SimpleNamespace(
     scan=_scan,
     fixed_point=_fixed_point,
     checkpoint=lambda f: f,
+    vmap=_vmap,
 )
 
 

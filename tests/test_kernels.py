@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import random_programs
+from random_statements import KERNELS
 from targets import BACK_ENDS
 
 import tfc
@@ -29,23 +30,16 @@ def assert_close(found, expected, tolerance=1e-12):
     ("seed", "dtype", "mode"),
     [
         (0, "f8", {"dynamic": False}),
-        (1, "c16", {"signature": random_programs.signature()}),
+        (1, "c16", {"signature": random_programs.SIGNATURE}),
         (2, "f4", {"dynamic": True}),
     ],
     ids=["static", "named", "stretching"],
 )
 def test_random_programs_and_their_gradients(options, seed, dtype, mode):
-    programs = [random_programs.program(10 * seed + i) for i in range(3)]
-
-    def values(*arrays):
-        return [value for program in programs for value in program(*arrays)]
-
-    gradient = tfc.grad(lambda arrays: sum(np.sum(np.sin(x.real)) for x in values(*arrays)))
-    compiled = tfc.jit(lambda *arrays: (values(*arrays), gradient(arrays)), **mode, **options)
-    for sizes in [(9, 34), (37, 5), (1, 1), (0, 3), (2, 0)] if seed else [(9, 34)]:
-        arrays = random_programs.arguments(*sizes, dtype)
-        assert_close(compiled(*arrays), (values(*arrays), gradient(arrays)), 1e-4 if dtype == "f4" else 1e-11)
-    assert compiled.compile_count == 1
+    sizes = [(9, 34), (37, 5), (1, 1), (0, 3), (2, 0)] if seed else [(9, 34)]
+    inputs = [random_programs.arguments(n, m, dtype) for n, m in sizes]
+    programs = [(random_programs.write(10 * seed + i, inputs, [KERNELS], length=8), "grad") for i in range(3)]
+    assert random_programs.check(programs, inputs, mode | options).compile_count == 1
 
 
 @each_back_end

@@ -49,7 +49,7 @@ OF_A_STATE = {
     "entropy": lambda state: (state / state.norm()).entropy(2),
     "exponential": lambda state: abs(state[1].isometrize(state[1].inds[:2], method="exp").data[0, 0, 0]),
     "thin svd": functools.partial(split_and_joined, method="svd", absorb=None),
-    **{method: functools.partial(split_and_joined, method=method) for method in ("qr", "lq", "polar_left")},
+    **{method: functools.partial(split_and_joined, method=method) for method in ("qr", "lq", "polar_left", "svd:eig")},
 }
 
 

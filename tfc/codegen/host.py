@@ -127,6 +127,7 @@ class HostFunction:
             last_use |= dict.fromkeys(phase.needed_by_control, time + 0.5)
         for time, phase in enumerate(block.phases):
             self._write_phase(phase, {b: last_use[b] for b in phase.buffers if last_use[b] > time})
+            self._check_new_sizes(phase.then.fresh if isinstance(phase.then, Repeat) else [])
             if phase.then is not None:
                 phase.then.write(self._code, self._write_block)
 
@@ -135,8 +136,7 @@ class HostFunction:
         for guard in phase.guards + self._buffer_limits(phase):
             assert guard.holds is not None
             self._fail_unless(code.size.holds(guard.holds), guard, list(map(code.size, self.shown_by(guard))))
-        if (fit := bytes_fit(code.size, (b.bytes for b in phase.buffers if b not in code.places))) is not None:
-            self._fail_unless(fit, TOO_LARGE, ())
+        self._check_new_sizes(phase.buffers)
         for old, new in phase.growths:
             code.grow(old, new)
         # What outlives the phase shares memory only with what dies with it, so that the rest is freed at once.
@@ -152,6 +152,11 @@ class HostFunction:
         code.place_temporaries(assign_slots(waves, code.places, phase.scalars))
         values = code.run(waves, phase.scalars)
         phase.perform(values.__getitem__, code.size, self._fail_unless)
+
+    def _check_new_sizes(self, buffers: list[Buffer]) -> None:
+        fit = bytes_fit(self._code.size, (buffer.bytes for buffer in buffers if buffer not in self._code.places))
+        if fit is not None:
+            self._fail_unless(fit, TOO_LARGE, ())
 
     def _fail_unless(self, condition: Any, failure: Failure, shown: Sequence[Any]) -> None:
         self._code.require(condition, f"{FAILURE_PREFIX}{len(self._failures)}: {failure.message}", shown)
