@@ -34,7 +34,7 @@ class GpuKernel(Kernel):
             if op in ("arith.negf", "math.absf", "math.copysign"):
                 return _with_sign(op, *operands)
             if op == "math.roundeven":
-                return self.define(f"spirv.GL.RoundEven {x} : {x.type}", dtype)
+                return _nearest_even(x)
             if op == "math.trunc":
                 return select(x < 0, x.apply("math.ceil"), x.apply("math.floor"))
         if self.target.kind == "cuda" and op == "math.sqrt" and dtype == F32:
@@ -88,6 +88,13 @@ class GpuKernel(Kernel):
         for position, part in parts:
             place, unit = self._element(buffer, position)
             self.emit(f"memref.store {part.astype(unit)}, {place}")
+
+
+def _nearest_even(x: Register) -> Register:
+    """On a processor without AVX-512, lavapipe rounds negative doubles wrongly: -1.5 gives -1."""
+    below = abs(x).apply("math.floor")
+    excess, is_odd = abs(x) - below, below != (below * 0.5).apply("math.floor") * 2
+    return _with_sign("math.copysign", select((excess > 0.5) | ((excess == 0.5) & is_odd), below + 1, below), x)
 
 
 def _with_sign(op: str, x: Register, other: Register | None = None) -> Register:
