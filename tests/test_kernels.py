@@ -166,3 +166,21 @@ def test_many_inputs_and_long_chains_are_split_into_kernels(options):
         return x, np.stack(arrays)
 
     assert_close(tfc.jit(f, **options)(arrays), f(arrays), 1e-9)
+
+
+@each_back_end
+def test_permutations_of_many_axes(options):
+    def permuted(arrays):
+        return [[x.transpose(axes), x[1:, ::-1].transpose(axes), np.pad(x.T, 1)] for x, axes in zip(arrays, orders)]
+
+    random = np.random.default_rng(0)
+    kinds = [("c16", (3, 2, 5, 2, 3, 2, 4)), ("f8", (301, 7, 41)), ("f2", (2,) * 9), ("?", (5, 3, 9, 11))]
+    orders = [(4, 6, 0, 2, 5, 1, 3), (2, 1, 0), (3, 8, 1, 5, 0, 7, 2, 6, 4), (2, 0, 3, 1)]
+    compiled = tfc.jit(permuted, dynamic=True, **options)
+    for change in (0, 1, -1, -2):
+        arrays = [random.integers(0, 2000, np.add(shape, change)) for _, shape in kinds]
+        arrays = [
+            (x % 2 if dtype == "?" else x + 1j / (1 + x) if dtype == "c16" else x).astype(dtype)
+            for x, (dtype, _) in zip(arrays, kinds)
+        ]
+        assert_close(compiled(arrays), permuted(arrays), 0)

@@ -7,43 +7,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
-from tfc.codegen.cpu.kernel import CpuKernel
-from tfc.codegen.cpu.matrix_kernel import GROUP_FIELDS, GROUPS, HEADER, MAX_BLOCK, Tiling, matrix_kernel, tiling_for
+from tfc.codegen.cpu.axis_groups import MAX_BLOCK, Axis, describe, size_of
+from tfc.codegen.cpu.matrix_kernel import Tiling, matrix_kernel, tiling_for
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
 from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer, Stored, dense_layout
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
-from tfc.ir.types import INT64, Axes, other_axes
+from tfc.ir.types import Axes, other_axes
 
 # Multiplications that make a block worth a thread's while.
 _BLOCK_PRODUCTS = 1 << 17
 _MAX_WORKGROUPS = 4096
 
 
-class _Axis(NamedTuple):
-    size: Dim
-    # Strides in A, B and C.
-    a: Dim
-    b: Dim
-    c: Dim = 0
-    in_result: int = -1
-
-
 class _Groups(NamedTuple):
     """Each with its innermost axis first."""
 
-    batch: list[_Axis]
-    m: list[_Axis]
-    n: list[_Axis]
-    k: list[_Axis]
-
-
-def _size(axes: Sequence[_Axis]) -> Dim:
-    return dims.product(axis.size for axis in axes)
+    batch: list[Axis]
+    m: list[Axis]
+    n: list[Axis]
+    k: list[Axis]
 
 
 def suits_matrix_kernel(dot: Node) -> bool:
@@ -64,11 +49,11 @@ def _classify(dot: Node, x: Stored, y: Stored) -> _Groups:
     (x_type, y_type), params = (operand.type for operand in dot.operands), dot.params
     xs, ys = x.layout.strides, y.layout.strides
 
-    def paired(kind: str) -> list[_Axis]:
-        return [_Axis(x_type.shape[i], xs[i], ys[j]) for i, j in zip(params[f"x_{kind}"], params[f"y_{kind}"])]
+    def paired(kind: str) -> list[Axis]:
+        return [Axis(x_type.shape[i], xs[i], ys[j]) for i, j in zip(params[f"x_{kind}"], params[f"y_{kind}"])]
 
-    m = [_Axis(x_type.shape[i], xs[i], 0) for i in other_axes(x_type.rank, params["x_batch"] + params["x_summed"])]
-    n = [_Axis(y_type.shape[j], 0, ys[j]) for j in other_axes(y_type.rank, params["y_batch"] + params["y_summed"])]
+    m = [Axis(x_type.shape[i], xs[i], 0) for i in other_axes(x_type.rank, params["x_batch"] + params["x_summed"])]
+    n = [Axis(y_type.shape[j], 0, ys[j]) for j in other_axes(y_type.rank, params["y_batch"] + params["y_summed"])]
     positions = iter(range(dot.type.rank))
     kept = ([axis._replace(in_result=next(positions)) for axis in group] for group in (paired("batch"), m, n))
     return _Groups(*kept, paired("summed"))  # type: ignore[call-arg]
@@ -82,34 +67,34 @@ def _swapped(groups: _Groups) -> _Groups:
 def _arranged(groups: _Groups, dot: Node, order: Axes | None) -> tuple[_Groups, Axes]:
     """Sort each group by the strides that matter most, lay out the result if it is free, and merge axes."""
 
-    def by(group: list[_Axis], tensor: str) -> list[_Axis]:
+    def by(group: list[Axis], tensor: str) -> list[Axis]:
         return sorted(group, key=lambda axis: abs(estimate(getattr(axis, tensor))))
 
-    larger = "a" if estimate(_size(groups.m)) >= estimate(_size(groups.n)) else "b"
+    larger = "a" if estimate(size_of(groups.m)) >= estimate(size_of(groups.n)) else "b"
     batch, m, n, k = by(groups.batch, larger), by(groups.m, "a"), by(groups.n, "b"), by(groups.k, larger)
     is_fixed = order is not None
     if order is None:
         order = tuple(axis.in_result for axis in reversed(n + m + batch))
     strides = dense_layout(dot.type.shape, order).strides
     batch, m, n = ([axis._replace(c=strides[axis.in_result]) for axis in group] for group in (batch, m, n))
-    if is_fixed and estimate(_size(m)) >= estimate(_size(k)):  # Then C is larger than B.
+    if is_fixed and estimate(size_of(m)) >= estimate(size_of(k)):  # Then C is larger than B.
         n = by(n, "c")
     return _Groups(*map(_merged, (batch, m, n, k))), order
 
 
-def _merged(group: list[_Axis]) -> list[_Axis]:
-    merged: list[_Axis] = []
+def _merged(group: list[Axis]) -> list[Axis]:
+    merged: list[Axis] = []
     for axis in group:
         if merged and axis[1:4] == tuple(stride * merged[-1].size for stride in merged[-1][1:4]):
             merged[-1] = merged[-1]._replace(size=merged[-1].size * axis.size)
         elif axis.size != 1:
             merged.append(axis)
-    return merged or [_Axis(1, 0, 0)]
+    return merged or [Axis(1, 0, 0)]
 
 
 def _cycles(groups: _Groups, tiling: Tiling) -> float:
     """For one index of the batch: the padded products, packing B, and storing C."""
-    m, n, k = (estimate(_size(group)) for group in groups[1:])
+    m, n, k = (estimate(size_of(group)) for group in groups[1:])
     padded = math.ceil(m / tiling.rows) * tiling.rows * math.ceil(n / tiling.lanes)
 
     def per_element(stride: Dim) -> float:
@@ -130,7 +115,7 @@ def _even_block(size: Dim, limit: Dim, multiple: int) -> Dim:
 
 
 def _block_sizes(groups: _Groups, tiling: Tiling) -> list[Dim]:
-    batch, m, n, k = map(_size, groups)
+    batch, m, n, k = map(size_of, groups)
     rows, columns = tiling.rows, tiling.columns
     m_limit, n_limit = 512 // rows * rows, tiling.max_columns
     if all(isinstance(size, int) for size in (batch, m, n, k)):
@@ -159,36 +144,20 @@ def contract(
     groups, order, ((a, conjugate_a), (b, conjugate_b)) = min(options, key=lambda option: _cycles(option[0], tiling))
     blocks = _block_sizes(groups, tiling)
     # conj(A) B is conj(A conj(B)), so A is never touched.
-    descriptor: list[Dim] = [
+    header: list[Dim] = [
         a.layout.offset,
         b.layout.offset,
         (-1) ** (conjugate_a != conjugate_b),
         (-1) ** conjugate_a,
     ]
-    axes: list[Dim] = []
-    for group, block in zip(groups, blocks):
-        descriptor += [len(HEADER) + len(GROUPS) * len(GROUP_FIELDS) + len(axes), len(group), _size(group), block]
-        axes += [entry for axis in group for entry in axis[:4]]
     result = Buffer(dtype, dot.type.size)
-    tasks = dims.product(dims.ceildiv(_size(group), block) for group, block in zip(groups[:3], blocks))
+    tasks = dims.product(dims.ceildiv(size_of(group), block) for group, block in zip(groups[:3], blocks))
     launch = replace(
         matrix_kernel(target, dtype),
-        inputs=[_table(host, target, descriptor + axes), a.buffer, b.buffer],
+        inputs=[describe(host, target, header, groups, blocks), a.buffer, b.buffer],
         outputs=[result],
         workgroups=dims.maximum(dims.minimum(tasks, _MAX_WORKGROUPS), 1),
-        work=dims.product(map(_size, groups)) * (4 if dtype.kind == "c" else 1) // tiling.lanes,
+        work=dims.product(map(size_of, groups)) * (4 if dtype.kind == "c" else 1) // tiling.lanes,
     )
     host.launch(launch)
     return Stored(result, dense_layout(dot.type.shape, order))
-
-
-def _table(host: HostFunction, target: Target, entries: list[Dim]) -> Buffer:
-    if all(isinstance(entry, int) for entry in entries):
-        return host.constant(np.array(entries, INT64))
-    table = Buffer(INT64, len(entries))
-    kernel = CpuKernel(target, [], [table])
-    pointer = kernel.pointer(table)
-    for position, entry in enumerate(entries):
-        pointer[position] = kernel.size(entry)
-    host.launch(kernel.finish(1, 0))
-    return table

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
 from tfc.codegen.cpu.memory import Pointer, first_lanes
+from tfc.codegen.cpu.permutation import is_permutation, permute
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
 from tfc.codegen.kernel.function import Launch
@@ -32,6 +33,9 @@ _CHUNK_ELEMENTS = 1 << 15
 
 def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> None:
     nest = nest.in_memory_order()
+    if is_permutation(nest):
+        permute(host, target, nest, output)
+        return
     chunks = _chunks(nest)
     if chunks == 1:
         host.launch(NestKernel(target, nest, output).write())

@@ -10,33 +10,26 @@ registers from a few rows of A, whose elements are broadcast one by one.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.codegen.cpu.kernel import CpuKernel, call
+from tfc.codegen.cpu.axis_groups import GROUP_WORDS, MAX_BLOCK, read_groups
+from tfc.codegen.cpu.kernel import CpuKernel
 from tfc.codegen.cpu.memory import Pointer, first_lanes, pointer_at, stack_array
 from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
-from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.kernel.numbers import Complex, Number, NumberVariable, literal
 from tfc.codegen.kernel.register import I64, Register, multiply_add, select
 from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer
-from tfc.ir.types import MAX_RANK, real_dtype
+from tfc.ir.types import real_dtype
 
-# The most indices of one group in a block, and so the length of a table of offsets.
-MAX_BLOCK = 1024
-_TABLE = MAX_BLOCK + 16
 _DEPTH = 256
 
-# A descriptor is HEADER, then for each of GROUPS its GROUP_FIELDS, then each group's axes, innermost first,
-# as a size and the strides in A, B and C.
+# Of its descriptor, whose groups are batch, m, n and k.
 HEADER = ("a_offset", "b_offset", "b_imag_sign", "c_imag_sign")
-GROUPS = ("batch", "m", "n", "k")
-GROUP_FIELDS = ("first_axis", "rank", "size", "block")
 _A, _B, _C = range(3)
 
 
@@ -62,76 +55,6 @@ def tiling_for(target: Target, dtype: np.dtype) -> Tiling:
 
 
 @cache
-def _offsets_function(name: str) -> str:
-    """Fills three tables with the offsets of `count` indices from `start`, counting like an odometer."""
-    code = Code()
-    names = ("axes", "rank", "start", "count", "tables")
-    axes_address, rank, start, count, tables_address = (Register(code, f"%{name}", I64) for name in names)
-    axes, tables = pointer_at(axes_address, I64), pointer_at(tables_address, I64)
-    digits, rest = stack_array(code, I64, MAX_RANK + 1), code.variable(start)
-    offsets = [code.variable(0) for _ in range(3)]
-
-    def advance(axis: Any, steps: Register) -> None:
-        for tensor, offset in enumerate(offsets):
-            offset.value += steps * axes[4 * axis + 1 + tensor]
-
-    for axis in code.range(0, rank):
-        digits[axis] = rest.value % axes[4 * axis]
-        rest.value //= axes[4 * axis]
-        advance(axis, digits[axis])
-    done, size, strides = code.variable(0), axes[0], [axes[1 + tensor] for tensor in range(3)]
-    with code.repeat_while(lambda: done.value < count):
-        run = minimum(size - digits[0], count - done.value)
-        for i in code.range(0, run, 8):  # The tables have room for the excess.
-            for tensor, offset in enumerate(offsets):
-                values = offset.value + (i + code.vector(range(8), I64)) * strides[tensor]
-                (tables + tensor * _TABLE + done.value + i).store(values)
-        done.value += run
-        advance(0, -digits[0])
-        digits[0] = code.integer(0)
-        carry = code.variable(1)
-        with code.repeat_while(lambda: carry.value < rank):
-            axis = carry.value
-            wraps = digits[axis] + 1 == axes[4 * axis]
-            steps = select(wraps, -digits[axis], 1)
-            advance(axis, steps)
-            digits[axis] += steps
-            carry.value = select(wraps, axis + 1, rank)
-    return code.as_helper(f"{name}({', '.join(f'%{each}: i64' for each in names)}) attributes {{no_inline}}")
-
-
-@dataclass
-class _Group:
-    code: Code
-    offsets_function: str
-    axes: Pointer
-    rank: Register
-    size: Register
-    block: Register
-    tables: Pointer
-
-    @property
-    def blocks(self) -> Register:
-        return (self.size + self.block - 1) // self.block
-
-    def enter_block(self, start: Register) -> None:
-        self.count = minimum(self.block, self.size - start)
-        with self.code.when(self.count > 0):
-            arguments = (self.axes.address(), self.rank, start, self.count, self.tables.address())
-            call(self.code, self.offsets_function, arguments)
-
-    def offsets(self, tensor: int) -> Pointer:
-        return self.tables + tensor * _TABLE
-
-    def is_contiguous(self, tensor: int, start: Any, count: Register, width: int) -> Register:
-        """Whether the `count` indices from `start`, at most `width`, are adjacent in `tensor`."""
-        offsets, lanes = self.offsets(tensor) + start, 1 << (width - 1).bit_length()
-        mask = first_lanes(minimum(count, width), lanes)
-        expected = offsets.load() + self.code.vector(range(lanes), I64)
-        return ~(mask & (offsets.load(lanes, mask) != expected)).any()
-
-
-@cache
 def matrix_kernel(target: Target, dtype: np.dtype) -> Launch:
     """Its buffers are the descriptor, A, B and C. Each workgroup computes one block of C."""
     return _MatrixKernel(target, dtype).write()
@@ -148,16 +71,11 @@ class _MatrixKernel:
         self.b_sign, self.c_sign = (header[name].astype(real_dtype(dtype)) for name in HEADER[2:])
         tiling = self.tiling
         b_bytes, a_bytes = (tiling.depth * extent * dtype.itemsize for extent in (tiling.max_columns, tiling.rows + 1))
-        local = code.local_memory(b_bytes + a_bytes + 8 * (12 * _TABLE + 2 * tiling.depth + MAX_BLOCK))
+        local = code.local_memory(b_bytes + a_bytes + 8 * (4 * GROUP_WORDS + 2 * tiling.depth + MAX_BLOCK))
         self.packed_b, self.packed_a = local.cast(dtype), (local + b_bytes).cast(dtype)
         tables = (local + b_bytes + a_bytes).cast(I64)
-        # IREE would take a function that two kernels of one loop share for a recursion.
-        groups, self.offsets_function = [], f"@offsets_{dtype}"
-        for i in range(len(GROUPS)):
-            first, *fields = (descriptor[len(HEADER) + len(GROUP_FIELDS) * i + j] for j in range(len(GROUP_FIELDS)))
-            groups.append(_Group(code, self.offsets_function, descriptor + first, *fields, tables + 3 * _TABLE * i))  # type: ignore[call-arg]
-        self.batch, self.m, self.n, self.k = groups
-        self.packed_steps = tables + 12 * _TABLE
+        self.batch, self.m, self.n, self.k = read_groups(descriptor + len(HEADER), 4, tables, f"matrix_{dtype}")
+        self.packed_steps = tables + 4 * GROUP_WORDS
         self.is_dense_panel = self.packed_steps + 2 * tiling.depth
         self.tile = stack_array(code, dtype, tiling.rows * tiling.columns)
 
@@ -176,7 +94,7 @@ class _MatrixKernel:
                     a, b, c = (base + batch.offsets(t)[i] for t, base in enumerate((self.a, self.b, self.c)))
                     self._pack_b(b)
                     self._multiply_block(a, c, accumulates=depth > 0)
-        return code.finish(0, 0, {self.offsets_function: _offsets_function(self.offsets_function)})
+        return code.finish(0, 0, k.helpers)
 
     def _pack_b(self, b: Pointer) -> None:
         """Into panels of `columns`, each row of a panel as whole vectors, with complex parts apart."""

@@ -1,0 +1,148 @@
+"""Groups of any number of axes, which a kernel walks as one index, through tables of offsets into three tensors.
+
+The axes are data, so one kernel serves all ranks and layouts. A descriptor is a header, then for each group where its
+axes start, their number, their product and the length of a block, and then the axes, each as a size and three strides.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.codegen.cpu.kernel import CpuKernel, call
+from tfc.codegen.cpu.memory import Pointer, first_lanes, pointer_at, stack_array
+from tfc.codegen.host import HostFunction
+from tfc.codegen.kernel.arithmetic import minimum
+from tfc.codegen.kernel.code import Code
+from tfc.codegen.kernel.register import I64, Register, select
+from tfc.codegen.target import Target
+from tfc.codegen.views import Buffer
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+from tfc.ir.types import MAX_RANK
+
+# The most indices of one group in a block, and so the length of a table of offsets.
+MAX_BLOCK = 1024
+_TABLE = MAX_BLOCK + 16
+GROUP_WORDS = 3 * _TABLE
+
+
+class Axis(NamedTuple):
+    size: Dim
+    # Strides in A, B and C.
+    a: Dim
+    b: Dim
+    c: Dim = 0
+    in_result: int = -1
+
+
+def size_of(group: Sequence[Axis]) -> Dim:
+    return dims.product(axis.size for axis in group)
+
+
+def describe(
+    host: HostFunction, target: Target, header: list[Dim], groups: Sequence[list[Axis]], blocks: Sequence[Dim]
+) -> Buffer:
+    """Each group has its innermost axis first."""
+    entries, axes = list(header), list[Dim]()
+    for group, block in zip(groups, blocks):
+        entries += [4 * len(groups) + len(axes), len(group), size_of(group), block]
+        axes += [entry for axis in group for entry in axis[:4]]
+    entries += axes
+    if all(isinstance(entry, int) for entry in entries):
+        return host.constant(np.array(entries, I64))
+    descriptor = Buffer(I64, len(entries))
+    kernel = CpuKernel(target, [], [descriptor])
+    pointer = kernel.pointer(descriptor)
+    for position, entry in enumerate(entries):
+        pointer[position] = kernel.size(entry)
+    host.launch(kernel.finish(1, 0))
+    return descriptor
+
+
+def read_groups(after_header: Pointer, count: int, tables: Pointer, kernel_name: str) -> list[Group]:
+    """`tables` has `GROUP_WORDS` for each group."""
+    # IREE would take a function that two kernels of one loop share for a recursion.
+    function, groups = f"@offsets_of_{kernel_name}", []
+    for i in range(count):
+        first, rank, size, block = (after_header[4 * i + field] for field in range(4))
+        groups.append(Group(tables.code, function, after_header + first, rank, size, block, tables + GROUP_WORDS * i))
+    return groups
+
+
+@cache
+def _offsets_function(name: str) -> str:
+    """Fills three tables with the offsets of `count` indices from `start`, counting like an odometer."""
+    code = Code()
+    names = ("axes", "rank", "start", "count", "tables")
+    axes_address, rank, start, count, tables_address = (Register(code, f"%{name}", I64) for name in names)
+    axes, tables = pointer_at(axes_address, I64), pointer_at(tables_address, I64)
+    digits, rest = stack_array(code, I64, MAX_RANK + 1), code.variable(start)
+    offsets = [code.variable(0) for _ in range(3)]
+
+    def advance(axis: Any, steps: Register) -> None:
+        for tensor, offset in enumerate(offsets):
+            offset.value += steps * axes[4 * axis + 1 + tensor]
+
+    for axis in code.range(0, rank):
+        digits[axis] = rest.value % axes[4 * axis]
+        rest.value //= axes[4 * axis]
+        advance(axis, digits[axis])
+    done, size, strides = code.variable(0), axes[0], [axes[1 + tensor] for tensor in range(3)]
+    with code.repeat_while(lambda: done.value < count):
+        run = minimum(size - digits[0], count - done.value)
+        for i in code.range(0, run, 8):  # The tables have room for the excess.
+            for tensor, offset in enumerate(offsets):
+                values = offset.value + (i + code.vector(range(8), I64)) * strides[tensor]
+                (tables + tensor * _TABLE + done.value + i).store(values)
+        done.value += run
+        advance(0, -digits[0])
+        digits[0] = code.integer(0)
+        carry = code.variable(1)
+        with code.repeat_while(lambda: carry.value < rank):
+            axis = carry.value
+            wraps = digits[axis] + 1 == axes[4 * axis]
+            steps = select(wraps, -digits[axis], 1)
+            advance(axis, steps)
+            digits[axis] += steps
+            carry.value = select(wraps, axis + 1, rank)
+    return code.as_helper(f"{name}({', '.join(f'%{each}: i64' for each in names)}) attributes {{no_inline}}")
+
+
+@dataclass
+class Group:
+    code: Code
+    offsets_function: str
+    axes: Pointer
+    rank: Register
+    size: Register
+    block: Register
+    tables: Pointer
+
+    @property
+    def blocks(self) -> Register:
+        return (self.size + self.block - 1) // self.block
+
+    @property
+    def helpers(self) -> dict[str, str]:
+        return {self.offsets_function: _offsets_function(self.offsets_function)}
+
+    def enter_block(self, start: Register) -> None:
+        self.count = minimum(self.block, self.size - start)
+        with self.code.when(self.count > 0):
+            arguments = (self.axes.address(), self.rank, start, self.count, self.tables.address())
+            call(self.code, self.offsets_function, arguments)
+
+    def offsets(self, tensor: int) -> Pointer:
+        return self.tables + tensor * _TABLE
+
+    def is_contiguous(self, tensor: int, start: Any, count: Register, width: int) -> Register:
+        """Whether the `count` indices from `start`, at most `width`, are adjacent in `tensor`."""
+        offsets, lanes = self.offsets(tensor) + start, 1 << (width - 1).bit_length()
+        mask = first_lanes(minimum(count, width), lanes)
+        expected = offsets.load() + self.code.vector(range(lanes), I64)
+        return ~(mask & (offsets.load(lanes, mask) != expected)).any()

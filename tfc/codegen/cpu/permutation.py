@@ -1,0 +1,77 @@
+"""One kernel for every copy that reorders many axes. Nested loops would each be too short to pay for themselves."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from tfc.codegen.cpu.axis_groups import GROUP_WORDS, Axis, describe, read_groups, size_of
+from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
+from tfc.codegen.host import HostFunction
+from tfc.codegen.kernel.arithmetic import minimum
+from tfc.codegen.kernel.function import Launch
+from tfc.codegen.kernel.register import I64
+from tfc.codegen.nest import Nest
+from tfc.codegen.target import Target
+from tfc.codegen.views import Buffer
+from tfc.ir import dims
+from tfc.ir.dims import estimate
+
+_BLOCK, _TILE = 256, 8
+_SOURCE, _DESTINATION = range(2)
+
+
+def is_permutation(nest: Nest) -> bool:
+    """Of a nest in memory order."""
+    if nest.serial or nest.steps != nest.reads[:1] or len(nest.sizes) < 3:
+        return False
+    copies_runs = nest.reads[0].address.strides[-1] in (0, 1) and estimate(nest.sizes[-1]) >= _TILE
+    return estimate(dims.product(nest.sizes)) > _BLOCK and (len(nest.sizes) > 5 or not copies_runs)
+
+
+def permute(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> None:
+    (read,) = nest.reads
+    axes = list(map(Axis, nest.sizes, read.address.strides, nest.destination.strides))
+    by_destination = list(reversed(range(len(axes))))
+    by_source = sorted(by_destination, key=lambda loop: abs(estimate(axes[loop].a)))
+    # The groups take turns at the innermost axis that is left of their side, so a tile covers cache lines of both.
+    columns, rows = groups = list[int](), list[int]()
+    for group, order in itertools.islice(itertools.cycle(zip(groups, (by_destination, by_source))), len(axes)):
+        group.append(next(loop for loop in order if loop not in rows + columns))
+    described = [[axes[loop] for loop in group] for group in groups]
+    descriptor = describe(host, target, [read.address.offset, nest.destination.offset], described, [_BLOCK] * 2)
+    tasks = dims.product(dims.ceildiv(size_of(group), _BLOCK) for group in described)
+    workgroups = dims.maximum(dims.minimum(workgroups_for(nest.work), tasks), 1)
+    kernel = _kernel(target, output.dtype.itemsize)
+    host.launch(
+        replace(kernel, inputs=[descriptor, read.source], outputs=[output], workgroups=workgroups, work=nest.work)
+    )
+
+
+@cache
+def _kernel(target: Target, element_bytes: int) -> Launch:
+    unit = np.dtype(f"i{min(element_bytes, 8)}")
+    units = element_bytes // unit.itemsize
+    buffers = [Buffer(dtype, 0) for dtype in (I64, unit, unit)]
+    code = CpuKernel(target, buffers[:2], buffers[2:])
+    descriptor, *tensors = map(code.pointer, buffers)
+    source, destination = (tensor + descriptor[side] * units for side, tensor in enumerate(tensors))
+    tables = code.local_memory(2 * 8 * GROUP_WORDS).cast(I64)
+    columns, rows = read_groups(descriptor + 2, 2, tables, f"permutation_{element_bytes}")
+    for task in code.range(*code.share_of(rows.blocks * columns.blocks)):
+        columns.enter_block(task % columns.blocks * columns.block)
+        rows.enter_block(task // columns.blocks * rows.block)
+        for top in code.range(0, rows.count, _TILE):
+            for left in code.range(0, columns.count, _TILE):
+                # Columns past the end copy the last one again.
+                tile = [minimum(left + j, columns.count - 1) for j in range(_TILE)]
+                sources = [source + columns.offsets(_SOURCE)[j] * units for j in tile]
+                destinations = [destination + columns.offsets(_DESTINATION)[j] * units for j in tile]
+                for i in code.range(top, minimum(top + _TILE, rows.count)):
+                    taken, put = (rows.offsets(side)[i] * units for side in (_SOURCE, _DESTINATION))
+                    for value, column in zip([(column + taken).load(units) for column in sources], destinations):
+                        (column + put).store(value)
+    return code.finish(0, 0, rows.helpers)
