@@ -45,17 +45,16 @@ def bind_arguments(
 class Shortcut:
     """A call on the CPU that has been checked before, for leaves that are alike in all that `likeness` gives."""
 
-    def __init__(
-        self, bound: BoundCall, dtypes: list[np.dtype], constants: Sequence[Array], results: Structure
-    ) -> None:
-        self._bound, self._dtypes, self._nest = bound, dtypes, results.unflatten
+    def __init__(self, bound: BoundCall, arrays: list[Array], constants: list[Array], results: Structure) -> None:
+        bound.expect_more_calls([x._type for x in arrays + constants])
+        self._run, self._dtypes, self._nest = bound.__call__, [x.dtype for x in arrays], results.unflatten
         self._constants = [x._for_call_on(CPU) for x in constants]
 
-    def __call__(self, leaves: list[Any]) -> Any:
+    def run(self, leaves: list[Any]) -> Any:
         for i, leaf in enumerate(leaves):
             if type(leaf) is not np.ndarray:
                 leaves[i] = leaf._host if type(leaf) is Array else as_argument(leaf, self._dtypes[i])._host
-        return self._nest(list(map(_result_on_cpu, self._bound(leaves + self._constants))))
+        return self._nest(map(_result_on_cpu, self._run(leaves + self._constants)))
 
     @staticmethod
     def fits(leaves: Sequence[Any], arrays: Sequence[Array]) -> bool:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tfc.codegen.target import Target, check_kind
 from tfc.frontend import pytrees
 from tfc.frontend.arguments import Shortcut, as_argument, bind_arguments, invoke, likeness, not_an_array
@@ -36,6 +38,7 @@ from tfc.runtime.executable import BoundCall
 
 # Checked calls that are remembered by their exact sizes.
 _MAX_REMEMBERED = 1024
+_PLAIN = frozenset((np.ndarray, Array, float, int, complex))
 
 
 def _remember(calls: dict[Hashable, Any], key: Hashable, call: Any) -> None:
@@ -106,15 +109,14 @@ class Jitted(KeyedByIdentity):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs or self.parameters.static or current_trace() is not None:
             return self._call(self._flatten(args, kwargs))
-        leaves, structure = pytrees.flatten_known(args)
+        leaves, structure = (list(args), None) if _PLAIN.issuperset(map(type, args)) else pytrees.flatten_known(args)
         look = structure, current_rules(), *map(likeness, leaves)
         if (shortcut := self._shortcuts.get(look)) is not None:
-            return shortcut(leaves)
+            return shortcut.run(leaves)
         result = self._call(flat := self._flatten(args, kwargs))
         made, bound = self._remembered.get(self._key(flat), (None, None))
         if made and bound and bound.device is CPU and Shortcut.fits(leaves, flat.arrays):
-            dtypes = [x.dtype for x in flat.arrays]
-            _remember(self._shortcuts, look, Shortcut(bound, dtypes, made.captured, made.structure))
+            _remember(self._shortcuts, look, Shortcut(bound, flat.arrays, made.captured, made.structure))
         return result
 
     def _call(self, flat: _Flat) -> Any:

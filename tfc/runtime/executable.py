@@ -7,6 +7,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfc.ir import dims
 from tfc.ir.errors import ArtifactError, DeviceError, LimitError
 from tfc.ir.interface import (
@@ -29,6 +31,12 @@ from tfc.runtime.gpu import Resident, device_errors, status_error
 from tfc.runtime.host_calls import HostCalls
 from tfc.runtime.library import lapack_module
 from tfc.runtime.vm import Queue, instance, iree
+
+_MAX_SLOT_BYTES = 1 << 14
+
+
+def _dense(array: Any) -> Any:
+    return array if type(array) is Resident or ((flags := array.flags).c_contiguous and flags.aligned) else array.copy()
 
 
 class Executable:
@@ -95,6 +103,7 @@ class BoundCall:
         self.device = device
         self._is_large = dims.is_nonnegative(dims.substitute(entry.interface.work, sizes) - THREADED_WORK)
         self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
+        self._slots: list[np.ndarray] = []
         self._new_list, self._view_type = iree().VmVariantList, iree().HalBufferView
         self._connect()
 
@@ -107,18 +116,30 @@ class BoundCall:
             queue.check_process()
         self._queue.expect_new_sizes()
         self._context = self._entry.executable.context(self._queue)
+        self._slot_views = self._views_of(self._slots)
+
+    def expect_more_calls(self, types: Sequence[TensorType]) -> None:
+        """On the CPU, copying small arguments to memory that IREE already knows is faster than showing it theirs."""
+        with self._entry.executable.lock:
+            if not self._slots and sum(dims.estimate(t.size) * t.dtype.itemsize for t in types) <= _MAX_SLOT_BYTES:
+                slots = [np.empty(tuple(map(dims.estimate, type.shape)), type.dtype) for type in types]
+                self._slot_views, self._slots = self._views_of(slots), slots
+
+    def _views_of(self, arrays: Sequence[Any]) -> Any:
+        views = self._new_list(len(arrays))
+        for array in arrays:
+            views.push_ref(self._queue.argument(array))
+        return views
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
         if self._process != os.getpid():
             self._connect()
-        entry, queue, copies = self._entry, self._queue, []
-        inputs, outputs = self._new_list(len(arrays)), self._new_list(len(self._result_dtypes))
-        for array in arrays:
-            if type(array) is not Resident and not ((flags := array.flags).c_contiguous and flags.aligned):
-                copies.append(array := array.copy())  # It must outlive the call.
-            inputs.push_ref(queue.argument(array))
+        entry, queue, slots, outputs = self._entry, self._queue, self._slots, self._new_list(len(self._result_dtypes))
+        inputs = self._slot_views if slots else self._views_of(arrays := list(map(_dense, arrays)))
         with entry.executable.lock:
+            for slot, array in zip(slots, arrays):
+                slot[...] = array
             try:
                 queue.invoke(self._context, entry.function, inputs, outputs)
             except (RuntimeError, ValueError, IndexError) as error:
