@@ -10,7 +10,7 @@ import gpu_bundle
 import numpy as np
 import pytest
 from control_programs import branches, growing
-from op_cases.batches import ALL_DTYPES, DERIVATIVES, STATIC, SYMBOLIC
+from op_cases.batches import ALL_DTYPES, DERIVATIVES_SAMPLE, STATIC_SAMPLE, SYMBOLIC_SAMPLE
 
 import tfc
 from tfc.frontend.compilation import resolve_target
@@ -27,7 +27,7 @@ def find_ptxas():
 
 PTXAS = find_ptxas()
 # The symbolic batches hold every row. The others mostly repeat their kernels.
-BATCHES = gpu_bundle.BATCHES if ALL_DTYPES else [*SYMBOLIC, *STATIC[::4], *DERIVATIVES[1::4]]
+BATCHES = gpu_bundle.BATCHES if ALL_DTYPES else [*SYMBOLIC_SAMPLE, *STATIC_SAMPLE[::2], *DERIVATIVES_SAMPLE[1::4]]
 needs_ptxas = pytest.mark.skipif(not PTXAS and "CI" not in os.environ, reason="NVIDIA has no ptxas for this platform")
 
 
@@ -41,7 +41,7 @@ def assemble(ptx, arch, folder):
 @pytest.mark.parametrize("batch", BATCHES, ids=lambda batch: batch.name)
 def test_batch_assembles(batch, tmp_path):
     (ptx,) = re.findall(rb"\.version \d[^\0]*", gpu_bundle.artifact_of(batch, "cuda"))
-    for arch in ("sm_80", "sm_90"):
+    for arch in ("sm_80", "sm_90") if ALL_DTYPES else ("sm_80",):
         assemble(ptx, arch, tmp_path)
     # What would make results differ from those that are tested on the other targets.
     assert not re.findall(rb"\S*\.(?:ftz|approx|full)\S*|\b(?:add|sub|mul)\.f(?:32|64)\b", ptx)

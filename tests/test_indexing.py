@@ -211,7 +211,7 @@ def test_dimension_numbers(example):
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("strategy", [index_examples, window_examples])
 def test_compiled(strategy, dynamic, target):
-    examples = examples_of(strategy(), 24)[dynamic::2]
+    examples = examples_of(strategy(), 24)[dynamic :: 6 if target == "vulkan" else 2]  # lavapipe compiles slowly.
     compiled = tfc.jit(
         lambda calls: [e.with_derivatives(*call) for e, call in zip(examples, calls)], dynamic=dynamic, target=target
     )

@@ -189,8 +189,9 @@ def compiled_results(dynamic, target):
 
 @pytest.mark.xdist_group("known-faults")
 @pytest.mark.parametrize("name", FAULTS)
-@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "symbolic"])
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("target", "dynamic"), [("cpu", False), *(pytest.param(*t.values, True, marks=t.marks) for t in TARGETS)]
+)
 def test_compiled(name, dynamic, target):
     check(FAULTS[name], compiled_results(dynamic, target)[name])
 

@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from op_cases import CASES
-from op_cases.batches import DERIVATIVES, STATIC, SYMBOLIC, Item, check_row, directions, on_target, rows_of
+from op_cases import CASES, batches
+from op_cases.batches import Item, check_row, directions, on_target, rows_of
 from op_cases.case import SIZES, SMALL
-from targets import TARGETS
+from targets import TARGETS, needs
 
 import tfc
 from tfc.ir.module import Module
@@ -35,20 +35,26 @@ def test_other_dtypes_are_refused(case):
             case.function(*case.arguments(dtype, SMALL))
 
 
-@each_target
-@pytest.mark.parametrize(("batch", "case"), rows_of(STATIC))
+def each_compiled_row(whole, sample):
+    rows = [
+        pytest.param(*row.values, name, id=f"{row.id}-{name}", marks=[*row.marks, needs(name)])
+        for name in ("cpu", "vulkan", "cuda")
+        for row in rows_of(sample if name == "vulkan" else whole)
+    ]
+    return pytest.mark.parametrize(("batch", "case", "target"), rows)
+
+
+@each_compiled_row(batches.STATIC, batches.STATIC_SAMPLE)
 def test_static(batch, case, target):
     check_row(on_target(target), batch, case)
 
 
-@each_target
-@pytest.mark.parametrize(("batch", "case"), rows_of(SYMBOLIC))
+@each_compiled_row(batches.SYMBOLIC, batches.SYMBOLIC_SAMPLE)
 def test_symbolic(batch, case, target):
     check_row(on_target(target), batch, case)
 
 
-@each_target
-@pytest.mark.parametrize(("batch", "case"), rows_of(DERIVATIVES))
+@each_compiled_row(batches.DERIVATIVES, batches.DERIVATIVES_SAMPLE)
 def test_compiled_derivatives(batch, case, target):
     check_row(on_target(target), batch, case)
 

@@ -6,10 +6,12 @@ float64 and in a few other dtypes, which go round from row to row. `TFC_ALL_DTYP
 
 from __future__ import annotations
 
+import itertools
+import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -167,6 +169,26 @@ def _batches(kind: str, items_of: Callable[[Case, int], list[Item]], sizes: Sequ
 STATIC = list(_batches("static", _static, [SMALL]))
 SYMBOLIC = list(_batches("symbolic", _symbolic, SIZES))
 DERIVATIVES = list(_batches("derivatives", _derivative, [LARGE, Sizes(1, 1, 1), Sizes(2, 0, 1)]))
+
+
+def _sampled(batches: list[Batch], choose: Callable[[list[Item]], Item], every: int = 1) -> list[Batch]:
+    """One item of each row, or of every so many rows."""
+
+    def sample(batch: Batch) -> Batch:
+        rows = [list(items) for _, items in itertools.groupby(batch.items, lambda item: item.case)]
+        return Batch(f"sample-{batch.name}", list(map(choose, rows[::every])), batch.sizes)
+
+    return batches if ALL_DTYPES else list(map(sample, batches))
+
+
+def _is_double(item: Item) -> bool:
+    return item.dtype == np.float64
+
+
+# For lavapipe and ptxas, which take longer over each kernel than IREE does. Derivatives add no op of their own.
+STATIC_SAMPLE = _sampled(STATIC, partial(min, key=_is_double))
+SYMBOLIC_SAMPLE = _sampled(SYMBOLIC, partial(max, key=_is_double))
+DERIVATIVES_SAMPLE = _sampled(DERIVATIVES, operator.itemgetter(0), every=5)
 
 
 def rows_of(batches: Sequence[Batch]) -> list[Any]:
