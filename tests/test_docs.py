@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 BLOCKS = [
     pytest.param(block, id=f"{page.name}-{i}")
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    for i, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
+    for page, text in PAGES.items()
+    for i, block in enumerate(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
 ]
 
 
@@ -50,3 +51,17 @@ def test_the_ode_fit_recovers_its_rates(capsys):
     example = runpy.run_path(str(ROOT / "examples" / "ode_fit.py"))
     assert abs(example["main"]() - example["TRUE_RATES"]).max() < 1e-5
     assert capsys.readouterr().out.endswith("1 compile\n")
+
+
+def test_the_references_follow_the_source():
+    for page, text in runpy.run_path(str(ROOT / "docs" / "reference.py"))["pages"]():
+        assert page.read_text(encoding="utf-8") == text, "run docs/reference.py"
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        for name, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", text):
+            target = (page.parent / name).resolve() if name else page
+            assert target.exists(), f"{page.name} links to {name}"
+            titles = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            assert anchor in ("", *(re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles))

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class CacheLimits(NamedTuple):
+    """The bounds of a context's cache. Past either, what was used longest ago goes."""
+
     max_entries: int
     max_bytes: int
 

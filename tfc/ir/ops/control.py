@@ -120,7 +120,7 @@ class Loop(NamedTuple):
         return results
 
 
-def _loop(name: str, regions: int) -> Any:
+def _loop(name: str, regions: int, summary: str) -> Any:
     def type_rule(
         *operands: TensorType,
         bodies: Bodies,
@@ -140,12 +140,14 @@ def _loop(name: str, regions: int) -> Any:
             require_operands(condition.output_types, [TensorType(BOOL, ())])
         return Loop(bodies, fixed, carried, steps, reverse, varying, tabled, shapes, binds).result_types(operands)
 
+    type_rule.__doc__ = summary
     op = defop(name)(type_rule)
     op.reference(lambda *arrays, **attributes: _run_loop(Loop(**attributes), arrays))
     return op
 
 
-scan, while_ = _loop("scan", 1), _loop("while", 2)
+scan = _loop("scan", 1, "The carried values after `steps` runs of the body, and the pieces that it gave, joined.")
+while_ = _loop("while", 2, "As `scan`, for as long as the second region gives true.")
 LOOPS = (scan, while_)
 
 

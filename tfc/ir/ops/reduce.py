@@ -35,6 +35,7 @@ def _reduction(name: str, ufunc: np.ufunc, kinds: str) -> Op:
         require_axes(x, axes)
         return x.with_shape(x.shape[axis] for axis in other_axes(x.rank, axes))
 
+    type_rule.__doc__ = f"`numpy.{ufunc.__name__}.reduce` along `axes`."
     op = defop(name)(type_rule)
 
     @op.reference
