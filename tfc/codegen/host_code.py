@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.codegen.host_module import HostModule
+from tfc.codegen.host_module import SIZE_CLASS, HostModule
 from tfc.codegen.kernel.arithmetic import maximum
 from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Launch, split_words
@@ -138,7 +138,7 @@ class HostCode(Code):
         )
         has_room = self.only_if(capacity < needed)
         with self.scope():
-            larger, start = self._allocate("external", self._as_index(2 * needed)), self._index(0)
+            larger, start = self._allocate_about("external", 2 * needed), self._index(0)
             ends = f"{source.captured}[{start}], {larger.captured}[{start}], {self._length(old)}"
             self._execute([f"stream.cmd.copy {ends} : {source.type} -> {larger.type}"], [source, larger])
             self.places[new] = _Place(larger, start)
@@ -166,10 +166,16 @@ class HostCode(Code):
             self.places |= {buffer: _Place(resource, self._index(offset)) for buffer, offset in offsets.items()}
 
     def place_alone(self, buffer: Buffer) -> None:
-        self.places[buffer] = _Place(self._allocate("external", self._length(buffer)), self._index(0))
+        size = self._bytes(buffer)
+        resource = (
+            self._allocate("external", self._index(size))
+            if isinstance(size, int)
+            else self._allocate_about("external", self.size(size))
+        )
+        self.places[buffer] = _Place(resource, self._index(0))
 
     def place_temporaries(self, slots: list[list[Buffer]]) -> None:
-        """In one workspace. Its static slots come first, so that their offsets are constants."""
+        """In two workspaces. That of the static slots is the same at every call, so the allocator has it ready."""
         offsets: dict[Buffer, str] = {}
         alignment, static_end, symbolic = self._module.alignment, 0, []
         for slot in slots:
@@ -179,13 +185,22 @@ class HostCode(Code):
                 static_end += -(-max(map(dims.estimate, sizes)) // alignment) * alignment
             else:
                 symbolic.append((slot, dict.fromkeys(sizes)))
-        end = self.size(static_end)
+        if offsets:
+            workspace = self._allocate("transient", self._index(static_end))
+            self.places |= {buffer: _Place(workspace, offset) for buffer, offset in offsets.items()}
+        offsets, end = {}, self.size(0)
         for slot, distinct in symbolic:
             offsets |= dict.fromkeys(slot, self._as_index(end))
             end += (reduce(maximum, map(self.size, distinct)) + alignment - 1) & -alignment
-        if slots:
-            workspace = self._allocate("transient", self._as_index(end))
+        if offsets:
+            workspace = self._allocate_about("transient", end)
             self.places |= {buffer: _Place(workspace, offset) for buffer, offset in offsets.items()}
+
+    def _allocate_about(self, lifetime: str, size: Register) -> _Resource:
+        """The CPU's allocator reuses only exact sizes, and zeroes new memory. So sizes that vary fall into classes."""
+        if self._module.target.kind == "cpu":
+            size = self.define(f"util.call {SIZE_CLASS}({size}) : (i64) -> i64", I64)
+        return self._allocate(lifetime, self._as_index(size))
 
     def _allocate(self, lifetime: str, size: str) -> _Resource:
         resource = _Resource(self.fresh_name(), lifetime, size)

@@ -33,12 +33,30 @@ util.initializer {{
   util.return
 }}"""
 
+# IREE skips a dispatch whose three counts are all 0.
 _EXPORT = f"""stream.executable.export public @KERNEL workgroups(%count: index) -> (index, index, index) {{
   %one = arith.constant 1 : index
   %width = arith.constant {GRID_WIDTH} : index
   %columns = arith.minui %count, %width : index
   %rows = arith.ceildivui %count, %width : index
-  stream.return %columns, %rows, %one : index, index, index
+  %layers = arith.minui %count, %one : index
+  stream.return %columns, %rows, %layers : index, index, index
+}}"""
+
+
+SIZE_CLASS = "@tfc.size_class"
+# It rounds up to four significant bits, which adds at most an eighth.
+_SIZE_CLASS = f"""util.func private {SIZE_CLASS}(%size: i64) -> i64 attributes {{inlining_policy = #util.inline.never}} {{
+  %one = arith.constant 1 : i64
+  %least = arith.constant 512 : i64
+  %ones = arith.constant {(1 << 60) - 1} : i64
+  %padded = arith.ori %size, %least : i64
+  %zeros = math.ctlz %padded : i64
+  %low = arith.shrui %ones, %zeros : i64
+  %last = arith.subi %size, %one : i64
+  %filled = arith.ori %last, %low : i64
+  %rounded = arith.addi %filled, %one : i64
+  util.return %rounded : i64
 }}"""
 
 
@@ -125,6 +143,8 @@ class HostModule:
             groups.setdefault(self._executable_of(kernel), {})[source] = kernel
         parts = [f"// For iree-compile --compile-from=stream {' '.join(self.target.flags)}"]
         parts += map(self._executable, groups, groups.values())
+        if any(SIZE_CLASS in function for function in self.functions):
+            parts.append(_SIZE_CLASS)
         if self._constants:
             parts.append(_CONSTANTS.format(size=len(self._constants), data=self._constants.hex()))
         return "\n".join([*parts, _SHOWN, *(declaration for _, declaration in self.imports), *self.functions, ""])

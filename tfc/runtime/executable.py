@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -21,7 +20,7 @@ from tfc.ir.interface import (
     Interface,
 )
 from tfc.ir.lapack import LIBRARY
-from tfc.ir.locks import new_lock
+from tfc.ir.locks import in_forked_child, new_lock
 from tfc.ir.ops.custom import HostFunction
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
@@ -33,6 +32,14 @@ from tfc.runtime.library import lapack_module
 from tfc.runtime.vm import Queue, instance, iree
 
 _MAX_SLOT_BYTES = 1 << 14
+_forks = 0
+
+
+@in_forked_child
+def _count_fork() -> None:
+    """Every call looks at the count, which is cheaper than asking for the process's id."""
+    global _forks
+    _forks += 1
 
 
 def _dense(array: Any) -> Any:
@@ -108,7 +115,6 @@ class BoundCall:
         self._connect()
 
     def _connect(self) -> None:
-        self._process = os.getpid()
         if self.device.target == "cpu":
             self._queue: Queue = cpu_queue(self._is_large)
         else:
@@ -116,7 +122,8 @@ class BoundCall:
             queue.check_process()
         self._queue.expect_new_sizes()
         self._context = self._entry.executable.context(self._queue)
-        self._slot_views = self._views_of(self._slots)
+        self._invoke, self._slot_views = self._queue.invoker(self._context), self._views_of(self._slots)
+        self._forks = _forks
 
     def expect_more_calls(self, types: Sequence[TensorType]) -> None:
         """On the CPU, copying small arguments to memory that IREE already knows is faster than showing it theirs."""
@@ -133,7 +140,7 @@ class BoundCall:
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
-        if self._process != os.getpid():
+        if self._forks != _forks:
             self._connect()
         entry, queue, slots, outputs = self._entry, self._queue, self._slots, self._new_list(len(self._result_dtypes))
         inputs = self._slot_views if slots else self._views_of(arrays := list(map(_dense, arrays)))
@@ -141,7 +148,7 @@ class BoundCall:
             for slot, array in zip(slots, arrays):
                 slot[...] = array
             try:
-                queue.invoke(self._context, entry.function, inputs, outputs)
+                self._invoke(entry.function, inputs, outputs)
             except (RuntimeError, ValueError, IndexError) as error:
                 raise self._translated(str(error)) from None
         return [queue.result(outputs.get_as_object(i, self._view_type), dtype) for i, dtype in self._result_dtypes]

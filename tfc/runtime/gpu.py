@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
@@ -45,9 +45,12 @@ class GpuQueue(Queue):
         self._lock = new_lock()
         self._while_waiting = while_waiting
 
-    def invoke(self, context: Any, *arguments: Any) -> None:
-        with self._while_waiting:
-            context.invoke(*arguments)
+    def invoker(self, context: Any) -> Callable[..., None]:
+        def invoke(*arguments: Any) -> None:
+            with self._while_waiting:
+                context.invoke(*arguments)
+
+        return invoke
 
     def check_process(self) -> None:
         if self.process != os.getpid():

@@ -6,6 +6,7 @@ import ctypes
 import importlib
 import itertools
 import weakref
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -16,7 +17,7 @@ from tfc.ir.locks import in_forked_child
 # Freed buffers are kept for the next call, which saves the page faults: at most 1024 of them, and 2 GiB.
 _ALLOCATOR = "caching:device_local=*;2gib;1024"
 # The allocator reuses only exact sizes, and once full it keeps what is oldest. So it is emptied now and then.
-_NEW_SIZES_BETWEEN_TRIMS = 16
+_NEW_SIZES_BETWEEN_TRIMS = 64
 
 
 @cache
@@ -69,8 +70,8 @@ class Queue:
     def trim(self) -> None:
         self._allocator.trim()
 
-    def invoke(self, context: Any, *arguments: Any) -> None:
-        context.invoke(*arguments)
+    def invoker(self, context: Any) -> Callable[..., None]:
+        return context.invoke
 
     def argument(self, array: Any) -> Any:
         """A buffer view of `array`, which is valid while `array` is alive."""

@@ -1,7 +1,7 @@
 """Groups of any number of axes, which a kernel walks as one index, through tables of offsets into three tensors.
 
 The axes are data, so one kernel serves all ranks and layouts. A descriptor is a header, then for each group where its
-axes start, their number, their product and the length of a block, and then the axes, each as a size and three strides.
+axes start, their number and their product, and then the axes, each as a size and three strides.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import numpy as np
 from tfc.codegen.cpu.kernel import CpuKernel, call
 from tfc.codegen.cpu.memory import Pointer, first_lanes, pointer_at, stack_array
 from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import minimum
+from tfc.codegen.kernel.arithmetic import maximum, minimum
 from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.register import I64, Register, select
 from tfc.codegen.target import Target
@@ -25,10 +25,8 @@ from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.types import MAX_RANK
 
-# The most indices of one group in a block, and so the length of a table of offsets.
-MAX_BLOCK = 1024
-_TABLE = MAX_BLOCK + 16
-GROUP_WORDS = 3 * _TABLE
+# Tables are written in whole vectors, past their last index.
+_EXCESS = 8
 
 
 class Axis(NamedTuple):
@@ -44,13 +42,16 @@ def size_of(group: Sequence[Axis]) -> Dim:
     return dims.product(axis.size for axis in group)
 
 
-def describe(
-    host: HostFunction, target: Target, header: list[Dim], groups: Sequence[list[Axis]], blocks: Sequence[Dim]
-) -> Buffer:
+def table_bytes(block: Any) -> Any:
+    """Of one group, for blocks of at most `block` indices."""
+    return 3 * I64.itemsize * (block + _EXCESS)
+
+
+def describe(host: HostFunction, target: Target, header: list[Dim], groups: Sequence[list[Axis]]) -> Buffer:
     """Each group has its innermost axis first."""
     entries, axes = list(header), list[Dim]()
-    for group, block in zip(groups, blocks):
-        entries += [4 * len(groups) + len(axes), len(group), size_of(group), block]
+    for group in groups:
+        entries += [3 * len(groups) + len(axes), len(group), size_of(group)]
         axes += [entry for axis in group for entry in axis[:4]]
     entries += axes
     if all(isinstance(entry, int) for entry in entries):
@@ -64,13 +65,14 @@ def describe(
     return descriptor
 
 
-def read_groups(after_header: Pointer, count: int, tables: Pointer, kernel_name: str) -> list[Group]:
-    """`tables` has `GROUP_WORDS` for each group."""
+def read_groups(after_header: Pointer, count: int, memory: Pointer, block: Register, kernel_name: str) -> list[Group]:
+    """`memory` has `table_bytes(block)` for each group."""
     # IREE would take a function that two kernels of one loop share for a recursion.
     function, groups = f"@offsets_of_{kernel_name}", []
     for i in range(count):
-        first, rank, size, block = (after_header[4 * i + field] for field in range(4))
-        groups.append(Group(tables.code, function, after_header + first, rank, size, block, tables + GROUP_WORDS * i))
+        first, rank, size = (after_header[3 * i + field] for field in range(3))
+        tables = (memory + table_bytes(block) * i).cast(I64)
+        groups.append(Group(memory.code, function, after_header + first, rank, size, block, tables, block + _EXCESS))
     return groups
 
 
@@ -78,8 +80,8 @@ def read_groups(after_header: Pointer, count: int, tables: Pointer, kernel_name:
 def _offsets_function(name: str) -> str:
     """Fills three tables with the offsets of `count` indices from `start`, counting like an odometer."""
     code = Code()
-    names = ("axes", "rank", "start", "count", "tables")
-    axes_address, rank, start, count, tables_address = (Register(code, f"%{name}", I64) for name in names)
+    names = ("axes", "rank", "start", "count", "tables", "length")
+    axes_address, rank, start, count, tables_address, length = (Register(code, f"%{name}", I64) for name in names)
     axes, tables = pointer_at(axes_address, I64), pointer_at(tables_address, I64)
     digits, rest = stack_array(code, I64, MAX_RANK + 1), code.variable(start)
     offsets = [code.variable(0) for _ in range(3)]
@@ -95,10 +97,10 @@ def _offsets_function(name: str) -> str:
     done, size, strides = code.variable(0), axes[0], [axes[1 + tensor] for tensor in range(3)]
     with code.repeat_while(lambda: done.value < count):
         run = minimum(size - digits[0], count - done.value)
-        for i in code.range(0, run, 8):  # The tables have room for the excess.
+        for i in code.range(0, run, _EXCESS):
             for tensor, offset in enumerate(offsets):
-                values = offset.value + (i + code.vector(range(8), I64)) * strides[tensor]
-                (tables + tensor * _TABLE + done.value + i).store(values)
+                values = offset.value + (i + code.vector(range(_EXCESS), I64)) * strides[tensor]
+                (tables + tensor * length + done.value + i).store(values)
         done.value += run
         advance(0, -digits[0])
         digits[0] = code.integer(0)
@@ -122,6 +124,7 @@ class Group:
     size: Register
     block: Register
     tables: Pointer
+    table_length: Register
 
     @property
     def blocks(self) -> Register:
@@ -132,13 +135,13 @@ class Group:
         return {self.offsets_function: _offsets_function(self.offsets_function)}
 
     def enter_block(self, start: Register) -> None:
-        self.count = minimum(self.block, self.size - start)
+        self.start, self.count = start, minimum(self.block, self.size - start)
         with self.code.when(self.count > 0):
-            arguments = (self.axes.address(), self.rank, start, self.count, self.tables.address())
+            arguments = (self.axes.address(), self.rank, start, self.count, self.tables.address(), self.table_length)
             call(self.code, self.offsets_function, arguments)
 
     def offsets(self, tensor: int) -> Pointer:
-        return self.tables + tensor * _TABLE
+        return self.tables + tensor * self.table_length
 
     def is_contiguous(self, tensor: int, start: Any, count: Register, width: int) -> Register:
         """Whether the `count` indices from `start`, at most `width`, are adjacent in `tensor`."""
@@ -146,3 +149,7 @@ class Group:
         mask = first_lanes(minimum(count, width), lanes)
         expected = offsets.load() + self.code.vector(range(lanes), I64)
         return ~(mask & (offsets.load(lanes, mask) != expected)).any()
+
+    def is_one_run(self, tensor: int) -> Register:
+        """Whether all of the block is adjacent in `tensor`, and on the innermost axis."""
+        return (self.axes[1 + tensor] == 1) & (self.start % maximum(self.axes[0], 1) + self.count <= self.axes[0])

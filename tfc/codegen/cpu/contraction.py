@@ -1,4 +1,4 @@
-"""Plans one contraction for the matrix kernel: which operand runs along vectors, the layout, the blocks."""
+"""Plans one contraction for the matrix kernel: which operand runs along vectors, the layout, the threads."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tfc.codegen.cpu.axis_groups import MAX_BLOCK, Axis, describe, size_of
-from tfc.codegen.cpu.matrix_kernel import Tiling, matrix_kernel, tiling_for
+from tfc.codegen.cpu.axis_groups import Axis, describe, size_of
+from tfc.codegen.cpu.matrix_kernel import Blocking, Tiling, blocking_for, matrix_kernel, tiling_for
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
 from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer, Stored, dense_layout
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
+from tfc.ir.interface import THREADED_WORK
 from tfc.ir.types import Axes, other_axes
 
-# Multiplications that make a block worth a thread's while.
-_BLOCK_PRODUCTS = 1 << 17
-_MAX_WORKGROUPS = 4096
+_WORK_FOR_TWO_THREADS = 1 << 15
+_WORK_PER_GROUP = 1 << 16
+_MAX_WORKGROUPS = 256
 
 
 class _Groups(NamedTuple):
@@ -92,7 +93,7 @@ def _merged(group: list[Axis]) -> list[Axis]:
     return merged or [Axis(1, 0, 0)]
 
 
-def _cycles(groups: _Groups, tiling: Tiling) -> float:
+def _cycles(groups: _Groups, tiling: Tiling, blocking: Blocking) -> float:
     """For one index of the batch: the padded products, packing B, and storing C."""
     m, n, k = (estimate(size_of(group)) for group in groups[1:])
     padded = math.ceil(m / tiling.rows) * tiling.rows * math.ceil(n / tiling.lanes)
@@ -101,37 +102,9 @@ def _cycles(groups: _Groups, tiling: Tiling) -> float:
         is_dense = stride == 1 and (len(groups.n) == 1 or estimate(groups.n[0].size) > 4 * tiling.columns)
         return 0.25 if is_dense else 1.5
 
-    packing = n * k * math.ceil(m / MAX_BLOCK) * per_element(groups.n[0].b)
-    storing = m * n * math.ceil(k / tiling.depth) * per_element(groups.n[0].c)
+    packing = n * k * math.ceil(m / blocking.indices) * per_element(groups.n[0].b)
+    storing = m * n * math.ceil(k / blocking.depth) * per_element(groups.n[0].c)
     return padded * (k + 4) * (1.3 if n <= tiling.lanes else 1.0) + packing + storing
-
-
-def _even_block(size: Dim, limit: Dim, multiple: int) -> Dim:
-    """Blocks of at most `limit`, as equal as multiples of `multiple` can be."""
-    if not (isinstance(size, int) and isinstance(limit, int)):
-        return limit
-    blocks = max(math.ceil(size / limit), 1)
-    return max(math.ceil(size / blocks / multiple), 1) * multiple
-
-
-def _block_sizes(groups: _Groups, tiling: Tiling) -> list[Dim]:
-    batch, m, n, k = map(size_of, groups)
-    rows, columns = tiling.rows, tiling.columns
-    m_limit, n_limit = 512 // rows * rows, tiling.max_columns
-    if all(isinstance(size, int) for size in (batch, m, n, k)):
-        batch, m, n, k = map(estimate, (batch, m, n, k))
-        # Split until there are blocks for several threads, while each is still worth handing out.
-        wanted = min(batch * m * n * k // _BLOCK_PRODUCTS, 2 if batch * m * n * k < 1 << 23 else 8)
-        while batch * math.ceil(m / m_limit) * math.ceil(n / n_limit) < wanted:
-            if min(n, n_limit) > max(min(m, m_limit), columns):
-                n_limit = math.ceil(min(n, n_limit) / 2 / columns) * columns
-            elif min(m, m_limit) > rows:
-                m_limit = math.ceil(min(m, m_limit) / 2 / rows) * rows
-            else:
-                break
-    batch_limit = dims.minimum(_BLOCK_PRODUCTS // dims.maximum(m * n * k, 1) + 1, MAX_BLOCK)
-    limits = ((batch, batch_limit, 1), (m, m_limit, rows), (n, n_limit, columns), (k, tiling.depth, 1))
-    return [_even_block(*limit) for limit in limits]
 
 
 def contract(
@@ -141,8 +114,9 @@ def contract(
     dtype, tiling = dot.type.dtype, tiling_for(target, dot.type.dtype)
     straight = _classify(dot, factors[0][0], factors[1][0])
     options = [(*_arranged(straight, dot, order), factors), (*_arranged(_swapped(straight), dot, order), factors[::-1])]
-    groups, order, ((a, conjugate_a), (b, conjugate_b)) = min(options, key=lambda option: _cycles(option[0], tiling))
-    blocks = _block_sizes(groups, tiling)
+    blocking = blocking_for(target, dtype, on_stack=False)
+    groups, order, factors = min(options, key=lambda option: _cycles(option[0], tiling, blocking))
+    (a, conjugate_a), (b, conjugate_b) = factors
     # conj(A) B is conj(A conj(B)), so A is never touched.
     header: list[Dim] = [
         a.layout.offset,
@@ -151,13 +125,16 @@ def contract(
         (-1) ** conjugate_a,
     ]
     result = Buffer(dtype, dot.type.size)
-    tasks = dims.product(dims.ceildiv(size_of(group), block) for group, block in zip(groups[:3], blocks))
-    launch = replace(
-        matrix_kernel(target, dtype),
-        inputs=[describe(host, target, header, groups, blocks), a.buffer, b.buffer],
-        outputs=[result],
-        workgroups=dims.maximum(dims.minimum(tasks, _MAX_WORKGROUPS), 1),
-        work=dims.product(map(size_of, groups)) * (4 if dtype.kind == "c" else 1) // tiling.lanes,
-    )
-    host.launch(launch)
+    inputs = [describe(host, target, header, groups), a.buffer, b.buffer]
+    work = dims.product(map(size_of, groups)) * (4 if dtype.kind == "c" else 1) // tiling.lanes
+    is_large = dims.minimum(work // THREADED_WORK, 1)
+    workgroups = {
+        True: (1 - is_large) * dims.minimum(work // _WORK_FOR_TWO_THREADS + 1, 2),
+        False: is_large * dims.minimum(work // _WORK_PER_GROUP, _MAX_WORKGROUPS),
+    }
+    # Where the size is symbolic, both are launched.
+    for position, on_stack in enumerate(kind for kind, count in workgroups.items() if count != 0):
+        launch = replace(matrix_kernel(target, dtype, on_stack), inputs=inputs, outputs=[result])
+        launch = replace(launch, workgroups=workgroups[on_stack], is_alternative=position > 0)
+        host.launch(replace(launch, work=0 if position else work))
     return Stored(result, dense_layout(dot.type.shape, order))

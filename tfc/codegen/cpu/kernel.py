@@ -16,6 +16,8 @@ from tfc.ir.dims import Dim
 
 _WORK_PER_GROUP = 1 << 16
 _MAX_WORKGROUPS = 256
+# IREE's workers have stacks of 128 KiB. Other local memory is allocated and zeroed at each dispatch of a small call.
+_MAX_ON_STACK = 56 << 10
 
 # The kernel is final: IREE has only to lower it to LLVM.
 _AS_WRITTEN = "translation_info = #iree_codegen.translation_info<pipeline = #iree_cpu.pipeline<Default>>"
@@ -48,15 +50,20 @@ class CpuKernel(Kernel):
         self._local_bytes = max(self._local_bytes, size)
         return pointer_at(Register(self, "%local", I64), U8)
 
+    @property
+    def workgroups(self) -> Register:
+        return Register(self, "%workgroups", I64)
+
     def share_of(self, tasks: Register) -> tuple[Register, Register]:
         """The range of `tasks` that falls to this workgroup."""
-        mine, count = Register(self, "%workgroup", I64), Register(self, "%workgroups", I64)
-        return tasks * mine // count, tasks * (mine + 1) // count
+        mine = Register(self, "%workgroup", I64)
+        return tasks * mine // self.workgroups, tasks * (mine + 1) // self.workgroups
 
-    def finish(self, workgroups: Dim, work: Dim, helpers: Mapping[str, str] = {}) -> Launch:
+    def finish(self, workgroups: Dim, work: Dim, helpers: Mapping[str, str] = {}, is_shared: bool = False) -> Launch:
+        """A routine that `is_shared` by several kernels is compiled once."""
         addresses = ["%workgroup", "%workgroups", "%local", *map(self.binding, self.inputs + self.outputs)]
         parameters = [f"{name}: i64" for name in addresses] + [f"{word}: i32" for word in self.words]
-        text = self.as_helper(f"@ROUTINE({', '.join(parameters)})")
+        text = self.as_helper(f"@ROUTINE({', '.join(parameters)}){' attributes {no_inline}' * is_shared}")
         routine = Routine(f"@routine_{hashlib.sha256(text.encode()).hexdigest()[:16]}", self._local_bytes)
         helpers = {**helpers, routine.name: text.replace("@ROUTINE", routine.name, 1)}
         entry = _Entry(self.target, self.inputs, self.outputs).write(self, routine)
@@ -84,6 +91,8 @@ class _Entry(Kernel):
     def _local_address(self, size: int) -> Register:
         if not size:
             return self.integer(0)
+        if size <= _MAX_ON_STACK:
+            return stack_array(self, U8, size + 64).address() + 63 & -64
         type = f"memref<{size + 64}xi8, #iree_codegen.workgroup_local>"
         return self._opaque_address(self.assign(f"memref.alloc() : {type}"), type) + 63 & -64
 

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from tfc.codegen.cpu.axis_groups import GROUP_WORDS, Axis, describe, read_groups, size_of
+from tfc.codegen.cpu.axis_groups import Axis, describe, read_groups, size_of, table_bytes
 from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import minimum
@@ -42,7 +42,7 @@ def permute(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> N
     for group, order in itertools.islice(itertools.cycle(zip(groups, (by_destination, by_source))), len(axes)):
         group.append(next(loop for loop in order if loop not in rows + columns))
     described = [[axes[loop] for loop in group] for group in groups]
-    descriptor = describe(host, target, [read.address.offset, nest.destination.offset], described, [_BLOCK] * 2)
+    descriptor = describe(host, target, [read.address.offset, nest.destination.offset], described)
     tasks = dims.product(dims.ceildiv(size_of(group), _BLOCK) for group in described)
     workgroups = dims.maximum(dims.minimum(workgroups_for(nest.work), tasks), 1)
     kernel = _kernel(target, output.dtype.itemsize)
@@ -59,8 +59,8 @@ def _kernel(target: Target, element_bytes: int) -> Launch:
     code = CpuKernel(target, buffers[:2], buffers[2:])
     descriptor, *tensors = map(code.pointer, buffers)
     source, destination = (tensor + descriptor[side] * units for side, tensor in enumerate(tensors))
-    tables = code.local_memory(2 * 8 * GROUP_WORDS).cast(I64)
-    columns, rows = read_groups(descriptor + 2, 2, tables, f"permutation_{element_bytes}")
+    tables = code.local_memory(2 * table_bytes(_BLOCK))
+    columns, rows = read_groups(descriptor + 2, 2, tables, code.integer(_BLOCK), f"permutation_{element_bytes}")
     for task in code.range(*code.share_of(rows.blocks * columns.blocks)):
         columns.enter_block(task % columns.blocks * columns.block)
         rows.enter_block(task // columns.blocks * rows.block)

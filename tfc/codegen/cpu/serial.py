@@ -193,7 +193,8 @@ class _LoopKernel:
                     self._check(self._size.holds(guard.holds), guard, list(map(self._size, self._host.shown_by(guard))))
                 self._skip_rest_on_failure(unless_failed, bool(phase.guards))
                 for launch in phase.launches:
-                    self._call(launch)
+                    if not launch.is_alternative:
+                        self._call(launch)
                 phase.perform(self._read, self._size, self._check)
                 self._skip_rest_on_failure(unless_failed, any(not isinstance(e[0], Binding) for e in phase.effects))
                 if isinstance(phase.then, Switch):

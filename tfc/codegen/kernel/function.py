@@ -42,6 +42,8 @@ class Launch:
     # Private functions that `source` calls, by name.
     helpers: dict[str, str] = field(default_factory=dict)
     routine: Routine | None = None
+    # It does the work of the launch before it, where that is large. One of the two has no workgroups.
+    is_alternative: bool = False
 
 
 def split_words(size: Register, count: int) -> list[Register]:
