@@ -11,8 +11,8 @@ import numpy as np
 from tfc.codegen.fusion import is_generated
 from tfc.codegen.graph import Node
 from tfc.codegen.kernel.arithmetic import ELEMENTWISE, compute, cost_of
-from tfc.codegen.kernel.code import Code
-from tfc.codegen.kernel.numbers import Number, choose, literal
+from tfc.codegen.kernel.function import Kernel
+from tfc.codegen.kernel.numbers import Number, choose
 from tfc.codegen.kernel.register import Register
 from tfc.codegen.lowering.reduce import COMBINERS
 from tfc.codegen.views import Affine, Buffer, Index, Stored, dense_layout, identity_index, is_view, operand_index
@@ -143,11 +143,11 @@ class Nest:
     def identity(self, dtype: np.dtype) -> np.ndarray:
         return identity_of(next(op for op, name in COMBINERS.items() if name.startswith(self.combiner)), dtype)
 
-    def evaluate(self, code: Code, load: Callable[..., Number], position: Callable[[Affine], Number]) -> list[Number]:
+    def evaluate(self, code: Kernel, load: Callable[..., Number], position: Callable[[Affine], Number]) -> list[Number]:
         values: list[Number] = []
         for step in self.steps:
             if step.op == "literal":
-                values.append(literal(code, step.source, step.dtype))
+                values.append(code.literal(step.source, step.dtype))
             elif step.address:
                 values.append(
                     load(step, *(values[i] for i in step.operands)) if step.op == "load" else position(step.address)

@@ -97,7 +97,7 @@ def cpu_queue(threaded: bool) -> CpuQueue:
         if threaded not in _queues:
             if threaded:
                 _opened_by = os.getpid()
-                iree().flags.parse_flags(
+                iree().parse_flags(
                     f"--task_topology_group_count={threads}", f"--task_worker_local_memory={_WORKER_MEMORY}"
                 )
             _queues[threaded] = CpuQueue("local-task" if threaded else "local-sync")

@@ -93,7 +93,7 @@ def survey(target: str) -> tuple[list[Device], str]:
 @cache
 def _survey_gpus(target: str) -> tuple[list[Device], str]:
     try:
-        driver, found = iree().get_driver(target), list[Device]()
+        driver, found = iree().get_cached_hal_driver(target), list[Device]()
         for index, info in enumerate(driver.query_available_devices()):
             archs, missing = (
                 vulkan.describe(driver.dump_device_info(info["device_id"]))

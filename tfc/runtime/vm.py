@@ -22,9 +22,10 @@ _NEW_SIZES_BETWEEN_TRIMS = 64
 
 @cache
 def iree() -> Any:
-    runtime = importlib.import_module("iree.runtime")
+    """The native module alone. The package around it imports `ml_dtypes`, which can take longer than a compile."""
+    runtime = importlib.import_module("iree._runtime.libs._runtime")
     # It calls whatever is alive at exit a leak, and a daemon thread or `gc.freeze` keeps everything alive.
-    runtime._binding.disable_leak_checker()
+    runtime.disable_leak_checker()
     return runtime
 
 
@@ -53,7 +54,7 @@ class Queue:
     """An open device of IREE's, and the way that arrays get to it and back."""
 
     def __init__(self, driver: str, device_id: int | None = None, is_cached: bool = False) -> None:
-        source, options = iree().get_driver(driver), {"allocators": [_ALLOCATOR] if is_cached else None}
+        source, options = iree().get_cached_hal_driver(driver), {"allocators": [_ALLOCATOR] if is_cached else None}
         self.handle = (
             source.create_default_device(**options) if device_id is None else source.create_device(device_id, **options)
         )

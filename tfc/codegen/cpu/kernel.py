@@ -5,17 +5,24 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from tfc.codegen.cpu.memory import Pointer, pointer_at, stack_array
 from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Kernel, Launch, Routine
+from tfc.codegen.kernel.numbers import Complex, Number
 from tfc.codegen.kernel.register import I32, I64, U8, Register
 from tfc.codegen.views import Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
+from tfc.ir.types import real_dtype
 
 _WORK_PER_GROUP = 1 << 16
 _MAX_WORKGROUPS = 256
+# LLVM simplifies arithmetic with these.
+_FOLDED = (0, 0.5, 1, -1, 2)
 # IREE's workers have stacks of 128 KiB. Other local memory is allocated and zeroed at each dispatch of a small call.
 _MAX_ON_STACK = 56 << 10
 
@@ -44,6 +51,15 @@ class CpuKernel(Kernel):
 
     def pointer(self, buffer: Buffer) -> Pointer:
         return pointer_at(self.address_of(buffer), buffer.dtype)
+
+    def literal(self, value: Any, dtype: np.dtype) -> Number:
+        """A float is a parameter while there is room, so that kernels which differ only in coefficients are one."""
+        if dtype.kind == "c":
+            return Complex(*(self.literal(part, real_dtype(dtype)) for part in (np.real(value), np.imag(value))))  # type: ignore[arg-type]
+        if dtype.kind != "f" or value in _FOLDED or len(self.words) >= self.target.max_words // 4:
+            return super().literal(value, dtype)
+        bits = np.asarray(value, dtype).view(f"i{dtype.itemsize}")
+        return self.parameter(int(bits)).astype(bits.dtype).bitcast(dtype)
 
     def local_memory(self, size: int) -> Pointer:
         """Bytes that belong to the worker thread, aligned to a cache line."""

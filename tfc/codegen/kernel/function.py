@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from tfc.codegen.kernel import numbers
 from tfc.codegen.kernel.code import Code
+from tfc.codegen.kernel.numbers import Number
 from tfc.codegen.kernel.register import I32, I64, U32, Register
 from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer
@@ -81,6 +85,10 @@ class Kernel(Code):
         for atom in monomial:
             total *= self.parameter(dims.of_atom(atom))
         return total
+
+    def literal(self, value: Any, dtype: np.dtype) -> Number:
+        """A number of the program, as opposed to one of the kernel's own."""
+        return numbers.literal(self, value, dtype)
 
     def address(self, address: Affine, counters: Mapping[int, Register]) -> Register:
         terms = (counters[loop] * self.size(stride) for loop, stride in enumerate(address.strides) if stride != 0)
