@@ -46,10 +46,10 @@ def test_random_programs_and_their_gradients(options, seed, dtype, mode):
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
 def test_products_across_the_edges_of_blocks(options, dtype):
     def products(a, b):
-        return a @ b, (b.T @ a.conj().T).T, a.conj()[::-1] @ b.conj()[:, ::2]
+        return a @ b, (b.T @ a.conj().T).T, a.conj()[::-1] @ b.conj()[:, ::2], a[:, ::-1] @ b
 
     compiled = tfc.jit(products, signature=("[m, k]", "[k, n]"), **options)
-    for m, k, n in [(1, 1, 1), (7, 0, 5), (0, 4, 3), (9, 257, 25), (530, 33, 49), (13, 130, 1030), (3, 4500, 2)]:
+    for m, k, n in [(1, 1, 1), (7, 0, 5), (0, 4, 3), (9, 257, 25), (530, 33, 49), (67, 290, 530), (3, 4500, 2)]:
         a, b = normal((m, k), dtype, 1), normal((k, n), dtype, 2)
         assert_close(compiled(a, b), products(a, b), 100 * np.finfo(dtype).eps)
 
@@ -142,6 +142,30 @@ def test_kernels_are_shared_between_sizes():
         .text("iree")
     )
     assert (text.count("stream.cmd.dispatch"), text.count("stream.executable.export")) == (29, 1)
+
+
+def test_kernels_are_shared_between_coefficients():
+    def chain(x, w):
+        for i in range(20):
+            x = np.sin(x @ w) / (3 + i) + (0.1 + 0.3j) * (i + 1) * x / 4
+        return x
+
+    x, w = normal((8, 8), "c16"), normal((8, 8), "c16", 1) / 8
+    assert tfc.jit(chain).lower(x, w).text("iree").count("stream.executable.export") < 10
+    assert_close(tfc.jit(chain)(x, w), chain(x, w))
+
+
+def test_a_value_is_overwritten_only_by_its_last_reader():
+    def last(x):
+        return np.exp(x @ x) + x
+
+    def others(x):
+        y, z, w, v = (x @ (x + i) for i in range(4))
+        return y + y.T, z - z[::-1], (w + 1) @ x, w.reshape(-1)[1:] * 2, np.tanh(v), v[0]
+
+    x = normal((37, 37)) / 9
+    assert tfc.jit(last).lower(x).text("iree").count("!stream.resource<transient>") == 0
+    assert_close(tfc.jit(lambda x: (last(x), others(x)), signature=("[n, n]",))(x), (last(x), others(x)))
 
 
 def test_an_elementwise_chain_and_its_sum_are_one_pass():

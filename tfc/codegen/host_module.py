@@ -46,7 +46,8 @@ _EXPORT = f"""stream.executable.export public @KERNEL workgroups(%count: index) 
 
 SIZE_CLASS = "@tfc.size_class"
 # It rounds up to four significant bits, which adds at most an eighth.
-_SIZE_CLASS = f"""util.func private {SIZE_CLASS}(%size: i64) -> i64 attributes {{inlining_policy = #util.inline.never}} {{
+_SIZE_CLASS = f"""util.func private {SIZE_CLASS}(%size: i64) -> i64
+    attributes {{inlining_policy = #util.inline.never}} {{
   %one = arith.constant 1 : i64
   %least = arith.constant 512 : i64
   %ones = arith.constant {(1 << 60) - 1} : i64

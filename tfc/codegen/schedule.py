@@ -7,7 +7,6 @@ launch of a kernel that tfc wrote, and IREE allocates, schedules, compiles with 
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -28,13 +27,13 @@ from tfc.codegen.host_control import Exit, Repeat, Switch
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.library import call_lapack, has_kernel
 from tfc.codegen.nest import Nest, Step, fuse
+from tfc.codegen.overwriting import Overwriting
 from tfc.codegen.reader import read_function
 from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer, Stored, dense_layout, identity_index, is_view
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
 from tfc.ir.interface import MAX_AXIS_SIZE, Failure
-from tfc.ir.locks import cached_property
 from tfc.ir.relations import at_most
 from tfc.ir.types import INT64, Axes, other_axes, replace_at
 
@@ -91,7 +90,7 @@ class _Scheduler:
         self._plan = plan_storage(graph)
         self._host = host
         self._stored = given
-        self._owned = owned
+        self._overwriting = Overwriting(graph, self._plan, given, owned)
 
     def run(self, count: int) -> list[Buffer]:
         """Store the results, the first `count` in buffers of their own.
@@ -105,6 +104,7 @@ class _Scheduler:
                 reached.add(node := next(remaining))
                 if node in self._plan.stored and node not in self._stored and not is_view(node):
                     self._stored[node] = self._store(node)
+                    self._overwriting.note(node, self._stored[node].buffer)
 
         for action, reads in self._graph.effects:
             store_up_to(reads)
@@ -230,18 +230,19 @@ class _Scheduler:
                 direction = "backward" if params["backward"] else "forward"
                 nest = replace(fuse(operands, self._stored), serial=(params["axis"],), combiner=direction)
             case _:
-                nest = fuse([node], self._stored)
+                return self._compute(fuse([node], self._stored), node, order, self._target.kind == "cpu")
         return self._compute(nest, node, order)
 
-    def _compute(self, nest: Nest, node: Node, order: Axes | None) -> Stored:
+    def _compute(self, nest: Nest, node: Node, order: Axes | None, may_overwrite: bool = False) -> Stored:
         loops = nest.parallel if node.op == "reduce" and nest.combiner else tuple(range(node.type.rank))
         if order is None:
             order = _order_like_inputs(nest, loops)
-        place = Stored(Buffer(node.type.dtype, node.type.size), dense_layout(node.type.shape, order))
-        rank = len(nest.sizes)
-        destination = place.layout.at([Affine.counter(loop, rank) for loop in loops], rank)
-        self._run_nest(self._host, self._target, replace(nest, destination=destination), place.buffer)
-        return place
+        layout, rank = dense_layout(node.type.shape, order), len(nest.sizes)
+        nest = replace(nest, destination=layout.at([Affine.counter(loop, rank) for loop in loops], rank))
+        dying = self._overwriting.buffer_for(node, nest) if may_overwrite else None
+        buffer = dying or Buffer(node.type.dtype, node.type.size)
+        self._run_nest(self._host, self._target, nest, buffer)
+        return Stored(buffer, layout)
 
     def _take(self, node: Node) -> Stored:
         source, offsets = map(self._row_major, node.operands)
@@ -259,43 +260,14 @@ class _Scheduler:
                 self._run_nest(self._host, self._target, nest.repeated(runs), place.buffer)
         return place
 
-    def _later_readers(self, x: Node) -> set[tuple[Node, int]] | None:
-        """The operands that will still read the buffer of `x`. None if something else may, or it is not whole."""
-        place, outputs = self._stored.get(x), set(self._graph.outputs)
-        is_shared = x.op in ("given", "reshape", "constant") and x not in self._owned
-        if place is None or is_shared or not place.is_row_major(x.type.shape):
-            return None
-        readers, aliases, seen = set(), [x], {x}
-        while aliases:
-            if (alias := aliases.pop()) in outputs:
-                return None
-            for user, position in self._uses[alias]:
-                if user in self._stored and self._stored[user].buffer is not place.buffer:
-                    continue
-                if user in self._plan.stored and user not in self._stored and not is_view(user):
-                    readers.add((user, position))
-                elif user not in seen:
-                    seen.add(user)
-                    aliases.append(user)
-        # As the operand that is updated, only `x` itself counts.
-        return None if any(user.operands[0] is not x for user, position in readers if not position) else readers
-
-    @cached_property
-    def _uses(self) -> dict[Node, list[tuple[Node, int]]]:
-        uses = defaultdict(list)
-        for node in self._graph.nodes():
-            for position, operand in enumerate(node.operands):
-                uses[operand].append((node, position))
-        return uses
-
     def _put(self, node: Node) -> Stored:
         (x, offsets, updates), params = node.operands, node.params
-        readers = self._later_readers(x)
-        if readers is None or not readers <= {(node, 0), (node, 2)}:
+        readers = self._overwriting.readers_in_update(node)
+        if readers is None:
             place = self._copy(x)
         else:
             place = self._stored[x]
-            if (node, 2) in readers:
+            if 2 in readers:
                 self._stored[updates] = self._copy(updates)
         if node.op == "put_sorted":
             places, values = self._stored[offsets].buffer, self._stored[updates].buffer

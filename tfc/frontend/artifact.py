@@ -17,7 +17,7 @@ from tfc.frontend.conversion import as_array
 from tfc.frontend.extension import ExtensionOp
 from tfc.ir.errors import ArtifactError, DTypeError, MissingFunctionError, SignatureError
 from tfc.ir.ops.custom import HostFunction
-from tfc.runtime.executable import EntryPoint, Executable
+from tfc.runtime.executable import BoundCall, EntryPoint, Executable
 from tfc.runtime.seal import Manifest, unseal
 
 
@@ -64,6 +64,7 @@ class LoadedFunction:
         self.parameters: list[str] = structure["parameters"]
         self.argument_names: list[str] = structure["arguments"]
         self._skeleton = structure["results"]
+        self._last: tuple[Any, BoundCall] | None = None
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in self.parameters])
 
@@ -98,7 +99,10 @@ class LoadedFunction:
                 arrays.append(as_argument(leaves[name], type.dtype))
             except DTypeError as error:
                 raise not_an_array(name, error) from None
-        return invoke(bind_arguments(self.entry, arrays, self.argument_names), arrays)
+        look = [(x._type, x._device) for x in arrays]
+        if (last := self._last) is None or last[0] != look:
+            self._last = last = look, bind_arguments(self.entry, arrays, self.argument_names)
+        return invoke(last[1], arrays)
 
     def nest(self, results: list[Any]) -> Any:
         return _decode(self._skeleton, results)

@@ -16,6 +16,8 @@ from tfc.ir.locks import in_forked_child, new_lock
 from tfc.runtime.vm import Queue, element_type, iree
 
 _WORKER_MEMORY = 1 << 20
+# An idle worker stays awake for about as long as waking it takes, which bridges the gap to the next kernel or call.
+_SPIN_MICROSECONDS = 100
 _MAX_THREADS = 64  # IREE's limit for one executor.
 
 # What each level adds to the one before, by NumPy's names.
@@ -98,7 +100,9 @@ def cpu_queue(threaded: bool) -> CpuQueue:
             if threaded:
                 _opened_by = os.getpid()
                 iree().parse_flags(
-                    f"--task_topology_group_count={threads}", f"--task_worker_local_memory={_WORKER_MEMORY}"
+                    f"--task_topology_group_count={threads}",
+                    f"--task_worker_local_memory={_WORKER_MEMORY}",
+                    f"--task_worker_spin_us={_SPIN_MICROSECONDS}",
                 )
             _queues[threaded] = CpuQueue("local-task" if threaded else "local-sync")
         return _queues[threaded]

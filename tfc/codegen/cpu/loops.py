@@ -94,7 +94,7 @@ class NestKernel:
         self.output = output
         self.chunks, self.chunk_stride = chunks, chunk_stride
         self.vector_loop, self.lanes = _vector_plan(target, nest)
-        self.kernel = kernel = CpuKernel(target, nest.buffers, [output])
+        self.kernel = kernel = CpuKernel(target, [buffer for buffer in nest.buffers if buffer is not output], [output])
         self.pointers = {buffer: kernel.pointer(buffer) for buffer in (*nest.buffers, output)}
         self.sizes = [kernel.size(size) for size in nest.sizes]
         self.bounds = {loop: (kernel.integer(0), self.sizes[loop]) for loop in nest.serial}

@@ -20,7 +20,7 @@ import numpy as np
 
 from tfc.codegen.cpu.axis_groups import read_groups, table_bytes
 from tfc.codegen.cpu.kernel import CpuKernel
-from tfc.codegen.cpu.memory import Pointer, first_lanes, pointer_at, stack_array
+from tfc.codegen.cpu.memory import Pointer, first_lanes, stack_array
 from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.kernel.numbers import Complex, Number, NumberVariable, literal
@@ -33,6 +33,7 @@ from tfc.ir.types import real_dtype
 _MAX_INDICES = 512
 _MAX_TASKS_BY_SPLITTING = 8
 _LINE = 64
+_STEPS_AHEAD = 8
 _ON_STACK = dims.symbol("blocks on the stack")
 
 # Of its descriptor, whose groups are batch, m, n and k.
@@ -91,22 +92,22 @@ class _MatrixKernel:
         self.a, self.b = a + header["a_offset"], b + header["b_offset"]
         self.b_sign, self.c_sign = (header[name].astype(real_dtype(dtype)) for name in HEADER[2:])
         large, small = (blocking_for(target, dtype, each) for each in (False, True))
-        is_small = code.parameter(_ON_STACK) != 0
+        self.is_small = is_small = code.parameter(_ON_STACK) != 0
         self.limits = Blocking(*(select(is_small, code.integer(x), y) for x, y in zip(small, large)))
-        local = code.local_memory(sum(self._areas(small if on_stack else large)))
-        packed_b, packed_a, steps, flags, tables = accumulate(self._areas(self.limits)[:-1], initial=local)
-        self.packed_b, self.packed_a = packed_b.cast(dtype), packed_a.cast(dtype)
-        self.packed_steps, self.is_dense_panel = steps.cast(I64), flags.cast(BOOL)
+        # Only large blocks pack A. Its rows are one line further apart than their length, to fall in different sets.
+        self.pitch = large.depth + _LINE // dtype.itemsize
+        a_bytes = self.pitch * self.tiling.rows * dtype.itemsize
+        local = code.local_memory(sum(self._areas(small)) if on_stack else sum(self._areas(large)) + a_bytes)
+        packed_b, flags, tables, packed_a = accumulate(self._areas(self.limits), initial=local)
+        self.packed_b, self.packed_a, self.is_dense_panel = packed_b.cast(dtype), packed_a.cast(dtype), flags.cast(BOOL)
         self.batch, self.m, self.n, self.k = read_groups(
             descriptor + len(HEADER), 4, tables, self.limits.indices, f"matrix_{dtype}"
         )
         self.tile = stack_array(code, dtype, self.tiling.rows * self.tiling.columns)
 
     def _areas(self, limits: Blocking) -> list[Any]:
-        """The bytes of local memory for B, A, the steps through A, a flag for each panel, and the tables."""
-        line = limits.depth * self.dtype.itemsize
-        operands = [line * limits.columns, (line + _LINE) * self.tiling.rows]
-        return [*operands, limits.depth * I64.itemsize, limits.indices, 4 * table_bytes(limits.indices)]
+        """The bytes of local memory for B, a flag for each of its columns, and the tables."""
+        return [limits.depth * limits.columns * self.dtype.itemsize, limits.indices, 4 * table_bytes(limits.indices)]
 
     def _choose_blocks(self) -> None:
         """Split until there are blocks for several threads, and then make them as equal as whole tiles can be."""
@@ -181,89 +182,81 @@ class _MatrixKernel:
     def _multiply_block(self, a: Pointer, c: Pointer, accumulates: Register) -> None:
         code, tiling, m, n, k = self.code, self.tiling, self.m, self.n, self.k
         # Rows that meet many panels are worth copying together: large strides thrash the L1 cache.
-        packs_a, is_along_rows = (n.count > 3 * tiling.columns) & (k.count > 32), k.is_one_run(_A)
-        pitch = select(is_along_rows, self.limits.depth + _LINE // self.dtype.itemsize, 1)
-        with code.when(packs_a):
-            for p in code.range(0, k.count):
-                self.packed_steps[p] = select(is_along_rows, p, p * tiling.rows)
-        steps = pointer_at(select(packs_a, self.packed_steps.address(), k.offsets(_A).address()), I64)
+        packs_a = ~self.is_small & (n.count > 3 * tiling.columns) & (k.count > 32)
+        is_along_rows = k.is_one_run(_A)
         for i in code.range(0, m.count, tiling.rows):
             # Rows past the end repeat the last one, and are never stored.
             rows = [a + m.offsets(_A)[minimum(i + r, m.count - 1)] for r in range(tiling.rows)]
+            packed = [self.packed_a + r * self.pitch for r in range(tiling.rows)]
             with code.when(packs_a), code.when(is_along_rows) as otherwise:
-                self._pack_along_rows(a + k.offsets(_A)[0], i, pitch)
+                self._copy_rows(a + k.offsets(_A)[0], i)
                 otherwise()
-                self._pack_across_rows(rows, i)
-            rows = [
-                pointer_at(select(packs_a, (self.packed_a + r * pitch).address(), row.address()), self.dtype)
-                for r, row in enumerate(rows)
-            ]
+                for p in code.range(0, k.count):
+                    step = k.offsets(_A)[p]
+                    for row, copy in zip(rows, packed):
+                        copy[p] = row[step]
             for j in code.range(0, n.count, tiling.columns):
-                width = minimum(n.count - j, tiling.columns)
-                for vectors in range(1, tiling.vectors + 1):
-                    with code.when((width + tiling.lanes - 1) // tiling.lanes == vectors):
-                        tile = self._multiply_tile(rows, steps, self.packed_b + j * k.count, vectors)
-                        self._store_tile(tile, c, i, j, width, accumulates)
+                width, panel = minimum(n.count - j, tiling.columns), self.packed_b + j * k.count
+                needed = _ceiling(width, tiling.lanes)
+                with code.when(k.count > 32):
+                    self._prefetch_tile(c, i, j)
+                with code.when(packs_a & (needed == tiling.vectors)) as otherwise:
+                    self._multiply_tile(packed, None, panel, tiling.vectors)
+                    otherwise()
+                    for vectors in range(1, tiling.vectors + 1):
+                        with code.when(needed == vectors):
+                            self._multiply_tile(rows, k.offsets(_A), panel, vectors)
+                self._store_tile(c, i, j, width, accumulates)
 
-    def _copy(self, source: Pointer, destination: Pointer, count: Register, most: int) -> None:
-        """`count` adjacent elements, or `most` if that is fewer."""
-        unit = real_dtype(self.dtype)
-        parts = self.dtype.itemsize // unit.itemsize
-        lanes = 1 << (most * parts - 1).bit_length()
-        mask = first_lanes(minimum(count, most) * parts, lanes)
-        destination.cast(unit).store(source.cast(unit).load(lanes, mask))
-
-    def _pack_along_rows(self, a: Pointer, i: Register, pitch: Register) -> None:
-        code, m, k, most = self.code, self.m, self.k, _LINE // self.dtype.itemsize
+    def _copy_rows(self, a: Pointer, i: Register) -> None:
+        code, m, k, lanes = self.code, self.m, self.k, self.tiling.lanes
         for r in code.range(0, self.tiling.rows):
-            row = a + m.offsets(_A)[minimum(i + r, m.count - 1)]
-            for p in code.range(0, k.count, most):
-                self._copy(row + p, self.packed_a + r * pitch + p, k.count - p, most)
+            row, copy = a + m.offsets(_A)[minimum(i + r, m.count - 1)], self.packed_a + r * self.pitch
+            for p in code.range(0, k.count, lanes):
+                (copy + p).store((row + p).load(lanes, first_lanes(k.count - p, lanes)))
 
-    def _pack_across_rows(self, rows: list[Pointer], i: Register) -> None:
-        code, m, k, height = self.code, self.m, self.k, self.tiling.rows
-        with code.when(m.is_contiguous(_A, i, m.count - i, height)) as otherwise:
-            for p in code.range(0, k.count):
-                self._copy(rows[0] + k.offsets(_A)[p], self.packed_a + p * height, m.count - i, height)
-            otherwise()
-            for p in code.range(0, k.count):
-                step, destination = k.offsets(_A)[p], self.packed_a + p * height
-                for r, row in enumerate(rows):
-                    destination[r] = row[step]
+    def _prefetch_tile(self, c: Pointer, i: Register, j: Register) -> None:
+        """It arrives while the products are summed."""
+        m, first = self.m, (c + self.n.offsets(_C)[j])
+        for line in self.code.range(i, minimum(i + self.tiling.rows, m.count)):
+            _prefetch(first + m.offsets(_C)[line], self.tiling.columns + 1)
 
-    def _multiply_tile(self, rows: list[Pointer], steps: Pointer, panel: Pointer, vectors: int) -> list[list[Number]]:
+    def _multiply_tile(self, rows: list[Pointer], steps: Pointer | None, panel: Pointer, vectors: int) -> None:
+        """Into `self.tile`. Without `steps`, each row is dense, and the panel comes from the L2 cache."""
         code, tiling = self.code, self.tiling
         zero = literal(code, 0, self.dtype, tiling.lanes)
         sums = [[NumberVariable(zero) for _ in range(vectors)] for _ in rows]
         for p in code.range(0, self.k.count):
-            step = steps[p]
+            if steps is None:
+                _prefetch(panel + (p + _STEPS_AHEAD) * tiling.columns, tiling.columns)
+            step = p if steps is None else steps[p]
             bs = [self._load_packed(panel + p * tiling.columns + v * tiling.lanes) for v in range(vectors)]
             for row, row_sums in zip(rows, sums):
                 element = row[step]
                 for b, total in zip(bs, row_sums):
                     total.value = _accumulate(element, b, total.value)
-        return [[self._signed(total.value) for total in row_sums] for row_sums in sums]
+        for r, row_sums in enumerate(sums):
+            for v, total in enumerate(row_sums):
+                (self.tile + r * tiling.columns + v * tiling.lanes).store(self._signed(total.value))
 
     def _signed(self, value: Number) -> Number:
         return Complex(value.real, value.imag * self.c_sign) if isinstance(value, Complex) else value
 
-    def _store_tile(
-        self, tile: list[list[Number]], c: Pointer, i: Register, j: Register, width: Register, accumulates: Register
-    ) -> None:
+    def _store_tile(self, c: Pointer, i: Register, j: Register, width: Register, accumulates: Register) -> None:
         code, tiling, m, n, lanes = self.code, self.tiling, self.m, self.n, self.tiling.lanes
-        for r, row in enumerate(tile):
-            for v, value in enumerate(row):
-                (self.tile + r * tiling.columns + v * lanes).store(value)
         height = minimum(m.count - i, tiling.rows)
         with code.when(self.is_dense_panel[j]) as otherwise:
-            first = c + n.offsets(_C)[j]
-            masks = [None] * (len(tile[0]) - 1) + [first_lanes(width - (len(tile[0]) - 1) * lanes, lanes)]
-            for line in code.range(0, height):
-                destination = first + m.offsets(_C)[i + line]
-                for v, mask in enumerate(masks):
-                    self._update(
-                        destination + v * lanes, self.tile + line * tiling.columns + v * lanes, accumulates, lanes, mask
-                    )
+            first, whole = c + n.offsets(_C)[j], width // lanes * lanes
+
+            def store_vector(column: Register, mask: Register | None) -> None:
+                for line in code.range(0, height):
+                    destination, source = first + m.offsets(_C)[i + line], self.tile + line * tiling.columns
+                    self._update(destination + column, source + column, accumulates, lanes, mask)
+
+            for column in code.range(0, whole, lanes):
+                store_vector(column, None)
+            with code.when(whole < width):
+                store_vector(whole, first_lanes(width - whole, lanes))
             otherwise()
             for line in code.range(0, height):
                 destination = c + m.offsets(_C)[i + line]
@@ -280,6 +273,11 @@ class _MatrixKernel:
             destination.store(compute("add", self.dtype, value, destination.load(lanes, mask)), mask)
             otherwise()
             destination.store(value, mask)
+
+
+def _prefetch(start: Pointer, count: int) -> None:
+    for offset in range(0, count, _LINE // start.dtype.itemsize):
+        (start + offset).prefetch()
 
 
 def _accumulate(a: Any, b: Any, total: Any) -> Number:
