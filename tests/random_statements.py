@@ -48,7 +48,7 @@ MORE = {
         "np.repeat({x}, 2, {axis})",
         "np.repeat({x}, tfc.arange({length}) % 3, {axis})",
         "np.tile({x}, 2)",
-        "np.tril({x}, {small})",
+        "np.tril(np.atleast_1d({x}), {small})",
         "np.broadcast_to({x}, (2, *{x}.shape))",
         "np.pad({x}, {widths}, {border})",
         "np.take({x}, {wild}, {axis}, mode='wrap')",
