@@ -27,6 +27,7 @@ _TILE_ELEMENTS = 2048
 _TRANSPOSE_TILE = 64
 # A longer body is written once, with masks. A shorter one has a second copy, so that only its tail is masked.
 _MAX_DUPLICATED_COST = 24
+_STEPS_AHEAD = 8
 _MAX_CHUNKS = 64
 _CHUNK_ELEMENTS = 1 << 15
 
@@ -177,6 +178,8 @@ class NestKernel:
         total = NumberVariable(identity)
 
         def accumulate() -> None:
+            if self.vector_loop in nest.parallel and nest.serial:
+                self._prefetch_along(nest.serial[-1])
             combined = compute(nest.combiner, dtype, total.value, compute("convert", dtype, self._evaluate()[0]))
             total.value = combined if self.mask is None else choose(self.mask, combined, total.value)
 
@@ -189,6 +192,16 @@ class NestKernel:
             )
             result = compute(nest.combiner, dtype, *halves)
         self._store(compute("convert", self.output.dtype, result))
+
+    def _prefetch_along(self, loop: int) -> None:
+        """A walk down columns crosses a page every few steps, where the processor's own prefetching stops."""
+        for step in self.nest.reads:
+            stride = step.address.strides[loop]
+            if self._lane_stride(step.address) == 1 and estimate(stride) > self.lanes and not step.operands:
+                ahead = self.pointers[step.source] + (
+                    self._offset(step.address) + self.kernel.size(stride) * _STEPS_AHEAD
+                )
+                ahead.prefetch(self.lanes + 1)
 
     def _recur(self) -> None:
         (loop,), dtype = self.nest.serial, self.nest.dtype

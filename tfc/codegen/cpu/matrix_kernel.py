@@ -20,7 +20,7 @@ import numpy as np
 
 from tfc.codegen.cpu.axis_groups import read_groups, table_bytes
 from tfc.codegen.cpu.kernel import CpuKernel
-from tfc.codegen.cpu.memory import Pointer, first_lanes, stack_array
+from tfc.codegen.cpu.memory import CACHE_LINE, Pointer, first_lanes, stack_array
 from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.kernel.numbers import Complex, Number, NumberVariable, literal
@@ -32,7 +32,6 @@ from tfc.ir.types import real_dtype
 
 _MAX_INDICES = 512
 _MAX_TASKS_BY_SPLITTING = 8
-_LINE = 64
 _STEPS_AHEAD = 8
 _ON_STACK = dims.symbol("blocks on the stack")
 
@@ -95,7 +94,7 @@ class _MatrixKernel:
         self.is_small = is_small = code.parameter(_ON_STACK) != 0
         self.limits = Blocking(*(select(is_small, code.integer(x), y) for x, y in zip(small, large)))
         # Only large blocks pack A. Its rows are one line further apart than their length, to fall in different sets.
-        self.pitch = large.depth + _LINE // dtype.itemsize
+        self.pitch = large.depth + CACHE_LINE // dtype.itemsize
         a_bytes = self.pitch * self.tiling.rows * dtype.itemsize
         local = code.local_memory(sum(self._areas(small)) if on_stack else sum(self._areas(large)) + a_bytes)
         packed_b, flags, tables, packed_a = accumulate(self._areas(self.limits), initial=local)
@@ -219,7 +218,7 @@ class _MatrixKernel:
         """It arrives while the products are summed."""
         m, first = self.m, (c + self.n.offsets(_C)[j])
         for line in self.code.range(i, minimum(i + self.tiling.rows, m.count)):
-            _prefetch(first + m.offsets(_C)[line], self.tiling.columns + 1)
+            (first + m.offsets(_C)[line]).prefetch(self.tiling.columns + 1)
 
     def _multiply_tile(self, rows: list[Pointer], steps: Pointer | None, panel: Pointer, vectors: int) -> None:
         """Into `self.tile`. Without `steps`, each row is dense, and the panel comes from the L2 cache."""
@@ -228,7 +227,7 @@ class _MatrixKernel:
         sums = [[NumberVariable(zero) for _ in range(vectors)] for _ in rows]
         for p in code.range(0, self.k.count):
             if steps is None:
-                _prefetch(panel + (p + _STEPS_AHEAD) * tiling.columns, tiling.columns)
+                (panel + (p + _STEPS_AHEAD) * tiling.columns).prefetch(tiling.columns)
             step = p if steps is None else steps[p]
             bs = [self._load_packed(panel + p * tiling.columns + v * tiling.lanes) for v in range(vectors)]
             for row, row_sums in zip(rows, sums):
@@ -273,11 +272,6 @@ class _MatrixKernel:
             destination.store(compute("add", self.dtype, value, destination.load(lanes, mask)), mask)
             otherwise()
             destination.store(value, mask)
-
-
-def _prefetch(start: Pointer, count: int) -> None:
-    for offset in range(0, count, _LINE // start.dtype.itemsize):
-        (start + offset).prefetch()
 
 
 def _accumulate(a: Any, b: Any, total: Any) -> Number:

@@ -12,6 +12,8 @@ from tfc.codegen.kernel.numbers import Complex, Number
 from tfc.codegen.kernel.register import BOOL, I32, I64, U8, Operand, Register, machine_type, select, unify
 from tfc.ir.types import real_dtype
 
+CACHE_LINE = 64
+
 
 @dataclass(frozen=True)
 class Pointer:
@@ -93,9 +95,11 @@ class Pointer:
             return self.name, "!llvm.ptr", mask
         return self._advanced(offsets), f"vector<{lanes}x!llvm.ptr>", mask
 
-    def prefetch(self) -> None:
+    def prefetch(self, count: int) -> None:
+        """Ask for the cache lines of `count` elements. An address outside any buffer is harmless."""
         options = "rw = 0 : i32, hint = 3 : i32, cache = 1 : i32"
-        self.code.emit(f'"llvm.intr.prefetch"({self.name}) <{{{options}}}> : (!llvm.ptr) -> ()')
+        for offset in range(0, count, CACHE_LINE // self.dtype.itemsize):
+            self.code.emit(f'"llvm.intr.prefetch"({(self + offset).name}) <{{{options}}}> : (!llvm.ptr) -> ()')
 
 
 def _doubled(offsets: Register | None) -> Register | None:

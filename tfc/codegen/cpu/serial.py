@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 
 from tfc.codegen.cpu.kernel import CpuKernel, call
-from tfc.codegen.cpu.memory import first_lanes, pointer_at
+from tfc.codegen.cpu.memory import CACHE_LINE, first_lanes, pointer_at
 from tfc.codegen.graph import Binding
 from tfc.codegen.host import HostFunction
 from tfc.codegen.host_control import Exit, Repeat, Switch
@@ -28,7 +28,6 @@ from tfc.ir.relations import at_most
 
 # A dispatch takes 32 buffers and 64 words, and LLVM's time grows faster than a kernel's length.
 _MAX_BUFFERS, _MAX_SYMBOLS, _MAX_LAUNCHES = 24, 32, 200
-_LINE = 64
 _COPY = "@copy"
 
 
@@ -97,9 +96,9 @@ def _fits_a_kernel(loop: Repeat) -> bool:
 def _copy_function() -> str:
     code = Code()
     source, destination, size = (Register(code, f"%{name}", I64) for name in ("source", "destination", "size"))
-    for start in code.range(0, size, _LINE):
-        mask = first_lanes(size - start, _LINE)
-        pointer_at(destination + start, U8).store(pointer_at(source + start, U8).load(_LINE, mask), mask)
+    for start in code.range(0, size, CACHE_LINE):
+        mask = first_lanes(size - start, CACHE_LINE)
+        pointer_at(destination + start, U8).store(pointer_at(source + start, U8).load(CACHE_LINE, mask), mask)
     return code.as_helper(f"{_COPY}(%source: i64, %destination: i64, %size: i64)")
 
 
@@ -169,7 +168,7 @@ class _LoopKernel:
 
     def _reserve(self, buffer: Buffer) -> Register:
         start = self._kernel.address_of(self._workspace) + self._size(self._workspace.size)
-        self._workspace.size += dims.ceildiv(buffer.bytes, _LINE) * _LINE
+        self._workspace.size += dims.ceildiv(buffer.bytes, CACHE_LINE) * CACHE_LINE
         return start
 
     def _address(self, buffer: Buffer, is_written: bool = False) -> Register:
