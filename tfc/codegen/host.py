@@ -21,7 +21,17 @@ from tfc.codegen.views import Buffer
 from tfc.codegen.workspace import assign_slots, group_into_waves
 from tfc.ir import dims
 from tfc.ir.dims import Dim
-from tfc.ir.interface import FAILURE_PREFIX, MAX_AXIS_SIZE, MAX_SHOWN, REFLECTION_KEY, Failure, HostCall, Interface
+from tfc.ir.interface import (
+    FAILURE_PREFIX,
+    MAX_AXIS_SIZE,
+    MAX_SHOWN,
+    REFLECTION_KEY,
+    THREADED_WORK,
+    WORK_PER_LAUNCH,
+    Failure,
+    HostCall,
+    Interface,
+)
 from tfc.ir.relations import at_most
 from tfc.ir.types import INT64, TensorType
 
@@ -29,6 +39,11 @@ _MAX_WORK_TERMS = 64
 _MUCH_WORK = 1 << 40
 UNBOUNDED_GUESS = 100
 _TYPICAL_STEPS = 64
+
+
+def _work_needed(launches: int) -> int:
+    """For threads to pay in one phase."""
+    return THREADED_WORK + WORK_PER_LAUNCH * launches
 
 
 class HostFunction:
@@ -41,6 +56,7 @@ class HostFunction:
         self._block = Block()
         # For the estimate of the work, a stand-in for each size that the arguments do not give.
         self._guesses: dict[str, Dim] = {}
+        self._counts_work = False
         self._failures: list[Failure] = []
         self._calls: list[HostCall] = []
         self._alone: set[Buffer] = set()
@@ -53,7 +69,8 @@ class HostFunction:
 
     def launch(self, launch: Launch) -> None:
         """An output that has been written before is updated in place."""
-        sizes = [launch.workgroups, *(dim for dim, _ in launch.parameters)]
+        self._counts_work |= self._module.target.kind == "cpu" and self.guessed(launch.work) != launch.work
+        sizes = [launch.workgroups, launch.work, *(dim for dim, _ in launch.parameters)]
         self._block.phase_that_knows(sizes + [b.size for b in launch.inputs + launch.outputs]).launches.append(launch)
 
     def perform(self, action: Failure | Failures | Binding, scalars: list[Buffer]) -> None:
@@ -150,6 +167,8 @@ class HostFunction:
             code.place_temporaries(slots)
         waves = group_into_waves(phase.launches)
         code.place_temporaries(assign_slots(waves, code.places, phase.scalars))
+        if self._counts_work and waves:
+            code.count_work((launch.work for launch in phase.launches), _work_needed(len(waves)))
         values = code.run(waves, phase.scalars)
         phase.perform(values.__getitem__, code.size, self._fail_unless)
 
@@ -180,4 +199,5 @@ class HostFunction:
                     return _MUCH_WORK
             inner += sum(map(self._work, phase.then.blocks if phase.then else ()))
         has_loop = any(isinstance(phase.then, Repeat) for phase in block.phases)
-        return inner + total // (len(block.phases) * (_TYPICAL_STEPS if has_loop else 1))
+        needed = sum(_work_needed(len(phase.launches)) for phase in block.phases) // THREADED_WORK
+        return inner + total // (needed * (_TYPICAL_STEPS if has_loop else 1))

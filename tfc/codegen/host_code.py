@@ -6,14 +6,16 @@ memory from a pool that maps anything over 64 MB afresh on every call. So tfc pl
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.codegen.host_module import SIZE_CLASS, HostModule
+from tfc.codegen.host_module import HostModule
+from tfc.codegen.host_support import COUNT_WORK, SIZE_CLASS
 from tfc.codegen.kernel.arithmetic import maximum
 from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Launch, split_words
@@ -88,6 +90,10 @@ class HostCode(Code):
             values = [*shown, *[self.integer(0)] * (MAX_SHOWN - len(shown))]
             self.emit(f"util.call @tfc.show({', '.join(map(str, values))}) : ({', '.join(['i64'] * MAX_SHOWN)}) -> ()")
         self.emit(f"cf.assert {condition}, {quoted(message)}")
+
+    def count_work(self, works: Iterable[Dim], needed: int) -> None:
+        done = sum((self.size(work * count) for work, count in Counter(works).items()), self.size(0))
+        self.emit(f"util.call {COUNT_WORK}({done}, {self.size(needed)}) : (i64, i64) -> ()")
 
     @contextmanager
     def scope(self) -> Iterator[None]:

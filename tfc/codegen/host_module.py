@@ -4,34 +4,10 @@ from __future__ import annotations
 
 import re
 
+from tfc.codegen import host_support
 from tfc.codegen.kernel.function import GRID_WIDTH, Launch
 from tfc.codegen.target import Target
-from tfc.ir.interface import MAX_SHOWN, SHOWN_FUNCTION
-from tfc.ir.lapack import LIBRARY, TABLE_FUNCTION, TABLE_MODULE
-
-_CONSTANTS = """util.global private @tfc.constants : !stream.resource<constant>
-util.initializer {{
-  %zero = arith.constant 0 : index
-  %start = arith.constant 0 : i64
-  %size = arith.constant {size} : index
-  %data = util.buffer.constant <alignment = 64> : !util.buffer = dense<"0x{data}"> : vector<{size}xi8>
-  %file = stream.file.constant %data[%zero for %size] : !util.buffer{{%size}} -> !stream.file
-  %empty = stream.resource.alloc uninitialized : !stream.resource<constant>{{%size}}
-  %now = stream.timepoint.immediate => !stream.timepoint
-  %read = stream.file.read await(%now) => %file[%start], %empty[%zero], %size
-      : !stream.file -> !stream.resource<constant>{{%size}} => !stream.timepoint
-  %filled = stream.timepoint.await sync %read => %empty : !stream.resource<constant>{{%size}}
-  util.global.store %filled, @tfc.constants : !stream.resource<constant>
-  util.return
-}}"""
-
-_LAPACK = f"""util.func private @{TABLE_MODULE}.{TABLE_FUNCTION}() -> i64
-util.global private @tfc.lapack : i64
-util.initializer {{
-  %address = util.call @{TABLE_MODULE}.{TABLE_FUNCTION}() : () -> i64
-  util.global.store %address, @tfc.lapack : i64
-  util.return
-}}"""
+from tfc.ir.lapack import LIBRARY
 
 # IREE skips a dispatch whose three counts are all 0.
 _EXPORT = f"""stream.executable.export public @KERNEL workgroups(%count: index) -> (index, index, index) {{
@@ -44,42 +20,9 @@ _EXPORT = f"""stream.executable.export public @KERNEL workgroups(%count: index) 
 }}"""
 
 
-SIZE_CLASS = "@tfc.size_class"
-# It rounds up to four significant bits, which adds at most an eighth.
-_SIZE_CLASS = f"""util.func private {SIZE_CLASS}(%size: i64) -> i64
-    attributes {{inlining_policy = #util.inline.never}} {{
-  %one = arith.constant 1 : i64
-  %least = arith.constant 512 : i64
-  %ones = arith.constant {(1 << 60) - 1} : i64
-  %padded = arith.ori %size, %least : i64
-  %zeros = math.ctlz %padded : i64
-  %low = arith.shrui %ones, %zeros : i64
-  %last = arith.subi %size, %one : i64
-  %filled = arith.ori %last, %low : i64
-  %rounded = arith.addi %filled, %one : i64
-  util.return %rounded : i64
-}}"""
-
-
 def _with_parameters(source: str, count: int) -> str:
     header, _, body = source.partition(") attributes")
     return header + "".join(f", %unused{i}: i32" for i in range(header.count(": i32"), count)) + ") attributes" + body
-
-
-_SHOWN = "\n".join(
-    [
-        *(f"util.global private mutable @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
-        # Behind a call, since IREE would move a plain store past the assertion that it is for.
-        f"util.func private @tfc.show({', '.join(f'%{i}: i64' for i in range(MAX_SHOWN))})",
-        "    attributes {inlining_policy = #util.inline.never} {",
-        *(f"  util.global.store %{i}, @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
-        "  util.return\n}",
-        f"util.func public @{SHOWN_FUNCTION}() -> ({', '.join(['i64'] * MAX_SHOWN)}) attributes {{iree.abi.stub}} {{",
-        *(f"  %{i} = util.global.load @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
-        f"  util.return {', '.join(f'%{i}' for i in range(MAX_SHOWN))} : {', '.join(['i64'] * MAX_SHOWN)}",
-        "}",
-    ]
-)
 
 
 class HostModule:
@@ -106,8 +49,8 @@ class HostModule:
         return f"@tfc.{kernel[1:]}" if self.target.kind == "vulkan" else "@tfc.kernels"
 
     def load_lapack_table(self) -> str:
-        if (LIBRARY, _LAPACK) not in self.imports:
-            self.imports.append((LIBRARY, _LAPACK))
+        if (LIBRARY, host_support.LAPACK_TABLE) not in self.imports:
+            self.imports.append((LIBRARY, host_support.LAPACK_TABLE))
         return "util.global.load immutable @tfc.lapack : i64"
 
     def constant_offset(self, data: bytes) -> int:
@@ -144,8 +87,11 @@ class HostModule:
             groups.setdefault(self._executable_of(kernel), {})[source] = kernel
         parts = [f"// For iree-compile --compile-from=stream {' '.join(self.target.flags)}"]
         parts += map(self._executable, groups, groups.values())
-        if any(SIZE_CLASS in function for function in self.functions):
-            parts.append(_SIZE_CLASS)
+        for name, definition in host_support.WHEN_CALLED.items():
+            if any(name in function for function in self.functions):
+                parts.append(definition)
         if self._constants:
-            parts.append(_CONSTANTS.format(size=len(self._constants), data=self._constants.hex()))
-        return "\n".join([*parts, _SHOWN, *(declaration for _, declaration in self.imports), *self.functions, ""])
+            parts.append(host_support.CONSTANTS.format(size=len(self._constants), data=self._constants.hex()))
+        return "\n".join(
+            [*parts, host_support.SHOWN_VALUES, *(declaration for _, declaration in self.imports), *self.functions, ""]
+        )

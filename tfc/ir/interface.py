@@ -29,6 +29,10 @@ HOST_MODULE = "tfc_host"
 MAX_AXIS_SIZE = 2**31 - 1
 # Cycles of work from which sharing it repays waking the worker threads.
 THREADED_WORK = 400_000
+# And what each launch adds to that, since the threads wait for each other after it.
+WORK_PER_LAUNCH = 20_000
+# Where the work depends on data, this gives what was done since it was last asked, and how much would repay threads.
+WORK_FUNCTION = "tfc.work"
 
 
 class Failure(NamedTuple):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from tfc.ir.interface import (
     REFLECTION_KEY,
     SHOWN_FUNCTION,
     THREADED_WORK,
+    WORK_FUNCTION,
     Interface,
 )
 from tfc.ir.lapack import LIBRARY
@@ -56,6 +57,7 @@ class Executable:
         self._contexts: dict[Queue, Any] = {}
         # A VM context is not safe to share, so calls from several threads take turns.
         self.lock = new_lock()
+        self.work_function = self.module.lookup_function(WORK_FUNCTION)
         self.functions: dict[str, EntryPoint] = {}
         for name in self.module.function_names:
             function = self.module.lookup_function(name)
@@ -93,6 +95,8 @@ class EntryPoint:
         self.executable = executable
         self.function = function
         self.interface = interface
+        # The estimated work from which a call takes the worker threads.
+        self.threaded_from: float = THREADED_WORK
 
     def bind(self, types: Sequence[TensorType], names: Sequence[str], devices: Collection[Device] = ()) -> BoundCall:
         """Check arguments of these types against the signature, once for any number of calls."""
@@ -103,57 +107,75 @@ class EntryPoint:
         return BoundCall(self, sizes, self.executable.choose_device(devices))
 
 
+class _Link(NamedTuple):
+    """A function on one queue. It is replaced whole, since other threads may be using it."""
+
+    queue: Queue
+    context: Any
+    invoke: Callable[..., None]
+    slots: list[np.ndarray]
+    slot_views: Any
+    is_threaded: bool
+    forks: int
+
+
 class BoundCall:
     def __init__(self, entry: EntryPoint, sizes: dict[str, dims.Dim], device: Device) -> None:
         self._entry = entry
         self._sizes = sizes
         self.device = device
-        self._is_large = dims.is_nonnegative(dims.substitute(entry.interface.work, sizes) - THREADED_WORK)
+        self._work = max(dims.estimate(dims.substitute(entry.interface.work, sizes)), 1)
         self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
-        self._slots: list[np.ndarray] = []
         self._new_list, self._view_type = iree().VmVariantList, iree().HalBufferView
-        self._connect()
+        self._connect([]).queue.expect_new_sizes()
 
-    def _connect(self) -> None:
+    def _connect(self, slots: list[np.ndarray]) -> _Link:
+        is_threaded = self._work >= self._entry.threaded_from
         if self.device.target == "cpu":
-            self._queue: Queue = cpu_queue(self._is_large)
+            queue: Queue = cpu_queue(is_threaded)
         else:
-            self._queue = queue = self.device.gpu_queue()
-            queue.check_process()
-        self._queue.expect_new_sizes()
-        self._context = self._entry.executable.context(self._queue)
-        self._invoke, self._slot_views = self._queue.invoker(self._context), self._views_of(self._slots)
-        self._forks = _forks
+            queue = gpu = self.device.gpu_queue()
+            gpu.check_process()
+        context, views = self._entry.executable.context(queue), self._views_of(queue, slots)
+        self._link = link = _Link(queue, context, queue.invoker(context), slots, views, is_threaded, _forks)
+        return link
 
     def expect_more_calls(self, types: Sequence[TensorType]) -> None:
         """On the CPU, copying small arguments to memory that IREE already knows is faster than showing it theirs."""
-        with self._entry.executable.lock:
-            if not self._slots and sum(dims.estimate(t.size) * t.dtype.itemsize for t in types) <= _MAX_SLOT_BYTES:
-                slots = [np.empty(tuple(map(dims.estimate, type.shape)), type.dtype) for type in types]
-                self._slot_views, self._slots = self._views_of(slots), slots
+        if not self._link.slots and sum(dims.estimate(t.size) * t.dtype.itemsize for t in types) <= _MAX_SLOT_BYTES:
+            self._connect([np.empty(tuple(map(dims.estimate, type.shape)), type.dtype) for type in types])
 
-    def _views_of(self, arrays: Sequence[Any]) -> Any:
+    def _views_of(self, queue: Queue, arrays: Sequence[Any]) -> Any:
         views = self._new_list(len(arrays))
         for array in arrays:
-            views.push_ref(self._queue.argument(array))
+            views.push_ref(queue.argument(array))
         return views
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
-        if self._forks != _forks:
-            self._connect()
-        entry, queue, slots, outputs = self._entry, self._queue, self._slots, self._new_list(len(self._result_dtypes))
-        inputs = self._slot_views if slots else self._views_of(arrays := list(map(_dense, arrays)))
+        entry, link, outputs = self._entry, self._link, self._new_list(len(self._result_dtypes))
+        if link.forks != _forks or link.is_threaded != (self._work >= entry.threaded_from):
+            link = self._connect(link.slots)
+        queue, context, invoke, slots, slot_views, _, _ = link
+        inputs = slot_views if slots else self._views_of(queue, arrays := list(map(_dense, arrays)))
         with entry.executable.lock:
             for slot, array in zip(slots, arrays):
                 slot[...] = array
             try:
-                self._invoke(entry.function, inputs, outputs)
+                invoke(entry.function, inputs, outputs)
             except (RuntimeError, ValueError, IndexError) as error:
-                raise self._translated(str(error)) from None
+                raise self._translated(str(error), context) from None
+            if entry.executable.work_function:
+                self._learn_work(context)
         return [queue.result(outputs.get_as_object(i, self._view_type), dtype) for i, dtype in self._result_dtypes]
 
-    def _translated(self, status: str) -> BaseException:
+    def _learn_work(self, context: Any) -> None:
+        """The estimate has to guess the sizes that depend on data. Later calls correct it by what this one did."""
+        context.invoke(self._entry.executable.work_function, self._new_list(0), counts := self._new_list(2))
+        if (done := counts.get_variant(0)) > 0:
+            self._entry.threaded_from = self._work * counts.get_variant(1) / done
+
+    def _translated(self, status: str, context: Any) -> BaseException:
         host = self._entry.executable.host
         if host.raised is not None:
             raised, host.raised = host.raised, None
@@ -162,6 +184,6 @@ class BoundCall:
         if failed is None:
             return status_error("run the function", status)
         shown = self._new_list(MAX_SHOWN)
-        self._context.invoke(self._entry.executable.module.lookup_function(SHOWN_FUNCTION), self._new_list(0), shown)
+        context.invoke(self._entry.executable.module.lookup_function(SHOWN_FUNCTION), self._new_list(0), shown)
         failure = self._entry.interface.failures[int(failed[1])]
         return failure.exception(self._sizes, [shown.get_variant(i) for i in range(MAX_SHOWN)])

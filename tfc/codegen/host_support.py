@@ -1,0 +1,82 @@
+"""The globals and small functions that host code relies on, as text."""
+
+from tfc.ir.interface import MAX_SHOWN, SHOWN_FUNCTION, WORK_FUNCTION
+from tfc.ir.lapack import TABLE_FUNCTION, TABLE_MODULE
+
+CONSTANTS = """util.global private @tfc.constants : !stream.resource<constant>
+util.initializer {{
+  %zero = arith.constant 0 : index
+  %start = arith.constant 0 : i64
+  %size = arith.constant {size} : index
+  %data = util.buffer.constant <alignment = 64> : !util.buffer = dense<"0x{data}"> : vector<{size}xi8>
+  %file = stream.file.constant %data[%zero for %size] : !util.buffer{{%size}} -> !stream.file
+  %empty = stream.resource.alloc uninitialized : !stream.resource<constant>{{%size}}
+  %now = stream.timepoint.immediate => !stream.timepoint
+  %read = stream.file.read await(%now) => %file[%start], %empty[%zero], %size
+      : !stream.file -> !stream.resource<constant>{{%size}} => !stream.timepoint
+  %filled = stream.timepoint.await sync %read => %empty : !stream.resource<constant>{{%size}}
+  util.global.store %filled, @tfc.constants : !stream.resource<constant>
+  util.return
+}}"""
+
+LAPACK_TABLE = f"""util.func private @{TABLE_MODULE}.{TABLE_FUNCTION}() -> i64
+util.global private @tfc.lapack : i64
+util.initializer {{
+  %address = util.call @{TABLE_MODULE}.{TABLE_FUNCTION}() : () -> i64
+  util.global.store %address, @tfc.lapack : i64
+  util.return
+}}"""
+
+COUNT_WORK = "@tfc.count_work"
+_WORK_COUNTERS = f"""util.global private mutable @tfc.done : i64
+util.global private mutable @tfc.needed : i64
+util.func private {COUNT_WORK}(%done: i64, %needed: i64) attributes {{inlining_policy = #util.inline.never}} {{
+  %old_done = util.global.load @tfc.done : i64
+  %old_needed = util.global.load @tfc.needed : i64
+  %all_done = arith.addi %old_done, %done : i64
+  %all_needed = arith.addi %old_needed, %needed : i64
+  util.global.store %all_done, @tfc.done : i64
+  util.global.store %all_needed, @tfc.needed : i64
+  util.return
+}}
+util.func public @{WORK_FUNCTION}() -> (i64, i64) attributes {{iree.abi.stub}} {{
+  %zero = arith.constant 0 : i64
+  %done = util.global.load @tfc.done : i64
+  %needed = util.global.load @tfc.needed : i64
+  util.global.store %zero, @tfc.done : i64
+  util.global.store %zero, @tfc.needed : i64
+  util.return %done, %needed : i64, i64
+}}"""
+
+SIZE_CLASS = "@tfc.size_class"
+# It rounds up to four significant bits, which adds at most an eighth.
+_SIZE_CLASS = f"""util.func private {SIZE_CLASS}(%size: i64) -> i64
+    attributes {{inlining_policy = #util.inline.never}} {{
+  %one = arith.constant 1 : i64
+  %least = arith.constant 512 : i64
+  %ones = arith.constant {(1 << 60) - 1} : i64
+  %padded = arith.ori %size, %least : i64
+  %zeros = math.ctlz %padded : i64
+  %low = arith.shrui %ones, %zeros : i64
+  %last = arith.subi %size, %one : i64
+  %filled = arith.ori %last, %low : i64
+  %rounded = arith.addi %filled, %one : i64
+  util.return %rounded : i64
+}}"""
+
+SHOWN_VALUES = "\n".join(
+    [
+        *(f"util.global private mutable @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
+        # Behind a call, since IREE would move a plain store past the assertion that it is for.
+        f"util.func private @tfc.show({', '.join(f'%{i}: i64' for i in range(MAX_SHOWN))})",
+        "    attributes {inlining_policy = #util.inline.never} {",
+        *(f"  util.global.store %{i}, @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
+        "  util.return\n}",
+        f"util.func public @{SHOWN_FUNCTION}() -> ({', '.join(['i64'] * MAX_SHOWN)}) attributes {{iree.abi.stub}} {{",
+        *(f"  %{i} = util.global.load @tfc.shown{i} : i64" for i in range(MAX_SHOWN)),
+        f"  util.return {', '.join(f'%{i}' for i in range(MAX_SHOWN))} : {', '.join(['i64'] * MAX_SHOWN)}",
+        "}",
+    ]
+)
+
+WHEN_CALLED = {SIZE_CLASS: _SIZE_CLASS, COUNT_WORK: _WORK_COUNTERS}
