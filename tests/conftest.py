@@ -1,6 +1,15 @@
 import gc
+import re
 
 import pytest
+from sampling import SLOW_VARIANTS, THOROUGH
+
+
+def pytest_collection_modifyitems(config, items):
+    is_slow = re.compile("|".join(SLOW_VARIANTS)).search
+    if not THOROUGH:
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item.nodeid)])
+        items[:] = [item for item in items if not is_slow(item.nodeid)]
 
 
 def pytest_collection_finish():

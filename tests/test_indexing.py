@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from sampling import THOROUGH, sampled
 from targets import TARGETS
 
 import tfc
@@ -195,13 +196,13 @@ def check_eagerly(example):
     )
 
 
-@seeded(100)
+@seeded(100 if THOROUGH else 40)
 @given(index_examples())
 def test_index_expressions(example):
     check_eagerly(example)
 
 
-@seeded(80)
+@seeded(80 if THOROUGH else 30)
 @given(window_examples())
 def test_dimension_numbers(example):
     check_eagerly(example)
@@ -212,6 +213,7 @@ def test_dimension_numbers(example):
 @pytest.mark.parametrize("strategy", [index_examples, window_examples])
 def test_compiled(strategy, dynamic, target):
     examples = examples_of(strategy(), 24)[dynamic :: 6 if target == "vulkan" else 2]  # lavapipe compiles slowly.
+    examples = sampled(examples, 2)
     compiled = tfc.jit(
         lambda calls: [e.with_derivatives(*call) for e, call in zip(examples, calls)], dynamic=dynamic, target=target
     )

@@ -5,9 +5,10 @@ import math
 
 import numpy as np
 import pytest
-from op_cases.batches import ALL_DTYPES, Batch, Item, check_row, on_target
+from op_cases.batches import Batch, Item, check_row, on_target
 from op_cases.case import SIZES, SMALL, assert_matches
 from op_cases.compositions import CASES
+from sampling import ALL_DTYPES
 
 import tfc
 from tfc.frontend.dispatch import FUNCTIONS

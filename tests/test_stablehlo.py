@@ -15,7 +15,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 from jaxlib.mlir.passmanager import PassManager
 from op_cases import CASES
-from op_cases.batches import STATIC, SYMBOLIC, Batch, Item, check_row, rows_of
+from op_cases.batches import STATIC, STATIC_ON_CPU, SYMBOLIC, Batch, Item, check_row, rows_of
 from op_cases.case import SMALL
 
 import tfc
@@ -82,7 +82,9 @@ def test_only_stablehlo_and_func_ops(batch):
 BEYOND_XLA = ("measured", "factorizations", "fourier")
 
 
-@pytest.mark.parametrize(("batch", "case"), rows_of([b for b in STATIC if b.name.split("-")[1] not in BEYOND_XLA]))
+@pytest.mark.parametrize(
+    ("batch", "case"), rows_of([b for b in STATIC_ON_CPU if b.name.split("-")[1] not in BEYOND_XLA])
+)
 def test_static(batch, case):
     check_row(on_xla, batch, case)
 
