@@ -177,7 +177,12 @@ def window_examples(draw):
     scatter = getattr(jax.lax, {"set": "scatter", "multiply": "scatter_mul"}.get(combine, f"scatter_{combine}"))
 
     def scattered(x, updates, indices):
-        return with_jax(scatter, x, indices, updates, jax.lax.ScatterDimensionNumbers(*for_jax), mode="drop")
+        if starts:
+            return with_jax(scatter, x, indices, updates, jax.lax.ScatterDimensionNumbers(*for_jax), mode="drop")
+        # XLA loses updates whose index vectors are empty. So it gets one more axis, of size 1, which they all index.
+        zeros = np.zeros([1 if name == "vector" else side for name, side in layout], np.int64)
+        numbers = jax.lax.ScatterDimensionNumbers(for_jax[0], (*dropped, x.ndim), (x.ndim,), *for_jax[3:])
+        return with_jax(scatter, x[..., None], zeros, updates, numbers, mode="drop")[..., 0]
 
     named, floats = dict(zip(SCATTER_NAMES, numbers)), [x, values(gathered(x, indices).shape, 1)]
     return Example(
@@ -206,6 +211,13 @@ def test_index_expressions(example):
 @given(window_examples())
 def test_dimension_numbers(example):
     check_eagerly(example)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tfc.jit], ids=["eager", "compiled"])
+def test_updates_with_empty_index_vectors_all_land_at_the_start(wrap):
+    named = dict(zip(SCATTER_NAMES, ([1], [], [], 1, [], [])))
+    add = wrap(lambda x, updates: tfc.scatter(x, np.zeros((2, 0), int), updates, **named, combine="add"))
+    assert add(np.array([1.0, 5.0]), np.array([[10.0], [100.0]])).tolist() == [111, 5]
 
 
 @each_target

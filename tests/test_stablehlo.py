@@ -83,7 +83,7 @@ BEYOND_XLA = ("measured", "factorizations", "fourier")
 
 
 @pytest.mark.parametrize(
-    ("batch", "case"), rows_of([b for b in STATIC_ON_CPU if b.name.split("-")[1] not in BEYOND_XLA])
+    ("batch", "case"), rows_of([b for b in STATIC_ON_CPU if b.name.split("-")[-2] not in BEYOND_XLA])
 )
 def test_static(batch, case):
     check_row(on_xla, batch, case)
