@@ -16,7 +16,7 @@ import numpy as np
 from tfc.codegen.cpu.kernel import CpuKernel, call
 from tfc.codegen.cpu.memory import Pointer, first_lanes, pointer_at, stack_array
 from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import maximum, minimum
+from tfc.codegen.kernel.arithmetic import ceildiv, maximum, minimum
 from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.register import I64, Register, select
 from tfc.codegen.target import Target
@@ -128,7 +128,7 @@ class Group:
 
     @property
     def blocks(self) -> Register:
-        return (self.size + self.block - 1) // self.block
+        return ceildiv(self.size, self.block)
 
     @property
     def helpers(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tfc.codegen.cpu.axis_groups import Axis, describe, size_of
+from tfc.codegen.cpu.kernel import workgroups_for
 from tfc.codegen.cpu.matrix_kernel import Blocking, Tiling, blocking_for, matrix_kernel, tiling_for
 from tfc.codegen.graph import Node
 from tfc.codegen.host import HostFunction
@@ -19,8 +20,6 @@ from tfc.ir.interface import THREADED_WORK
 from tfc.ir.types import Axes, other_axes
 
 _WORK_FOR_TWO_THREADS = 1 << 15
-_WORK_PER_GROUP = 1 << 16
-_MAX_WORKGROUPS = 256
 
 
 class _Groups(NamedTuple):
@@ -130,7 +129,7 @@ def contract(
     is_large = dims.minimum(work // THREADED_WORK, 1)
     workgroups = {
         True: (1 - is_large) * dims.minimum(work // _WORK_FOR_TWO_THREADS + 1, 2),
-        False: is_large * dims.minimum(work // _WORK_PER_GROUP, _MAX_WORKGROUPS),
+        False: is_large * workgroups_for(work),
     }
     # Where the size is symbolic, both are launched.
     for position, on_stack in enumerate(kind for kind, count in workgroups.items() if count != 0):

@@ -11,7 +11,7 @@ from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
 from tfc.codegen.cpu.memory import Pointer, first_lanes
 from tfc.codegen.cpu.permutation import is_permutation, permute
 from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
+from tfc.codegen.kernel.arithmetic import ceildiv, compute, maximum, minimum
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.kernel.numbers import Number, NumberVariable, choose, literal, partwise
 from tfc.codegen.kernel.register import I64, Register
@@ -105,7 +105,7 @@ class NestKernel:
     def write(self) -> Launch:
         kernel, nest = self.kernel, self.nest
         tiles = self._tile_sizes()
-        counts = {loop: (self.sizes[loop] + tile - 1) // tile for loop, tile in tiles.items()}
+        counts = {loop: ceildiv(self.sizes[loop], tile) for loop, tile in tiles.items()}
         chunks = kernel.size(self.chunks)
         for task in kernel.range(*kernel.share_of(math.prod(counts.values(), start=chunks))):
             for loop in reversed(nest.parallel):

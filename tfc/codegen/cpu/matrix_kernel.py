@@ -21,7 +21,7 @@ import numpy as np
 from tfc.codegen.cpu.axis_groups import read_groups, table_bytes
 from tfc.codegen.cpu.kernel import CpuKernel
 from tfc.codegen.cpu.memory import CACHE_LINE, Pointer, first_lanes, stack_array
-from tfc.codegen.kernel.arithmetic import compute, maximum, minimum
+from tfc.codegen.kernel.arithmetic import ceildiv, compute, maximum, minimum
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.kernel.numbers import Complex, Number, NumberVariable, literal
 from tfc.codegen.kernel.register import BOOL, I64, Register, multiply_add, select
@@ -77,10 +77,6 @@ def matrix_kernel(target: Target, dtype: np.dtype, on_stack: bool) -> Launch:
     return replace(_MatrixKernel(target, dtype, on_stack).write(), parameters=[(int(on_stack), 1)])
 
 
-def _ceiling(a: Register, b: Register | int) -> Register:
-    return (a + b - 1) // b
-
-
 class _MatrixKernel:
     def __init__(self, target: Target, dtype: np.dtype, on_stack: bool) -> None:
         self.dtype, self.tiling = dtype, tiling_for(target, dtype)
@@ -112,17 +108,17 @@ class _MatrixKernel:
         """Split until there are blocks for several threads, and then make them as equal as whole tiles can be."""
         code, tiling, limits, batch, m, n = self.code, self.tiling, self.limits, self.batch, self.m, self.n
         wanted = minimum(minimum(code.workgroups, maximum(code.workgroups // 4, 2)), _MAX_TASKS_BY_SPLITTING)
-        rows, columns = _ceiling(m.size, tiling.rows), _ceiling(n.size, tiling.columns)
-        down = code.variable(maximum(_ceiling(rows, limits.indices // tiling.rows), 1))
-        across = code.variable(maximum(_ceiling(columns, limits.columns // tiling.columns), 1))
+        rows, columns = ceildiv(m.size, tiling.rows), ceildiv(n.size, tiling.columns)
+        down = code.variable(maximum(ceildiv(rows, limits.indices // tiling.rows), 1))
+        across = code.variable(maximum(ceildiv(columns, limits.columns // tiling.columns), 1))
         with code.repeat_while(lambda: maximum(batch.size, 1) * down.value * across.value < wanted):
             is_wide = (n.size * down.value > m.size * across.value) & (across.value < columns)
             across.value, down.value = across.value << is_wide.astype(I64), down.value << (~is_wide).astype(I64)
-        m.block = maximum(_ceiling(rows, down.value), 1) * tiling.rows
-        n.block = maximum(_ceiling(columns, across.value), 1) * tiling.columns
+        m.block = maximum(ceildiv(rows, down.value), 1) * tiling.rows
+        n.block = maximum(ceildiv(columns, across.value), 1) * tiling.columns
         batch.block = maximum(minimum(batch.size // code.workgroups, limits.indices), 1)
         depth = maximum(self.k.size, 1)
-        self.k.block = _ceiling(depth, _ceiling(depth, limits.depth))
+        self.k.block = ceildiv(depth, ceildiv(depth, limits.depth))
 
     def write(self) -> Launch:
         code, tiling, batch, m, n, k = self.code, self.tiling, self.batch, self.m, self.n, self.k
@@ -196,7 +192,7 @@ class _MatrixKernel:
                         copy[p] = row[step]
             for j in code.range(0, n.count, tiling.columns):
                 width, panel = minimum(n.count - j, tiling.columns), self.packed_b + j * k.count
-                needed = _ceiling(width, tiling.lanes)
+                needed = ceildiv(width, tiling.lanes)
                 with code.when(k.count > 32):
                     self._prefetch_tile(c, i, j)
                 with code.when(packs_a & (needed == tiling.vectors)) as otherwise:

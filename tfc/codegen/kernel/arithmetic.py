@@ -14,6 +14,11 @@ from tfc.codegen.math import COMPLEX, REAL
 from tfc.ir.types import real_dtype
 
 
+def ceildiv(a: Register, b: Register | int) -> Register:
+    """Of sizes, which are not negative."""
+    return (a + b - 1) // b
+
+
 def minimum(a: Register, b: Any) -> Register:
     return select((a < b) | (a != a), a, b)
 
