@@ -5,7 +5,7 @@ import os
 ALL_DTYPES = bool(os.environ.get("TFC_ALL_DTYPES"))
 THOROUGH = ALL_DTYPES or bool(os.environ.get("TFC_THOROUGH"))
 
-# Each compiles for long, and repeats on another back end or at a higher order what a default test checks.
+# Each takes long. Most repeat a default test on another back end, but some programs are checked only here.
 SLOW_VARIANTS = (
     r"known_faults.py::test_compiled\[(vulkan|cpu-False)",
     r"control.py::test_(compiled_once_for_all_sizes|finite_differences|outside_jit)\[(equilibrium|nested)\]",

@@ -49,7 +49,8 @@ def test_products_across_the_edges_of_blocks(options, dtype):
         return a @ b, (b.T @ a.conj().T).T, a.conj()[::-1] @ b.conj()[:, ::2], a[:, ::-1] @ b
 
     compiled = tfc.jit(products, signature=("[m, k]", "[k, n]"), **options)
-    for m, k, n in [(1, 1, 1), (7, 0, 5), (0, 4, 3), (9, 257, 25), (530, 33, 49), (67, 290, 530), (3, 4500, 2)]:
+    small = [(1, 1, 1), (7, 0, 5), (0, 4, 3)]
+    for m, k, n in [*small, (9, 257, 25), (530, 33, 49), (13, 130, 1030), (67, 290, 530), (3, 4500, 2)]:
         a, b = normal((m, k), dtype, 1), normal((k, n), dtype, 2)
         assert_close(compiled(a, b), products(a, b), 100 * np.finfo(dtype).eps)
 
