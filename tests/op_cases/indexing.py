@@ -188,4 +188,17 @@ CASES = [
         oracle=largest_two,
         rejects=(Bad(lambda x: tfc.top_k(x, 4), VECTOR, tfc.ShapeError, "k is 4"),),
     ),
+    Exact(
+        "update_slice",
+        lambda xp, x, u: (x.at[1:, -1].set(u), x.at[1:].set(x[:-1])),
+        "n + 1, m + 1; n",
+        oracle=lambda xp, x, u: (updated(None, x, np.s_[1:, -1], u), updated(None, x, np.s_[1:], x[:-1])),
+        rejects=(Bad(lambda x: x.at[1:].set(x), VECTOR, tfc.ShapeError, "cannot broadcast the values"),),
+    ),
+    Exact(
+        "update_slice-with-gaps",
+        lambda xp, x, u: x.at[::-2, 1::3].set(u[::2, 1::3]),
+        "n, m; n, m",
+        oracle=lambda xp, x, u: updated(None, x, np.s_[::-2, 1::3], u[::2, 1::3]),
+    ),
 ]

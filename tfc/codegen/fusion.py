@@ -18,7 +18,8 @@ _MAX_REPEATED_COST = 6
 _MAX_COPIES = 4
 
 # Their kernels compute their operands element by element. The others need theirs in memory.
-_FUSING = ("reduce", "recurrence", "pad", "concatenate", "put", "put_sorted")
+_PIECEWISE = ("pad", "concatenate", "update", "put", "put_sorted")  # With a kernel for each operand.
+_FUSING = ("reduce", "recurrence", *_PIECEWISE)
 
 
 class _Use(NamedTuple):
@@ -109,7 +110,7 @@ def _store_costly_values(nodes: list[Node], stored: set[Node]) -> None:
         if node in stored and not (node.op in ELEMENTWISE or node.op in _FUSING or is_view(node)):
             continue
         for position, operand in enumerate(node.operands):
-            own_kernel = (node, position if node.op in ("pad", "concatenate", "put", "put_sorted") else 0)
+            own_kernel = (node, position if node.op in _PIECEWISE else 0)
             for use, spent in ({_Use(own_kernel, 0, False): 0} if node in stored else places).items():
                 inputs[use.kernel].discard((node, use.views))
                 costs[use.kernel] += cost * (position == 0)

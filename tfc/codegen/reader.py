@@ -145,6 +145,10 @@ def _read_op(name: str, type: TensorType, operands: list[Node], operation: Any) 
 
     if "tfc.sizes" in attributes:
         return node("size", 0, sizes=parse_shape(attributes["tfc.sizes"].value))
+    if "tfc.strides" in attributes:
+        written = [operands[2], operands[1].operands[0]] if name == "select" else operands[:2]
+        window = {key: parse_shape(attributes[f"tfc.{key}"].value) for key in ("starts", "strides")}
+        return Node("update", type, written, window)
     match _STATIC_FORMS.get(name, name):
         case "constant":
             return node("constant", value=CODECS["np.ndarray"].decode(attributes["value"]))

@@ -222,7 +222,7 @@ class _Scheduler:
                 return self._take(node)
             case "put" | "put_sorted":
                 return self._put(node)
-            case "pad" | "concatenate":
+            case "pad" | "concatenate" | "update":
                 return self._assemble(node, order)
             case "reduce":
                 nest = replace(fuse(operands, self._stored), serial=params["axes"], combiner=params["combiner"])
@@ -294,6 +294,11 @@ class _Scheduler:
         if node.op == "pad":
             fill = Node("broadcast", node.type, [node.operands[1]], {"axes": ()})
             pieces = [(fill, origin, ones), (node.operands[0], node.params["starts"], node.params["strides"])]
+        elif node.op == "update":
+            pieces = [
+                (node.operands[0], origin, ones),
+                (node.operands[1], node.params["starts"], node.params["strides"]),
+            ]
         else:
             pieces, axis = [], node.params["axis"]
             start: Dim = 0

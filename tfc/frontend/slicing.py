@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind
-from tfc.frontend.broadcasting import stretch
-from tfc.frontend.conversion import as_array
 from tfc.frontend.measured import measure
 from tfc.frontend.positions import OUT_OF_RANGE, as_indices, is_traced, wrapped
 from tfc.frontend.sizes import as_dim, as_size
@@ -17,6 +15,7 @@ from tfc.ir import dims, ops
 from tfc.ir.dims import Dim, Shape
 from tfc.ir.errors import ArgumentError, IndexingError
 from tfc.ir.interface import MAX_AXIS_SIZE
+from tfc.ir.ops.shape import window_extent
 from tfc.ir.relations import at_most, unequal
 from tfc.ir.types import Axes
 
@@ -92,7 +91,8 @@ class Window(NamedTuple):
     def replace(self, x: Array, part: Array) -> Array:
         if self._is_whole(x):
             return self._turned(part)
-        place = {"starts": self.starts, "strides": self.strides, "shape": x._type.shape}
-        is_inside = stretch(as_array(True), self.sizes)
-        mask, padded = (self._turned(bind(ops.pad, y, as_array(0, y.dtype), **place)) for y in (is_inside, part))
-        return bind(ops.select, mask, padded, x)
+        starts = tuple(
+            limit - start - window_extent(size, stride) if axis in self.backward else start
+            for axis, (limit, start, size, stride) in enumerate(zip(x._type.shape, *self[:3]))
+        )
+        return bind(ops.update_slice, x, self._turned(part), starts=starts, strides=self.strides)

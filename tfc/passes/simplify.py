@@ -124,8 +124,29 @@ def _is_whole(x: Value, shape: Shape, starts: Shape, strides: Shape) -> bool:
     return x.type.shape == shape and set(starts) <= {0} and set(strides) <= {1}
 
 
-_RULES[ops.slice] = lambda x, starts, sizes, strides: x if _is_whole(x, sizes, starts, strides) else None
 _RULES[ops.pad] = lambda x, fill, starts, strides, shape: x if _is_whole(x, shape, starts, strides) else None
+
+
+def _has_window(operation: Operation, starts: Shape, strides: Shape) -> bool:
+    return (operation.attributes["starts"], operation.attributes["strides"]) == (starts, strides)
+
+
+@_rule(ops.slice)
+def _slice(x: Value, starts: Shape, sizes: Shape, strides: Shape) -> Value | None:
+    if _is_whole(x, sizes, starts, strides):
+        return x
+    last = x.produced_by(ops.update_slice)
+    is_written = last and last.operands[1].type.shape == sizes and _has_window(last, starts, strides)
+    return last.operands[1] if last and is_written else None
+
+
+@_rule(ops.update_slice)
+def _update_slice(x: Value, update: Value, starts: Shape, strides: Shape) -> Value | None:
+    if _is_whole(x, update.type.shape, starts, strides):
+        return update
+    read = update.produced_by(ops.slice)
+    is_kept = read and read.operands[0] == x and _has_window(read, starts, strides)
+    return x if is_kept or 0 in update.type.shape else None
 
 
 @_rule(ops.reduce_sum, ops.reduce_prod, ops.reduce_max, ops.reduce_min)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from tfc.codegen.lowering.registry import LOWERINGS, lowering
-from tfc.codegen.lowering.writer import Tensor, Writer, array_attribute, integer_attribute
+from tfc.codegen.lowering.writer import Tensor, Writer, array_attribute, integer_attribute, notes
 from tfc.ir import ops
+from tfc.ir.dim_text import format_shape
 from tfc.ir.dims import Shape
 from tfc.ir.ops.shape import window_extent
-from tfc.ir.types import Axes, TensorType
+from tfc.ir.types import BOOL, Axes, TensorType
 
 LOWERINGS[ops.constant] = lambda writer, type, value: writer.constant(value)
 LOWERINGS[ops.size] = lambda writer, type, value: writer.size(value)
@@ -63,3 +66,18 @@ def _pad(
     between = tuple(stride - 1 for stride in strides)
     widths = {"edge_padding_low": starts, "edge_padding_high": after, "interior_padding": between}
     return _with_sizes(writer, "pad", "dynamic_pad", type, [x, fill], **widths)
+
+
+@lowering(ops.update_slice)
+def _update_slice(writer: Writer, type: TensorType, x: Tensor, update: Tensor, starts: Shape, strides: Shape) -> Tensor:
+    window = notes(starts=format_shape(starts), strides=format_shape(strides))
+    if set(strides) <= {1}:
+        return writer.op("dynamic_update_slice", type, [x, update, *map(writer.size, starts)], **window)
+
+    def padded(y: Tensor) -> Tensor:
+        zero = writer.constant(np.zeros((), y.type.dtype))
+        return _pad(writer, y.type.with_shape(type.shape), y, zero, starts, strides, type.shape)
+
+    # StableHLO updates no window with gaps. The notes tell tfc's own back end that this select is one.
+    is_inside = padded(writer.full(update.type.with_dtype(BOOL), True))
+    return writer.op("select", type, [is_inside, padded(update), x], **window)

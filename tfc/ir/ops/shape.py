@@ -118,6 +118,24 @@ def _(x: np.ndarray, fill: np.ndarray, *, starts: Axes, strides: Axes, shape: Ax
 
 
 @defop()
+def update_slice(x: TensorType, update: TensorType, *, starts: Shape, strides: Shape) -> TensorType:
+    """`x`, with `update` where `slice` would read it."""
+    require_same_dtype(x, update)
+    _require_one_per_axis(x, starts, strides, update.shape)
+    return x
+
+
+update_slice.assumes(lambda x, update, *, starts, strides: _window_fits(x.shape, starts, update.shape, strides))
+
+
+@update_slice.reference
+def _(x: np.ndarray, update: np.ndarray, *, starts: Axes, strides: Axes) -> np.ndarray:
+    result = np.array(x, order="C")
+    result[_window(starts, update.shape, strides)] = update
+    return result
+
+
+@defop()
 def concatenate(first: TensorType, *rest: TensorType, axis: int) -> TensorType:
     """Tensors joined end to end along `axis`."""
     require_axes(first, (axis,))

@@ -24,7 +24,7 @@ from tfc.ir.types import BOOL, Axes
 from tfc.passes.flow import dependents, passed_on, positions_in
 from tfc.passes.regions import picked
 
-_MOVING = (*REARRANGING, ops.pad, ops.concatenate)
+_MOVING = (*REARRANGING, ops.pad, ops.update_slice, ops.concatenate)
 
 
 def mask_unchosen(function: Function, wrt: Axes) -> None:

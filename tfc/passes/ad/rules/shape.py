@@ -52,6 +52,12 @@ def _transpose_pad(ct: Value, x: Any, fill: Any, starts: Shape, strides: Shape, 
     return inside, _sum(ops.select(is_fill, ct, ct.like(0)), tuple(range(len(shape))))
 
 
+@linear_op(ops.update_slice)
+def _transpose_update_slice(ct: Value, x: Any, update: Any, **window: Shape) -> Any:
+    inside = ops.slice(ct, sizes=update.type.shape, **window)
+    return ops.update_slice(ct, full(update.type, 0), **window), inside
+
+
 @linear_op(ops.concatenate)
 def _transpose_concatenate(ct: Value, *parts: Any, axis: int) -> Any:
     origin, ones = (0,) * ct.type.rank, (1,) * ct.type.rank
