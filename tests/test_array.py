@@ -46,16 +46,14 @@ def test_changing_an_argument_changes_no_result(function):
     assert result.tolist() == [1] * 64
 
 
-def test_an_array_is_immutable():
+def test_an_array_changes_in_place():
     x = alias = tfc.asarray([1.0, 2.0])
-    with pytest.raises(tfc.UnsupportedError, match="immutable"):
-        x[0] = 5
-    for view in (np.asarray(x), np.from_dlpack(x)):
-        with pytest.raises(ValueError, match="read-only"):
-            view[0] = 5
-    np.array(x)[0] = 5
+    x[0] = 5
+    np.asarray(x)[1] += 1
+    np.from_dlpack(x)[1] += 1
+    np.array(x)[0] = 0
     x += 1
-    assert (x.tolist(), alias.tolist()) == ([2, 3], [1, 2])
+    assert x.tolist() == alias.tolist() == [6, 5]
 
 
 def test_reading_values():
@@ -113,13 +111,12 @@ def test_numpy_functions_dispatch():
         (np.spacing, r"numpy\.spacing"),
         (np.subtract.reduce, r"numpy\.subtract\.reduce"),
         (scipy.special.j0, "j0"),
-        (lambda x: np.sin(x, out=np.zeros(2)), "existing array"),
-        (lambda x: np.sin(x, where=[True, False]), "where"),
+        (lambda x: np.sin(x, signature="d->d"), "signature"),
     ],
 )
 def test_what_tfc_lacks_names_itself(function, match):
     with pytest.raises(tfc.UnsupportedError, match=match):
-        function(tfc.ones(2))
+        tfc.jit(lambda x: function(x))(np.ones(2))
 
 
 @pytest.mark.parametrize("escape", [float, np.asarray, lambda x: x.item(), lambda x: np.array([x, x]).sum()])

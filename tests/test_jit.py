@@ -228,13 +228,12 @@ def test_a_nested_jit_is_inlined_and_its_signature_is_still_checked():
     assert (outer.compile_count, inner.compile_count) == (1, 0)
 
 
-def test_a_large_closed_over_array_is_read_once_while_tracing():
+def test_a_large_closed_over_array_is_read_at_each_call():
     table = np.arange(100_000.0)
     f = tfc.jit(lambda x: (table * x).sum() + table[:3].sum())
     assert f(2.0).item() == 2 * table.sum() + 3
-    expected = table.sum() + 3
-    table[:] = 0
-    assert f(1.0).item() == expected
+    table[-1] = 0
+    assert f(1.0).item() == table.sum() + 3 and f.compile_count == 1
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

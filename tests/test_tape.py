@@ -20,7 +20,7 @@ def no_compile(monkeypatch):
 def test_gradients_accumulate_until_they_are_cleared():
     v = tfc.variable([1.0, 2.0])
     loss = tfc.sum(v * v)
-    assert v.grad is None and float(loss) == 5 and np.asarray(v * v).tolist() == [1, 4]
+    assert v.grad is None and loss.item() == 5 and (v * v).tolist() == [1, 4]
     for times in (1, 2):
         loss.backward()
         assert v.grad.tolist() == [2 * times, 4 * times]

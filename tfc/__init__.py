@@ -25,7 +25,9 @@ from numpy import (
 
 from tfc import distributed, fft, interop, linalg, special
 from tfc.frontend import indexing as _indexing
+from tfc.frontend import numpy_protocol as _numpy_protocol
 from tfc.frontend import operators as _operators
+from tfc.frontend import publishing as _publishing
 from tfc.frontend import readers as _readers
 from tfc.frontend import shutdown as _shutdown
 from tfc.frontend import ufunc_methods as _ufunc_methods
@@ -234,6 +236,7 @@ from tfc.frontend.manipulation import (
     vstack,
 )
 from tfc.frontend.masks import argwhere, flatnonzero, nonzero
+from tfc.frontend.mutation.writes import copyto, fill_diagonal, place, put, put_along_axis, putmask
 from tfc.frontend.nan_reductions import (
     nanargmax,
     nanargmin,
@@ -323,6 +326,7 @@ from tfc.frontend.windows import dynamic_slice, dynamic_update_slice, gather, sc
 from tfc.ir.errors import (
     ActivityArityError,
     AdError,
+    AliasError,
     AllocationError,
     ArgumentError,
     ArtifactError,
@@ -333,6 +337,7 @@ from tfc.ir.errors import (
     DeviceError,
     DTypeError,
     DuplicateRuleError,
+    EffectError,
     Error,
     GradientCheckError,
     InactiveError,
@@ -351,6 +356,7 @@ from tfc.ir.errors import (
     NonScalarGradError,
     NotALeafError,
     RangeError,
+    ReadOnlyError,
     ShapeError,
     SharingError,
     SignatureError,
@@ -361,6 +367,8 @@ from tfc.ir.errors import (
 from tfc.polynomials import polyadd, polyder, polyfit, polyint, polymul, polysub, polyval, roots, vander
 from tfc.runtime.cpu import release_memory
 from tfc.runtime.device import Device, devices
+
+_publishing.publish_all(globals(), vars(linalg), vars(fft), vars(special))
 
 __array_api_version__ = _ARRAY_API_VERSIONS[-1]
 __version__ = "0.1.0"

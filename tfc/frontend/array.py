@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend import dlpack
-from tfc.frontend.dispatch import FUNCTIONS, Operators, method
-from tfc.frontend.recording import LazyGraph, Tape
+from tfc.frontend.callers import is_asked_by_user
+from tfc.frontend.dispatch import FUNCTIONS, PUBLISHED, Operators, method
+from tfc.frontend.recording import LazyGraph, Tape, is_recording
 from tfc.frontend.sizes import as_size
 from tfc.frontend.trace import LAZY, Trace, current_trace, escaped, specialize
-from tfc.ir.errors import DTypeError, ShapeError, TracerError, UnsupportedError
+from tfc.ir.errors import DTypeError, ShapeError, TracerError
 from tfc.ir.module import Value
 from tfc.ir.types import TensorType
 from tfc.runtime.device import CPU, Device, find_device
@@ -23,23 +24,37 @@ def _property(name: str) -> Any:
     return property(method(name))
 
 
+def _settable(name: str) -> Any:
+    """`x.real = v` is `x.real[...] = v`."""
+    read = method(name)
+    return property(read, lambda self, value: read(self).__setitem__(..., value))
+
+
+def _in_place(name: str) -> Callable[..., Any]:
+    return lambda self, other: FUNCTIONS["array.operate"](name, self, other)
+
+
 def _taking_many(name: str) -> Callable[..., Array]:
     """`x.reshape(2, 3)` for `reshape(x, (2, 3))`."""
 
     def call(self: Array, *values: Any, **options: Any) -> Array:
-        return FUNCTIONS[name](self, *([values] if len(values) > 1 else values), **options)
+        return PUBLISHED[name](self, *([values] if len(values) > 1 else values), **options)
 
     return call
 
 
 class Array(Operators):
-    """An immutable array. It has data, or stands for a value of a trace, or, under `grad` outside `jit`, both.
+    """An array that changes in place and has views, as NumPy's does. Make one with `tfc.asarray`.
 
-    Make one with `tfc.asarray`. A weak array stands for a Python number, and promotes like one. An array with no
-    device of its own, such as `tfc.zeros` gives, is on the CPU but goes along with arrays on any device.
+    It has data, or stands for a value of a trace, or, under `grad` outside `jit`, both. A weak array stands for a
+    Python number, and promotes like one. An array with no device of its own, such as `tfc.zeros` gives, is on the CPU
+    but goes along with arrays on any device.
     """
 
-    __slots__ = ("__weakref__", "_device", "_host", "_is_weak", "_resident", "_trace", "_type", "_value")
+    __slots__ = (
+        *("_host", "_resident", "_value", "_trace", "_type", "_is_weak", "_device"),  # Its present value.
+        *("_place", "_strides", "_born", "__weakref__"),
+    )
 
     def __init__(
         self,
@@ -53,12 +68,44 @@ class Array(Operators):
         self._host: Any = None if type(data) is Resident else data
         self._resident: Resident | None = data if type(data) is Resident else None
         self._value, self._trace, self._is_weak, self._device = value, trace, is_weak, device
+        # Where it lies in a memory, once it has views or has been changed.
+        self._place: Any = None
+        # Those that NumPy's array would have. None is row-major order, or without axes, an immutable scalar.
+        self._strides: Any = None
+        # The serial of the trace in which it was made.
+        self._born: int = current.serial if (current := current_trace()) else 0
         if value is not None:
             self._type: TensorType = value.type
         elif isinstance(data, (np.ndarray, Resident)):
             self._type = TensorType(data.dtype, data.shape)
         else:
             raise DTypeError("tfc.Array is not a constructor", "Call tfc.asarray(x).")
+
+    def _snapshot(self) -> Array:
+        """A new array of the present value. No data is copied until one of the two is changed."""
+        host, x = self._host, object.__new__(type(self))
+        x._host, x._resident, x._value, x._trace = host, self._resident, self._value, self._trace
+        x._type, x._is_weak, x._device = self._type, self._is_weak, self._device
+        x._place = x._strides = None
+        x._born = current.serial if (current := current_trace()) else 0
+        return x
+
+    @property
+    def _is_scalar(self) -> bool:
+        return self._strides is None and not self._type.shape
+
+    def _stands_for(self) -> type:
+        if self._trace is None and current_trace() is None:
+            return type(self)
+        if self._is_weak:
+            return type(self.dtype.type(0).item())
+        return self.dtype.type if self._is_scalar else np.ndarray
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """To `isinstance` in the user's code, a traced value is what NumPy would have given."""
+        is_plain = self._trace is None and current_trace() is None
+        return type(self) if is_plain or not is_asked_by_user() else self._stands_for()
 
     @property
     def _data(self) -> np.ndarray | None:
@@ -83,7 +130,8 @@ class Array(Operators):
         place = find_device(device)
         if place is self._device:
             return self
-        moved = type(self)(self._known("moved to a device"), self._value, self._trace, device=place)
+        self._known("moved to a device")
+        moved = type(self)(FUNCTIONS["copy"](self)._data, self._value, self._trace, device=place)
         # Only the device's copy is kept.
         return moved if self._trace else Array(moved._for_call_on(place), device=place)
 
@@ -98,6 +146,10 @@ class Array(Operators):
             return self._type.shape
         self._check_alive()
         return tuple(map(as_size, self._type.shape))
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        FUNCTIONS["array.set_shape"](self, shape)
 
     @property
     def ndim(self) -> int:
@@ -115,22 +167,27 @@ class Array(Operators):
     def nbytes(self) -> Any:
         return self.size * self.itemsize
 
-    T, mT, real, imag = map(_property, ("transpose", "matrix_transpose", "real", "imag"))
+    T, mT, flags = map(_property, ("transpose", "matrix_transpose", "array.flags"))
+    real, imag, flat = map(_settable, ("real", "imag", "array.flat"))
     sum, prod, max, min, any, all = map(method, ("sum", "prod", "max", "min", "any", "all"))
     mean, var, std, argmax, argmin = map(method, ("mean", "var", "std", "argmax", "argmin"))
     cumsum, cumprod, argsort, clip, round = map(method, ("cumsum", "cumprod", "argsort", "clip", "round"))
-    astype, copy, conj, conjugate, dot = map(method, ("astype", "copy", "conjugate", "conjugate", "dot"))
-    ravel, flatten, squeeze, swapaxes = map(method, ("ravel", "ravel", "squeeze", "swapaxes"))
+    astype, copy, conj, conjugate, dot = map(method, ("astype", "array.copy", "array.conj", "array.conj", "dot"))
+    ravel, flatten, squeeze, swapaxes = map(method, ("ravel", "array.flatten", "squeeze", "swapaxes"))
     diagonal, trace, __getitem__ = map(method, ("diagonal", "trace", "getitem"))
     take, repeat, nonzero, searchsorted = map(method, ("take", "repeat", "nonzero", "searchsorted"))
     take_axis, take_rows, take_cols = map(method, ("take_axis", "take_rows", "take_cols"))
     take_block, index_select, at = method("take_block"), method("index_select"), _property("at")
     reshape, transpose = map(_taking_many, ("reshape", "transpose"))
-    argpartition, flat = method("argpartition"), _property("ravel")
+    argpartition, put, view = map(method, ("argpartition", "put", "array.view"))
+    fill, sort, partition, setflags = map(method, ("array.fill", "array.sort", "array.partition", "array.setflags"))
     backward, detach = method("tape.backward"), method("tape.detach")
 
-    def __setitem__(self, index: Any, value: Any) -> None:
-        raise UnsupportedError("a tfc.Array is immutable", "Write x = x.at[index].set(value).")
+    __setitem__ = method("array.setitem")
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ("add", "subtract", "multiply", "divide"))
+    __ifloordiv__, __imod__, __ipow__, __imatmul__ = map(_in_place, ("floor_divide", "remainder", "power", "matmul"))
+    __iand__, __ior__, __ixor__ = map(_in_place, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+    __ilshift__, __irshift__ = map(_in_place, ("left_shift", "right_shift"))
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -184,6 +241,15 @@ class Array(Operators):
             )
         return data
 
+    def _leaving(self, use: str) -> np.ndarray:
+        """The data, for a conversion that Python or NumPy may make unasked."""
+        if type(self._trace) is Tape and is_recording.get():
+            raise TracerError(
+                f"making {use} of a variable {self._type} would drop its derivative",
+                "Use tfc's or NumPy's functions on it, such as np.stack. To read it, call .item() or .detach().",
+            )
+        return self._concrete(use)
+
     def _only(self, data: np.ndarray) -> Any:
         if data.size != 1:
             raise ShapeError(f"{self._type} is not one number", "Reduce it first, with .any(), .all() or .sum().")
@@ -201,13 +267,13 @@ class Array(Operators):
         return int(self)
 
     def __round__(self, digits: int | None = None) -> Array:
-        return self.round().astype(int) if digits is None else self.round(digits)
+        return FUNCTIONS["array.round"](self, digits)
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self._only(self._leaving("a Python number")))
 
     def __complex__(self) -> complex:
-        return complex(self.item())
+        return complex(self._only(self._leaving("a Python number")))
 
     def item(self, *index: Any) -> Any:
         """The only element, or the one at a flat position or at a position on each axis."""
@@ -220,9 +286,10 @@ class Array(Operators):
         return self._concrete("a list").tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        view = self._concrete("a NumPy array").view()
-        view.flags.writeable = False
-        return np.asarray(view, dtype, copy=copy)
+        self._leaving("a NumPy array")
+        if copy or (dtype is not None and dtype != self.dtype):
+            return np.asarray(FUNCTIONS["array.laid_out"](self), dtype, copy=copy)
+        return FUNCTIONS["array.lend"](self)
 
     def __dlpack__(
         self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
@@ -237,17 +304,23 @@ class Array(Operators):
         return FUNCTIONS["array_namespace"](api_version)
 
     def __copy__(self) -> Array:
-        return self
+        return self if self._is_scalar else PUBLISHED["copy"](self)
 
     def __deepcopy__(self, memo: Any) -> Array:
-        return self
+        return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Array, (self._concrete("a pickle"),)
+        return _unpickled, (self._concrete("a pickle"), self._is_scalar)
 
     def block_until_ready(self) -> Array:
         """Calls are synchronous. This is here for code that is shared with JAX."""
         return self
+
+
+def _unpickled(data: np.ndarray, is_scalar: bool) -> Array:
+    x = Array(data.copy())
+    x._strides = None if is_scalar or data.ndim else ()
+    return x
 
 
 class TracedTensor(Array):
@@ -270,7 +343,7 @@ class Variable(Array):
 
     __slots__ = ()
 
-    grad, zero_grad = _property("tape.grad"), method("tape.zero_grad")
+    grad, zero_grad = property(method("tape.grad"), method("tape.set_grad")), method("tape.zero_grad")
 
     def __deepcopy__(self, memo: Any) -> Variable:
         """A new leaf, with a gradient of its own."""

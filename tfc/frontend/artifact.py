@@ -7,6 +7,7 @@ import dataclasses
 import inspect
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,49 @@ from tfc.frontend.arguments import as_argument, bind_arguments, invoke, not_an_a
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.frontend.extension import ExtensionOp
-from tfc.ir.errors import ArtifactError, DTypeError, MissingFunctionError, SignatureError
+from tfc.frontend.mutation.changes import Changes, Refilled, Source, Written
+from tfc.frontend.mutation.layouts import strides_of
+from tfc.frontend.specializations import Specialization
+from tfc.ir.errors import AliasError, ArtifactError, DTypeError, MissingFunctionError, SignatureError
 from tfc.ir.ops.custom import HostFunction
+from tfc.ir.source import SourceLine
 from tfc.runtime.executable import BoundCall, EntryPoint, Executable
 from tfc.runtime.seal import Manifest, unseal
 
 
-def describe_structure(parameters: list[str], argument_names: list[str], results: pytrees.Structure) -> Any:
+def describe_structure(parameters: list[str], argument_names: list[str], traced: Specialization) -> Any:
     """What an artefact stores beside the flat types, as plain JSON data."""
+    results, changes = traced.structure, traced.changes
+    refills = [
+        [_plain(each.path), _plain(each.keys), _encode(each.nest(list(range(len(each.sources))))), _plain(each.sources)]
+        for each in changes.refilled
+    ]
+    effects = {
+        "written": [[_plain(path), where] for path, where in changes.written],
+        "refilled": refills,
+        "values": traced.changed_at,
+        "row_major": traced.uses_layouts,
+        "scalars": [[argument_names[i], where] for i, where in traced.augmented.items()],
+    }
     skeleton = _encode(results.unflatten(range(results.num_leaves)))
-    return {"parameters": parameters, "arguments": argument_names, "results": skeleton}
+    return {"parameters": parameters, "arguments": argument_names, "results": skeleton, "effects": effects}
+
+
+def _plain(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return list(map(_plain, data))
+    if type(data) not in (str, int, float, bool, type(None)):
+        raise ArtifactError(f"an artefact cannot store the {type(data).__name__} that it puts in an argument")
+    return data
+
+
+def _changes(effects: dict[str, Any]) -> Changes:
+    written = [Written(tuple(path), where and SourceLine(*where)) for path, where in effects.get("written", ())]
+    refilled = [
+        Refilled(tuple(path), keys, partial(_decode, skeleton), [Source(*source) for source in sources])
+        for path, keys, skeleton, sources in effects.get("refilled", ())
+    ]
+    return Changes(written, refilled)
 
 
 def _encode(tree: Any) -> Any:
@@ -34,11 +68,7 @@ def _encode(tree: Any) -> Any:
         if not all(isinstance(key, str | int) for key in tree):
             raise ArtifactError("an artefact can return a dict only if its keys are strings or integers")
         return {"dict": [[key, _encode(value)] for key, value in tree.items()]}
-    names = (
-        [field.name for field in dataclasses.fields(tree)]
-        if dataclasses.is_dataclass(tree)
-        else getattr(tree, "_fields", None)
-    )
+    names = pytrees.flatten(tree)[1].entries() if dataclasses.is_dataclass(tree) else getattr(tree, "_fields", None)
     if names is not None:  # The class is not at hand when the artefact is loaded, so it becomes a named tuple.
         return {"record": [[name, _encode(getattr(tree, name))] for name in names]}
     return {"tuple" if isinstance(tree, tuple) else "list": [_encode(item) for item in tree]}
@@ -64,6 +94,8 @@ class LoadedFunction:
         self.parameters: list[str] = structure["parameters"]
         self.argument_names: list[str] = structure["arguments"]
         self._skeleton = structure["results"]
+        self._effects = structure.get("effects", {})
+        self.changes = _changes(self._effects)
         self._last: tuple[Any, BoundCall] | None = None
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in self.parameters])
@@ -77,7 +109,27 @@ class LoadedFunction:
             given = self.__signature__.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise DTypeError(f"the call does not fit {self}: {error}") from None
-        return self.nest(self.call_flat(dict(pair for item in given.items() for pair in self._leaves(*item))))
+        leaves = dict(pair for item in given.items() for pair in self._leaves(*item))
+        self._require_layouts(leaves)
+        results = self.call_flat(leaves)
+        if self.changes:
+            self.changes.apply(given, self.new_values(results))
+        return self.nest(results)
+
+    def _require_layouts(self, leaves: Mapping[str, Any]) -> None:
+        """It was traced for scalars and for arrays in row-major order. For others, NumPy may do something else."""
+        for name, where in self._effects.get("scalars", ()):
+            if strides_of(leaves.get(name)) is not None:
+                message = f"{self.__name__} takes {name} as a scalar, and would not change this array without axes"
+                raise AliasError(message, f"Pass {name}[()].", where and SourceLine(*where))
+        for name, leaf in leaves.items() if self._effects.get("row_major") else ():
+            if strides_of(leaf):
+                message = f"{self.__name__} writes through a reshape, and {name} is not in row-major order"
+                raise AliasError(message, f"Pass {name}.copy().")
+
+    def new_values(self, results: list[Any]) -> list[Any]:
+        """From all that `call_flat` gives, what `changes` needs."""
+        return [results[i] for i in self._effects.get("values", ())]
 
     def _leaves(self, name: str, tree: Any) -> Iterator[tuple[str, Any]]:
         """As under `jit`, a list is one array where the signature has one."""
@@ -90,7 +142,7 @@ class LoadedFunction:
                 yield from self._leaves(f"{name}[{key!r}]", child)
 
     def call_flat(self, leaves: Mapping[str, Any]) -> list[Array]:
-        """From the leaves of the arguments, by name, to the leaves of the result."""
+        """From the leaves of the arguments, by name, to those of the result and the new values. It changes nothing."""
         if leaves.keys() != set(self.argument_names):
             raise SignatureError(f"{self} was given {', '.join(leaves) or 'nothing'}")
         arrays = []

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,22 @@ _MAX_EMBEDDED_ELEMENTS = 256
 Evaluator = Callable[[list[np.ndarray]], Sequence[np.ndarray]]
 
 
+class Note(NamedTuple):
+    op: ops.Op
+    operands: Sequence[Array]
+    attributes: dict[str, Any]
+    result: Array
+
+
+# While a view is being taken, the ops on the way to it, by the identity of their results.
+noted_ops: ContextVar[dict[int, Note] | None] = ContextVar("noted_ops", default=None)
+
+
 def bind(op: ops.Op, *operands: Array, **attributes: Any) -> Array:
-    return bind_many(op, operands, attributes)[0]
+    result = bind_many(op, operands, attributes)[0]
+    if (notes := noted_ops.get()) is not None:
+        notes[id(result)] = Note(op, operands, attributes, result)
+    return result
 
 
 def bind_many(
@@ -133,6 +148,7 @@ def value_in(trace: Trace, array: Array) -> Value:
     array._check_alive()
     identity = identity_of(array)
     if identity not in trace.lifted:
+        array = array._snapshot()
         trace.lifted[identity] = array, _lift(trace, array)
     return trace.lifted[identity][1]
 
@@ -142,7 +158,8 @@ def _lift(trace: Trace, array: Array) -> Value:
     if data is not None and array._trace is None:
         if broadcast := _as_broadcast(data):
             return trace.emit(ops.broadcast, [value_in(trace, Array(broadcast[0]))], broadcast[1])[0]
-        if data.size <= (_MAX_EMBEDDED_ELEMENTS if trace.is_staged else 1):
+        is_small, constants = data.size <= (_MAX_EMBEDDED_ELEMENTS if trace.is_staged else 1), trace.scope.constants
+        if is_small and not (constants and constants.varies(data)):
             with trace.builder:
                 trace.builder.move_to(user_line())
                 return literal(data)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +15,20 @@ from tfc.frontend.bind import bind_many
 from tfc.frontend.conversion import as_array, cast, result_type, weakened
 from tfc.frontend.derivatives import transformed
 from tfc.frontend.elementwise import minimum
-from tfc.frontend.staging import bind_staged, is_staged, share_captures, stage, stated_shapes, unnamed
+from tfc.frontend.mutation.calls import TracedCall, call_with, named
+from tfc.frontend.mutation.changes import claim_outside, laid_out_like
+from tfc.frontend.mutation.memory import Memory
+from tfc.frontend.mutation.operands import Operands
+from tfc.frontend.outside.bodies import without_effects
+from tfc.frontend.outside.watch import Watch
+from tfc.frontend.staging import bind_staged, is_staged, share_captures, stated_shapes, unnamed
 from tfc.frontend.tangents import as_primal
 from tfc.frontend.trace import Trace, current_scope, guard
-from tfc.frontend.traced import Traced, name_of
+from tfc.frontend.traced import Traced, name_of, placeholder
 from tfc.ir import dims, ops
 from tfc.ir.builder import inline
 from tfc.ir.dims import Dim
-from tfc.ir.errors import ArgumentError, DTypeError, ShapeError
+from tfc.ir.errors import ArgumentError, DTypeError, EffectError, ShapeError
 from tfc.ir.module import Function, Value
 from tfc.ir.ops.control import shapes_of
 from tfc.ir.relations import equal
@@ -61,42 +68,83 @@ def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -
         raise ArgumentError("the branches must be one function or more", "Write lambda x: ... for each.")
     index = scalar_of("the index of switch", index, "biu")
     index = cast(minimum(index, len(branches)) if index.dtype == np.uint64 else index, INT64)
-    leaves, structure = pytrees.flatten(operands)
-    given = list(map(as_primal, leaves))
-
-    def run(branch: Callable[..., Any], arguments: list[Array]) -> _Outcome:
-        results, nesting = pytrees.flatten(branch(*structure.unflatten(arguments)))
-        return _Outcome(list(map(as_primal, results)), nesting)
-
-    def trace(branch: Callable[..., Any]) -> Traced:
-        def recorded(arguments: list[Array]) -> list[Array]:
-            outcomes.append(run(branch, arguments))
-            return outcomes[-1].leaves
-
-        body = stage(name_of(branch), recorded, [x._type for x in given], [x._is_weak for x in given])
-        outcomes[-1] = outcomes[-1]._replace(local=bound_in(body.function))
-        return body
-
-    outcomes: list[_Outcome] = []
+    lent = Operands("the operands", operands)
+    given = list(map(as_primal, lent.leaves))
     if not is_staged([index, *given]):
-        taken = run(branches[min(max(int(index), 0), len(branches) - 1)], given)
-        for branch in branches:
-            # This is only to compare their types. A branch may fail on the values that it closes over, or need values.
-            with suppress(IndexError, ValueError, ArithmeticError, TypeError):
-                trace(branch)
-        types, _ = _agreed([taken, *outcomes]) if len(outcomes) < len(branches) else _agreed(outcomes)
-        return _nested([cast(x, type.dtype) for x, type in zip(taken.leaves, types)], [taken, *outcomes])
-    bodies = list(map(trace, branches))
-    (types, binds), (captured, functions) = _agreed(outcomes), share_captures(bodies)
-    agreeing = tuple(_returning(function, types, binds) for function in functions)
+        return _take_branch(branches, min(max(int(index), 0), len(branches) - 1), lent, given)
+    traces = [without_effects("a branch", branch, partial(_Branch, branch, lent, given)) for branch in branches]
+    # Each gives every value that any of them changes. Where it does not change one, that is an operand.
+    changed: list[Any] = list(dict.fromkeys(key for branch in traces for key in branch.changes))
+    before = [key.contents if isinstance(key, Memory) else given[key.leaf] for key in changed]
+    outcomes = [branch.outcome_with(changed, before) for branch in traces]
+    (types, binds), (captured, functions) = _agreed(outcomes), share_captures(traces)
+    completed = (branch.completed(function, changed, before) for branch, function in zip(traces, functions))
+    agreeing = tuple(_returning(function, types, binds) for function in completed)
     attributes = {"bodies": agreeing, "shapes": shapes_of(types), "binds": tuple(binds)}
-    return _nested(bind_staged(ops.switch, [index, *captured, *given], attributes, bodies), outcomes)
+    results = bind_staged(ops.switch, [index, *captured, *given, *before], attributes, traces)
+    result, values = _nested(results, outcomes)
+    lent.apply(dict(zip(changed, values)), branches)
+    return result
 
 
-def _nested(results: list[Array], outcomes: Sequence[_Outcome]) -> Any:
-    """Where every branch gives a Python number, the result promotes as one."""
+def _take_branch(branches: list[Callable[..., Any]], index: int, operands: Operands, given: list[Array]) -> Any:
+    own = [
+        leaf if isinstance(leaf, Array) else laid_out_like(x._snapshot(), leaf)
+        for leaf, x in zip(operands.leaves, given)
+    ]
+    lent = operands.lend(own)
+    results, nesting = pytrees.flatten(branches[index](*lent.value))
+    taken, changes = _Outcome(list(map(as_primal, results)), nesting), lent.changes()
+    outcomes, watch = [], Watch(branches)
+    for branch in branches:
+        # This is only to compare their types. A branch may fail on the values that it closes over, or need values.
+        with suppress(IndexError, ValueError, ArithmeticError, TypeError, EffectError):
+            outcomes.append(_Branch(branch, Operands("the operands", operands.tree["the operands"]), given).outcome)
+    watch.restore()
+    types, _ = _agreed([taken, *outcomes]) if len(outcomes) < len(branches) else _agreed(outcomes)
+    operands.apply({key: as_primal(value) for key, value in changes.items()}, branches)
+    return _nested([cast(x, type.dtype) for x, type in zip(taken.leaves, types)], [taken, *outcomes])[0]
+
+
+class _Branch(Traced):
+    """Its results are those of the function, and then the values of its `changes`."""
+
+    def __init__(self, function: Callable[..., Any], operands: Operands, given: list[Array]) -> None:
+        trace = Trace(name_of(function), is_staged=True)
+        arguments = [placeholder(trace, x._type, is_weak=x._is_weak) for x in given]
+        lent = operands.lend(list(map(laid_out_like, arguments, operands.leaves)))
+
+        def run() -> list[Array]:
+            results, nesting = pytrees.flatten(function(*lent.value))
+            changes = lent.changes() | {memory: memory.contents for memory in claim_outside()}
+            self.changes = {key: as_primal(value) for key, value in changes.items()}
+            self.outcome = _Outcome(list(map(as_primal, results)), nesting)
+            return [*self.outcome.leaves, *self.changes.values()]
+
+        super().__init__(trace, run)
+        self.outcome = self.outcome._replace(local=bound_in(self.function))
+
+    def outcome_with(self, changed: list[Any], before: list[Array]) -> _Outcome:
+        values = [self.changes.get(key, old) for key, old in zip(changed, before)]
+        return self.outcome._replace(leaves=self.outcome.leaves + values)
+
+    def completed(self, function: Function, changed: list[Any], before: list[Array]) -> Function:
+        """`function`, which also takes the values `before`, and gives one for each of `changed`."""
+        count, own = len(function.input_types), len(self.outcome.leaves)
+
+        def call(arguments: list[Value]) -> list[Value]:
+            results = inline(function, arguments[:count])
+            values = dict(zip(changed, arguments[count:])) | dict(zip(self.changes, results[own:]))
+            return results[:own] + [values[key] for key in changed]
+
+        return unnamed(function.input_types + [x._type for x in before], call) if changed else function
+
+
+def _nested(results: list[Array], outcomes: Sequence[_Outcome]) -> tuple[Any, list[Array]]:
+    """The result, and the values after its leaves. Where every branch gives a Python number, it promotes as one."""
     weak = (all(x._is_weak for x in alternatives) for alternatives in zip(*(outcome.leaves for outcome in outcomes)))
-    return outcomes[0].structure.unflatten(map(weakened, results, weak))
+    leaves, structure = list(map(weakened, results, weak)), outcomes[0].structure
+    return structure.unflatten(leaves[: structure.num_leaves]), leaves[structure.num_leaves :]
 
 
 def _agreed(outcomes: Sequence[_Outcome]) -> tuple[list[TensorType], list[Dim]]:
@@ -144,10 +192,12 @@ def checkpoint(fun: Callable[..., Any], *, static_argnums: int | Sequence[int] =
 
 
 def _checkpointed(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    body = Traced(Trace(name_of(fun), is_staged=False), lambda: fun(*args, **kwargs))
+    call = TracedCall(fun, named(args, kwargs), lambda arguments: call_with(fun, arguments, len(args)))
+    body = call.traced
     shapes, binds = stated_shapes(body.function)
 
     attributes = {"bodies": (body.function,), "shapes": shapes, "binds": binds}
-    return body.structure.unflatten(
-        bind_many(ops.checkpoint, body.captured, attributes, body.computed, body.uses_symbols)
-    )
+    with call.committing() as changed:
+        results = bind_many(ops.checkpoint, body.captured, attributes, body.computed, body.uses_symbols)
+        result, changed[:] = body.structure.unflatten(results)
+    return result

@@ -115,7 +115,9 @@ def broadcast_to(array: ArrayLike, shape: Any) -> Array:
 @numpy_function
 def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
     """The arrays, all with their common shape."""
-    return tuple(broadcast_together("broadcast_arrays", [as_array(x) for x in args]))
+    arrays = [as_array(x) for x in args]
+    shape = broadcast_together("broadcast_arrays", arrays)[0]._type.shape if arrays else ()
+    return tuple(stretch(x, shape) for x in arrays)
 
 
 def broadcast_shapes(*args: Any) -> tuple[Any, ...]:

@@ -13,10 +13,11 @@ from tfc.frontend import dlpack
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind, bind_many
 from tfc.frontend.dispatch import FUNCTIONS, Operators, numpy_function
-from tfc.frontend.sizes import SizeCondition, SymbolicSize
+from tfc.frontend.sizes import SizeCondition, SymbolicSize, largest_magnitude
+from tfc.frontend.trace import Trace
 from tfc.ir import ops
 from tfc.ir.errors import DTypeError, Error, LimitError, RangeError, ShapeError
-from tfc.ir.types import DTYPE_NAMES, INT64, MAX_RANK
+from tfc.ir.types import BOOL, DTYPE_NAMES, INT64, MAX_RANK
 from tfc.runtime.device import find_device
 
 ArrayLike: TypeAlias = Any
@@ -25,7 +26,7 @@ DTypeLike: TypeAlias = Any
 Operand: TypeAlias = Array | int | float | complex
 
 PYTHON_NUMBERS = (int, float, complex)
-_WEAK_KINDS = {"i": int, "f": float, "c": complex}
+_WEAK_KINDS = {"b": BOOL, "i": int, "f": float, "c": complex}
 
 
 def as_dtype(dtype: DTypeLike) -> np.dtype:
@@ -38,10 +39,17 @@ def as_dtype(dtype: DTypeLike) -> np.dtype:
     return resolved
 
 
+def _has_own_arithmetic(subclass: type) -> bool:
+    return any(getattr(subclass, name) is not getattr(np.ndarray, name) for name in ("__mul__", "__array_ufunc__"))
+
+
 def borrow(x: Any) -> np.ndarray:
     """Foreign data as a NumPy array of one of tfc's dtypes. It may share the memory of `x`."""
     if isinstance(x, np.ma.MaskedArray):
         raise DTypeError("tfc would ignore the mask of a masked array", "Pass x.filled(value).")
+    if type(x) is not np.ndarray and isinstance(x, np.ndarray) and _has_own_arithmetic(type(x)):
+        hint = "Pass np.asarray(x). For a matrix, write @ for its products."
+        raise DTypeError(f"tfc would ignore what the operators of a {type(x).__name__} mean", hint)
     try:
         array = dlpack.imported(x) if hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray) else np.asarray(x)
     except Error:
@@ -66,12 +74,17 @@ def _holds_arrays(x: Any, depth: int = 0) -> bool:
 
 
 def as_operand(x: ArrayLike) -> Operand:
-    if isinstance(x, Array) or type(x) in PYTHON_NUMBERS:
+    if isinstance(x, Array):
+        # NumPy may write to memory that it was lent, so what is computed from that must not keep it.
+        return x if x._place is None or not x._place.memory.loans else Array(np.array(x._host), device=x._device)
+    if type(x) in PYTHON_NUMBERS:
         return x
     if isinstance(x, SymbolicSize):
-        return weakened(bind(ops.size, value=x.expression), not x.is_numpy)
+        return with_magnitude(
+            weakened(bind(ops.size, value=x.expression), not x.is_numpy), largest_magnitude(x.expression)
+        )
     if isinstance(x, SizeCondition):
-        return x.as_array()
+        return weakened(x.as_array())
     if _holds_arrays(x):
         return FUNCTIONS["stack"](x)
     # A copy, so that changing `x` later changes no result.
@@ -79,7 +92,16 @@ def as_operand(x: ArrayLike) -> Operand:
 
 
 def weakened(x: Array, is_weak: bool = True) -> Array:
-    return type(x)(x._data, x._value, x._trace, is_weak and x.dtype.kind != "b", x._device)
+    result = x._snapshot()
+    result._is_weak = is_weak
+    return result
+
+
+def with_magnitude(x: Array, bound: int) -> Array:
+    """`x` stands for a Python integer of at most this magnitude."""
+    if type(x._trace) is Trace:
+        x._trace.magnitudes[x._value] = bound
+    return x
 
 
 def as_array(x: ArrayLike, dtype: DTypeLike = None) -> Array:

@@ -23,9 +23,10 @@ from tfc.frontend.conversion import (
     placed,
     promote,
 )
-from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.dispatch import PUBLISHED, numpy_function
 from tfc.frontend.elementwise import log10, maximum, sign, where
 from tfc.frontend.manipulation import expand_dims, moveaxis, ravel
+from tfc.frontend.mutation.lending import sharing
 from tfc.frontend.rounding import floor
 from tfc.frontend.sizes import SymbolicSize, as_dim, as_shape, as_size, is_size
 from tfc.frontend.trace import guard, holds
@@ -39,7 +40,7 @@ from tfc.runtime.device import find_device
 @numpy_function
 def asarray(a: ArrayLike, dtype: DTypeLike = None, *, device: Any = None, copy: bool | None = None) -> Array:
     """`a` as a `tfc.Array`. Foreign data is copied, so that changing it later changes nothing here."""
-    x = as_array(a, dtype)
+    x = as_array(np.asarray(a) if isinstance(a, np.matrix) else a, dtype)
     is_as_given = isinstance(a, Array) and a.dtype == x.dtype
     if copy is False and not (is_as_given and find_device(device or x.device) is x.device):
         raise ArgumentError(f"asarray must copy this {type(a).__name__}, and copy is False", "Pass copy=None.")
@@ -56,22 +57,22 @@ def array(
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
-    """An array that shares the memory of `x`, which must not change afterwards. `copy=True` lifts that condition."""
+    """An array that shares the memory of `x`, so that a change of either shows in both."""
     if not hasattr(x, "__dlpack__"):
         raise DTypeError(f"a {type(x).__name__} does not support DLPack", "Use tfc.asarray.")
     if copy or isinstance(x, Array):
-        return asarray(x, device=device)
+        return PUBLISHED["asarray"](x, device=device, copy=copy)
     # A view, so that a new shape for `x` is not a new shape for the result.
     shared = asarray(Array(borrow(x).view()), device=device)
     is_converted = dlpack.is_pending(x) or (isinstance(x, np.ndarray) and not x.dtype.isnative)
     if copy is False and (is_converted or shared.device.target != "cpu"):
         raise SharingError(f"this {type(x).__name__} needs a copy to become a tfc.Array", "Leave out copy=False.")
-    return shared
+    return sharing(shared) if shared.device.target == "cpu" else shared
 
 
 @numpy_function
 def copy(a: ArrayLike) -> Array:
-    """`a` itself, since arrays are immutable."""
+    """A copy of `a`. No data moves until one of the two is changed."""
     return as_array(a)
 
 

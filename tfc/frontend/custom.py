@@ -14,7 +14,7 @@ from tfc.frontend.array import Array
 from tfc.frontend.creation import zeros_like
 from tfc.frontend.derivatives import stop_gradient
 from tfc.frontend.ruled import RuledCall
-from tfc.frontend.static import KeyedByIdentity, static_key
+from tfc.frontend.static import KeyedByIdentity, importable_name, static_key
 from tfc.frontend.tangents import as_primal
 from tfc.frontend.traced import name_of
 from tfc.ir.errors import ArgumentError, DTypeError, MissingRuleError, ShapeError
@@ -24,6 +24,7 @@ Function = Callable[..., Any]
 
 class _Custom(KeyedByIdentity):
     _call: type[_Call]
+    watched = ("fun", "rules")
 
     def __init__(self, fun: Function, nondiff_argnums: Sequence[int] = ()) -> None:
         if not callable(fun):
@@ -34,6 +35,9 @@ class _Custom(KeyedByIdentity):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._call(self, self._positional(args, kwargs)).result()
+
+    def __reduce__(self) -> Any:
+        return importable_name(self) or (type(self), (self.fun, self.nondiff_argnums), {"rules": self.rules})
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else functools.partial(self, instance)
@@ -117,11 +121,17 @@ class _VjpCall(_Call):
 
         def backward(cotangent: Any) -> list[Any]:
             leaves = _leaves_or_none(
-                self.name, self._rules[1](*self._others(inputs), residuals, cotangent), self._nesting
+                self.name, self._rules[1](*self._others(inputs), _copied(residuals), cotangent), self._nesting
             )
             return leaves + [None] * (len(inputs) - len(leaves))
 
         return value, self.by_adjoint(value, tangents, backward)
+
+
+def _copied(tree: Any) -> Any:
+    """A backward rule may run several times, and change its residuals each time."""
+    leaves, structure = pytrees.flatten(tree)
+    return structure.unflatten(x._snapshot() if isinstance(x, Array) else x for x in leaves)
 
 
 def _leaves_or_none(name: str, tree: Any, structure: pytrees.Structure) -> list[Any]:

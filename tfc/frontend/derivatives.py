@@ -12,9 +12,11 @@ from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import result_type
 from tfc.frontend.elementwise import stop_gradient_of
+from tfc.frontend.mutation.calls import Arguments, TracedCall, call_with, named
+from tfc.frontend.mutation.changes import laid_out_like
 from tfc.frontend.tangents import as_primal, flat_seeds, nest_with_zeros
 from tfc.frontend.trace import Trace
-from tfc.frontend.traced import Traced, name_of, placeholder
+from tfc.frontend.traced import name_of, placeholder
 from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError, DTypeError, IntegerGradError, NonScalarGradError
 from tfc.ir.ops.calls import inexact_positions
@@ -27,27 +29,34 @@ class _Differentiable:
     """A function, traced at a point. Only its floating and complex arguments and results take part."""
 
     def __init__(
-        self, function: Function, primals: Sequence[Any], has_aux: bool = False, is_linear: bool = False
+        self, function: Function | Chosen, primals: Sequence[Any], has_aux: bool = False, is_linear: bool = False
     ) -> None:
+        chosen = function if isinstance(function, Chosen) else Chosen(function, range(len(primals)), primals, {})
         leaves, self.input_structure = pytrees.flatten(tuple(primals))
         given = [as_primal(leaf) for leaf in leaves]
         self.input_types = [x._type for x in given]
         self._inexact = inexact_positions(self.input_types)
         self._primals = [given[i] for i in self._inexact]
-        trace = Trace(name_of(function), is_staged=is_linear)
-        for i, x in zip(self._inexact, self._primals):
-            x._check_alive()
-            leaves[i] = placeholder(trace, x._type, None if is_linear else x._data, x._is_weak, x._device)
 
-        def run() -> tuple[Any, Any]:
-            result = function(*self.input_structure.unflatten(leaves))
+        def enter(trace: Trace) -> tuple[Arguments, list[Array]]:
+            own = {}
+            for i, x in zip(self._inexact, self._primals):
+                x._check_alive()
+                stand_in = placeholder(trace, x._type, None if is_linear else x._data, x._is_weak, x._device)
+                own[i] = laid_out_like(stand_in, leaves[i])
+            trees = self.input_structure.unflatten(own.get(i, leaf) for i, leaf in enumerate(leaves))
+            return chosen.arguments | dict(zip(chosen.names, trees)), list(own.values())
+
+        def run(arguments: Arguments) -> tuple[Any, Any]:
+            result = call_with(chosen.function, arguments, chosen.count)
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-                raise DTypeError(f"with has_aux, {trace.name} must return a pair", "Return (value, aux).")
+                raise DTypeError(f"with has_aux, {name_of(chosen.function)} must return a pair", "Return (value, aux).")
             return (result[0], self._set_aside(result[1])) if has_aux else (result, None)
 
         self._kept_aux: dict[int, Any] = {}
-        self._traced = Traced(trace, run)
-        self.output_structure = self._traced.structure.child(0)
+        self.call = TracedCall(chosen.function, chosen.arguments, run, enter, is_linear)
+        self._traced = self.call.traced
+        self.output_structure = self._traced.structure.child(0).child(0)
         self.output_types = self._traced.function.output_types[: self.output_structure.num_leaves]
         self._wrt, self._of = tuple(range(len(self._primals))), inexact_positions(self.output_types)
 
@@ -57,11 +66,18 @@ class _Differentiable:
         self._kept_aux = {i: leaf for i, leaf in enumerate(leaves) if not isinstance(leaf, Array)}
         return structure.unflatten(False if i in self._kept_aux else leaf for i, leaf in enumerate(leaves))
 
-    def value_and_aux(self) -> tuple[Any, Any]:
+    def results(self) -> tuple[tuple[Any, Any], list[Array]]:
+        """The value and the auxiliary results, and the new values of what the function changed."""
         leaves: list[Any] = self._traced.call(self._primals)
         for i, leaf in self._kept_aux.items():
             leaves[len(self.output_types) + i] = leaf
         return self._traced.structure.unflatten(leaves)
+
+    def value_and_aux(self) -> tuple[Any, Any]:
+        """This also has the effects of the call."""
+        with self.call.committing() as changed:
+            results, changed[:] = self.results()
+        return results
 
     def push_forward(self, *tangents: Any) -> Any:
         seeds = flat_seeds("tangent", tangents, self.input_structure, self.input_types)
@@ -78,18 +94,21 @@ def jvp(fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux:
     """Forward mode: `(fun(*primals), its derivative along tangents)`."""
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise DTypeError("jvp takes primals and tangents as tuples", "Write jvp(f, (x,), (dx,)).")
-    value, push_forward, *aux = linearize(fun, *primals, has_aux=has_aux)
-    return value, push_forward(*tangents), *aux
+    traced = _Differentiable(fun, primals, has_aux)
+    with traced.call.committing() as changed:
+        (value, aux), changed[:] = traced.results()
+        tangent = traced.push_forward(*tangents)
+    return (value, tangent, aux) if has_aux else (value, tangent)
 
 
-def linearize(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def linearize(fun: Any, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """`fun(*primals)`, and the linear function from tangents of the arguments to tangents of the result."""
     traced = _Differentiable(fun, primals, has_aux)
     value, aux = traced.value_and_aux()
     return (value, traced.push_forward, aux) if has_aux else (value, traced.push_forward)
 
 
-def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def vjp(fun: Any, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """Reverse mode: `fun(*primals)`, and the Hermitian adjoint of its derivative, from a cotangent to a tuple."""
     traced = _Differentiable(fun, primals, has_aux)
     value, aux = traced.value_and_aux()
@@ -101,7 +120,7 @@ def linear_transpose(fun: Function, *primals: Any) -> Callable[[Any], tuple[Any,
     require_inexact("linear_transpose", primals)
     traced = _Differentiable(fun, primals, is_linear=True)
     if any(dims.symbols(type.shape) for type in traced.output_types):
-        traced.value_and_aux()  # For the sizes that depend on data. The values are dead code.
+        traced.results()  # For the sizes that depend on data. The values are dead code.
     return functools.partial(traced.pull_back, request=ops.linear_transpose)
 
 
@@ -141,14 +160,11 @@ class Chosen:
     def __init__(
         self, fun: Function, argnums: int | Sequence[int], args: Sequence[Any], kwargs: dict[str, Any]
     ) -> None:
-        self.__name__, self._is_single = name_of(fun), isinstance(argnums, int | np.integer)
-        self._call, self._args, self._positions = functools.partial(fun, **kwargs), args, _positions(argnums, len(args))
+        self.function, self._is_single = fun, isinstance(argnums, int | np.integer)
+        self.arguments, self.count, self._positions = named(args, kwargs), len(args), _positions(argnums, len(args))
         self._distinct = list(dict.fromkeys(self._positions))
+        self.names = [list(self.arguments)[i] for i in self._distinct]
         self.primals = [args[i] for i in self._distinct]
-
-    def __call__(self, *chosen: Any) -> Any:
-        replaced = dict(zip(self._distinct, chosen))
-        return self._call(*(replaced.get(i, argument) for i, argument in enumerate(self._args)))
 
     def as_asked(self, for_each_primal: Sequence[Any]) -> Any:
         results = tuple(for_each_primal[self._distinct.index(i)] for i in self._positions)
@@ -159,9 +175,11 @@ def _value_and_grad(fun: Function, argnums: int | Sequence[int], has_aux: bool, 
     chosen = Chosen(fun, argnums, args, kwargs)
     require_inexact("grad", chosen.primals)
     traced = _Differentiable(chosen, chosen.primals, has_aux)
-    _require_scalar(name_of(fun), traced)
-    value, aux = traced.value_and_aux()
-    return (value, aux) if has_aux else value, chosen.as_asked(traced.pull_back(1))
+    with traced.call.committing() as changed:
+        _require_scalar(name_of(fun), traced)
+        (value, aux), changed[:] = traced.results()
+        gradients = traced.pull_back(1)
+    return (value, aux) if has_aux else value, chosen.as_asked(gradients)
 
 
 def _require_scalar(name: str, traced: _Differentiable) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,14 +12,10 @@ from tfc.ir.errors import UnsupportedError
 F = TypeVar("F", bound=Callable[..., Any])
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
+# The same, as users call them: with views, `out=`, and results that share nothing by accident.
+PUBLISHED: dict[str, Callable[..., Any]] = {}
 
 _ARRAY_LIKE = (float, int, np.ndarray, np.generic, complex, list, tuple)
-# For these, NumPy's `order` is only a layout in memory, which no result of a tfc.Array depends on.
-_MAKERS = {
-    *("array", "asarray", "astype", "copy", "empty", "eye", "full", "ones", "zeros"),
-    *("empty_like", "full_like", "ones_like", "zeros_like"),
-}
-_WRITERS = ("copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
 
 
 def numpy_function(function: F, name: str = "") -> F:
@@ -31,44 +26,29 @@ def numpy_function(function: F, name: str = "") -> F:
 
 def method(name: str) -> Callable[..., Any]:
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return _call(name, (self, *args), kwargs)
+        return call_named(name, (self, *args), kwargs)
 
     call.__name__, call.__doc__ = name.rpartition(".")[2], None if "." in name else f"As `tfc.{name}`."
     return call
 
 
-def _call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if name not in FUNCTIONS:
-        if name in _WRITERS or name.endswith(".at"):
-            hint = "Write x = x.at[index].set(value), or use .add, .multiply, .min or .max."
-            raise UnsupportedError(f"numpy.{name} changes an array in place, and a tfc.Array is immutable", hint)
-        hint = "Write it with functions that tfc has. Where no derivative is needed, call np.asarray(x) first."
+def call_named(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if name not in PUBLISHED:
+        hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
         raise UnsupportedError(f"tfc has no version of numpy.{name}", hint)
-    if kwargs.pop("out", None) is not None:
-        hint = "Write y = y + x in place of y += x, or use the result."
-        raise UnsupportedError(f"numpy.{name} cannot write a tfc.Array into an existing array", hint)
-    if name in _MAKERS and kwargs.get("order", "") in (None, "C", "F", "A", "K"):
-        del kwargs["order"]
-    try:
-        return FUNCTIONS[name](*args, **kwargs)
-    except TypeError:
-        try:
-            inspect.signature(FUNCTIONS[name]).bind(*args, **kwargs)
-        except TypeError as mismatch:
-            raise UnsupportedError(f"tfc's {name} does not take these arguments: {mismatch}") from None
-        raise
+    return PUBLISHED[name](*args, **kwargs)
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     def apply(self: Operators, *others: Any) -> Any:
-        if others and not _is_array_like(others[0]):
+        if others and not is_array_like(others[0]):
             return NotImplemented
         return self._operate(name, (*others, self) if reflected else (self, *others))
 
     return apply
 
 
-def _is_array_like(x: object) -> bool:
+def is_array_like(x: object) -> bool:
     return isinstance(x, (Operators, *_ARRAY_LIKE)) or hasattr(x, "__dlpack__")
 
 
@@ -105,7 +85,9 @@ class Operators:
 
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
         name = ufunc.__name__ if how == "__call__" else f"{ufunc.__name__}.{how}"
-        return _call(name, inputs, {"axis": 0, **kwargs} if how in ("reduce", "accumulate") else kwargs)
+        options = {"axis": 0, **kwargs} if how in ("reduce", "accumulate") else kwargs
+        return FUNCTIONS["numpy.answer"](name, getattr(ufunc, how), inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return _call(f"{function.__module__}.{function.__name__}".removeprefix("numpy."), args, dict(kwargs))
+        name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+        return FUNCTIONS["numpy.answer"](name, function, args, kwargs)

@@ -21,14 +21,14 @@ def imported(x: Any) -> np.ndarray:
 
 
 def exported(data: np.ndarray, **options: Any) -> Any:
-    """The capsule for `__dlpack__`, of a read-only array."""
+    """The capsule for `__dlpack__`."""
     is_legacy = (options.get("max_version") or (0,)) < (1,)
     # PyTorch aborts the process on a negative stride, and JAX, which speaks the legacy protocol, refuses gaps.
     if not (_is_dense(data) if is_legacy else min(data.strides, default=0) >= 0):
         if options.get("copy") is False:
             raise SharingError("a reversed or strided tfc.Array is exported only as a copy", "Leave out copy=False.")
         data = data.copy()
-    elif is_legacy:
+    elif is_legacy and not data.flags.writeable:
         data = _marked_writable(data)  # That protocol has no flag for read-only memory, so NumPy would refuse.
     return data.__dlpack__(**options)
 

@@ -27,7 +27,7 @@ from tfc.frontend.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.sizes import SymbolicSize, is_size
 from tfc.frontend.ufuncs import Function, filled, on_parts, primitive, ufunc_like, unchanged
 from tfc.ir import ops
-from tfc.ir.errors import ArgumentError, UnsupportedError
+from tfc.ir.errors import ArgumentError
 from tfc.ir.types import BOOL
 
 
@@ -42,14 +42,15 @@ def where(condition: ArrayLike, x: ArrayLike = None, y: ArrayLike = None, /) -> 
 @numpy_function
 def real(val: ArrayLike) -> Array:
     """The real part."""
-    return primitive(ops.real, biuf=unchanged)(as_array(val))
+    x = as_array(val)
+    return bind(ops.real, x) if x.dtype.kind == "c" else x
 
 
 @numpy_function
 def imag(val: ArrayLike) -> Array:
     """The imaginary part."""
     x = as_array(val)
-    return primitive(ops.imag, biuf=filled(x.dtype.type(0)))(x)
+    return bind(ops.imag, x) if x.dtype.kind == "c" else filled(x.dtype.type(0))(x)
 
 
 add = ufunc_like(np.add, primitive(ops.add, b=ops.or_))
@@ -202,6 +203,7 @@ def clip(
     return x
 
 
+@numpy_function
 def nan_to_num(
     x: ArrayLike, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Array:
@@ -212,12 +214,3 @@ def nan_to_num(
     largest = float(np.finfo(x.dtype).max)
     finite = where(x == -math.inf, -largest if neginf is None else neginf, where(isnan(x), nan, x))
     return where(x == math.inf, largest if posinf is None else posinf, finite)
-
-
-def _numpy_nan_to_num(x: ArrayLike, copy: bool = True, *fills: Any, **named_fills: Any) -> Array:
-    if not copy:  # NumPy code that asks for this may drop the result.
-        raise UnsupportedError("numpy.nan_to_num cannot change a tfc.Array in place", "Write x = np.nan_to_num(x).")
-    return nan_to_num(x, copy, *fills, **named_fills)
-
-
-numpy_function(_numpy_nan_to_num, "nan_to_num")

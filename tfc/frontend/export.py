@@ -7,10 +7,30 @@ from collections.abc import Mapping
 from tfc.codegen.target import Target
 from tfc.frontend.artifact import describe_structure
 from tfc.frontend.compilation import Compilation
-from tfc.frontend.jit import Jitted
+from tfc.frontend.jit import Jitted, Lowered
+from tfc.frontend.outside.bodies import line_of
+from tfc.ir.errors import EffectError
+from tfc.ir.structure import function_key
+
+
+def _lower(name: str, function: Jitted) -> Lowered:
+    """What it reads from outside becomes constants. A second trace tells a cache that fills from a change."""
+    lowered = function.lower()
+    if lowered.traced.watch.is_spent:
+        first, lowered = lowered, function.lower()
+        watch, differs = lowered.traced.watch, function_key(first.function) != function_key(lowered.function)
+        if differs or watch.drawn or any(probe.array is not None for probe in watch.changed):
+            hint = "Pass it in as an argument."
+            raise EffectError(
+                f"{name} cannot become an artefact: {watch.describe_change()}", hint, line_of(function.function)
+            )
+    if lowered.traced.changes.outside:
+        where = lowered.traced.changes.outside[0].first_write
+        raise EffectError(f"{name} cannot become an artefact: it changes an array from outside", "Pass that in.", where)
+    return lowered
 
 
 def export(functions: Mapping[str, Jitted], target: Target) -> Compilation:
-    lowered = {name: function.lower() for name, function in functions.items()}
-    structures = {name: describe_structure(f.parameters, f.argument_names, f.structure) for name, f in lowered.items()}
+    lowered = {name: _lower(name, function) for name, function in functions.items()}
+    structures = {name: describe_structure(f.parameters, f.argument_names, f.traced) for name, f in lowered.items()}
     return Compilation({name: f.function for name, f in lowered.items()}, target, structures)

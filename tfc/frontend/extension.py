@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from tfc.frontend.array import Array
 from tfc.frontend.broadcasting import conform
 from tfc.frontend.conversion import as_array, as_dtype
 from tfc.frontend.host_calls import bind_host_call
-from tfc.frontend.rule_sets import current_rules, family_of, using
+from tfc.frontend.rule_sets import ROLES, current_rules, family_of, using
 from tfc.frontend.ruled import RuledCall
 from tfc.frontend.sizes import as_shape, as_size
 from tfc.frontend.staging import is_staged, stage
@@ -53,7 +53,11 @@ class ExtensionOp(KeyedByIdentity):
         if not callable(infer) or not callable(impl):
             raise DTypeError(f"infer and impl of {family_id} must be functions")
         self.infer, self.impl, self.host = infer, impl, host
+        self.watched = ("infer",) if host else ("infer", "impl")
         self.host_function = HostFunction(family_id, impl)
+
+    def rules_in_use(self) -> Iterable[Any]:
+        return [current_rules().lookup(role, self) for role in ROLES]
 
     def __repr__(self) -> str:
         return f"ExtensionOp({self.family_id!r})"

@@ -15,9 +15,10 @@ from tfc.frontend.derivatives import stop_gradient
 from tfc.frontend.elementwise import maximum, minimum, where
 from tfc.frontend.loops import while_loop
 from tfc.frontend.staging import bind_staged, share_captures, stage
+from tfc.frontend.trace import current_trace
 from tfc.frontend.traced import name_of
 from tfc.ir import ops
-from tfc.ir.errors import ConvergenceError, DTypeError
+from tfc.ir.errors import ConvergenceError, DTypeError, EffectError
 from tfc.ir.ops.custom import FLOAT64
 from tfc.ir.types import INT64, is_inexact
 
@@ -35,9 +36,18 @@ def fixed_point(
     tolerance = stop_gradient(cast(scalar_of("tol", tol, "iuf"), FLOAT64))
     limit = cast(scalar_of("max_steps", max_steps, "iu"), INT64)
 
+    def apply(x: Any) -> Any:
+        """The step gets arrays of its own, since it is called more often than it has steps."""
+        leaves, structure = pytrees.flatten(x)
+        trace = current_trace()
+        result = step(params, structure.unflatten(leaf._snapshot() for leaf in leaves))
+        for _, line in trace.written.values() if trace else ():
+            raise EffectError("the step of fixed_point changes an array from outside it", "Change a copy of it.", line)
+        return result
+
     def advance(state: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
         count, _, old = state
-        new = step(params, old)
+        new = apply(old)
         return count + 1, _distance(new, old), new
 
     advance.__name__ = name_of(step)
@@ -49,7 +59,7 @@ def fixed_point(
     solution = list(map(as_array, leaves))
 
     def at_solution(unknowns: list[Array]) -> list[Array]:
-        results = pytrees.flatten(step(params, structure.unflatten(unknowns)))[0]
+        results = pytrees.flatten(apply(structure.unflatten(unknowns)))[0]
         message = "a step from the fixed point changes its sizes"
         return [conform(as_array(new, old.dtype), old._type.shape, message) for new, old in zip(results, unknowns)]
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfc.frontend import pytrees
+from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.frontend.derivatives import jvp, vjp
 from tfc.ir.errors import ArgumentError, GradientCheckError
@@ -37,7 +39,7 @@ def check_grads(
     if not isinstance(args, tuple | list) or not _inexact_leaves(args):
         hint = "Write check_grads(f, (x,), order)."
         raise ArgumentError("check_grads takes a tuple of arguments, of which one is floating or complex", hint)
-    args = _map_inexact(as_array, tuple(args))
+    args, f = _map_inexact(as_array, tuple(args)), functools.partial(_on_copies, f)
     resolution = max(np.finfo(x.dtype).eps for x in _inexact_leaves((args, f(*args))))
     step = float(resolution) ** (1 / 3) if eps is None else eps
     tolerance = float(resolution) ** (1 / 3)
@@ -46,8 +48,16 @@ def check_grads(
     )
 
 
+def _on_copies(f: Callable[..., Any], *args: Any) -> Any:
+    """Every call must start from the same point, though `f` may change its arguments."""
+    leaves, structure = pytrees.flatten(args)
+    return f(*structure.unflatten(x.copy() if isinstance(x, Array | np.ndarray) else x for x in leaves))
+
+
 def _inexact_leaves(tree: Any) -> list[np.ndarray]:
-    return [x for leaf in pytrees.flatten(tree)[0] if is_inexact((x := np.asarray(as_array(leaf))).dtype)]
+    return [
+        x for leaf in pytrees.flatten(tree)[0] if is_inexact((x := as_array(leaf)._concrete("a point to check")).dtype)
+    ]
 
 
 def _map_inexact(function: Callable[..., Any], tree: Any, *others: Any) -> Any:

@@ -12,6 +12,7 @@ from tfc.frontend.conversion import as_array, cast
 from tfc.frontend.creation import iota
 from tfc.frontend.derivatives import Chosen, grad, jvp, linearize, require_inexact, transformed, vjp
 from tfc.frontend.manipulation import moveaxis
+from tfc.frontend.mutation.results import as_new
 from tfc.frontend.vmap import vmap
 from tfc.ir.errors import DTypeError, IntegerGradError
 from tfc.ir.types import is_inexact
@@ -46,9 +47,10 @@ def _jacobian(
 ) -> Any:
     chosen, name = Chosen(fun, argnums, args, kwargs), "jacfwd" if is_forward else "jacrev"
     require_inexact(name, chosen.primals)
+    leaves, input_nesting = pytrees.flatten(tuple(chosen.primals))
+    inputs = [as_array(leaf)._snapshot() for leaf in leaves]
     value, linear, *aux = (linearize if is_forward else vjp)(chosen, *chosen.primals, has_aux=has_aux)
-    (outputs, output_nesting), (leaves, input_nesting) = pytrees.flatten(value), pytrees.flatten(tuple(chosen.primals))
-    inputs = list(map(as_array, leaves))
+    outputs, output_nesting = pytrees.flatten(value)
     seeded = inputs if is_forward else outputs
     _check_dtypes(name, seeded, inputs + outputs, holomorphic)
 
@@ -61,8 +63,8 @@ def _jacobian(
     def block(i: int, j: int) -> Array:
         if is_forward:
             rank = inputs[j].ndim
-            return moveaxis(blocks[j][i], tuple(range(rank)), tuple(range(-rank, 0)))
-        return blocks[i][j].conj() if holomorphic else blocks[i][j]
+            return as_new(moveaxis(blocks[j][i], tuple(range(rank)), tuple(range(-rank, 0))))
+        return as_new(blocks[i][j].conj() if holomorphic else blocks[i][j])
 
     rows = (input_nesting.unflatten(block(i, j) for j in range(len(inputs))) for i in range(len(outputs)))
     jacobian = output_nesting.unflatten(map(chosen.as_asked, rows))

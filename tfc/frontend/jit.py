@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,22 +11,29 @@ import numpy as np
 
 from tfc.codegen.target import Target, check_kind
 from tfc.frontend import pytrees
-from tfc.frontend.arguments import Shortcut, as_argument, bind_arguments, invoke, likeness, not_an_array
+from tfc.frontend.arguments import as_argument, bind_arguments, invoke, not_an_array
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many
-from tfc.frontend.broadcasting import with_shape
 from tfc.frontend.compilation import Compilation, resolve_target
 from tfc.frontend.conversion import as_array
+from tfc.frontend.mutation import overlap
+from tfc.frontend.mutation.changes import Loan, laid_out_like, parts_of
+from tfc.frontend.mutation.layouts import Pattern, pattern_of
+from tfc.frontend.mutation.results import as_new
+from tfc.frontend.mutation.views import resized
+from tfc.frontend.outside.constants import Constants
+from tfc.frontend.outside.watch import Watch
 from tfc.frontend.parameters import Call, Parameters
 from tfc.frontend.program import Program
 from tfc.frontend.recording import Tape
 from tfc.frontend.rule_sets import current_rules
+from tfc.frontend.shortcut import Shortcut, likeness
 from tfc.frontend.specializations import Family, Request, Specialization
-from tfc.frontend.static import KeyedByIdentity, static_key
+from tfc.frontend.static import KeyedByIdentity, importable_name, static_key
 from tfc.frontend.trace import current_trace, guard
 from tfc.frontend.traced import name_of
 from tfc.ir import ops
-from tfc.ir.errors import ArgumentError, DTypeError, SignatureError
+from tfc.ir.errors import AliasError, ArgumentError, DTypeError, EffectError, SignatureError
 from tfc.ir.locks import new_lock
 from tfc.ir.module import Function
 from tfc.ir.ops.calls import all_sizes
@@ -54,8 +60,8 @@ class Lowered:
     function: Function
     parameters: list[str]
     argument_names: list[str]
-    structure: pytrees.Structure
     target: Target
+    traced: Specialization
 
     def text(self, stage: str = "stablehlo", *, locations: bool = False) -> str:
         """`stage` is "tfc", "ad", "stablehlo" or "iree". `locations` adds the source line of each op."""
@@ -64,6 +70,7 @@ class Lowered:
 
 class _Flat(NamedTuple):
     call: Call
+    leaves: list[Any]
     arrays: list[Array]
     specs: list[Spec | None]
     structure: pytrees.Structure
@@ -71,6 +78,8 @@ class _Flat(NamedTuple):
 
 class Jitted(KeyedByIdentity):
     """What `jit` returns."""
+
+    watched = ("function",)
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         if not callable(function):
@@ -99,24 +108,24 @@ class Jitted(KeyedByIdentity):
         return self if instance is None else functools.partial(self, instance)
 
     def __reduce__(self) -> Any:
-        # As a decorator, this object has taken the name by which pickle would look for the function.
-        name = getattr(self, "__qualname__", "")
-        home = functools.reduce(
-            lambda scope, part: getattr(scope, part, None), name.split("."), sys.modules.get(self.__module__)
-        )
-        return name if home is self else (functools.partial(Jitted, **self.options), (self.function,))
+        return importable_name(self) or (functools.partial(Jitted, **self.options), (self.function,))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs or self.parameters.static or current_trace() is not None:
             return self._call(self._flatten(args, kwargs))
         leaves, structure = (list(args), None) if _PLAIN.issuperset(map(type, args)) else pytrees.flatten_known(args)
         look = structure, current_rules(), *map(likeness, leaves)
-        if (shortcut := self._shortcuts.get(look)) is not None:
-            return shortcut.run(leaves)
-        result = self._call(flat := self._flatten(args, kwargs))
-        made, bound = self._remembered.get(self._key(flat), (None, None))
-        if made and bound and bound.device is CPU and Shortcut.fits(leaves, flat.arrays):
-            _remember(self._shortcuts, look, Shortcut(bound, flat.arrays, made.captured, made.structure))
+        shortcut = self._shortcuts.get(look)
+        if shortcut is not None and (not shortcut.keys or shortcut.keys == repr(structure)) and shortcut.is_current():
+            return shortcut.run(leaves, args)
+        flat = self._flatten(args, kwargs)
+        key, fits = self._key(flat), Shortcut.fits(leaves, flat.arrays)
+        result = self._call(flat)
+        made, bound = self._remembered.get(key, (None, None))
+        if made and bound and bound.device is CPU and fits and not made.watch.is_spent:
+            names = list(self._arguments(flat.call))
+            if len(names) == len(args) or not made.changes:
+                _remember(self._shortcuts, look, Shortcut(bound, flat.arrays, made, names, structure))
         return result
 
     def _call(self, flat: _Flat) -> Any:
@@ -129,7 +138,7 @@ class Jitted(KeyedByIdentity):
         key = self._key(flat)
         if trace is not None or records:
             return self._call_and_record(self._specialize(flat, key), flat)
-        if (prepared := self._remembered.get(key)) is None:
+        if (prepared := self._remembered.get(key)) is None or not prepared[0].is_current():
             made = self._specialize(flat, key)
             if any(x._trace for x in made.captured):  # It closes over a variable.
                 return self._call_and_record(made, flat)
@@ -137,18 +146,22 @@ class Jitted(KeyedByIdentity):
             prepared = made, bind_arguments(made.program.entry_point(), flat.arrays, names, made.captured)
             _remember(self._remembered, key, prepared)
         made, bound = prepared
-        return made.structure.unflatten(invoke(bound, flat.arrays + made.captured))
+        return made.finish(invoke(bound, flat.arrays + made.captured), lambda: self._arguments(flat.call))
 
     def _call_and_record(self, made: Specialization, flat: _Flat) -> Any:
-        operands = [x if x._trace or x._device else as_array(x._data) for x in flat.arrays] + made.captured
+        operands = [x if x._trace else Array(np.array(x._data), device=x._device) for x in flat.arrays] + made.captured
         results = made.program.run([x._known("an argument") for x in operands])
         attributes = {"target": made.program, "sizes": all_sizes(results)}
-        return made.structure.unflatten(bind_many(ops.call_compiled, operands, attributes, lambda _: results))
+        values = bind_many(ops.call_compiled, operands, attributes, lambda _: results)
+        return made.finish(values, lambda: self._arguments(flat.call))
 
     def prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, list[Array], pytrees.Structure]:
         """For a caller that runs it itself: the program of this call, its operands, and how its results nest."""
         flat = self._flatten(args, kwargs)
         made = self._specialize(flat, self._key(flat))
+        if made.changes:
+            where = made.changes.written[0].where if made.changes.written else None
+            raise EffectError(f"{name_of(self.function)} changes its arguments", "Change copies of them.", where)
         return made.program, flat.arrays + made.captured, made.structure
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
@@ -160,7 +173,7 @@ class Jitted(KeyedByIdentity):
 
     def _lowered(self, made: Specialization, call: Call, structure: pytrees.Structure) -> Lowered:
         parameters = [self.parameters.name(key) for key in call.traced]
-        return Lowered(made.standalone(), parameters, self._names(call, structure), made.structure, made.program.target)
+        return Lowered(made.standalone(), parameters, self._names(call, structure), made.program.target, made)
 
     def _lower_signature(self) -> Lowered:
         entries = self.parameters.entries or []
@@ -171,10 +184,9 @@ class Jitted(KeyedByIdentity):
             raise SignatureError(f"the signature of {name_of(self.function)} is not full", hint)
         call = self.parameters.split(tuple(entry.nesting.unflatten(map(str, entry.specs)) for entry in entries), {})
         structure = pytrees.flatten(list(call.traced.values()))[1]
+        request = self._request(call, structure, specs, [False] * len(specs), [None] * len(specs))
         return self._lowered(
-            self._request(call, structure, specs, [False] * len(specs)).trace(types, {}, "its signature"),
-            call,
-            structure,
+            request.trace(types, {}, "its signature", Constants(), Watch(self.function)), call, structure
         )
 
     def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Flat:
@@ -186,23 +198,44 @@ class Jitted(KeyedByIdentity):
                 arrays.append(as_argument(leaf, spec and spec.dtype))
         except DTypeError as error:
             raise not_an_array(self._names(call, structure)[len(arrays)], error) from None
-        return _Flat(call, arrays, specs, structure)
+        return _Flat(call, leaves, arrays, specs, structure)
 
     def _key(self, flat: _Flat) -> tuple[Hashable, Hashable]:
         """What picks the family, and the exact types."""
         static = static_key(flat.call.static) if flat.call.static else None
-        return (flat.structure, tuple(flat.call.traced), static, current_rules()), tuple(
-            (x._type, x._is_weak, x._device) for x in flat.arrays
+        family = flat.structure, pytrees.exact_keys(flat.structure), tuple(flat.call.traced), static, current_rules()
+        return family, tuple(
+            (x._type, x._is_weak, x._device, pattern_of(leaf)) for x, leaf in zip(flat.arrays, flat.leaves)
         )
+
+    def _arguments(self, call: Call) -> dict[str, Any]:
+        return {self.parameters.name(key): value for key, value in call.traced.items()}
 
     def _names(self, call: Call, structure: pytrees.Structure) -> list[str]:
         return pytrees.leaf_names([self.parameters.name(key) for key in call.traced], structure)
 
-    def _request(self, call: Call, structure: pytrees.Structure, specs: list[Spec | None], weak: list[bool]) -> Request:
-        def run(leaves: list[Array]) -> Any:
-            return call.invoke(self.function, structure.unflatten(leaves))
+    def _request(
+        self,
+        call: Call,
+        structure: pytrees.Structure,
+        specs: list[Spec | None],
+        weak: list[bool],
+        patterns: list[Pattern],
+    ) -> Request:
+        def nest(leaves: list[Array]) -> dict[str, Any]:
+            return dict(zip(self._arguments(call), structure.unflatten(leaves)))
 
-        return Request(name_of(self.function), run, self._names(call, structure), specs, weak, self._program)
+        def run(arguments: dict[str, Any]) -> Any:
+            return call.invoke(self.function, list(arguments.values()))
+
+        def roots() -> list[Any]:
+            """With the leaves left out, the containers still bring their classes, and what is not traced in them."""
+            parts = list(parts_of(structure.unflatten([None] * structure.num_leaves)))
+            kept = (part if children is None else (type(part), *children) for _, part, children in parts)
+            return [self.function, *call.static.values(), *kept]
+
+        names = self._names(call, structure)
+        return Request(name_of(self.function), nest, run, roots, names, specs, weak, patterns, self._program)
 
     def _program(self, function: Function) -> Program:
         return Program(function, self.target, self.on_compile)
@@ -222,16 +255,33 @@ class Jitted(KeyedByIdentity):
         with self._lock:
             reason = "new dtypes, ranks, nesting, static arguments or rules" if self._families else "its first call"
             family = self._families.get(kind) or Family(self.options["dynamic"], [t.shape for t in types], reason)
-            made = family.specialize(self._request(flat.call, flat.structure, flat.specs, weak), types)
+            request = self._request(flat.call, flat.structure, flat.specs, weak, list(map(pattern_of, flat.leaves)))
+            made = family.specialize(request, types)
             self._families[kind] = family
-            return made
+        self._require_apart(made, flat)
+        return made
+
+    def _require_apart(self, made: Specialization, flat: _Flat) -> None:
+        """The compiled code would read such an argument as tracing has left it."""
+        for probe in made.watch.changed:
+            if isinstance(probe.array, np.ndarray) and (found := overlap.finder([probe.array, *flat.leaves])(0)):
+                made.watch.restore(only_arrays=True)
+                name = self._names(flat.call, flat.structure)[found - 1]
+                raise AliasError(
+                    f"{name_of(self.function)} changes {probe.name}, which shares memory with {name}", "Pass a copy."
+                )
 
     def _inline(self, flat: _Flat) -> Any:
         """Without values, the function is traced in place. Its signature is still checked."""
         if (trace := current_trace()) is not None:
             trace.note_inlined(self)
-        names, arrays = self._names(flat.call, flat.structure), flat.arrays
-        arrays = [x if x._trace or x._is_weak else as_array(x._data) for x in arrays]
+        names, arrays, own = self._names(flat.call, flat.structure), list(flat.arrays), set[int]()
+        for i, (x, leaf) in enumerate(zip(flat.arrays, flat.leaves)):
+            if isinstance(leaf, Array) and leaf._type == x._type and leaf.device is CPU and not leaf._is_weak:
+                arrays[i] = leaf
+            elif not x._is_weak:
+                arrays[i] = laid_out_like(x._snapshot() if x._trace else as_array(x._data), leaf)
+                own.add(i)
         described = [(i, spec) for i, spec in enumerate(flat.specs) if spec]
         for i, spec in described:
             check_form(names[i], spec, arrays[i]._type)
@@ -243,9 +293,15 @@ class Jitted(KeyedByIdentity):
         for condition in conditions:
             guard(condition, *describe_mismatch([names[i] for i, _ in described], declared, actual))
         for (i, _), type in zip(described, declared):
-            arrays[i] = with_shape(arrays[i], type.substitute(sizes).shape)
-        leaves, structure = pytrees.flatten(flat.call.invoke(self.function, flat.structure.unflatten(arrays)))
-        return structure.unflatten(map(as_array, leaves))
+            arrays[i] = resized(arrays[i], type.substitute(sizes).shape)
+        given = dict(zip(arguments := self._arguments(flat.call), flat.structure.unflatten(arrays)))
+        loan = Loan(given, [arrays[i] for i in own])
+        leaves, structure = pytrees.flatten(flat.call.invoke(self.function, list(given.values())))
+        (changes, values), results = loan.collect(), [as_new(as_array(leaf)) for leaf in leaves]
+        if changes:
+            loan.undo()
+            changes.apply(arguments, values, Watch(self.function).arrays if changes.written else ())
+        return structure.unflatten(results)
 
 
 def jit(

@@ -13,6 +13,8 @@ from tfc.frontend.bind import lazy_operand
 from tfc.frontend.compilation import resolve_target
 from tfc.frontend.conversion import as_array
 from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.mutation.layouts import like
+from tfc.frontend.mutation.memory import leaf_of
 from tfc.frontend.program import Program
 from tfc.frontend.recording import Node, Output, leaf, type_of
 from tfc.frontend.staging import program_for
@@ -36,7 +38,9 @@ def _new_leaf(type: TensorType, data: np.ndarray | None) -> TracedTensor:
 def traced(data: Any, dtype: Any = None) -> TracedTensor:
     """A leaf of a lazy graph, which holds `data`."""
     x = as_array(data, dtype)
-    return _new_leaf(x._type, x._concrete("a leaf"))
+    tensor = _new_leaf(x._type, x._concrete("a leaf"))
+    tensor._strides = like([data], x._type.shape)
+    return tensor
 
 
 def placeholder(type: str) -> TracedTensor:
@@ -52,13 +56,14 @@ def placeholder(type: str) -> TracedTensor:
 def as_leaf(x: Any, role: str) -> Output:
     if not isinstance(x, TracedTensor):
         raise NotALeafError(f"{role} is a {type(x).__name__}, not a leaf of a graph", "Make it with tfc.traced.")
-    node = x._value.node
-    if node.op is not None and x._value.data is None:
+    output = leaf_of(x)
+    node = output.node
+    if node.op is not None and output.data is None:
         hint = "Use a tensor from tfc.traced or tfc.placeholder, or make this one a leaf with checkpoint()."
         raise NotALeafError(f"{role} is a {x._type} that is computed from others", hint)
     if node.op is ops.reshape and not type_of(node.operands[0]).is_static:
         raise NotALeafError(f"{role} is a checkpoint whose size depends on data", "Make a leaf of it with tfc.traced.")
-    return x._value
+    return output
 
 
 def data_of(input: Output | np.ndarray, hint: str) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfc.frontend.array import Array
+from tfc.frontend.bind import identity_of
 from tfc.frontend.conversion import ArrayLike, as_array
 from tfc.frontend.creation import full, iota
 from tfc.frontend.dispatch import FUNCTIONS, numpy_function
@@ -22,16 +23,16 @@ def flatnonzero(a: ArrayLike) -> Array:
     if given._data is not None:
         return Array(given._known("a mask").reshape(-1).nonzero()[0], device=given._device)
     selections = trace.selections if trace else {}
-    if id(given) not in selections:
+    if (identity := identity_of(given)) not in selections:
         mask = as_array(given, BOOL).ravel()
         count = measure(mask.sum(), mask._type.size)
         ranks = FUNCTIONS["where"](mask, mask.cumsum() - 1, -1)
         elements = Addressing((), (0,), (0,), 1, (), ())
-        selections[id(given)] = (
-            given,
+        selections[identity] = (
+            given._snapshot(),
             scatter_windows(full(as_size(count), 0), ranks, iota(mask.size), elements, "set"),
         )
-    return selections[id(given)][1]
+    return selections[identity][1]
 
 
 @numpy_function

@@ -5,27 +5,31 @@ from __future__ import annotations
 from typing import Any
 
 from tfc.frontend.array import Array
-from tfc.frontend.conversion import (
-    as_operand,
-    is_weak,
-    weakened,
-)
+from tfc.frontend.conversion import as_array, as_operand, weakened
 from tfc.frontend.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.elementwise import power, sqrt, square
+from tfc.frontend.mutation.layouts import UNKNOWN, is_in_order, like
+from tfc.frontend.mutation.results import as_new, each_array
+from tfc.frontend.python_numbers import as_python_would, stands_for_number
 from tfc.frontend.rounding import reciprocal
 from tfc.ir.types import is_inexact
 
 
 def _python_operator(name: str, operands: tuple[Any, ...]) -> Any:
     """Python's operators on Python numbers give Python numbers, so these stay weak."""
-    converted = list(map(as_operand, operands))
-    if name == "power" and not isinstance(converted[1], Array):
-        result = _power_of_number(converted[0], converted[1])
-    else:
-        result = FUNCTIONS[name](*converted)
-    if all(map(is_weak, converted)):
-        return tuple(map(weakened, result)) if name == "divmod" else weakened(result)
-    return result
+    converted = [weakened(as_array(x)) if type(x) is bool else as_operand(x) for x in operands]
+    if all(map(stands_for_number, converted)):
+        return as_python_would(name, converted, _apply)
+    result = _apply(name, converted)
+    if name == "matmul":
+        return as_new(result, None if result.ndim < 3 or all(map(is_in_order, operands)) else UNKNOWN)
+    return each_array(lambda x: as_new(x, like(operands, x._type.shape) if x.ndim > 1 else None), result)
+
+
+def _apply(name: str, operands: list[Any]) -> Any:
+    if name == "power" and not isinstance(operands[1], Array):
+        return _power_of_number(operands[0], operands[1])
+    return FUNCTIONS[name](*operands)
 
 
 def _power_of_number(x: Any, exponent: complex) -> Array:

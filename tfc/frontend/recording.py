@@ -48,6 +48,7 @@ class Node:
         "needs",
         "op",
         "operands",
+        "original",
         "serial",
         "source",
         "types",
@@ -63,7 +64,9 @@ class Node:
         self.op, self.operands, self.attributes, self.types = op, operands, attributes, types
         self.serial = next(_serials)
         self.data: Mapping[int, np.ndarray] = _NO_DATA
-        self.gradient: np.ndarray | None = None
+        self.gradient: Any = None
+        # A variable that is updated under `no_grad` gets a new leaf, whose gradient gathers in the first.
+        self.original: Node | None = None
         self.source: SourceLine | None = None
         # Groups of other nodes that must run whenever it does.
         self.needs: Sequence[Sequence[Node]] = ()

@@ -7,13 +7,12 @@ from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
-
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many, identity_of
 from tfc.frontend.conversion import as_array, weakened
 from tfc.frontend.host_calls import call_host
+from tfc.frontend.mutation.memory import is_written
 from tfc.frontend.recording import Tape
 from tfc.frontend.staging import is_staged, share_captures, stage, stated_shapes, unnamed
 from tfc.frontend.tangents import as_seed, flat_seeds, nest_with_zeros, zeros_of
@@ -21,7 +20,7 @@ from tfc.frontend.trace import Trace, current_trace, guard
 from tfc.frontend.traced import Traced, placeholder
 from tfc.ir import ops
 from tfc.ir.builder import inline
-from tfc.ir.errors import AdError, DTypeError, Error, ShapeError, TracerError, UnsupportedError
+from tfc.ir.errors import AdError, DTypeError, EffectError, Error, ShapeError, TracerError, UnsupportedError
 from tfc.ir.module import Function, Value, literal
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.ops.control import shapes_of
@@ -45,7 +44,7 @@ class RuledCall:
     has_transpose_rule = has_fixed_rules = False
 
     def __init__(self, name: str, key: Hashable, inputs: Sequence[Array]) -> None:
-        self.name, self._key, self._inputs = name, key, list(inputs)
+        self.name, self._key, self._inputs = name, key, [x._snapshot() for x in inputs]
 
     def run(self, inputs: list[Array]) -> Any:
         raise NotImplementedError
@@ -66,13 +65,23 @@ class RuledCall:
         del self._inputs
         return self._stage(inputs) if self._values is None else self._compute(inputs, self._values)
 
+    def _run_purely(self, inputs: list[Array]) -> Any:
+        result = self.run(inputs)
+        for x in filter(is_written, inputs):
+            message, hint = f"{self.name} changes an argument, of which its rules know nothing", "Change a copy of it."
+            raise EffectError(message, hint, x._place.memory.first_write)
+        return result
+
     def _stage(self, inputs: list[Array]) -> Any:
-        body = stage(self.name, self.run, self._types, self._weak)
+        body = stage(self.name, self._run_purely, self._types, self._weak)
         shapes, self._binds = stated_shapes(body.function)
         self._closure, self._structure = body.captured, body.structure
         self._result_types = [type.with_shape(shape) for type, shape in zip(body.function.output_types, shapes)]
         self._operand_types = body.function.input_types
-        may_change = not (self.has_fixed_rules or _is_in_rule.get() or (self._outer and self._outer.runs_once))
+        if self._outer and self._outer.runs_once:
+            may_change = self._outer.scope.rules_may_vary and not _is_in_rule.get()
+        else:
+            may_change = not (self.has_fixed_rules or _is_in_rule.get())
         key = self._key, body.structure, tuple(self._weak), may_change and self._key_of_rule()
         attributes = self._attributes(body.function, key)
         return body.structure.unflatten(bind_many(ops.custom, inputs + body.captured, attributes, uses_symbols=True))
@@ -87,8 +96,8 @@ class RuledCall:
 
     def _compute(self, inputs: list[Array], plain: list[Array]) -> Any:
         """The function gets plain arrays, so it may be any Python. Its results enter the op as operands."""
-        leaves, self._structure = pytrees.flatten(self.run(plain))
-        outputs = list(map(as_array, leaves))
+        leaves, self._structure = pytrees.flatten(self._run_purely([x._snapshot() for x in plain]))
+        outputs = [as_array(leaf)._snapshot() for leaf in leaves]
         if not any(x._trace for x in inputs + outputs):
             return self._structure.unflatten(outputs)
         self._closure, self._binds, self._result_types = [], (), [x._type for x in outputs]
@@ -140,7 +149,10 @@ class RuledCall:
         def run_on_plain_primals(arguments: list[Array]) -> list[Array]:
             # The rule's results would be constants to a second derivative. With this factor, that is an error.
             (one,) = call_host(f"the NumPy code in the rule of {self.name}", lambda *_: 1.0, arguments[:count], [_ONE])
-            return [x * weakened(one) if is_inexact(x.dtype) else x for x in run(values + arguments[count:])]
+            return [
+                x * weakened(one) if is_inexact(x.dtype) else x
+                for x in run([x._snapshot() for x in values] + arguments[count:])
+            ]
 
         values = self._values or []
         with self._in_rule():
@@ -197,7 +209,7 @@ class RuledCall:
                 return arguments[positions[identity_of(x)]]
             if x._trace is not None:
                 raise AdError(f"the rule of {self.name} closes over a traced {x._type}", _CLOSURE_HINT)
-            return literal(np.asarray(x))
+            return literal(x._known("a constant"))
 
         def call(arguments: list[Value]) -> list[Value]:
             return inline(rule.function, picked(arguments, own) + [captured(x, arguments) for x in rule.captured])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tfc.frontend.callers import is_asked_by_user
 from tfc.frontend.dispatch import FUNCTIONS, Operators
 from tfc.frontend.trace import current_scope, escaped, expect, guard, holds, specialize, symbolic_trace
 from tfc.ir import dims
@@ -24,6 +25,14 @@ class _Scoped(Operators):
 
     def __init__(self) -> None:
         self._scope = current_scope()
+
+    def _stands_for(self) -> type:
+        raise NotImplementedError
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """To `isinstance` in the user's code, it is what a call with fixed sizes has in its place."""
+        return self._stands_for() if is_asked_by_user() else type(self)
 
     def _check_scope(self) -> None:
         if current_scope() is not self._scope:
@@ -57,6 +66,9 @@ class SymbolicSize(_Scoped):
         self._expression = expression
         # Once it has met a NumPy integer, it promotes as an int64 and not as an int.
         self.is_numpy = is_numpy
+
+    def _stands_for(self) -> type:
+        return np.int64 if self.is_numpy else int
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """As in `np.prod(x.shape)`. Under a signature NumPy gets an object, which it multiplies as Python would."""
@@ -114,6 +126,9 @@ class SizeCondition(_Scoped):
     def __init__(self, relation: Relation) -> None:
         super().__init__()
         self._relation = relation
+
+    def _stands_for(self) -> type:
+        return bool
 
     @property
     def expression(self) -> Dim:
@@ -191,15 +206,15 @@ def _within(size: Dim, limit: Dim) -> Dim:
     return size if is_small else specialize(size)
 
 
-def _largest(size: Dim) -> int:
+def largest_magnitude(size: Dim) -> int:
     def bound(atom: dims.Atom) -> int:
-        return max([MAX_AXIS_SIZE, *map(_largest, atom.operands)])
+        return max([MAX_AXIS_SIZE, *map(largest_magnitude, atom.operands)])
 
     return sum(abs(coefficient) * math.prod(map(bound, monomial)) for monomial, coefficient in dims.terms(size))
 
 
 def _product(a: Dim, b: Dim) -> Dim:
-    if _largest(a) * _largest(b) < 2**63:
+    if largest_magnitude(a) * largest_magnitude(b) < 2**63:
         return a * b
     a, b = (b, a) if isinstance(a, int) else (a, b)
     checked = _within(a, 2**62 // dims.maximum(dims.maximum(b, -b), 1))
@@ -212,7 +227,9 @@ def _power(base: Dim, exponent: Dim) -> Any:
         _require_nonzero(as_size(base))
         return as_size(base) ** float(count)
     return as_size(
-        dims.product([base if _largest(base) ** count < 2**63 else _within(base, int(2 ** (62 / count)))] * count)
+        dims.product(
+            [base if largest_magnitude(base) ** count < 2**63 else _within(base, int(2 ** (62 / count)))] * count
+        )
     )
 
 

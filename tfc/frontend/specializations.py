@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
+from tfc.frontend.bind import identity_of
 from tfc.frontend.compile_log import CompileLog
+from tfc.frontend.conversion import with_magnitude
+from tfc.frontend.mutation.changes import Changes, Loan, claim_outside
+from tfc.frontend.mutation.layouts import Pattern, from_pattern
+from tfc.frontend.outside.constants import Constants
+from tfc.frontend.outside.watch import Watch
 from tfc.frontend.program import Program
 from tfc.frontend.trace import SizeScope, Trace
 from tfc.frontend.traced import Traced, placeholder
@@ -19,7 +25,9 @@ from tfc.ir.dims import Shape
 from tfc.ir.module import Function, Module, literal
 from tfc.ir.relations import Relation
 from tfc.ir.signature import Spec, check_form, match_arguments, solve
-from tfc.ir.types import TensorType
+from tfc.ir.source import SourceLine
+from tfc.ir.structure import function_key
+from tfc.ir.types import INT64, TensorType
 
 
 @dataclass
@@ -31,8 +39,28 @@ class Specialization:
     program: Program
     captured: list[Array]
     structure: pytrees.Structure
+    # What it does to its arguments, and where the new values are among the results.
+    changes: Changes
+    changed_at: list[int]
+    watch: Watch
+    # The layout of each argument. That of an array with axes matters only if `uses_layouts`.
+    patterns: Sequence[Pattern]
+    uses_layouts: bool
+    # The positions of the scalar arguments that `+=` would have changed, if they had been arrays.
+    augmented: dict[int, SourceLine | None]
 
-    def serves(self, shapes: Sequence[Shape]) -> bool:
+    def is_current(self) -> bool:
+        return not self.watch.is_spent and self.watch.holds()
+
+    def finish(self, results: list[Array], arguments: Callable[[], dict[str, Any]]) -> Any:
+        """Change the caller's arguments, and nest the rest."""
+        if self.changes:
+            self.changes.apply(arguments(), [results[i] for i in self.changed_at], self.watch.arrays)
+        return self.structure.unflatten(results[: self.structure.num_leaves])
+
+    def serves(self, shapes: Sequence[Shape], patterns: Sequence[Pattern]) -> bool:
+        if any(a != b and (self.uses_layouts or not shape) for a, b, shape in zip(self.patterns, patterns, shapes)):
+            return False
         sizes, unmet = solve([type.shape for type in self.types], shapes)
         return not unmet and all(relation.substitute(sizes).decide() for relation in self.assumptions)
 
@@ -46,25 +74,65 @@ class Specialization:
 
 @dataclass
 class Request:
-    """A call, as far as tracing is concerned. `run` calls the Python function on flat arguments."""
+    """A call, as far as tracing is concerned."""
 
     name: str
-    run: Callable[[list[Array]], Any]
+    # From flat arguments to those of the Python function, by name, and from those to its result.
+    nest: Callable[[list[Array]], dict[str, Any]]
+    run: Callable[[dict[str, Any]], Any]
+    # The function, and the objects that reach it as they are.
+    roots: Callable[[], list[Any]]
     names: list[str]
     specs: list[Spec | None]
     weak: list[bool]
+    patterns: Sequence[Pattern]
     make_program: Callable[[Function], Program]
 
-    def trace(self, types: list[TensorType], example: dict[str, dims.Dim], reason: str) -> Specialization:
+    def trace(
+        self, types: list[TensorType], example: dict[str, dims.Dim], reason: str, constants: Constants, watch: Watch
+    ) -> Specialization:
         written = [size for spec in self.specs if spec for size in spec.shape]
-        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example)
-        with (log := CompileLog(reason)).stage("trace"):
+        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example, constants=constants)
+        scope.rules_may_vary = constants.is_repeat or watch.may_vary
+        with (log := CompileLog(reason)).stage("trace"), watch.tracing():
             trace = Trace(self.name, is_staged=True, scope=scope)
-            arguments = [placeholder(trace, type, is_weak=is_weak) for type, is_weak in zip(types, self.weak)]
-            traced = Traced(trace, lambda: self.run(arguments))
+            own = [placeholder(trace, type, is_weak=is_weak) for type, is_weak in zip(types, self.weak)]
+            for x, pattern, spec in zip(own, self.patterns, self.specs):
+                x._strides = from_pattern(pattern, x._type.shape)
+                if spec and x._is_scalar and x.dtype == INT64:  # The caller may have passed a Python integer.
+                    with_magnitude(x, 2**63)
+            call = _Call(self.run, self.nest(own), own)
+            traced = Traced(trace, call.run)
         program = self.make_program(traced.function)
         program.log = log
-        return Specialization(types, scope.assumptions, program, traced.captured, traced.structure)
+        structure, effects = traced.structure.child(0), (call.changes, call.changed_at, watch)
+        augmented = {
+            i: trace.augmented[x._value] for i, x in enumerate(own) if x._is_scalar and x._value in trace.augmented
+        }
+        layouts = self.patterns, scope.uses_layouts, augmented
+        return Specialization(types, scope.assumptions, program, traced.captured, structure, *effects, *layouts)
+
+
+class _Call:
+    def __init__(self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], own: list[Array]) -> None:
+        self._function, self._arguments, self._loan = function, arguments, Loan(arguments, own)
+        self.changes, self.changed_at = Changes(), list[int]()
+
+    def run(self) -> tuple[Any, list[Array]]:
+        """The result, and the new values that are not in it."""
+        try:
+            leaves, structure = pytrees.flatten(self._function(self._arguments))
+            changes, values = self._loan.collect(converts_numpy=True)
+        finally:
+            self._loan.undo()
+        self.changes, further = changes._replace(outside=claim_outside()), list[Array]()
+        positions = {identity_of(x): i for i, x in enumerate(leaves) if isinstance(x, Array)}
+        for x in values + [memory.contents for memory in self.changes.outside]:
+            if identity_of(x) not in positions:
+                positions[identity_of(x)] = len(leaves) + len(further)
+                further.append(x)
+            self.changed_at.append(positions[identity_of(x)])
+        return structure.unflatten(leaves), further
 
 
 @dataclass
@@ -77,30 +145,51 @@ class Family:
     reason: str
     varying: set[tuple[int, int]] = field(default_factory=set)
     traces: list[Specialization] = field(default_factory=list)
+    # By the types of the arguments, the constants of the last trace, and the programs by their structure.
+    constants: dict[Hashable, Constants] = field(default_factory=dict)
+    programs: dict[Hashable, dict[Hashable, Program]] = field(default_factory=dict)
 
     def specialize(self, request: Request, actual: list[TensorType]) -> Specialization:
         shapes = [type.shape for type in actual]
         for name, spec, type in zip(request.names, request.specs, actual):
             if spec:
                 check_form(name, spec, type)
-        if found := next((trace for trace in self.traces if trace.serves(shapes)), None):
+        found = next((trace for trace in self.traces if trace.serves(shapes, request.patterns)), None)
+        if found and found.is_current():
             return found
         exact = [type.with_shape(spec.shape) if spec else type for spec, type in zip(request.specs, actual)]
         match_arguments(request.names, exact, actual)
         general, example, varying = self._generalized(request, exact)
         reason = self._mismatch(request.names, actual) if self.traces else self.reason
+        if found:
+            reason, self.traces = found.watch.describe_change(), [trace for trace in self.traces if trace is not found]
+        watch = Watch(*request.roots())
         try:
-            made = request.trace(general, example, reason)
+            made = self._trace(request, general, example, reason, watch)
         except Exception:
             if not example:
                 raise
             # Results must not depend on the mode, and some Python works only with plain integers. A real
             # error comes again, with the numbers in it.
-            made = request.trace(exact, {}, f"{reason}, and it cannot be traced with symbolic sizes")
+            watch.restore()
+            made = self._trace(request, exact, {}, f"{reason}, and it cannot be traced with symbolic sizes", watch)
         self.varying = varying
         # A trace that captured a value of an outer `grad` is valid for this call alone.
         if all(array._trace is None for array in made.captured):
             self.traces.append(made)
+        return made
+
+    def _trace(
+        self, request: Request, types: list[TensorType], example: dict[str, dims.Dim], reason: str, watch: Watch
+    ) -> Specialization:
+        """A trace that differs from an earlier one only in its hidden arguments shares that one's program."""
+        constants = Constants(self.constants.get(key := tuple(types)))
+        made = request.trace(types, example, reason, constants, watch)
+        self.constants[key], programs = constants, self.programs.setdefault(key, {})
+        if None in programs:  # Most functions are traced once, and never need the key.
+            first = programs.pop(None)
+            programs[function_key(first.function)] = first
+        made.program = programs.setdefault(function_key(made.program.function) if programs else None, made.program)
         return made
 
     def _mismatch(self, names: list[str], actual: list[TensorType]) -> str:

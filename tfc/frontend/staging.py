@@ -9,6 +9,7 @@ from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many, identity_of
 from tfc.frontend.broadcasting import with_shape
 from tfc.frontend.lru import BoundedCache, CacheLimits
+from tfc.frontend.mutation.layouts import Strides
 from tfc.frontend.program import Program
 from tfc.frontend.trace import Trace, current_scope, current_trace, guard
 from tfc.frontend.traced import EagerFunction, Traced, jitted_calls, placeholder
@@ -33,10 +34,16 @@ def program_for(key: Hashable, make: Callable[[], Program]) -> Program:
 
 
 def stage(
-    name: str, run: Callable[[list[Array]], Any], types: Sequence[TensorType], weak: Sequence[bool] = ()
+    name: str,
+    run: Callable[[list[Array]], Any],
+    types: Sequence[TensorType],
+    weak: Sequence[bool] = (),
+    strides: Sequence[Strides] = (),
 ) -> Traced:
     trace = Trace(name, is_staged=True)
     arguments = [placeholder(trace, type, is_weak=i < len(weak) and weak[i]) for i, type in enumerate(types)]
+    for x, own in zip(arguments, strides):
+        x._strides = own
     return Traced(trace, lambda: run(arguments))
 
 
@@ -78,7 +85,7 @@ def bind_staged(
     if is_staged(operands) or used_by(op, attributes):
         return bind_many(op, operands, attributes, uses_symbols=True)
     arrays = [x._known("an operand") for x in operands]
-    function = _canonical(unnamed([x._type for x in operands], lambda xs: op(*xs, **attributes)))
+    function = canonical(unnamed([x._type for x in operands], lambda xs: op(*xs, **attributes)))
     owners = [body.trace.inlined for body in bodies if body.trace.inlined] or jitted_calls(function)
     if owners:  # A jitted function never runs in NumPy.
         target, on_compile = owners[0].target, owners[0].on_compile
@@ -94,7 +101,7 @@ def bind_staged(
     return bind_many(ops.call, operands, {"callee": callee}, lambda _: results)
 
 
-def _canonical(function: Function) -> Function:
+def canonical(function: Function) -> Function:
     names: dict[str, Dim] = {name: dims.symbol(f"found_{i}") for i, name in enumerate(all_bound_symbols(function), 1)}
     return function if all(name == str(symbol) for name, symbol in names.items()) else substituted(function, names)
 

@@ -7,8 +7,9 @@ import enum
 import functools
 import pathlib
 import struct
+import sys
 import types
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,26 @@ from tfc.frontend.array import Array
 from tfc.ir.errors import DTypeError, LimitError
 
 _BY_VALUE = (int, str, bytes, enum.Enum, np.dtype, pathlib.PurePath, types.NoneType, types.EllipsisType)
-# Code is keyed by identity. Like the jitted function itself, it must not depend on state that changes.
+# Code is keyed by identity. What it reads from outside is watched, as for the jitted function itself.
 _BY_IDENTITY = (type, types.FunctionType, types.ModuleType, np.ufunc, type(np.sum))
 
 
 class KeyedByIdentity:
     """A base for tfc's own callables."""
+
+    # The attributes that hold users' functions.
+    watched: tuple[str, ...] = ()
+
+    def rules_in_use(self) -> Iterable[Any]:
+        """Users' functions that a derivative of it may call, and that it does not hold."""
+        return ()
+
+
+def importable_name(wrapper: Any) -> str | None:
+    """As a decorator, a wrapper has taken the name by which pickle would look for the function inside it."""
+    name, module = getattr(wrapper, "__qualname__", ""), sys.modules.get(wrapper.__module__)
+    home = functools.reduce(lambda scope, part: getattr(scope, part, None), name.split("."), module)
+    return name if home is wrapper else None
 
 
 def static_key(value: Any) -> Hashable:
@@ -36,8 +51,12 @@ def _key(value: Any) -> Any:
     return type(value), _contents(value)
 
 
+def _data_of(value: Any) -> np.ndarray:
+    return value._concrete("a static argument") if isinstance(value, Array) else np.asarray(value)
+
+
 def _contents(value: Any) -> Hashable:
-    if isinstance(value, np.ndarray | np.generic | Array) and (array := np.asarray(value)).dtype != object:
+    if isinstance(value, np.ndarray | np.generic | Array) and (array := _data_of(value)).dtype != object:
         return array.dtype, array.shape, array.tobytes()
     if isinstance(value, (*_BY_VALUE, *_BY_IDENTITY, KeyedByIdentity)):
         return value

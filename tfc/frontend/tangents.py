@@ -49,7 +49,7 @@ def as_seed(what: str, leaf: Any, type: TensorType) -> Array:
         raise ShapeError(message, _hint(what))
     for found_size, size in zip(seed._type.shape, type.shape):
         guard(equal(found_size, size), message, _hint(what))
-    return with_shape(seed, type.shape)
+    return with_shape(seed, type.shape)._snapshot()
 
 
 def _hint(what: str) -> str:

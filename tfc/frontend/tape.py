@@ -11,7 +11,10 @@ from tfc.frontend.array import Array, Variable
 from tfc.frontend.conversion import as_array
 from tfc.frontend.derivatives import stop_gradient
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.recording import Output, Tape, leaf, recording
+from tfc.frontend.mutation.layouts import like, normalized
+from tfc.frontend.mutation.memory import leaf_of
+from tfc.frontend.mutation.results import as_new
+from tfc.frontend.recording import Node, Output, Tape, leaf, recording
 from tfc.frontend.subgraph import Subgraph
 from tfc.frontend.tangents import as_seed
 from tfc.ir import ops
@@ -27,7 +30,9 @@ def new_variable(tape: Tape, data: Any, dtype: Any) -> Variable:
     if not is_inexact(x.dtype):
         raise IntegerGradError(f"a variable of {x._type} would have no derivative", "Pass floats (3.0, not 3).")
     array = x._concrete("a variable")
-    return Variable(array, leaf(x._type, array), tape, device=x._device)
+    variable = Variable(array, leaf(x._type, array), tape, device=x._device)
+    variable._strides = normalized(like([data], x._type.shape), x._type.shape)
+    return variable
 
 
 def no_grad() -> AbstractContextManager[None]:
@@ -57,22 +62,36 @@ def _backward(y: Array, cotangent: Any = None) -> None:
     gradients = derivative.eager.run([*arrays, seed])
     with _accumulating:
         for position, gradient in zip(derivative.wrt, gradients):
-            node = leaves[position]
-            node.gradient = gradient if node.gradient is None else np.asarray(node.gradient + gradient)
+            node = leaves[position].original or leaves[position]
+            total = gradient if node.gradient is None else np.asarray(node.gradient._data + gradient)
+            node.gradient = Array(total)
+
+
+def _first_leaf(x: Variable) -> Node:
+    node = leaf_of(x).node
+    return node.original or node
 
 
 def _grad(x: Variable) -> Array | None:
     """None until a `backward` reaches it, and always for a value that is computed from others."""
-    gradient = x._value.node.gradient
-    return None if gradient is None else Array(gradient, device=x._device)
+    if (gradient := _first_leaf(x).gradient) is not None:
+        gradient._device = x._device
+    return gradient
+
+
+def _set_grad(x: Variable, gradient: Any) -> None:
+    node = _first_leaf(x)
+    if gradient is not node.gradient:
+        node.gradient = None if gradient is None else as_new(stop_gradient(as_seed("gradient", gradient, x._type)))
 
 
 def _zero_grad(x: Variable) -> None:
-    x._value.node.gradient = None
+    _first_leaf(x).gradient = None
 
 
 numpy_function(_backward, "tape.backward")
 numpy_function(_copy, "tape.copy")
 numpy_function(_grad, "tape.grad")
+numpy_function(_set_grad, "tape.set_grad")
 numpy_function(_zero_grad, "tape.zero_grad")
 numpy_function(stop_gradient, "tape.detach")

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from tfc.frontend.outside.constants import Constants
 from tfc.frontend.recording import LazyGraph, recording
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
@@ -16,7 +17,7 @@ from tfc.ir.dims import Dim
 from tfc.ir.errors import Error, LimitError, ShapeError, TracerError
 from tfc.ir.module import Module, Value
 from tfc.ir.relations import Relation, equal
-from tfc.ir.source import user_line
+from tfc.ir.source import SourceLine, user_line
 
 MAX_NESTING = 64
 _NESTING_HINT = "Write a recursion as a loop: both sides of a tfc.cond are traced, so it never ends one."
@@ -34,6 +35,12 @@ class SizeScope:
     assumptions: list[Relation] = field(default_factory=list)
     # The symbols of sizes that depend on data.
     measured: set[str] = field(default_factory=set)
+    # Which constants have changed from trace to trace, and so are hidden arguments.
+    constants: Constants | None = None
+    # Whether a write went by the order of an array in memory, so that the trace holds only for those of this call.
+    uses_layouts: bool = False
+    # Whether users' rules may give something else than in an earlier trace, or than when a pass asks for them.
+    rules_may_vary: bool = False
     _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def new_symbol(self) -> Dim:
@@ -45,6 +52,7 @@ class SizeScope:
 
 
 LAZY = LazyGraph(SizeScope())
+_serials = itertools.count(1)
 
 
 class Trace:
@@ -52,6 +60,7 @@ class Trace:
 
     def __init__(self, name: str, is_staged: bool, scope: SizeScope | None = None) -> None:
         self.name = name
+        self.serial = next(_serials)
         self.parent = current_trace()
         self.depth: int = self.parent.depth + 1 if self.parent else 1
         if self.depth > MAX_NESTING:
@@ -70,6 +79,16 @@ class Trace:
         self.inlined: Any = None
         # By the identity of a mask, the mask and its true positions: `x[mask]` and `y[mask]` have one size.
         self.selections: dict[int, tuple[Any, Any]] = {}
+        # The memory from outside that has been written, with what it held before and the line of the first write.
+        self.written: dict[Any, tuple[Any, SourceLine | None]] = {}
+        # Whether their contents are among its results. If not, writing them is an error.
+        self.is_claimed = False
+        # NumPy arrays that should have received a traced value, by weak references, with the error if one lives on.
+        self.abandoned: list[tuple[Any, Error]] = []
+        # The scalars to which `+=` or its like was applied, with its line. Arrays without axes would have changed.
+        self.augmented: dict[Value, SourceLine | None] = {}
+        # For values that stand for Python integers, bounds on their magnitudes.
+        self.magnitudes: dict[Value, int] = {}
 
     @contextmanager
     def active(self) -> Iterator[Trace]:
@@ -100,6 +119,16 @@ class Trace:
 
 _current: ContextVar[Trace | None] = ContextVar("current_trace", default=None)
 current_trace = _current.get
+
+
+@contextmanager
+def resumed(trace: Trace | None) -> Iterator[None]:
+    """Back in a trace around the current one, or outside all."""
+    token = _current.set(trace)
+    try:
+        yield
+    finally:
+        _current.reset(token)
 
 
 def current_scope() -> SizeScope:

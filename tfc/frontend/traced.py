@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many, value_in
 from tfc.frontend.conversion import as_array
+from tfc.frontend.mutation.abandoned import require_none_alive
 from tfc.frontend.program import Program, wrap_request
 from tfc.frontend.trace import Trace
 from tfc.ir import ops
 from tfc.ir.builder import copy_function
-from tfc.ir.errors import DTypeError
+from tfc.ir.errors import DTypeError, EffectError, TracerError
 from tfc.ir.interpreter import Plan
 from tfc.ir.module import Function, Module
 from tfc.ir.symbols import used_in
@@ -32,21 +34,43 @@ def name_of(function: Any) -> str:
 def placeholder(
     trace: Trace, type: TensorType, data: np.ndarray | None = None, is_weak: bool = False, device: Device | None = None
 ) -> Array:
-    return Array(data, trace.builder.add_argument(type), trace, is_weak, device)
+    x = Array(data, trace.builder.add_argument(type), trace, is_weak, device)
+    x._born = trace.serial
+    return x
+
+
+@contextmanager
+def _leaving_nothing(trace: Trace) -> Iterator[None]:
+    """No array from outside keeps a value of the trace. Its transform writes the results back, if it can."""
+    try:
+        with trace.active():
+            yield
+    except ValueError as error:
+        # NumPy words the failure of `array[i] = traced` as its own.
+        if isinstance(error.__cause__, TracerError):
+            raise error.__cause__ from None
+        raise
+    finally:
+        for memory, (contents, _) in trace.written.items():
+            memory.restore(contents)
+    for _, where in () if trace.is_claimed else trace.written.values():
+        raise EffectError(f"{trace.name} cannot change an array from outside it", "Return the new value.", where)
+    require_none_alive(trace)
 
 
 class Traced:
     """A traced function. Its arguments are the placeholders of its trace, and then the arrays that it captured."""
 
     def __init__(self, trace: Trace, run: Callable[[], Any]) -> None:
-        with trace.active():
+        with _leaving_nothing(trace):
             leaves, self.structure = pytrees.flatten(run())
             try:
-                self.outputs = [as_array(leaf) for leaf in leaves]
+                self.outputs = [as_array(leaf)._snapshot() for leaf in leaves]
             except DTypeError as error:
                 hint = "Return arrays and numbers, in tuples, lists, dicts or dataclasses."
                 raise DTypeError(f"{trace.name} returned something that is no array: {error.message}", hint) from None
             self.function = trace.builder.finish([value_in(trace, output) for output in self.outputs])
+            del leaves
         self.captured: list[Array] = trace.captured
         self.trace = trace
         is_staged_outside = trace.parent is not None and trace.parent.is_staged

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ from tfc.frontend.broadcasting import conform
 from tfc.frontend.conversion import as_array
 from tfc.frontend.derivatives import transformed
 from tfc.frontend.manipulation import moveaxis
+from tfc.frontend.mutation.calls import call_with, named
+from tfc.frontend.mutation.layouts import UNKNOWN
+from tfc.frontend.mutation.operands import Operands, strides_for_part
+from tfc.frontend.outside.bodies import without_effects
 from tfc.frontend.sizes import as_dim, as_shape
 from tfc.frontend.staging import bind_staged, stage, unnamed
 from tfc.frontend.traced import Traced, name_of
 from tfc.ir import ops
 from tfc.ir.builder import current_builder, replay_into
-from tfc.ir.errors import ArgumentError, AxisError
+from tfc.ir.errors import ArgumentError, AxisError, EffectError
 from tfc.ir.module import Value, full
 from tfc.passes.flow import dependents
 from tfc.passes.pipeline import flattened
@@ -46,14 +51,15 @@ def _axis_for_each_leaf(what: str, axes: Any, tree: Any) -> list[int | None]:
 
 
 def _batch_first(leaf: Any, axis: int) -> Array:
-    x = as_array(leaf)
+    x = as_array(leaf)._snapshot()
     if not -x.ndim <= axis < x.ndim:
         raise AxisError(f"vmap cannot map over axis {axis} of {x._type}", "Give None in in_axes for that argument.")
     return moveaxis(x, axis, 0) if axis else x
 
 
 def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any, /, *args: Any, **kwargs: Any) -> Any:
-    leaves, structure = pytrees.flatten((args, kwargs))
+    lent = Operands("the arguments", named(args, kwargs))
+    leaves = lent.leaves
     axes = _axis_for_each_leaf("in_axes", in_axes, args) + _axis_for_each_leaf("in_axes", 0, kwargs)
     batches = {i: _batch_first(leaves[i], axis) for i, axis in enumerate(axes) if axis is not None}
     sizes = [*([] if axis_size is None else as_shape(as_dim(axis_size))), *(x._type.shape[0] for x in batches.values())]
@@ -62,19 +68,34 @@ def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any
     message = f"vmap needs one size for the mapped axes, and was given {', '.join(map(str, sizes))}"
     operands = [conform(x, (sizes[0], *x._type.shape[1:]), message) for x in batches.values()]
 
-    def one(rows: list[Array]) -> Any:
-        replaced = dict(zip(batches, rows))
-        positional, keywords = structure.unflatten(replaced.get(i, leaf) for i, leaf in enumerate(leaves))
-        return fun(*positional, **keywords)
+    changed: list[Any] = []
 
-    body = stage(name_of(fun), one, [x._type.with_shape(x._type.shape[1:]) for x in operands])
-    attributes = {"callee": body.function, "mapped": tuple(range(len(operands))), "size": sizes[0]}
-    results = bind_staged(ops.vmap, operands + body.captured, attributes, [body])
-    placed = _axis_for_each_leaf("out_axes", out_axes, body.structure.unflatten(results))
-    shared = _unmapped_results(body, len(operands), placed) if None in placed else iter(())
-    return body.structure.unflatten(
-        next(shared) if axis is None else moveaxis(x, 0, axis) for x, axis in zip(results, placed)
+    def one(rows: list[Array]) -> tuple[Any, list[Any]]:
+        replaced = dict(zip(batches, rows))
+        given = lent.lend([replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
+        result, changes = call_with(fun, given.value, len(args)), given.changes()
+        changed[:] = changes
+        if shared := [key.leaf for key in changed if key.leaf not in batches]:
+            raise EffectError(
+                f"vmap cannot replace {lent.name_of(shared[0])}, which all elements share", "Map over it."
+            )
+        return result, list(changes.values())
+
+    types = [x._type.with_shape(x._type.shape[1:]) for x in operands]
+    strides = [
+        (UNKNOWN if axes[i] else strides_for_part(leaves[i])) if t.rank else None for i, t in zip(batches, types)
+    ]
+    unmapped = (leaf for i, leaf in enumerate(leaves) if i not in batches)
+    body = without_effects(
+        "the function of vmap", fun, partial(stage, name_of(fun), one, types, (), strides), *unmapped
     )
+    attributes = {"callee": body.function, "mapped": tuple(range(len(operands))), "size": sizes[0]}
+    result, values = body.structure.unflatten(bind_staged(ops.vmap, operands + body.captured, attributes, [body]))
+    (results, nesting), placed = pytrees.flatten(result), _axis_for_each_leaf("out_axes", out_axes, result)
+    common = _unmapped_results(body, len(operands), placed) if None in placed else iter(())
+    results = [next(common) if axis is None else moveaxis(x, 0, axis) for x, axis in zip(results, placed)]
+    lent.apply({key: moveaxis(x, 0, axes[key.leaf]) for key, x in zip(changed, values)}, fun)
+    return nesting.unflatten(results)
 
 
 def _unmapped_results(body: Traced, count: int, axes: list[int | None]) -> Iterator[Array]:

@@ -71,6 +71,18 @@ class TracerError(Error, TypeError):
     """Python needed a value or a size that is not known while tracing."""
 
 
+class ReadOnlyError(Error, ValueError):
+    """An array that is read-only was to be changed."""
+
+
+class AliasError(Error, ValueError):
+    """A change in place reaches an array that may share memory with another, in a way that tfc cannot follow."""
+
+
+class EffectError(Error, RuntimeError):
+    """A function draws random numbers or changes something outside it, where that cannot be repeated."""
+
+
 class UnsupportedError(Error, TypeError, NotImplementedError):
     """NumPy has this function or option, and tfc does not."""
 
@@ -176,6 +188,6 @@ GUARD_ERRORS: dict[str, type[Error]] = {
     error.__name__: error
     for error in (
         *(ArgumentError, ConvergenceError, IndexingError, LimitError, LinAlgError),
-        *(AllocationError, RangeError, ShapeError, SizeDivisionError),
+        *(AliasError, AllocationError, RangeError, ShapeError, SizeDivisionError),
     )
 }

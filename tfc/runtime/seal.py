@@ -12,7 +12,8 @@ from typing import NamedTuple
 from tfc.ir.errors import ArtifactError
 from tfc.runtime.device import Requirements
 
-FORMAT_VERSION = 1
+# Format 2 adds functions that change their arguments, whose further results a reader of format 1 would misread.
+FORMAT_VERSION = 2
 _MAGIC = b"\0tfc artefact\0"
 _DIGEST, _LENGTH = 32, 8
 

@@ -1,0 +1,52 @@
+"""Whose code a frame or a function is: the user's, an installed library's, or that of what tfc itself rests on."""
+
+from __future__ import annotations
+
+import enum
+import os
+import sys
+from collections.abc import Mapping
+from types import FrameType
+from typing import Any
+
+_TRUSTED = frozenset({"tfc", "numpy", "builtins"})
+_STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
+# These ask about a type on behalf of their caller.
+_ASKING_FOR_OTHERS = frozenset({"__instancecheck__", "isscalar"})
+
+
+class Owner(enum.Enum):
+    USER = enum.auto()
+    LIBRARY = enum.auto()
+    # Python, NumPy and tfc.
+    PLATFORM = enum.auto()
+
+
+def package_of(namespace: Mapping[str, Any]) -> str:
+    return str(namespace.get("__name__")).partition(".")[0]
+
+
+def owner_of(namespace: Mapping[str, Any]) -> Owner:
+    """Of the module with these globals. An installed module that imports tfc is written for it, as a user's is."""
+    package, file = package_of(namespace), str(namespace.get("__file__") or "")
+    if package in _TRUSTED:
+        return Owner.PLATFORM
+    if f"-packages{os.sep}" in file:
+        return Owner.USER if "tfc" in namespace else Owner.LIBRARY
+    is_standard = package in sys.stdlib_module_names and (not file or file.startswith(_STANDARD_FOLDER))
+    return Owner.PLATFORM if is_standard else Owner.USER
+
+
+def is_asked_by_user() -> bool:
+    """For a `__class__` property: whether the user's own code is testing the type."""
+    frame: FrameType | None = sys._getframe(1).f_back
+    while frame is not None and frame.f_code.co_name in _ASKING_FOR_OTHERS:
+        frame = frame.f_back
+    return frame is not None and owner_of(frame.f_globals) is Owner.USER
+
+
+def is_library_calling(frame: FrameType | None) -> bool:
+    """Whether `frame`, or if it is NumPy's then its caller, belongs to a library."""
+    while frame is not None and package_of(frame.f_globals) == "numpy":
+        frame = frame.f_back
+    return frame is not None and owner_of(frame.f_globals) is Owner.LIBRARY

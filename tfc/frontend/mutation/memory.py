@@ -1,0 +1,331 @@
+"""What an array and its views share, and how a write reaches them all.
+
+A memory holds one value. A write through a view goes back along the view's steps and gives the memory a new value.
+Each view reads that anew when it is next used. Only where nothing else holds the old value is its data overwritten.
+"""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.frontend.array import Array, TracedTensor, Variable
+from tfc.frontend.mutation.layouts import Doubt, complete_order
+from tfc.frontend.mutation.steps import Step
+from tfc.frontend.recording import Output, Tape, is_recording, leaf, recording
+from tfc.frontend.trace import Trace, current_scope, current_trace, expect, resumed
+from tfc.ir.errors import AliasError, DTypeError, Error, ReadOnlyError, TracerError
+from tfc.ir.locks import new_lock
+from tfc.ir.relations import Relation
+from tfc.ir.source import SourceLine, user_line
+from tfc.ir.types import inverse_permutation
+
+# An array's own `__class__` is a property.
+_set_class = object.__dict__["__class__"].__set__
+_place_of_stale = Array.__dict__["_place"].__get__
+_joining = new_lock(reentrant=True)
+_IN_DOUBT = "this changes an array, and only NumPy's layout would tell whether a reshape shares its memory"
+_RESHAPE_HINT = "Write x.copy().reshape(...) for a copy, or x = x.copy() first for a view."
+
+
+class Place(NamedTuple):
+    """Where an array lies in a memory."""
+
+    memory: Memory
+    steps: tuple[Step, ...] = ()
+    is_read_only: bool = False
+    # The trace that the sizes and positions in the steps belong to.
+    trace: Trace | None = None
+    is_recording: bool = True
+    # The place and the key that it was indexed from.
+    origin: tuple[Place, Any] | None = None
+    # `x.flat`, of which a part is a copy.
+    is_flat: bool = False
+
+
+def _refresh_first(x: Array, name: str) -> Any:
+    _place_of_stale(x).memory.refresh(x)
+    return getattr(x, name)
+
+
+# The class of a view from a write to its memory until its next use. So no other array pays for a check.
+STALE = {
+    kind: type(kind.__name__, (kind,), {"__slots__": (), "__getattribute__": _refresh_first})
+    for kind in (Array, TracedTensor, Variable)
+}
+
+
+class Memory:
+    def __init__(self, root: Array) -> None:
+        self._contents, self._device = root._snapshot(), root._device
+        self._order = complete_order(root._strides, root._type.shape)
+        self.born = root._born
+        self.first_write: SourceLine | None = None
+        self.last_write: SourceLine | None = None
+        self.is_written = self.is_reshaped = False
+        # The leaf of a tape or a graph that it started as. Derivatives are still taken for that.
+        self.leaf: Output | None = root._value if _is_leaf(root._value) else None
+        # While NumPy or another library holds its data, that may change at any time, and must stay where it is.
+        self.loans: set[Hashable] = set()
+        self._arrays: list[weakref.ref[Array]] = []
+        self._prune_at = 8
+        # Memories that a reshape made from it, or it from, where NumPy might have made a view.
+        self._doubts: list[tuple[weakref.ref[Memory], Doubt]] = []
+        self._unsettled: list[tuple[Doubt, Error]] = []
+
+    @property
+    def contents(self) -> Array:
+        return self._contents._snapshot()
+
+    @property
+    def is_concrete(self) -> bool:
+        return self._contents._trace is None
+
+    def add(self, x: Array, place: Place) -> Array:
+        """`x` holds the present value of `place`."""
+        with _joining:
+            if len(self._arrays) >= self._prune_at:
+                self._arrays = [each for each in self._arrays if each() is not None]
+                self._prune_at = 2 * len(self._arrays) + 8
+            x._place = place
+            self._arrays.append(weakref.ref(x))
+        return x
+
+    def whole(self) -> Array:
+        return self.add(self.contents, Place(self))
+
+    def doubt(self, copy: Memory, doubt: Doubt) -> None:
+        alive = [(other, its) for other, its in self._doubts if other() is not None]
+        self._doubts = alive
+        for reference, condition in [(weakref.ref(self), doubt), *((other, None) for other, _ in alive)]:
+            if (other := reference()) is not None:
+                other._doubts.append((weakref.ref(copy), condition))
+                copy._doubts.append((reference, condition))
+
+    def refresh(self, x: Array) -> None:
+        place, value = _place_of_stale(x), self.contents
+        self._settle()
+        if place.steps:
+            with resumed(_home(value, place)), recording(place.is_recording):
+                for step in place.steps:
+                    value = step.read(value)
+        self._show(x, value, place)
+
+    def _show(self, x: Array, value: Array, place: Place) -> None:
+        _set_class(x, type(value))
+        x._host, x._resident, x._value, x._trace = value._host, value._resident, value._value, value._trace
+        x._device = value._device
+        self.add(x, place)
+
+    def spoil(self, error: Error, doubt: Doubt = None) -> None:
+        """Unless `doubt` holds, NumPy's array may have changed where this one has not. Its next use finds out."""
+        self._unsettled.append((doubt, error))
+        if self.loans or ((trace := current_trace()) is not None and self.born < trace.serial):
+            self._settle()
+        else:
+            self._expire()
+
+    def _settle(self) -> None:
+        while self._unsettled:
+            doubt, error = self._unsettled[-1]
+            if doubt is None or not all(_is_granted(relation, error) for relation in doubt):
+                raise error
+            self._unsettled.pop()
+
+    def _expire(self) -> list[Array]:
+        """Its arrays let go of their values. Returns those that are the whole of it."""
+        with _joining:
+            arrays, self._arrays = [x for each in self._arrays if (x := each()) is not None], []
+        for x in arrays:
+            x._host = x._resident = None
+            _set_class(x, STALE[type(self._contents)])
+        return [x for x in arrays if not _place_of_stale(x).steps]
+
+    def _publish(self, wholes: list[Array]) -> None:
+        for x in wholes:
+            self._show(x, self._contents, _place_of_stale(x))
+
+    def before_write(self) -> None:
+        trace, where = current_trace(), user_line()
+        self._settle()
+        self.last_write = where
+        if not self.is_written:
+            self.is_written, self.first_write = True, where
+        current_scope().uses_layouts |= self.is_reshaped
+        for reference, doubt in self._doubts:
+            if (other := reference()) is not None:
+                other.spoil(AliasError(_IN_DOUBT, _RESHAPE_HINT, where), doubt)
+        if trace is not None and self.born < trace.serial and self not in trace.written:
+            if not self.loans:
+                trace.written[self] = self.contents, where
+            elif trace.is_staged:
+                raise _lent_error()
+
+    def replace(self, value: Array) -> None:
+        value = value._snapshot()
+        if value._host is not None or value._resident is not None:
+            if value._resident is not None and value._device is not self._device:
+                value._host, value._resident = value._data, None
+            value._device = self._device
+        if self.leaf and type(value._trace) is Tape and not is_recording.get():
+            value = self._next_leaf(value._host, value._trace)
+        self._contents = value
+        self._publish(self._expire())
+
+    def _next_leaf(self, data: np.ndarray, tape: Tape) -> Variable:
+        assert self.leaf is not None
+        output = leaf(self._contents._type, data)
+        output.node.original = self.leaf.node
+        return Variable(data, output, tape, device=self._device)
+
+    def keeps_its_leaf(self, value: Array) -> Array:
+        """Under `no_grad`, a variable that gets a plain value stays a variable."""
+        tape = self._contents._trace
+        if self.leaf and type(tape) is Tape and value._trace is None and not is_recording.get():
+            return self._next_leaf(value._known("the value of a variable"), tape)
+        return value
+
+    def restore(self, contents: Array) -> None:
+        """Undo the writes of a trace."""
+        self.loans, self._contents = set(), contents
+        self._publish(self._expire())
+
+    def with_buffer(self, use: Callable[[np.ndarray], None]) -> None:
+        """`use` gets the data, which nothing else holds as a value, in the order that NumPy would have it."""
+        wholes, contents = self._expire(), self._contents
+        try:
+            contents._host, contents._resident = contents._data, None
+            if not self.loans and not self._owns_data():
+                in_order = np.array(contents._host.transpose(self._order), order="C")
+                contents._host = in_order.transpose(inverse_permutation(self._order))
+                del in_order
+            use(contents._host)
+        finally:
+            self._publish(wholes)
+
+    def _owns_data(self) -> bool:
+        """Every value that shares the data holds it, or its base. So their counts of references tell."""
+        contents = self._contents
+        return (
+            sys.getrefcount(contents._host) == 2
+            and (contents._host.base is None or sys.getrefcount(contents._host.base) == 2)
+            and not isinstance(getattr(contents._host.base, "base", None), np.ndarray)
+            and contents._host.flags.writeable
+            and contents._host.transpose(self._order).flags.c_contiguous
+        )
+
+
+def _is_granted(relation: Relation, error: Error) -> bool:
+    verdict = relation.decide()
+    return expect(relation, error.message, error.hint, AliasError) if verdict is None else verdict
+
+
+def _is_leaf(value: Any) -> bool:
+    return type(value) is Output and (value.node.op is None or value.data is not None)
+
+
+def leaf_of(x: Array) -> Any:
+    """The output that `x` stands for as a leaf: its first, if it has been changed since."""
+    place = x._place
+    return x._value if place is None or place.steps or _is_leaf(x._value) else place.memory.leaf or x._value
+
+
+def _home(contents: Array, place: Place) -> Trace | None:
+    """The outermost trace in which a view can be read. In a body inside that, its value would be lost with the body."""
+    owners = [trace for trace in (contents._trace, place.trace) if type(trace) is Trace]
+    innermost, current = max(owners, key=lambda trace: trace.depth, default=None), current_trace()
+    return innermost if innermost is None or (current and current.is_within(innermost)) else current
+
+
+def _lent_error() -> TracerError:
+    hint = "Copy what np.asarray gave, as np.array does, or write to x.copy()."
+    return TracerError("a traced change cannot reach an array whose memory NumPy or another library holds", hint)
+
+
+def place_of(x: Array) -> Place:
+    if x._place is None:
+        with _joining:
+            if x._place is None:
+                memory = Memory(x)
+                memory.add(x, Place(memory))
+    return x._place
+
+
+def is_written(x: Array) -> bool:
+    return x._place is not None and x._place.memory.is_written
+
+
+def require_writable(x: Array, where: SourceLine | None = None) -> None:
+    if x._is_scalar:
+        hint = "A scalar is immutable, as NumPy's is. tfc.asarray(x) is an array without axes."
+        raise DTypeError(f"the scalar {x._type} cannot be changed in place", hint, where)
+    if x._place is not None and x._place.is_read_only:
+        raise ReadOnlyError(f"assignment destination is read-only: this {x._type}", "Change a copy of it.", where)
+
+
+def present(x: Array) -> Array:
+    """The value of `x`, from which a write keeps a part. That part keeps its derivative, under `no_grad` too."""
+    if x._place is None or x._place.is_recording:
+        return x._snapshot()
+    with recording(True):
+        return _parts(x._place.memory.contents, x._place.steps)[-1]
+
+
+def _parts(whole: Array, steps: tuple[Step, ...]) -> list[Array]:
+    parts = [whole]
+    for step in steps:
+        parts.append(step.read(parts[-1]))
+    return parts
+
+
+def _put_back(whole: Array, steps: tuple[Step, ...], value: Array) -> Array:
+    for step, around in zip(reversed(steps), reversed(_parts(whole, steps[:-1]))):
+        value = step.write(around, value)
+    return value
+
+
+def is_concrete(x: Array) -> bool:
+    return x._trace is None and (x._place is None or x._place.memory.is_concrete)
+
+
+def write(x: Array, value: Array) -> None:
+    """Give `x` a new value of its type."""
+    require_writable(x)
+    value._check_alive()
+    place = place_of(x)
+    memory = place.memory
+    if value._trace is None and is_concrete(x) and (place.steps or memory.loans):
+        data = detached_data(value, x)
+        change_data(x, lambda target: np.copyto(target, data))
+        return
+    if memory.loans:
+        raise _lent_error()
+    memory.before_write()
+    with recording(True):
+        whole = _put_back(memory.contents, place.steps, value)
+    memory.replace(memory.keeps_its_leaf(whole))
+
+
+def detached_data(value: Array, target: Array) -> np.ndarray:
+    """The data of `value`, for a write to `target`. A part of the same memory would count as another holder of it."""
+    data, whole = value._known("written"), place_of(target).memory._contents._host
+    return data.copy() if whole is not None and np.may_share_memory(data, whole) else data
+
+
+def change_data(x: Array, change: Callable[[np.ndarray], object]) -> None:
+    """Have NumPy change a concrete array, at the cost of what it writes."""
+    require_writable(x)
+    place = place_of(x)
+
+    def use(buffer: np.ndarray) -> None:
+        target = _parts(Array(buffer), place.steps)[-1]._host
+        change(target)
+        if target.size and not np.may_share_memory(target, buffer):
+            buffer[...] = _put_back(Array(buffer), place.steps, Array(target))._host
+
+    place.memory.before_write()
+    place.memory.with_buffer(use)

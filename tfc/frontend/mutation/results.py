@@ -1,0 +1,27 @@
+"""Results that are arrays of their own. Inside tfc, functions pass arrays on as values, and return them unchanged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tfc.frontend.array import Array
+from tfc.frontend.mutation.layouts import Strides
+
+
+def as_new(x: Any, strides: Strides = None) -> Array:
+    result = x._snapshot()
+    if x._place is not None and x._place.memory.loans:
+        result._host = result._host.copy()
+    result._strides = strides
+    return result
+
+
+def each_array(function: Callable[[Array], Array], results: Any) -> Any:
+    """For one result, or a tuple, named tuple or list of them."""
+    if isinstance(results, Array):
+        return function(results)
+    if isinstance(results, tuple | list):
+        items = [each_array(function, item) for item in results]
+        return results._make(items) if hasattr(results, "_make") else type(results)(items)
+    return results

@@ -1,0 +1,263 @@
+"""The functions that give views. Each runs as any other does, and the ops that it applied become the view's steps."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.frontend.array import Array
+from tfc.frontend.bind import Note, noted_ops
+from tfc.frontend.broadcasting import with_shape
+from tfc.frontend.conversion import as_operand
+from tfc.frontend.dispatch import FUNCTIONS, numpy_function
+from tfc.frontend.mutation import layouts
+from tfc.frontend.mutation.layouts import UNKNOWN
+from tfc.frontend.mutation.memory import Place, place_of
+from tfc.frontend.mutation.results import as_new, each_array
+from tfc.frontend.mutation.steps import VIEW_OPS, Step
+from tfc.frontend.recording import is_recording
+from tfc.frontend.sizes import SymbolicSize
+from tfc.frontend.trace import Trace, current_scope
+from tfc.ir import ops
+from tfc.ir.dims import Shape
+from tfc.ir.errors import AliasError, ArgumentError, ReadOnlyError, UnsupportedError
+
+
+class Viewing(NamedTuple):
+    """How NumPy's function gives its views."""
+
+    is_read_only: bool = False
+    # It has strides of its own, where tfc goes through a reshape.
+    never_copies: bool = False
+    # It copies whatever has gaps, though strides could describe the result.
+    must_be_dense: bool = False
+    # A result without axes is a scalar.
+    gives_scalars: bool = False
+
+
+_PLAIN = (
+    *("transpose", "matrix_transpose", "swapaxes", "moveaxis", "rollaxis", "expand_dims", "squeeze", "reshape"),
+    *("flipud", "fliplr", "rot90", "split", "array_split", "hsplit", "vsplit", "dsplit", "trim_zeros", "real", "imag"),
+    *("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays"),
+)
+_READ_ONLY = Viewing(is_read_only=True, never_copies=True)
+_EINSUM = Viewing(never_copies=True, gives_scalars=True)
+_VIEWINGS = {
+    **dict.fromkeys(_PLAIN, Viewing()),
+    **dict.fromkeys(("flip", "unstack"), Viewing(gives_scalars=True)),
+    **dict.fromkeys(("diagonal", "broadcast_to", "sliding_window_view"), _READ_ONLY),
+    "ravel": Viewing(must_be_dense=True),
+}
+MAY_GIVE_VIEWS = frozenset({*_VIEWINGS, "diag", "einsum", "meshgrid"})
+
+
+def viewing_of(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Viewing | None:
+    """Some functions give a view for some arguments only."""
+    first = args[0] if args else next(iter(kwargs.values()), None)
+    match name:
+        case "diag":
+            return _READ_ONLY if getattr(first, "ndim", 0) == 2 else None
+        case "imag":
+            return _READ_ONLY if getattr(first, "dtype", np.dtype(complex)).kind != "c" else Viewing()
+        case "einsum":
+            return _EINSUM if len(args) in ((2,) if isinstance(first, str) else (2, 3)) else None
+        case "meshgrid":
+            return None if kwargs.get("copy", True) else Viewing()
+    return _VIEWINGS[name]
+
+
+def take_views(function: Callable[..., Any], viewing: Viewing, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if noted_ops.get() is not None:  # It is a step on the way to another view.
+        return function(*args, **kwargs)
+    sources: dict[int, Array] = {}
+
+    def stand_in(x: Any) -> Any:
+        if isinstance(x, np.ndarray):
+            x = as_new(as_operand(x), layouts.normalized(layouts.like([x], x.shape), x.shape))
+        if not isinstance(x, Array):
+            return x
+        x._check_alive()
+        sources[id(value := x._snapshot())] = x
+        return value
+
+    given, named, notes = list(map(stand_in, args)), {k: stand_in(v) for k, v in kwargs.items()}, dict[int, Note]()
+    token = noted_ops.set(notes)
+    try:
+        results = function(*given, **named)
+    finally:
+        noted_ops.reset(token)
+
+    def linked(result: Array) -> Array:
+        path, x = list[Note](), result
+        while id(x) not in sources and (note := notes.get(id(x))) and note.op in VIEW_OPS:
+            path.append(note)
+            x = note.operands[0]
+        source = sources.get(id(x))
+        if source is not None and not source._is_scalar and (result.ndim or not viewing.gives_scalars):
+            return _along(source, path[::-1], result, viewing)
+        x = as_new(result)
+        if not x.ndim and x._trace is None:  # One element would keep all its memory alive, and change with a loan.
+            x._host = np.array(x._data)
+        x._strides = UNKNOWN if source is None and viewing is _EINSUM and x.ndim > 1 else None
+        if viewing.is_read_only and not x._is_scalar:
+            Flags(x).writeable = False
+        return x
+
+    return each_array(linked, results)
+
+
+def _along(source: Array, path: list[Note], result: Array, viewing: Viewing) -> Array:
+    place, strides, copy = place_of(source), source._strides, None
+    memory, steps, is_read_only = place.memory, place.steps, place.is_read_only
+    if viewing.must_be_dense and not path:  # A vector is its own ravel, unless it has gaps.
+        path = [Note(ops.reshape, [result], {"shape": result._type.shape}, result)]
+    for op, operands, attributes, value in path:
+        step = Step(op, attributes, tuple(x._snapshot() for x in operands[1:]))
+        old, new, is_view = operands[0]._type.shape, value._type.shape, True
+        if op is ops.reshape:
+            strides, is_view, doubt = layouts.reshaped(strides or None, old, new, viewing.must_be_dense)
+            memory.is_reshaped |= viewing.must_be_dense or _merges_axes(old, new)
+        else:
+            strides = step.strides_after(strides, old)
+        strides = layouts.normalized(UNKNOWN if viewing.never_copies and not is_view else strides, new)
+        if is_view or viewing.never_copies:
+            steps, is_read_only = (*steps, step), is_read_only or op is ops.broadcast
+            continue
+        copy = as_new(value, strides)
+        if memory.loans:
+            copy._host = copy._host.copy()
+        original, memory, steps, is_read_only = memory, place_of(copy).memory, (), False
+        memory.is_reshaped = True
+        if doubt is None or not all(relation.decide() for relation in doubt):
+            original.doubt(memory, doubt)
+    if copy is not None:
+        result = functools.reduce(lambda whole, step: step.read(whole), steps, memory.contents)
+    x = as_new(result, layouts.normalized(strides, result._type.shape))
+    trace, is_recorded = x._trace if type(x._trace) is Trace else None, place.is_recording and is_recording.get()
+    return memory.add(x, Place(memory, steps, is_read_only or viewing.is_read_only, trace, is_recorded))
+
+
+def _merges_axes(old: Any, new: Any) -> bool:
+    return [size for size in old if size != 1] != [size for size in new if size != 1]
+
+
+def _is_position(item: Any) -> bool:
+    if isinstance(item, Array):
+        return item._is_scalar and item.dtype.kind in "iu"
+    return isinstance(item, int | np.integer | SymbolicSize) and not isinstance(item, bool)
+
+
+def getitem(x: Array, key: Any) -> Array:
+    """`x[key]`: a view, unless the key holds an array or selects one element."""
+    items = key if type(key) is tuple else (key,)
+    arrays = [i for i, item in enumerate(items) if not (_is_basic(item) or _is_position(item))]
+    if arrays or (x._place is not None and x._place.is_flat):
+        result = FUNCTIONS["getitem"](as_operand(x), key)
+        # NumPy puts the axes of the arrays first in memory.
+        is_plain = all(map(layouts.is_in_order, (x, *items))) and not any(map(_is_basic, items[: max(arrays or [0])]))
+        return as_new(result, None if is_plain or result.ndim < 2 else UNKNOWN)
+    plain = tuple(int(item) if isinstance(item, Array) and item._host is not None else item for item in items)
+    viewing = Viewing(gives_scalars=not any(item is ... for item in items))
+    view = take_views(lambda value: FUNCTIONS["getitem"](value, plain), viewing, [x], {})
+    if view._place is not None:
+        view._place = view._place._replace(origin=(x._place, key))
+    return view
+
+
+def _is_basic(item: Any) -> bool:
+    return item is None or item is ... or type(item) is slice
+
+
+def is_same_view(value: Any, x: Array, key: Any) -> bool:
+    """Python ends `x[key] += v` by assigning the view, which has been changed already, to itself."""
+    origin = isinstance(value, Array) and value._place is not None and value._place.origin
+    return bool(origin) and origin[0] is x._place and origin[1] is key  # type: ignore[index]
+
+
+def flat(x: Array) -> Array:
+    """The elements in row-major order, as a view whatever the layout. Indexing it gives copies."""
+    view = take_views(FUNCTIONS["ravel"], Viewing(never_copies=True), [x], {})
+    if view._place is not None:
+        view._place = view._place._replace(is_flat=True)
+    return view
+
+
+def view(x: Array, dtype: Any = None) -> Array:
+    """Another array of the same memory."""
+    if dtype is not None and dtype != x.dtype:
+        raise UnsupportedError(f"tfc cannot view the bytes of {x._type} as {dtype}", "Use .astype(), .real or .imag.")
+    return take_views(lambda value: value, Viewing(), [x], {})
+
+
+def resized(x: Array, shape: Shape) -> Array:
+    """`x`, with sizes that are known to equal its own."""
+    is_same = x._type.shape == shape
+    return x if is_same else take_views(lambda value: with_shape(value, shape), Viewing(never_copies=True), [x], {})
+
+
+def reshaped_view(x: Array, shape: Any) -> Array:
+    """A reshape that must not copy."""
+    result = take_views(FUNCTIONS["reshape"], Viewing(), [x, shape], {})
+    current_scope().uses_layouts = True
+    if not x._is_scalar and result._place.memory is not x._place.memory:
+        error = AliasError if x._strides is UNKNOWN else ArgumentError
+        raise error(
+            f"{x._type} is not contiguous, so it cannot take the shape {shape} without a copy", "Use .reshape()."
+        )
+    return result
+
+
+def set_shape(x: Array, shape: Any) -> None:
+    if x._is_scalar:
+        raise ReadOnlyError(f"the scalar {x._type} cannot take another shape", "Use .reshape().")
+    result = reshaped_view(x, shape)
+    # Its value must outlast the trace that is under way, if `x` does.
+    x._place = result._place._replace(trace=x._place.trace) if result._type.is_static else result._place
+    x._type, x._strides = result._type, result._strides
+    x._place.memory.refresh(x)
+
+
+class Flags:
+    """`x.flags`."""
+
+    def __init__(self, x: Array) -> None:
+        self._x = x
+
+    def __getitem__(self, name: str) -> bool:
+        return getattr(self, name.lower())
+
+    @property
+    def writeable(self) -> bool:
+        return not self._x._is_scalar and not place_of(self._x).is_read_only
+
+    @writeable.setter
+    def writeable(self, is_writable: bool) -> None:
+        place = place_of(self._x)
+        is_sealed = place.memory.loans and not place.memory.contents._host.flags.writeable
+        if is_writable and (is_sealed or any(step.op is ops.broadcast for step in place.steps)):
+            raise ReadOnlyError(f"this {self._x._type} cannot be made writable", "Change a copy of it.")
+        self._x._place = place._replace(is_read_only=not is_writable)
+
+    @property
+    def c_contiguous(self) -> bool:
+        if self._x._strides is UNKNOWN:
+            raise UnsupportedError(f"tfc cannot tell how NumPy would lay out this {self._x._type}", "Copy it first.")
+        current_scope().uses_layouts = True
+        return not self._x._strides
+
+    @property
+    def f_contiguous(self) -> bool:
+        return self._x.T.flags.c_contiguous
+
+
+def setflags(x: Array, write: bool | None = None) -> None:
+    if write is not None:
+        Flags(x).writeable = write
+
+
+for _function in (flat, view, set_shape, setflags):
+    numpy_function(_function, f"array.{_function.__name__}")
+numpy_function(Flags, "array.flags")

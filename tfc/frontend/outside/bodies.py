@@ -1,0 +1,64 @@
+"""A body is traced once, and runs any number of times. So tracing it must leave the outside as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from tfc.frontend.array import Array
+from tfc.frontend.outside import world
+from tfc.frontend.outside.probes import Probe
+from tfc.frontend.outside.watch import Watch
+from tfc.frontend.staging import canonical
+from tfc.frontend.traced import Traced
+from tfc.ir.errors import EffectError
+from tfc.ir.source import SourceLine, is_user_file
+from tfc.ir.structure import function_key
+
+T = TypeVar("T", bound=Traced)
+
+_DRAW_HINT = "Draw the numbers for all steps beforehand, and pass them in."
+_CHANGE_HINT = "Keep it in a tfc.Array, or pass it in and return it."
+
+
+def line_of(function: Any) -> SourceLine | None:
+    code = getattr(getattr(function, "func", function), "__code__", None)
+    is_users = code is not None and is_user_file(code.co_filename)
+    return SourceLine(code.co_filename, code.co_firstlineno, code.co_name) if code and is_users else None
+
+
+def without_effects(what: str, function: Any, trace: Callable[[], T], *given: Any) -> T:
+    """`trace()`, which runs `function` on the objects `given`. A second trace tells a cache from a change."""
+    first = Watch(function, *given)
+    with first.tracing():
+        body = trace()
+    changes = [probe for probe in _changes(first) if not probe.may_fill]
+    if not (_changes(first) or first.drawn or first.questions or first.unwatched):
+        return body
+    second = Watch(function, *given)
+    if not changes:
+        with second.tracing():
+            again = trace()
+        changes = _changes(second)
+    entropy = [question for question in second.questions if question.what is world.ENTROPY]
+    if changes:
+        problem, hint, where = f"changes {changes[0].name}", _CHANGE_HINT, None
+    elif second.drawn or entropy:
+        problem, hint, where = world.ENTROPY, _DRAW_HINT, entropy[0].where if entropy else None
+    elif (second.questions or second.unwatched) and _key(body) != _key(again):
+        problem, where = second.questions[0] if second.questions else (f"reads {second.unwatched}", None)
+        hint = "Read it beforehand, and pass it in."
+    else:
+        return again
+    first.restore()
+    raise EffectError(f"{what} {problem}, but it is traced once for all its runs", hint, where or line_of(function))
+
+
+def _changes(watch: Watch) -> list[Probe]:
+    """The trace itself follows writes to tfc's arrays."""
+    return [probe for probe in watch.changed if not isinstance(probe.array, Array)]
+
+
+def _key(body: Traced) -> Hashable:
+    constants = (x._data.tobytes() for x in body.captured if x._trace is None and x._data is not None)
+    return function_key(canonical(body.function)), *constants

@@ -1,0 +1,106 @@
+"""What the bytecode of a function says about the names that it uses."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import itertools
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
+_FREE = ("LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF", "STORE_DEREF", "DELETE_DEREF")
+_READ_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
+_ATTRIBUTE = (*_READ_ATTRIBUTE, "STORE_ATTR", "DELETE_ATTR", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+_ENDS_A_PATH = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
+
+
+class Chain(NamedTuple):
+    """A name from outside, and the attributes and constant keys that follow it, as in `config.model["beta"]`."""
+
+    is_free: bool
+    name: str
+    # Each is whether it is an attribute, and its name or key.
+    links: tuple[tuple[bool, Any], ...]
+
+
+class Names(NamedTuple):
+    chains: tuple[Chain, ...]
+    # Every attribute that it uses, of whatever object.
+    attributes: frozenset[str]
+    # The modules that it imports, each with its number of leading dots.
+    imports: frozenset[tuple[str, int]]
+    # Whether it may test what `type` gives.
+    compares_types: bool
+
+
+@functools.lru_cache(1 << 12)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return list(dis.get_instructions(code))
+
+
+def _codes(code: CodeType, free: frozenset[str]) -> Iterator[tuple[CodeType, frozenset[str]]]:
+    """With those of the functions inside it, each with its variables that come from the outermost closure."""
+    yield code, free
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant, free & frozenset(constant.co_freevars))
+
+
+@functools.lru_cache(1 << 12)
+def names_in(function: CodeType) -> Names:
+    chains, attributes, imports = dict[Chain, None](), set[str](), set[tuple[str, int]]()
+    compares_types = False
+    for code, free in _codes(function, frozenset(function.co_freevars)):
+        steps = [step for step in _instructions(code) if step.opname != "EXTENDED_ARG" or step.is_jump_target]
+        for position, step in enumerate(steps):
+            if step.opname in _GLOBAL and step.argval == "type":
+                # As opposed to `type(self).__name__`.
+                after = itertools.dropwhile(lambda each: each.opname != "CALL", steps[position:])
+                compares_types |= any(each.opname not in _READ_ATTRIBUTE for each in itertools.islice(after, 1, 2))
+            if step.opname in _GLOBAL or (step.opname in _FREE and step.argval in free):
+                links = _links(steps, position + 1) if step.opname.startswith("LOAD") else ()
+                chains[Chain(step.opname in _FREE, step.argval, tuple(links))] = None
+            elif step.opname in _ATTRIBUTE:
+                attributes.add(step.argval)
+            elif step.opname == "IMPORT_NAME":
+                level = steps[position - 2].argval
+                imports.add((step.argval, level if isinstance(level, int) else 0))
+            elif step.opname == "MATCH_CLASS":
+                attributes.add("__dict__")
+    return Names(tuple(chains), frozenset(attributes), frozenset(imports), compares_types)
+
+
+def _links(steps: list[dis.Instruction], start: int) -> Iterator[tuple[bool, Any]]:
+    remaining = (steps[position] for position in range(start, len(steps)))
+    following = itertools.takewhile(lambda step: not step.is_jump_target, remaining)
+    for step in following:
+        if step.opname in _READ_ATTRIBUTE:
+            yield True, step.argval
+        elif step.opname == "LOAD_CONST" and getattr(next(following, None), "opname", "") == "BINARY_SUBSCR":
+            yield False, step.argval
+        else:
+            return
+
+
+def is_read_later(frame: FrameType, name: str) -> bool:
+    """Whether the code that the frame has yet to run may read this variable before it assigns to it."""
+    steps = _instructions(frame.f_code)
+    positions = {step.offset: position for position, step in enumerate(steps)}
+    pending, seen = [next(i for i, step in enumerate(steps) if step.offset > frame.f_lasti)], set[int]()
+    while pending:
+        if (position := pending.pop()) in seen or position == len(steps):
+            continue
+        seen.add(position)
+        step = steps[position]
+        # From Python 3.13 one instruction may do two things, as `STORE_FAST_LOAD_FAST` does.
+        verbs = [word for word in step.opname.split("_") if word in ("LOAD", "STORE", "DELETE")]
+        is_variable = step.opcode in dis.haslocal + dis.hasfree or step.opname.endswith(("_GLOBAL", "_NAME"))
+        names = (step.argval if isinstance(step.argval, tuple) else (step.argval,)) if is_variable else ()
+        if (verb := next((verb for verb, each in zip(verbs, names) if each == name), None)) == "LOAD":
+            return True
+        if verb is None:
+            pending += [positions[step.argval]] if step.opcode in dis.hasjrel else []
+            pending += [] if step.opname in _ENDS_A_PATH else [position + 1]
+    return False

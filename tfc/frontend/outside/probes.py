@@ -1,0 +1,164 @@
+"""One thing outside a function, as it was when the function was traced: a binding, a container or an array."""
+
+from __future__ import annotations
+
+import operator
+import pickle
+from collections.abc import Callable, MutableMapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from types import CellType
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.array import Array
+
+MISSING: Any = object()
+
+
+@dataclass
+class Probe:
+    """It holds while `read()` is `expected`. Most read with no Python frame, since each call asks them all."""
+
+    name: str
+    read: Callable[[], Any]
+    expected: Any
+    restore: Callable[[], object] = lambda: None
+    # The array that it watches.
+    array: np.ndarray | Array | None = None
+    # Whether it is a library's own state, such as a cache.
+    is_private: bool = False
+    # Whether a change may be no more than the filling of a cache.
+    may_fill: bool = False
+
+    def holds(self) -> bool:
+        try:
+            found = self.read()
+        except (ValueError, BufferError):  # The cell is empty now, or the array no longer contiguous.
+            return False
+        return found is self.expected or (type(found) is type(self.expected) and _is_same_number(found, self.expected))
+
+
+def _is_same_number(a: Any, b: Any) -> bool:
+    return type(a) in (int, float, complex, str, np.float64) and repr(a) == repr(b)
+
+
+def of_entry(name: str, mapping: Any, key: Any) -> Probe:
+    value = dict.get(mapping, key, MISSING) if isinstance(mapping, dict) else mapping.get(key, MISSING)
+
+    def restore() -> None:
+        if isinstance(mapping, MutableMapping):
+            mapping.pop(key, None) if value is MISSING else mapping.__setitem__(key, value)
+
+    return Probe(name, partial(mapping.get, key, MISSING), value, restore, may_fill=value is MISSING or value is None)
+
+
+def of_attribute(name: str, owner: Any, attribute: str) -> Probe:
+    value = getattr(owner, attribute, MISSING)
+    restore = partial(object.__setattr__, owner, attribute, value) if value is not MISSING else lambda: None
+    return Probe(
+        name, partial(getattr, owner, attribute, MISSING), value, restore, may_fill=value is MISSING or value is None
+    )
+
+
+def of_cell(name: str, cell: CellType) -> Probe:
+    try:
+        value = cell.cell_contents
+    except ValueError:
+        return Probe(name, lambda: cell == CellType(), True, may_fill=True)
+    restore = partial(setattr, cell, "cell_contents", value)
+    return Probe(name, partial(getattr, cell, "cell_contents"), value, restore, may_fill=value is None)
+
+
+def of_length(name: str, mapping: Any) -> Probe:
+    """A new attribute may hide that of a class."""
+    return Probe(name, mapping.__len__, len(mapping), may_fill=True)
+
+
+def of_items(name: str, container: Any) -> Probe:
+    """Of a list, a set or a deque."""
+    items = list(container)
+
+    def restore() -> None:
+        container.clear()
+        (container.update if isinstance(container, set) else container.extend)(items)
+
+    return Probe(name, lambda: len(container) == len(items) and all(map(operator.is_, container, items)), True, restore)
+
+
+def of_dict(name: str, mapping: dict[Any, Any]) -> Probe:
+    saved = dict(mapping.items())
+
+    def is_same() -> bool:
+        same_keys = len(mapping) == len(saved) and all(map(operator.is_, mapping, saved))
+        return same_keys and all(map(operator.is_, mapping.values(), saved.values()))
+
+    def restore() -> None:
+        mapping.clear()
+        mapping.update(saved)
+
+    return Probe(name, is_same, True, restore, may_fill=True)
+
+
+def of_contents(name: str, read: Callable[[], Any]) -> Probe:
+    saved = read()
+    return Probe(name, lambda: read() == saved, True)
+
+
+def of_form(name: str, array: np.ndarray) -> Probe:
+    shape, dtype = array.shape, array.dtype
+    return Probe(name, lambda: array.shape == shape and array.dtype is dtype, True)
+
+
+def of_ndarray(name: str, array: np.ndarray) -> Probe:
+    """By bits, so NaN equals itself and 0.0 differs from -0.0. A `bytearray` compares with a buffer by `memcmp`."""
+    shape, dtype, is_plain = array.shape, array.dtype, not array.dtype.hasobject and array.dtype.kind not in "mM"
+    data = np.asarray(array)[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
+    data = data.T if data.flags.f_contiguous else data
+    saved = bytearray(data.tobytes())
+    is_same = partial(saved.__eq__, data) if is_plain and data.flags.c_contiguous else lambda: saved == data.tobytes()
+
+    def restore() -> None:
+        if is_plain and data.flags.writeable:
+            data[...] = np.frombuffer(saved, data.dtype).reshape(data.shape)
+
+    return Probe(name, lambda: is_same() and array.shape == shape and array.dtype is dtype, True, restore, array)
+
+
+def of_array(name: str, x: Array) -> Probe:
+    """While `saved` holds the data, a write must copy it first. So its identity tells, unless it is lent."""
+    saved = x._snapshot()
+    if x._place is not None and x._place.memory.loans:
+        saved._host = saved._host.copy()
+
+    def is_same() -> bool:
+        if x._trace is not saved._trace or x._type != saved._type:
+            return False
+        if saved._resident is not None and x._resident is saved._resident:
+            return True
+        return x._host is saved._host or (x._data is not None and x._data.tobytes() == saved._data.tobytes())  # type: ignore[union-attr]
+
+    return Probe(name, is_same, True, array=x)
+
+
+def of_generator(name: str, generator: Any) -> Probe:
+    """Of NumPy's or Python's generators of random numbers."""
+    saved = pickle.dumps(generator)
+
+    def restore() -> None:
+        earlier = pickle.loads(saved)
+        with suppress(AttributeError):
+            generator.setstate(earlier.getstate())
+        with suppress(AttributeError):
+            generator.set_state(earlier.get_state(legacy=False))
+        with suppress(AttributeError):
+            getattr(generator, "bit_generator", generator).state = getattr(earlier, "bit_generator", earlier).state
+
+    return Probe(name, lambda: pickle.dumps(generator) == saved, True, restore)
+
+
+def of_torch_generator(name: str, generator: Any) -> Probe:
+    saved = generator.get_state()
+    return Probe(name, lambda: bool(saved.equal(generator.get_state())), True, partial(generator.set_state, saved))

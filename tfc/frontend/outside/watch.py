@@ -1,0 +1,83 @@
+"""Whether all that a function read from outside is still as it was, and what tracing it did out there."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.outside import probes, world
+from tfc.frontend.outside.exact_types import answered_in
+from tfc.frontend.outside.probes import Probe
+from tfc.frontend.outside.reach import Reach
+
+
+class Watch:
+    """It is made before the function is traced, from the function and the objects that it is given."""
+
+    def __init__(self, *roots: Any, reads_arrays: bool = True) -> None:
+        reach = Reach(roots, reads_arrays)
+        self._probes, self._generators = reach.probes, reach.generators
+        self.may_vary = reach.may_ask_the_world or bool(reach.generators)
+        self._testing_types = list(reach.testing_types.values())
+        self._listens, self.unwatched = reach.may_ask_the_world, reach.unwatched
+        # Libraries draw from these without naming them.
+        self._generators.append(probes.of_generator("np.random", np.random.mtrand._rand))
+        if generator := getattr(sys.modules.get("torch"), "default_generator", None):
+            self._generators.append(probes.of_torch_generator("torch", generator))
+        self.changed: list[Probe] = []
+        self.drawn: list[Probe] = []
+        self.questions: list[world.Question] = []
+        # Whether the trace stands for one call only, since the next would find or do something else.
+        self.is_spent = False
+        self.arrays = [(probe.name, probe.array) for probe in self._probes if probe.array is not None]
+        self._gather()
+
+    def _gather(self) -> None:
+        self._reads = [probe.read for probe in self._probes]
+        self._expected = [probe.expected for probe in self._probes]
+
+    def changed_arrays(self) -> list[Any]:
+        return [probe.array for probe in self._probes if probe.array is not None and not probe.holds()]
+
+    def answering(self) -> AbstractContextManager[None]:
+        return answered_in(self._testing_types)
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        with world.questions() if self._listens else nullcontext(self.questions) as self.questions, self.answering():
+            yield
+        self.drawn = [probe for probe in self._generators if not probe.holds()]
+        changed = [probe for probe in self._probes if not probe.holds()]
+        self.changed = [probe for probe in changed if not probe.is_private]
+        self.is_spent = bool(self.changed or self.drawn or self.questions or self.unwatched)
+        if len(changed) > len(self.changed):
+            # What a library changes as it works is its own affair.
+            dropped = {id(probe) for probe in changed if probe.is_private}
+            self._probes = [probe for probe in self._probes if id(probe) not in dropped]
+            self._gather()
+
+    def holds(self) -> bool:
+        try:
+            if all(map(operator.is_, map(operator.call, self._reads), self._expected)):
+                return True
+        except (ValueError, BufferError):
+            return False
+        return all(probe.holds() for probe in self._probes)
+
+    def describe_change(self) -> str:
+        if self.drawn or self.questions:
+            return f"it {world.ENTROPY if self.drawn else self.questions[0].what}"
+        if self.changed or self.unwatched:
+            return f"it changes {self.changed[0].name}" if self.changed else f"it reads {self.unwatched}"
+        return next((f"{probe.name} has changed" for probe in self._probes if not probe.holds()), "something changed")
+
+    def restore(self, only_arrays: bool = False) -> None:
+        """Undo what tracing did, before it is done again."""
+        for probe in self._probes + self._generators:
+            if not probe.is_private and (probe.array is not None or not only_arrays) and not probe.holds():
+                probe.restore()

@@ -1,0 +1,68 @@
+"""The fast way through a call of a jitted function on the CPU, for arguments like those of an earlier call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend import pytrees
+from tfc.frontend.arguments import as_argument
+from tfc.frontend.array import Array
+from tfc.frontend.conversion import PYTHON_NUMBERS
+from tfc.frontend.mutation.memory import STALE
+from tfc.frontend.specializations import Specialization
+from tfc.ir.types import TensorType
+from tfc.runtime.device import CPU
+from tfc.runtime.executable import BoundCall
+
+
+class Shortcut:
+    """A call that has been checked before, for leaves that are alike in all that `likeness` gives."""
+
+    def __init__(
+        self, bound: BoundCall, arrays: list[Array], made: Specialization, names: list[str], structure: Any
+    ) -> None:
+        bound.expect_more_calls([x._type for x in arrays + made.captured])
+        self._run, self._dtypes, self._nest = bound.__call__, [x.dtype for x in arrays], made.structure.unflatten
+        self._constants = [x._for_call_on(CPU) for x in made.captured]
+        self._made, self._names, self._changes = made, names, bool(made.changes)
+        self.keys, self.is_current = structure and pytrees.exact_keys(structure), made.watch.holds
+
+    def run(self, leaves: list[Any], args: tuple[Any, ...]) -> Any:
+        for i, leaf in enumerate(leaves):
+            if type(leaf) is not np.ndarray:
+                leaves[i] = leaf._host if type(leaf) is Array else as_argument(leaf, self._dtypes[i])._host
+        results = map(_result_on_cpu, self._run(leaves + self._constants))
+        if not self._changes:
+            return self._nest(results)
+        leaves.clear()  # They would count as other holders of the data that is written.
+        return self._made.finish(list(results), lambda: dict(zip(self._names, args)))
+
+    @staticmethod
+    def fits(leaves: Sequence[Any], arrays: Sequence[Array]) -> bool:
+        """Whether `arrays` are the leaves as they are, with nothing to convert but numbers."""
+        return len(leaves) == len(arrays) and all(
+            type(leaf) in (*PYTHON_NUMBERS, bool)
+            or (type(leaf) in (np.ndarray, Array) and leaf.dtype == x.dtype and not x._trace)
+            for leaf, x in zip(leaves, arrays)
+        )
+
+
+def likeness(leaf: Any) -> Any:
+    kind = type(leaf)
+    if kind is np.ndarray:
+        return leaf.dtype, leaf.shape, leaf.strides
+    if kind is Array or kind is STALE[Array]:
+        return leaf._type, leaf._is_weak, leaf._device, leaf._trace, leaf._host is None, leaf._strides
+    return kind
+
+
+def _result_on_cpu(data: np.ndarray) -> Array:
+    """As `Array(data, device=CPU)`, in a third of the time."""
+    x = object.__new__(Array)
+    x._host, x._type, x._device, x._is_weak = data, tuple.__new__(TensorType, (data.dtype, data.shape)), CPU, False
+    x._resident = x._value = x._trace = x._place = x._strides = None
+    x._born = 0
+    return x
