@@ -20,6 +20,14 @@ from tfc.runtime.device import CPU, Device, find_device
 from tfc.runtime.gpu import Resident
 
 
+_CONVERSIONS = ("a NumPy array", "a Python number")
+_FILL_HINT = (
+    "Use NumPy's or tfc's functions on it, or make the argument static. "
+    "Join such values with np.stack, and make an array that they fill with tfc.zeros or like=x."
+)
+_CHOICE_HINT = "Use tfc's functions, such as tfc.where or tfc.cond for a choice, or make the argument static."
+
+
 def _property(name: str) -> Any:
     return property(method(name))
 
@@ -225,7 +233,7 @@ class Array(Operators):
         """The data, for a use through which no derivative flows."""
         self._check_alive()
         if self._data is None:
-            hint = "Use tfc's functions, such as tfc.where or tfc.cond for a choice, or make the argument static."
+            hint = _FILL_HINT if use in _CONVERSIONS else _CHOICE_HINT
             raise TracerError(
                 f"a traced {self._type}{self._origin()} has no value yet, so it cannot be {use}",
                 "Call its eval()." if self._trace is LAZY else hint,

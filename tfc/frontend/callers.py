@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import os
 import sys
 from collections.abc import Mapping
@@ -11,8 +12,9 @@ from typing import Any
 
 _TRUSTED = frozenset({"tfc", "numpy", "builtins"})
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # These ask about a type on behalf of their caller.
-_ASKING_FOR_OTHERS = frozenset({"__instancecheck__", "isscalar"})
+_ASKING_FOR_OTHERS = frozenset({"ABCMeta.__instancecheck__", "isscalar", "singledispatch.<locals>.wrapper"})
 
 
 class Owner(enum.Enum):
@@ -28,11 +30,16 @@ def package_of(namespace: Mapping[str, Any]) -> str:
 
 def owner_of(namespace: Mapping[str, Any]) -> Owner:
     """Of the module with these globals. An installed module that imports tfc is written for it, as a user's is."""
-    package, file = package_of(namespace), str(namespace.get("__file__") or "")
+    return _owner(str(namespace.get("__name__")), str(namespace.get("__file__") or ""), "tfc" in namespace)
+
+
+@functools.lru_cache(1 << 12)
+def _owner(name: str, file: str, imports_tfc: bool) -> Owner:
+    package = name.partition(".")[0]
     if package in _TRUSTED:
         return Owner.PLATFORM
     if f"-packages{os.sep}" in file:
-        return Owner.USER if "tfc" in namespace else Owner.LIBRARY
+        return Owner.USER if imports_tfc else Owner.LIBRARY
     is_standard = package in sys.stdlib_module_names and (not file or file.startswith(_STANDARD_FOLDER))
     return Owner.PLATFORM if is_standard else Owner.USER
 
@@ -40,7 +47,9 @@ def owner_of(namespace: Mapping[str, Any]) -> Owner:
 def is_asked_by_user() -> bool:
     """For a `__class__` property: whether the user's own code is testing the type."""
     frame: FrameType | None = sys._getframe(1).f_back
-    while frame is not None and frame.f_code.co_name in _ASKING_FOR_OTHERS:
+    if frame is not None and frame.f_code.co_filename.startswith(_OWN_FOLDER):
+        return False
+    while frame is not None and frame.f_code.co_qualname in _ASKING_FOR_OTHERS:
         frame = frame.f_back
     return frame is not None and owner_of(frame.f_globals) is Owner.USER
 

@@ -125,7 +125,7 @@ class Jitted(KeyedByIdentity):
         if made and bound and bound.device is CPU and fits and not made.watch.is_spent:
             names = list(self._arguments(flat.call))
             if len(names) == len(args) or not made.changes:
-                _remember(self._shortcuts, look, Shortcut(bound, flat.arrays, made, names, structure))
+                _remember(self._shortcuts, look, Shortcut(bound, leaves, flat.arrays, made, names, structure))
         return result
 
     def _call(self, flat: _Flat) -> Any:

@@ -137,7 +137,7 @@ class _Publication:
         if len(shape) == 1 or order == "C":
             return None
         if order == "F":
-            return layouts.normalized(layouts.dense(shape, reversed(range(len(shape)))), shape)
+            return layouts.normalized(layouts.dense(shape, tuple(reversed(range(len(shape))))), shape)
         if name in _ROW_MAJOR or (name == "matmul" and len(shape) == 2):
             return None
         if name in _ANY_ORDER:

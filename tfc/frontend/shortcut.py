@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,23 +23,45 @@ class Shortcut:
     """A call that has been checked before, for leaves that are alike in all that `likeness` gives."""
 
     def __init__(
-        self, bound: BoundCall, arrays: list[Array], made: Specialization, names: list[str], structure: Any
+        self,
+        bound: BoundCall,
+        leaves: list[Any],
+        arrays: list[Array],
+        made: Specialization,
+        names: list[str],
+        structure: Any,
     ) -> None:
         bound.expect_more_calls([x._type for x in arrays + made.captured])
         self._run, self._dtypes, self._nest = bound.__call__, [x.dtype for x in arrays], made.structure.unflatten
         self._constants = [x._for_call_on(CPU) for x in made.captured]
         self._made, self._names, self._changes = made, names, bool(made.changes)
+        self._outside = [array for _, array in made.watch.arrays]
+        self._targets = _numpy_targets(made, leaves, names, structure)
         self.keys, self.is_current = structure and pytrees.exact_keys(structure), made.watch.holds
 
     def run(self, leaves: list[Any], args: tuple[Any, ...]) -> Any:
         for i, leaf in enumerate(leaves):
             if type(leaf) is not np.ndarray:
                 leaves[i] = leaf._host if type(leaf) is Array else as_argument(leaf, self._dtypes[i])._host
-        results = map(_result_on_cpu, self._run(leaves + self._constants))
+        outputs = self._run(leaves + self._constants)
+        results = map(_result_on_cpu, outputs)
         if not self._changes:
             return self._nest(results)
+        if self._targets and self._are_plain(leaves):
+            for position, output in self._targets:
+                leaves[position][...] = outputs[output]
+            return self._nest(itertools.islice(results, self._made.structure.num_leaves))
         leaves.clear()  # They would count as other holders of the data that is written.
         return self._made.finish(list(results), lambda: dict(zip(self._names, args)))
+
+    def _are_plain(self, leaves: list[np.ndarray]) -> bool:
+        """Whether the arrays to be written are writable, and all are apart since each owns its memory."""
+        arrays = leaves + self._outside
+        return (
+            all(leaves[position].flags.writeable for position, _ in self._targets)
+            and all(array.flags.owndata for array in arrays)
+            and len(set(map(id, arrays))) == len(arrays)
+        )
 
     @staticmethod
     def fits(leaves: Sequence[Any], arrays: Sequence[Array]) -> bool:
@@ -48,6 +71,17 @@ class Shortcut:
             or (type(leaf) in (np.ndarray, Array) and leaf.dtype == x.dtype and not x._trace)
             for leaf, x in zip(leaves, arrays)
         )
+
+
+def _numpy_targets(made: Specialization, leaves: list[Any], names: list[str], structure: Any) -> list[tuple[int, int]]:
+    """If the call only writes to NumPy's arrays, the position of each among the leaves, and that of its new value."""
+    changes, outputs = made.changes, made.program.function.output_types
+    others = [*leaves, *(array for _, array in made.watch.arrays)]
+    if not changes.written or changes.refilled or changes.outside or any(isinstance(x, Array) for x in others):
+        return []
+    paths = [(names[first], *rest) for first, *rest in (structure or pytrees.flatten(leaves)[1]).paths()]
+    targets = [(paths.index(each.path), output) for each, output in zip(changes.written, made.changed_at)]
+    return targets if all(made.types[position] == outputs[output] for position, output in targets) else []
 
 
 def likeness(leaf: Any) -> Any:

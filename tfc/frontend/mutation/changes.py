@@ -56,14 +56,14 @@ def name_of_path(path: Path) -> str:
 
 def parts_of(tree: Any) -> Iterator[tuple[Path, Any, dict[Any, Any] | None]]:
     """Each part with its path, and if it is a container, its children."""
-    pending, seen = collections.deque[tuple[Path, Any]]([((), tree)]), set[int]()
+    pending = collections.deque[tuple[Path, Any, tuple[int, ...]]]([((), tree, ())])
     while pending:
-        path, part = pending.popleft()
+        path, part, around = pending.popleft()
         children = pytrees.children(part)
         yield path, part, children
-        if children and id(part) not in seen:
-            seen.add(id(part))
-            pending += (((*path, key), child) for key, child in children.items())
+        if children and id(part) not in around:
+            inside = (*around, id(part))
+            pending += (((*path, key), child, inside) for key, child in children.items())
 
 
 def part_at(tree: Any, path: Path) -> Any:
@@ -163,8 +163,8 @@ class Changes(NamedTuple):
             fillings.append((container, dict(zip(refill.keys, children))))
         for target, _, value in targets:
             write_back(target, value)
-        for container, children in fillings:
-            pytrees.refill(container, children)
+        for container, contents in fillings:
+            pytrees.refill(container, contents)
         for memory, value in zip(self.outside, remaining):
             write(whole_of(memory), value)
 

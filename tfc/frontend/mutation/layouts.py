@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import itertools
 import operator
 from collections.abc import Iterable, Sequence
@@ -32,7 +33,8 @@ Pattern: TypeAlias = tuple[tuple[int, int], ...] | _Unknown | None
 Doubt: TypeAlias = list[Relation] | None
 
 
-def dense(shape: Shape, order: Iterable[int] | None = None) -> Shape:
+@functools.lru_cache(1 << 10)
+def dense(shape: Shape, order: Axes | None = None) -> Shape:
     """With the axes in `order`, the outermost first."""
     axes = list(range(len(shape)) if order is None else order)
     return _from_steps([(axis, 1) for axis in reversed(axes)], shape)

@@ -15,7 +15,7 @@ import numpy as np
 
 from tfc.frontend.array import Array, TracedTensor, Variable
 from tfc.frontend.mutation.layouts import Doubt, complete_order
-from tfc.frontend.mutation.steps import Step
+from tfc.frontend.mutation.steps import Steps
 from tfc.frontend.recording import Output, Tape, is_recording, leaf, recording
 from tfc.frontend.trace import Trace, current_scope, current_trace, expect, resumed
 from tfc.ir.errors import AliasError, DTypeError, Error, ReadOnlyError, TracerError
@@ -36,7 +36,7 @@ class Place(NamedTuple):
     """Where an array lies in a memory."""
 
     memory: Memory
-    steps: tuple[Step, ...] = ()
+    steps: Steps = ()
     is_read_only: bool = False
     # The trace that the sizes and positions in the steps belong to.
     trace: Trace | None = None
@@ -275,14 +275,14 @@ def present(x: Array) -> Array:
         return _parts(x._place.memory.contents, x._place.steps)[-1]
 
 
-def _parts(whole: Array, steps: tuple[Step, ...]) -> list[Array]:
+def _parts(whole: Array, steps: Steps) -> list[Array]:
     parts = [whole]
     for step in steps:
         parts.append(step.read(parts[-1]))
     return parts
 
 
-def _put_back(whole: Array, steps: tuple[Step, ...], value: Array) -> Array:
+def _put_back(whole: Array, steps: Steps, value: Array) -> Array:
     for step, around in zip(reversed(steps), reversed(_parts(whole, steps[:-1]))):
         value = step.write(around, value)
     return value

@@ -11,8 +11,9 @@ import numpy as np
 
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import borrow
+from tfc.frontend.mutation.steps import Indexing, Step
 from tfc.frontend.trace import resumed
-from tfc.ir import ops
+from tfc.ir import dims
 
 # NumPy's exact test can take exponential time.
 _MAX_WORK = 100_000
@@ -36,7 +37,7 @@ def _owner(x: Any) -> Hashable:
 def _footprint(x: Array) -> np.ndarray | None:
     """Which real numbers of its memory it covers."""
     type, steps = x._place.memory.contents._type, x._place.steps
-    if not type.is_static or (x._place.trace is not None and any(step.indices or _is_symbolic(step) for step in steps)):
+    if not type.is_static or (x._place.trace is not None and any(map(_is_traced, steps))):
         return None
     numbers = np.arange(type.size, dtype=np.float64).reshape(type.shape) * 2
     with resumed(None):
@@ -45,9 +46,8 @@ def _footprint(x: Array) -> np.ndarray | None:
     return np.stack([found.real, found.imag]) if found.dtype.kind == "c" else found
 
 
-def _is_symbolic(step: Any) -> bool:
-    op: ops.Op = step.op
-    return not all(isinstance(size, int) for size in op.sizes_in(step.attributes))
+def _is_traced(step: Step | Indexing) -> bool:
+    return isinstance(step, Step) and bool(step.indices or dims.symbols(step.op.sizes_in(step.attributes)))
 
 
 def _overlap(a: Any, b: Any) -> bool:

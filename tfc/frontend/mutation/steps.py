@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind
+from tfc.frontend.dispatch import FUNCTIONS
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides, dense
 from tfc.ir import ops
 from tfc.ir.dims import Shape
@@ -13,6 +14,20 @@ from tfc.ir.ops.indexing import SCATTER_NAMES, Addressing
 from tfc.ir.types import inverse_permutation
 
 VIEW_OPS = (ops.transpose, ops.reshape, ops.reverse, ops.slice, ops.gather, ops.real, ops.imag, ops.broadcast)
+
+
+class Indexing(NamedTuple):
+    """Integers and slices that NumPy has already taken from an array with values. Eager code does that all the time."""
+
+    key: tuple[Any, ...]
+
+    def read(self, whole: Array) -> Array:
+        if whole._trace is None and whole._host is not None:
+            return Array(whole._host[self.key], device=whole._device)
+        return FUNCTIONS["getitem"](whole, self.key)
+
+    def write(self, whole: Array, part: Array) -> Array:
+        return FUNCTIONS["at"](whole)[self.key].set(part)
 
 
 class Step(NamedTuple):
@@ -66,3 +81,6 @@ class Step(NamedTuple):
                 kept = {axis: s for axis, s, size in zip(attributes["axes"], before, shape) if size == sizes[axis]}
                 return tuple(kept.get(axis, 0) for axis in range(len(sizes)))
         return tuple(2 * stride for stride in before)
+
+
+Steps = tuple[Step | Indexing, ...]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from tfc.frontend.mutation import layouts
 from tfc.frontend.mutation.layouts import UNKNOWN
 from tfc.frontend.mutation.memory import Place, place_of
 from tfc.frontend.mutation.results import as_new, each_array
-from tfc.frontend.mutation.steps import VIEW_OPS, Step
+from tfc.frontend.mutation.steps import VIEW_OPS, Indexing, Step
 from tfc.frontend.recording import is_recording
 from tfc.frontend.sizes import SymbolicSize
 from tfc.frontend.trace import Trace, current_scope
@@ -153,6 +154,9 @@ def _is_position(item: Any) -> bool:
 def getitem(x: Array, key: Any) -> Array:
     """`x[key]`: a view, unless the key holds an array or selects one element."""
     items = key if type(key) is tuple else (key,)
+    is_eager = x._trace is None and x._host is not None and noted_ops.get() is None
+    if is_eager and all(map(_is_pythons, items)) and (result := _taken_by_numpy(x, items, key)) is not None:
+        return result
     arrays = [i for i, item in enumerate(items) if not (_is_basic(item) or _is_position(item))]
     if arrays or (x._place is not None and x._place.is_flat):
         result = FUNCTIONS["getitem"](as_operand(x), key)
@@ -165,6 +169,28 @@ def getitem(x: Array, key: Any) -> Array:
     if view._place is not None:
         view._place = view._place._replace(origin=(x._place, key))
     return view
+
+
+def _is_pythons(item: Any) -> bool:
+    if type(item) is slice:
+        return {type(item.start), type(item.stop), type(item.step)} <= {int, NoneType}
+    return type(item) is int or item is None or item is ...
+
+
+def _taken_by_numpy(x: Array, items: tuple[Any, ...], key: Any) -> Array | None:
+    """If its data lies as NumPy's would, NumPy's own view tells the strides. None leaves errors to tfc."""
+    try:
+        data = x._host[items]
+    except (IndexError, ValueError):
+        return None
+    if type(data) is not np.ndarray:
+        return Array(np.array(data), device=x._device)
+    if x._is_scalar or x._strides != layouts.strides_of(x._host) or (place := place_of(x)).is_flat:
+        return None
+    view = Array(data, device=x._device)
+    view._strides, steps = layouts.strides_of(data), (*place.steps, Indexing(items if ... in items else (*items, ...)))
+    is_recorded = place.is_recording and is_recording.get()
+    return place.memory.add(view, Place(place.memory, steps, place.is_read_only, None, is_recorded, (place, key)))
 
 
 def _is_basic(item: Any) -> bool:
@@ -237,7 +263,7 @@ class Flags:
     def writeable(self, is_writable: bool) -> None:
         place = place_of(self._x)
         is_sealed = place.memory.loans and not place.memory.contents._host.flags.writeable
-        if is_writable and (is_sealed or any(step.op is ops.broadcast for step in place.steps)):
+        if is_writable and (is_sealed or any(getattr(step, "op", None) is ops.broadcast for step in place.steps)):
             raise ReadOnlyError(f"this {self._x._type} cannot be made writable", "Change a copy of it.")
         self._x._place = place._replace(is_read_only=not is_writable)
 

@@ -49,6 +49,7 @@ _WORLD = frozenset(
     {"time", "datetime", "timeit", "random", "secrets", "uuid", "urandom", "qmc", "default_rng", "rvs"}
     | {"open", "input", "load", "loadtxt", "genfromtxt", "fromfile", "read_text", "read_bytes", "read_csv", "loadmat"}
 )
+_LIBRARIES = frozenset({"scipy", "quimb", "symmray", "autoray", "cotengra", "opt_einsum", "einops", "torch", "dask"})
 _FORM = ("shape", "ndim", "size", "dtype")
 # An object of a library may lead to all of that library's state.
 _MAX_IN_LIBRARY = 4000
@@ -194,7 +195,7 @@ class Reach:
         if self._is_first_function and owner_of(namespace) is not Owner.PLATFORM:
             # The package of the function that is traced is the user's, though it may be installed.
             self._is_first_function = False
-            self._own_packages.add(package_of(namespace))
+            self._own_packages |= {package_of(namespace)} - _LIBRARIES
         owner, cells = self._owner(namespace), dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
         self.may_ask_the_world |= name in _WORLD or package_of(namespace) in _WORLD
         if owner is Owner.PLATFORM:  # It may wrap a function of the user's.
