@@ -26,13 +26,14 @@ ANSWERED_BY_A_PASS = {ops.call, *REQUESTS, *EXPANDED}
 NEVER_COMPILED = {ops.call_compiled}
 # `test_extensions.py` makes this op.
 INSIDE_A_CUSTOM_OP = {ops.host_call}
-# These take functions, dtypes or another library's arrays, and have tests of their own.
+# These take functions, dtypes or another library's arrays, or write to an array, and have tests of their own.
 NOT_ARRAY_FUNCTIONS = {
     *("check_grads", "devices", "from_dlpack", "grad", "jit", "jvp", "linear_transpose", "linearize", "load"),
     "release_memory",
     *("value_and_grad", "vjp", "vmap", "jacfwd", "jacrev", "hessian", "hvp", "checkpoint", "fixed_point"),
     *("cond", "switch", "while_loop", "fori_loop", "scan"),
     *("traced", "placeholder", "freeze", "variable", "no_grad", "default_context"),
+    *("copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"),
     *("can_cast", "finfo", "iinfo", "iscomplexobj", "isdtype", "isrealobj"),
 }
 

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 _TRUSTED = frozenset({"tfc", "numpy", "builtins"})
+_INSTALLED = frozenset({"site-packages", "dist-packages"})
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # These ask about a type on behalf of their caller.
@@ -38,7 +39,7 @@ def _owner(name: str, file: str, imports_tfc: bool) -> Owner:
     package = name.partition(".")[0]
     if package in _TRUSTED:
         return Owner.PLATFORM
-    if f"-packages{os.sep}" in file:
+    if not _INSTALLED.isdisjoint(file.split(os.sep)):
         return Owner.USER if imports_tfc else Owner.LIBRARY
     is_standard = package in sys.stdlib_module_names and (not file or file.startswith(_STANDARD_FOLDER))
     return Owner.PLATFORM if is_standard else Owner.USER

@@ -7,6 +7,7 @@ known only at run time, so each attribute that any of the code names is watched 
 from __future__ import annotations
 
 import array
+import builtins
 import collections
 import contextvars
 import dataclasses
@@ -50,6 +51,7 @@ _WORLD = frozenset(
     | {"open", "input", "load", "loadtxt", "genfromtxt", "fromfile", "read_text", "read_bytes", "read_csv", "loadmat"}
 )
 _LIBRARIES = frozenset({"scipy", "quimb", "symmray", "autoray", "cotengra", "opt_einsum", "einops", "torch", "dask"})
+_HEAP_TYPE = 1 << 9
 _FORM = ("shape", "ndim", "size", "dtype")
 # An object of a library may lead to all of that library's state.
 _MAX_IN_LIBRARY = 4000
@@ -104,7 +106,8 @@ class Reach:
 
     def _owner_of_class(self, cls: type) -> Owner:
         module = sys.modules.get(str(getattr(cls, "__module__", "")))
-        return Owner.USER if module is None else self._owner(vars(module))
+        is_users = module is None or (module is builtins and _is_written_in_python(cls))
+        return Owner.USER if is_users else self._owner(vars(module))
 
     def _visit(self, name: str, value: Any, is_private: bool) -> None:
         kind = type(value)
@@ -187,7 +190,7 @@ class Reach:
         elif module.startswith(("torch", "pandas")) and hasattr(kind, "__array__"):
             with suppress(TypeError, RuntimeError):  # It is on a GPU, and tfc cannot read it either.
                 self._keep(probes.of_contents(name, functools.partial(_bytes_of, value)), is_private)
-        elif module != "builtins" or kind is types.SimpleNamespace:
+        elif module != "builtins" or _is_written_in_python(cls):
             self._holders.append((name, value, is_private, set()))
 
     def _visit_function(self, function: types.FunctionType, is_private: bool) -> None:
@@ -324,6 +327,11 @@ def _unseen(names: Any, done: set[str]) -> list[str]:
     new = [name for name in names if name not in done and isinstance(name, str)]
     done.update(new)
     return new
+
+
+def _is_written_in_python(cls: type) -> bool:
+    """A class that `exec` makes without a module says that it is a built-in."""
+    return bool(cls.__flags__ & _HEAP_TYPE)
 
 
 def _is_code(value: Any) -> bool:
