@@ -108,6 +108,13 @@ def _changes():
     yield "inner jit", lambda v: inner(v), lambda: inner_factor.__setitem__(0, 2.0)
     in_loop = [1.0]
     yield "loop", lambda v: tfc.fori_loop(0, 1, lambda _, c: c * in_loop[0], v), lambda: in_loop.__setitem__(0, 2.0)
+    cached = functools.cache(lambda: np.ones(3))
+    yield "cached array", lambda v: v * cached(), lambda: cached().fill(2)
+    marked = lambda v: v * getattr(marked, "gain", 1.0)  # noqa: E731
+    yield "new attribute of a function", marked, lambda: setattr(marked, "gain", 2.0)
+    jitted = tfc.jit(lambda v: v * jitted.gain)
+    jitted.gain = 1.0
+    yield "attribute of a jitted function", jitted, lambda: setattr(jitted, "gain", 2.0)
     slope, ruled = [1.0], tfc.custom_jvp(lambda v: v)
     ruled.defjvp(lambda primals, tangents: (primals[0], tangents[0] * slope[0]))
     yield "rule", tfc.grad(lambda v: ruled(v) @ X), lambda: slope.__setitem__(0, 2.0)
@@ -233,6 +240,26 @@ def test_changes_outside_happen_at_each_call():
     f, before = tfc.jit(counted), calls
     assert [float(f(X)[0]) for _ in range(5)] == [2, 4, 6, 8, 10]
     assert (calls - before, total.tolist()) == (5, (5 * X).tolist()) and f.compile_count <= 3
+
+
+@pytest.mark.parametrize("transform", [tfc.jit, tfc.grad, lambda f: tfc.jit(tfc.grad(f))])
+def test_a_traced_value_that_is_stored_outside_arrives_there(transform):
+    class Simulation:
+        def __init__(self):
+            self.x, self.history = np.ones(3), []
+
+        def step(self, v):
+            self.x = self.x + v
+            self.last = {"sum": self.x.sum(), "name": "step"}
+            self.history.append(v[0])
+            return v.sum()
+
+    simulation = Simulation()
+    f = transform(simulation.step)
+    for _ in range(3):
+        f(X)
+    assert simulation.x.tolist() == (1 + 3 * X).tolist() and list(map(float, simulation.history)) == [2, 2, 2]
+    assert (float(simulation.last["sum"]), simulation.last["name"]) == (33, "step")
 
 
 def test_a_body_cannot_change_numpys_arrays_or_pythons_state():

@@ -105,6 +105,22 @@ def test_type_answers_as_for_numpy():
         assert f(np.ones(size), 0.5).tolist() == [10] * size
 
 
+def test_other_questions_get_pythons_answers():
+    def asked(a, t, flag):
+        return a * hasattr(t, "__len__") + hasattr(a, "__len__") + 10 * (flag is True)
+
+    f = tfc.jit(asked)
+    assert [f(X, 0.5, flag).tolist() for flag in (True, False, True)] == [[11] * 3, [1] * 3, [11] * 3]
+    assert "hasattr" not in globals() and "type" not in globals()
+
+
+def test_a_number_stays_a_number():
+    assert tfc.jit(lambda x, z: x * z.real + z.conjugate().imag)(np.ones(2, "f4"), 2 + 1j).dtype == np.float32
+    for function in (lambda n: len([0] * n), lambda n: n.real**3, lambda n: tfc.zeros(1, "i1").fill(n / 2)):
+        with pytest.raises((tfc.TracerError, tfc.RangeError)):
+            tfc.jit(function)(3_000_000)
+
+
 @dataclasses.dataclass
 class Scaled:
     a: float

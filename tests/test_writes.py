@@ -182,6 +182,15 @@ def test_a_numpy_array_takes_values_but_no_traced_ones():
             tfc.jit(write)(X)
 
 
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+def test_numpys_shuffle_loses_nothing():
+    x, rows, random = tfc.asarray(V), tfc.asarray(BASE), np.random.default_rng(3)
+    random.shuffle(x)
+    with pytest.raises(tfc.UnsupportedError, match="permutation"):
+        random.shuffle(rows)
+    assert sorted(x.tolist()) == sorted(V) and rows.tolist() == BASE.tolist()
+
+
 def test_an_eager_write_costs_what_it_writes():
     a = tfc.zeros((1000, 1000))
     a[0, 0] = 1
@@ -227,6 +236,16 @@ def test_a_variable_that_is_changed_keeps_its_gradient():
     v *= v
     v.sum().backward()
     assert v.grad.tolist() == (2 * X).tolist()
+
+
+def test_a_leaf_stays_one_whatever_is_done_to_it():
+    v, p = tfc.variable(np.ones((2, 2))), tfc.traced(X)
+    v.shape, tail = -1, p[1:]
+    (v * v).sum().backward()
+    v.fill(3.0)
+    p[...] = W
+    v.sum().backward()
+    assert v.grad.tolist() == [2] * 4 and isinstance(tail, tfc.TracedTensor) and tail.eval().tolist() == [10, 100]
 
 
 def test_descent_in_place():

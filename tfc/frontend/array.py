@@ -13,12 +13,11 @@ from tfc.frontend.dispatch import FUNCTIONS, PUBLISHED, Operators, method
 from tfc.frontend.recording import LazyGraph, Tape, is_recording
 from tfc.frontend.sizes import as_size
 from tfc.frontend.trace import LAZY, Trace, current_trace, escaped, specialize
-from tfc.ir.errors import DTypeError, ShapeError, TracerError
+from tfc.ir.errors import DTypeError, ShapeError, TracerError, UnsupportedError
 from tfc.ir.module import Value
 from tfc.ir.types import TensorType
 from tfc.runtime.device import CPU, Device, find_device
 from tfc.runtime.gpu import Resident
-
 
 _CONVERSIONS = ("a NumPy array", "a Python number")
 _FILL_HINT = (
@@ -102,6 +101,13 @@ class Array(Operators):
     def _is_scalar(self) -> bool:
         return self._strides is None and not self._type.shape
 
+    def _operate(self, name: str, operands: tuple[Any, ...]) -> Any:
+        if not self._type.shape and name in ("add", "multiply") and self._is_scalar:
+            is_repetition = name == "multiply" and self.dtype.kind in "iu"
+            if (self._is_weak or is_repetition) and any(type(x) in (list, tuple) for x in operands):
+                return NotImplemented  # [0] * n is Python's.
+        return FUNCTIONS["operator"](name, operands)
+
     def _stands_for(self) -> type:
         if self._trace is None and current_trace() is None:
             return type(self)
@@ -176,7 +182,7 @@ class Array(Operators):
         return self.size * self.itemsize
 
     T, mT, flags = map(_property, ("transpose", "matrix_transpose", "array.flags"))
-    real, imag, flat = map(_settable, ("real", "imag", "array.flat"))
+    real, imag, flat = map(_settable, ("array.real", "array.imag", "array.flat"))
     sum, prod, max, min, any, all = map(method, ("sum", "prod", "max", "min", "any", "all"))
     mean, var, std, argmax, argmin = map(method, ("mean", "var", "std", "argmax", "argmin"))
     cumsum, cumprod, argsort, clip, round = map(method, ("cumsum", "cumprod", "argsort", "clip", "round"))
@@ -196,6 +202,10 @@ class Array(Operators):
     __ifloordiv__, __imod__, __ipow__, __imatmul__ = map(_in_place, ("floor_divide", "remainder", "power", "matmul"))
     __iand__, __ior__, __ixor__ = map(_in_place, ("bitwise_and", "bitwise_or", "bitwise_xor"))
     __ilshift__, __irshift__ = map(_in_place, ("left_shift", "right_shift"))
+
+    def resize(self, *_: Any, **__: Any) -> None:
+        """Refused: an array keeps its number of elements."""
+        raise UnsupportedError("a tfc.Array cannot be resized in place", "Write x = np.resize(x, shape), or pad it.")
 
     def __len__(self) -> int:
         if not self.ndim:

@@ -68,7 +68,7 @@ def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -
         raise ArgumentError("the branches must be one function or more", "Write lambda x: ... for each.")
     index = scalar_of("the index of switch", index, "biu")
     index = cast(minimum(index, len(branches)) if index.dtype == np.uint64 else index, INT64)
-    lent = Operands("the operands", operands)
+    lent = Operands({f"operand {i}": operand for i, operand in enumerate(operands)})
     given = list(map(as_primal, lent.leaves))
     if not is_staged([index, *given]):
         return _take_branch(branches, min(max(int(index), 0), len(branches) - 1), lent, given)
@@ -93,13 +93,13 @@ def _take_branch(branches: list[Callable[..., Any]], index: int, operands: Opera
         for leaf, x in zip(operands.leaves, given)
     ]
     lent = operands.lend(own)
-    results, nesting = pytrees.flatten(branches[index](*lent.value))
+    results, nesting = pytrees.flatten(branches[index](*lent.values))
     taken, changes = _Outcome(list(map(as_primal, results)), nesting), lent.changes()
     outcomes, watch = [], Watch(branches)
     for branch in branches:
         # This is only to compare their types. A branch may fail on the values that it closes over, or need values.
         with suppress(IndexError, ValueError, ArithmeticError, TypeError, EffectError):
-            outcomes.append(_Branch(branch, Operands("the operands", operands.tree["the operands"]), given).outcome)
+            outcomes.append(_Branch(branch, Operands(operands.tree), given).outcome)
     watch.restore()
     types, _ = _agreed([taken, *outcomes]) if len(outcomes) < len(branches) else _agreed(outcomes)
     operands.apply({key: as_primal(value) for key, value in changes.items()}, branches)
@@ -115,7 +115,7 @@ class _Branch(Traced):
         lent = operands.lend(list(map(laid_out_like, arguments, operands.leaves)))
 
         def run() -> list[Array]:
-            results, nesting = pytrees.flatten(function(*lent.value))
+            results, nesting = pytrees.flatten(function(*lent.values))
             changes = lent.changes() | {memory: memory.contents for memory in claim_outside()}
             self.changes = {key: as_primal(value) for key, value in changes.items()}
             self.outcome = _Outcome(list(map(as_primal, results)), nesting)

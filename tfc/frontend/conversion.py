@@ -184,7 +184,7 @@ def cast(x: Operand, dtype: np.dtype) -> Array:
         return Array(np.array(x) if type(x) is float and dtype == np.float64 else _number_as(x, dtype))
     if x._is_weak:
         x = weakened(x, False)
-        if x.dtype == INT64 != dtype and dtype.kind in "iu":
+        if x.dtype.kind in "if" and x.dtype != dtype and dtype.kind in "iu":
             _check_fits(x, dtype)
     if x._type.dtype == dtype:
         return x
@@ -209,8 +209,16 @@ def _number_as(number: Any, dtype: np.dtype) -> np.ndarray:
 
 def _check_fits(x: Array, dtype: np.dtype) -> None:
     limits = np.iinfo(dtype)
-    fits = (x >= int(limits.min)) & (x <= min(int(limits.max), np.iinfo(INT64).max))
-    check(fits, RangeError, f"a Python integer does not fit in {dtype}", "Use a wider dtype.")
+    if x.dtype.kind == "f":
+        fits = (x - float(limits.min) > -1) & (x < float(limits.max) + 1)
+    else:
+        fits = (x >= int(limits.min)) & (x <= min(int(limits.max), np.iinfo(INT64).max))
+    check(
+        fits,
+        RangeError,
+        f"a Python {'float' if x.dtype.kind == 'f' else 'integer'} does not fit in {dtype}",
+        "Use a wider dtype.",
+    )
 
 
 def check(condition: Array, error: type[Error], message: str, hint: str = "", shown: Sequence[Array] = ()) -> None:

@@ -24,9 +24,9 @@ def _lower(name: str, function: Jitted) -> Lowered:
             raise EffectError(
                 f"{name} cannot become an artefact: {watch.describe_change()}", hint, line_of(function.function)
             )
-    if lowered.traced.changes.outside:
-        where = lowered.traced.changes.outside[0].first_write
-        raise EffectError(f"{name} cannot become an artefact: it changes an array from outside", "Pass that in.", where)
+    if (changes := lowered.traced.changes).outside or changes.stored:
+        where = changes.outside[0].last_write if changes.outside else line_of(function.function)
+        raise EffectError(f"{name} cannot become an artefact: it changes something outside it", "Pass that in.", where)
     return lowered
 
 

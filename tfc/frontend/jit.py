@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,29 +15,27 @@ from tfc.frontend.arguments import as_argument, bind_arguments, invoke, not_an_a
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many
 from tfc.frontend.compilation import Compilation, resolve_target
-from tfc.frontend.conversion import as_array
+from tfc.frontend.inlining import call_in_place
 from tfc.frontend.mutation import overlap
-from tfc.frontend.mutation.changes import Loan, laid_out_like, parts_of
-from tfc.frontend.mutation.layouts import Pattern, pattern_of
-from tfc.frontend.mutation.results import as_new
-from tfc.frontend.mutation.views import resized
+from tfc.frontend.mutation.changes import parts_of
+from tfc.frontend.mutation.layouts import pattern_of
 from tfc.frontend.outside.constants import Constants
 from tfc.frontend.outside.watch import Watch
-from tfc.frontend.parameters import Call, Parameters
+from tfc.frontend.parameters import Call, FlatCall, Parameters
 from tfc.frontend.program import Program
 from tfc.frontend.recording import Tape
 from tfc.frontend.rule_sets import current_rules
 from tfc.frontend.shortcut import Shortcut, likeness
 from tfc.frontend.specializations import Family, Request, Specialization
 from tfc.frontend.static import KeyedByIdentity, importable_name, static_key
-from tfc.frontend.trace import current_trace, guard
+from tfc.frontend.trace import current_trace
 from tfc.frontend.traced import name_of
 from tfc.ir import ops
 from tfc.ir.errors import AliasError, ArgumentError, DTypeError, EffectError, SignatureError
 from tfc.ir.locks import new_lock
 from tfc.ir.module import Function
 from tfc.ir.ops.calls import all_sizes
-from tfc.ir.signature import Spec, check_form, describe_mismatch, solve
+from tfc.ir.signature import Spec
 from tfc.ir.types import TensorType
 from tfc.runtime.device import CPU
 from tfc.runtime.executable import BoundCall
@@ -66,14 +64,6 @@ class Lowered:
     def text(self, stage: str = "stablehlo", *, locations: bool = False) -> str:
         """`stage` is "tfc", "ad", "stablehlo" or "iree". `locations` adds the source line of each op."""
         return Compilation({self.function.name: self.function}, self.target).text(stage, locations)
-
-
-class _Flat(NamedTuple):
-    call: Call
-    leaves: list[Any]
-    arrays: list[Array]
-    specs: list[Spec | None]
-    structure: pytrees.Structure
 
 
 class Jitted(KeyedByIdentity):
@@ -128,10 +118,14 @@ class Jitted(KeyedByIdentity):
                 _remember(self._shortcuts, look, Shortcut(bound, leaves, flat.arrays, made, names, structure))
         return result
 
-    def _call(self, flat: _Flat) -> Any:
+    def _call(self, flat: FlatCall) -> Any:
         trace, records = current_trace(), [x._trace for x in flat.arrays if x._trace is not None]
         if (trace is not None and trace.is_staged) or (records and any(x._data is None for x in flat.arrays)):
-            return self._inline(flat)
+            if trace is not None:
+                trace.note_inlined(self)
+            return call_in_place(
+                self.function, flat, self._arguments(flat.call), self._names(flat.call, flat.structure)
+            )
         if records and isinstance(records[0], Tape) and records[0].context.rules is not current_rules():
             with records[0].context.activate():
                 return self._call(flat)
@@ -148,7 +142,7 @@ class Jitted(KeyedByIdentity):
         made, bound = prepared
         return made.finish(invoke(bound, flat.arrays + made.captured), lambda: self._arguments(flat.call))
 
-    def _call_and_record(self, made: Specialization, flat: _Flat) -> Any:
+    def _call_and_record(self, made: Specialization, flat: FlatCall) -> Any:
         operands = [x if x._trace else Array(np.array(x._data), device=x._device) for x in flat.arrays] + made.captured
         results = made.program.run([x._known("an argument") for x in operands])
         attributes = {"target": made.program, "sizes": all_sizes(results)}
@@ -189,7 +183,7 @@ class Jitted(KeyedByIdentity):
             request.trace(types, {}, "its signature", Constants(), Watch(self.function)), call, structure
         )
 
-    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Flat:
+    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> FlatCall:
         call = self.parameters.split(args, kwargs)
         leaves, specs, structure = self.parameters.flatten(call)
         arrays: list[Array] = []
@@ -198,9 +192,9 @@ class Jitted(KeyedByIdentity):
                 arrays.append(as_argument(leaf, spec and spec.dtype))
         except DTypeError as error:
             raise not_an_array(self._names(call, structure)[len(arrays)], error) from None
-        return _Flat(call, leaves, arrays, specs, structure)
+        return FlatCall(call, leaves, arrays, specs, structure)
 
-    def _key(self, flat: _Flat) -> tuple[Hashable, Hashable]:
+    def _key(self, flat: FlatCall) -> tuple[Hashable, Hashable]:
         """What picks the family, and the exact types."""
         static = static_key(flat.call.static) if flat.call.static else None
         family = flat.structure, pytrees.exact_keys(flat.structure), tuple(flat.call.traced), static, current_rules()
@@ -220,10 +214,10 @@ class Jitted(KeyedByIdentity):
         structure: pytrees.Structure,
         specs: list[Spec | None],
         weak: list[bool],
-        patterns: list[Pattern],
+        leaves: list[Any],
     ) -> Request:
-        def nest(leaves: list[Array]) -> dict[str, Any]:
-            return dict(zip(self._arguments(call), structure.unflatten(leaves)))
+        def nest(arrays: list[Array]) -> dict[str, Any]:
+            return dict(zip(self._arguments(call), structure.unflatten(arrays)))
 
         def run(arguments: dict[str, Any]) -> Any:
             return call.invoke(self.function, list(arguments.values()))
@@ -235,7 +229,7 @@ class Jitted(KeyedByIdentity):
             return [self.function, *call.static.values(), *kept]
 
         names = self._names(call, structure)
-        return Request(name_of(self.function), nest, run, roots, names, specs, weak, patterns, self._program)
+        return Request(name_of(self.function), nest, run, roots, names, specs, weak, leaves, self._program)
 
     def _program(self, function: Function) -> Program:
         return Program(function, self.target, self.on_compile)
@@ -247,7 +241,7 @@ class Jitted(KeyedByIdentity):
     def on_compile(self) -> None:
         self.compile_count += 1
 
-    def _specialize(self, flat: _Flat, key: tuple[Hashable, Hashable]) -> Specialization:
+    def _specialize(self, flat: FlatCall, key: tuple[Hashable, Hashable]) -> Specialization:
         for x in flat.arrays:
             x._check_alive()
         types, weak = [x._type for x in flat.arrays], [x._is_weak for x in flat.arrays]
@@ -255,13 +249,13 @@ class Jitted(KeyedByIdentity):
         with self._lock:
             reason = "new dtypes, ranks, nesting, static arguments or rules" if self._families else "its first call"
             family = self._families.get(kind) or Family(self.options["dynamic"], [t.shape for t in types], reason)
-            request = self._request(flat.call, flat.structure, flat.specs, weak, list(map(pattern_of, flat.leaves)))
+            request = self._request(flat.call, flat.structure, flat.specs, weak, flat.leaves)
             made = family.specialize(request, types)
             self._families[kind] = family
         self._require_apart(made, flat)
         return made
 
-    def _require_apart(self, made: Specialization, flat: _Flat) -> None:
+    def _require_apart(self, made: Specialization, flat: FlatCall) -> None:
         """The compiled code would read such an argument as tracing has left it."""
         for probe in made.watch.changed:
             if isinstance(probe.array, np.ndarray) and (found := overlap.finder([probe.array, *flat.leaves])(0)):
@@ -270,38 +264,6 @@ class Jitted(KeyedByIdentity):
                 raise AliasError(
                     f"{name_of(self.function)} changes {probe.name}, which shares memory with {name}", "Pass a copy."
                 )
-
-    def _inline(self, flat: _Flat) -> Any:
-        """Without values, the function is traced in place. Its signature is still checked."""
-        if (trace := current_trace()) is not None:
-            trace.note_inlined(self)
-        names, arrays, own = self._names(flat.call, flat.structure), list(flat.arrays), set[int]()
-        for i, (x, leaf) in enumerate(zip(flat.arrays, flat.leaves)):
-            if isinstance(leaf, Array) and leaf._type == x._type and leaf.device is CPU and not leaf._is_weak:
-                arrays[i] = leaf
-            elif not x._is_weak:
-                arrays[i] = laid_out_like(x._snapshot() if x._trace else as_array(x._data), leaf)
-                own.add(i)
-        described = [(i, spec) for i, spec in enumerate(flat.specs) if spec]
-        for i, spec in described:
-            check_form(names[i], spec, arrays[i]._type)
-        declared, actual = (
-            [arrays[i]._type.with_shape(spec.shape) for i, spec in described],
-            [arrays[i]._type for i, _ in described],
-        )
-        sizes, conditions = solve([type.shape for type in declared], [type.shape for type in actual])
-        for condition in conditions:
-            guard(condition, *describe_mismatch([names[i] for i, _ in described], declared, actual))
-        for (i, _), type in zip(described, declared):
-            arrays[i] = resized(arrays[i], type.substitute(sizes).shape)
-        given = dict(zip(arguments := self._arguments(flat.call), flat.structure.unflatten(arrays)))
-        loan = Loan(given, [arrays[i] for i in own])
-        leaves, structure = pytrees.flatten(flat.call.invoke(self.function, list(given.values())))
-        (changes, values), results = loan.collect(), [as_new(as_array(leaf)) for leaf in leaves]
-        if changes:
-            loan.undo()
-            changes.apply(arguments, values, Watch(self.function).arrays if changes.written else ())
-        return structure.unflatten(results)
 
 
 def jit(

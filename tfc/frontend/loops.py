@@ -39,8 +39,8 @@ _MANY_STEPS = 2**56
 class _Carry:
     """The types that a carry has in every step, which tracing finds by trying."""
 
-    def __init__(self, function: Any, init: Any, xs: Any = None) -> None:
-        self.function, self.changes = function, CarriedChanges(init, xs)
+    def __init__(self, function: Any, init: Any, xs: Any = None, has_counter: bool = False) -> None:
+        self.function, self.changes = function, CarriedChanges(init, xs, has_counter)
         leaves, self.structure = pytrees.flatten(init)
         self.count, self.initial = len(leaves), list(map(as_primal, leaves))
         for x in self.initial:
@@ -62,7 +62,7 @@ class _Carry:
                 changes.enter(arguments[: self.count], extras),
                 changes.rows.lend(arguments[len(self.types) :]),
             )
-            carry, row = step(lent.value, taken.value)
+            carry, row = step(changes.value_of(lent), *taken.values)
             given[:], strides[:] = self._leaves_of(name, carry), map(strides_for_part, pytrees.flatten(carry)[0])
             following, changed_rows = changes.leave(lent, extras, carry, taken)
             given.extend(following)
@@ -93,7 +93,7 @@ class _Carry:
     def trace_condition(self, function: Callable[[Any], Any]) -> Traced:
         def holds(arguments: list[Array]) -> Array:
             lent = self.changes.enter(arguments[: self.count], extras := arguments[self.count :])
-            result = scalar_of("the condition of while_loop", function(lent.value), "b")
+            result = scalar_of("the condition of while_loop", function(self.changes.value_of(lent)), "b")
             self.changes.require_unchanged(lent, extras)
             return result
 
@@ -184,7 +184,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
 
     known = [is_size(bound) or x._data is not None for bound, x in ((lower, first), (upper, last))]
     reach = [largest_magnitude(as_dim(bound)) if is_known else 2**63 for bound, is_known in zip((lower, upper), known)]
-    carry, last = _Carry(body_fun, (start, init_val)), last._snapshot()
+    carry, last = _Carry(body_fun, (start, init_val), has_counter=True), last._snapshot()
 
     def advance(state: tuple[Array, Any]) -> tuple[Array, Any]:
         counter = with_magnitude(state[0], min(max(reach), reach[0] + _MANY_STEPS))

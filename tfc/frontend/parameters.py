@@ -27,6 +27,16 @@ class Call(NamedTuple):
         return function(*(arguments[i] for i in range(len(arguments) - len(keywords))), **keywords)
 
 
+class FlatCall(NamedTuple):
+    """A call, with the leaves of its traced arguments as they were given and as arrays."""
+
+    call: Call
+    leaves: list[Any]
+    arrays: list[Array]
+    specs: list[Spec | None]
+    structure: pytrees.Structure
+
+
 def _as_tuple(one_or_many: Any) -> tuple[Any, ...]:
     return (one_or_many,) if isinstance(one_or_many, int | str) else tuple(one_or_many or ())
 

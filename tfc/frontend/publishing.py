@@ -15,7 +15,7 @@ import numpy as np
 
 from tfc.frontend.array import Array
 from tfc.frontend.broadcasting import conform
-from tfc.frontend.conversion import as_operand, result_type
+from tfc.frontend.conversion import as_operand, result_type, weakened
 from tfc.frontend.dispatch import FUNCTIONS, PUBLISHED, numpy_function
 from tfc.frontend.indexing import At
 from tfc.frontend.mutation import layouts, views, writes
@@ -81,7 +81,7 @@ class _Publication:
         if mask is True and all(each is None for each in outs):
             return self._result(args, options)
         if self.name in _ACCUMULATING and options.get("dtype") is None and len(args) < 3 and hasattr(outs[0], "dtype"):
-            options["dtype"] = result_type(args[0], outs[0].dtype)
+            options["dtype"] = result_type(args[0] if args else options.get("a"), outs[0].dtype)
         results = self._result(args, options)
         if not isinstance(results, tuple):
             return self._stored(results, outs[0], casting, mask)
@@ -220,8 +220,19 @@ def _flatten(x: Array, order: str = "C") -> Array:
 
 def _conj(x: Array) -> Array:
     """NumPy's method gives a real array itself."""
+    if x._is_weak:
+        return _part("conjugate", x)
     return PUBLISHED["conjugate"](x) if x.dtype.kind == "c" or x._is_scalar else x
+
+
+def _part(name: str, x: Array) -> Array:
+    """That of a Python number is one too."""
+    if x._is_weak:
+        return x if name != "imag" and x.dtype.kind != "c" else weakened(FUNCTIONS[name](x))
+    return PUBLISHED[name](x)
 
 
 for _function in (_copy, _flatten, _conj):
     numpy_function(_function, f"array.{_function.__name__[1:]}")
+for _name in ("real", "imag"):
+    numpy_function(functools.partial(_part, _name), f"array.{_name}")

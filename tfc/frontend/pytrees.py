@@ -117,8 +117,9 @@ def refill(container: Any, contents: dict[Any, Any]) -> None:
 
 
 def flatten_until(tree: Any, is_leaf: Callable[[Any], bool]) -> tuple[list[Any], Structure]:
-    flatten(tree)
-    return optree.tree_flatten(tree, is_leaf=is_leaf, namespace=_NAMESPACE)
+    leaves, structure = optree.tree_flatten(tree, is_leaf=is_leaf, namespace=_NAMESPACE)
+    unknown = [leaf for leaf in leaves if dataclasses.is_dataclass(type(leaf)) and not is_leaf(leaf)]
+    return flatten_until(tree, is_leaf) if unknown and flatten(unknown) else (leaves, structure)
 
 
 def exact_keys(structure: Structure) -> str | None:

@@ -12,8 +12,8 @@ from tfc.frontend.array import Array
 from tfc.frontend.bind import identity_of
 from tfc.frontend.compile_log import CompileLog
 from tfc.frontend.conversion import with_magnitude
-from tfc.frontend.mutation.changes import Changes, Loan, claim_outside
-from tfc.frontend.mutation.layouts import Pattern, from_pattern
+from tfc.frontend.mutation.changes import Changes, Loan, with_outside
+from tfc.frontend.mutation.layouts import Pattern, from_pattern, pattern_of
 from tfc.frontend.outside.constants import Constants
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.program import Program
@@ -78,15 +78,19 @@ class Request:
 
     name: str
     # From flat arguments to those of the Python function, by name, and from those to its result.
-    nest: Callable[[list[Array]], dict[str, Any]]
+    nest: Callable[[list[Any]], dict[str, Any]]
     run: Callable[[dict[str, Any]], Any]
     # The function, and the objects that reach it as they are.
     roots: Callable[[], list[Any]]
     names: list[str]
     specs: list[Spec | None]
     weak: list[bool]
-    patterns: Sequence[Pattern]
+    leaves: list[Any]
     make_program: Callable[[Function], Program]
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        return list(map(pattern_of, self.leaves))
 
     def trace(
         self, types: list[TensorType], example: dict[str, dims.Dim], reason: str, constants: Constants, watch: Watch
@@ -101,8 +105,11 @@ class Request:
                 x._strides = from_pattern(pattern, x._type.shape)
                 if spec and x._is_scalar and x.dtype == INT64:  # The caller may have passed a Python integer.
                     with_magnitude(x, 2**63)
-            call = _Call(self.run, self.nest(own), own)
+            # No traced value `is True`.
+            flags = {i: leaf for i, leaf in enumerate(self.leaves) if type(leaf) is bool and watch.compares_with_bools}
+            call = _Call(self.run, self.nest([flags.get(i, x) for i, x in enumerate(own)]), own, watch)
             traced = Traced(trace, call.run)
+        watch.is_spent |= bool(flags or call.changes.stored)
         program = self.make_program(traced.function)
         program.log = log
         structure, effects = traced.structure.child(0), (call.changes, call.changed_at, watch)
@@ -114,8 +121,10 @@ class Request:
 
 
 class _Call:
-    def __init__(self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], own: list[Array]) -> None:
-        self._function, self._arguments, self._loan = function, arguments, Loan(arguments, own)
+    def __init__(
+        self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], own: list[Array], watch: Watch
+    ) -> None:
+        self._function, self._arguments, self._loan, self._watch = function, arguments, Loan(arguments, own), watch
         self.changes, self.changed_at = Changes(), list[int]()
 
     def run(self) -> tuple[Any, list[Array]]:
@@ -125,9 +134,9 @@ class _Call:
             changes, values = self._loan.collect(converts_numpy=True)
         finally:
             self._loan.undo()
-        self.changes, further = changes._replace(outside=claim_outside()), list[Array]()
+        (self.changes, values), further = with_outside(changes, values, self._watch), list[Array]()
         positions = {identity_of(x): i for i, x in enumerate(leaves) if isinstance(x, Array)}
-        for x in values + [memory.contents for memory in self.changes.outside]:
+        for x in values:
             if identity_of(x) not in positions:
                 positions[identity_of(x)] = len(leaves) + len(further)
                 further.append(x)
@@ -154,7 +163,8 @@ class Family:
         for name, spec, type in zip(request.names, request.specs, actual):
             if spec:
                 check_form(name, spec, type)
-        found = next((trace for trace in self.traces if trace.serves(shapes, request.patterns)), None)
+        patterns = request.patterns
+        found = next((trace for trace in self.traces if trace.serves(shapes, patterns)), None)
         if found and found.is_current():
             return found
         exact = [type.with_shape(spec.shape) if spec else type for spec, type in zip(request.specs, actual)]

@@ -76,13 +76,17 @@ def _grad(x: Variable) -> Array | None:
     """None until a `backward` reaches it, and always for a value that is computed from others."""
     if (gradient := _first_leaf(x).gradient) is not None:
         gradient._device = x._device
-    return gradient
+    return gradient if gradient is None or gradient.shape == x.shape else gradient.reshape(x.shape)
 
 
 def _set_grad(x: Variable, gradient: Any) -> None:
     node = _first_leaf(x)
     if gradient is not node.gradient:
-        node.gradient = None if gradient is None else as_new(stop_gradient(as_seed("gradient", gradient, x._type)))
+        node.gradient = (
+            None
+            if gradient is None
+            else as_new(stop_gradient(as_seed("gradient", gradient, x._type)).reshape(node.types[0].shape))
+        )
 
 
 def _zero_grad(x: Variable) -> None:

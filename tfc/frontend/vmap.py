@@ -58,7 +58,7 @@ def _batch_first(leaf: Any, axis: int) -> Array:
 
 
 def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any, /, *args: Any, **kwargs: Any) -> Any:
-    lent = Operands("the arguments", named(args, kwargs))
+    lent = Operands(named(args, kwargs))
     leaves = lent.leaves
     axes = _axis_for_each_leaf("in_axes", in_axes, args) + _axis_for_each_leaf("in_axes", 0, kwargs)
     batches = {i: _batch_first(leaves[i], axis) for i, axis in enumerate(axes) if axis is not None}
@@ -73,7 +73,7 @@ def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any
     def one(rows: list[Array]) -> tuple[Any, list[Any]]:
         replaced = dict(zip(batches, rows))
         given = lent.lend([replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
-        result, changes = call_with(fun, given.value, len(args)), given.changes()
+        result, changes = call_with(fun, given.tree, len(args)), given.changes()
         changed[:] = changes
         if shared := [key.leaf for key in changed if key.leaf not in batches]:
             raise EffectError(

@@ -12,7 +12,7 @@ from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.frontend.mutation import overlap
-from tfc.frontend.mutation.changes import Changes, Loan, claim_outside, laid_out_like, parts_of
+from tfc.frontend.mutation.changes import Changes, Loan, laid_out_like, parts_of, with_outside
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.trace import Trace
 from tfc.frontend.traced import Traced, name_of
@@ -81,21 +81,21 @@ class TracedCall:
             given = structure.unflatten(made.get(i, x) for i, x in enumerate(leaves))
             loan = Loan(given, [*own, *made.values()])
         self._kept, self._lent = dict(loan.leaves_by_path()), list(filter(_is_numeric, loan.leaves()))
-        self._watch = Watch(self._function, *self._lent, reads_arrays=bool(self._lent))
+        others = (x for x in loan.leaves() if not isinstance(x, Array))
+        watch = self._watch = Watch(self._function, *others, reads_arrays=bool(self._lent))
 
         def run() -> tuple[Any, list[Array]]:
             result = self._run(given)
-            changes, values = loan.collect()
-            self.changes = changes._replace(outside=claim_outside())
-            return result, values + [memory.contents for memory in self.changes.outside]
+            self.changes, values = with_outside(*loan.collect(), watch)
+            return result, values
 
         try:
-            with self._watch.answering():
+            with watch.standing_in():
                 self.traced = Traced(trace, run)
         finally:
             loan.undo()
         # NumPy has changed these itself, and the function's own copy of an argument did not follow.
-        for array in self._watch.changed_arrays():
+        for array in watch.changed_arrays():
             if isinstance(array, np.ndarray) and overlap.finder([array, *self._copied(loan)])(0) is not None:
                 message = f"{trace.name} changes an array that shares memory with another argument"
                 raise AliasError(message, "Pass a copy of one of them.")

@@ -14,8 +14,9 @@ from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.frontend.elementwise import where
 from tfc.frontend.mutation.changes import claim_outside, name_of_path, part_at, spoil, whole_of
-from tfc.frontend.mutation.memory import Memory, write
+from tfc.frontend.mutation.memory import Memory
 from tfc.frontend.mutation.operands import Lent, Operands, Replacement, Write
+from tfc.frontend.mutation.through import write
 from tfc.frontend.trace import current_trace
 from tfc.ir.errors import AliasError, EffectError
 
@@ -30,15 +31,23 @@ def _memory(x: Any) -> Hashable:
 class CarriedChanges:
     """Its own carried values follow those of the user: one for each array from outside, two for each traveller."""
 
-    def __init__(self, init: Any, xs: Any) -> None:
-        self.carry, self.rows = Operands("the carry", init), Operands("xs", xs)
+    def __init__(self, init: Any, xs: Any, has_counter: bool) -> None:
+        self._has_counter = has_counter
+        self.carry, self.rows = Operands(self._named(init)), Operands({"xs": xs})
         # What each is: a memory, or the value (True) or the place (False) of a first array that changes its place.
         self._extras: list[Memory | tuple[int, bool]] = []
         self._wanted: list[Memory | tuple[int, bool]] = []
         self._kept: list[int] = []
+        self._passed_on: list[int] = []
         self._lost: list[int] = []
         self._replaced: list[Hashable] = []
         self._changed_rows: list[int] = []
+
+    def _named(self, carry: Any) -> dict[str, Any]:
+        return dict(zip(("the counter", "the carry"), carry)) if self._has_counter else {"the carry": carry}
+
+    def value_of(self, lent: Lent) -> Any:
+        return tuple(lent.values) if self._has_counter else lent.values[0]
 
     def grow(self) -> list[Array]:
         """The first values of the carried values that the last trace found to be missing."""
@@ -65,9 +74,10 @@ class CarriedChanges:
     def leave(self, lent: Lent, extras: list[Array], carry: Any, row: Lent) -> tuple[list[Array], list[Array]]:
         """After a step that gave `carry`: the next of its own carried values, and the rows that were changed."""
         given, written = pytrees.flatten(carry)[0], set(lent.written())
-        following = self._follow(lent, given, written, row) if written else {}
+        following = self._follow(lent, given, written, row)
         chains = {first: list(_chain(first, following)) for first in range(len(given))} if written else {}
         reached = [first for first, chain in chains.items() if not written.isdisjoint(chain)]
+        self._passed_on = [first for first, place in following.items() if place == first and _is_whole(given[first])]
         self._kept = [first for first in reached if following.get(first) == first]
         types = [as_array(x)._type for x in self.carry.leaves] if reached else []
         movers = [first for first in reached if first not in self._kept]
@@ -75,7 +85,7 @@ class CarriedChanges:
         travellers = [(first, part) for first in movers if first not in self._lost for part in (True, False)]
         self._wanted = [*claim_outside(), *travellers]
         for path, container in lent.refilled():
-            if part_at(carry, path[1:]) is not container:
+            if part_at(self._named(carry), path) is not container:
                 raise AliasError(f"the body changes {name_of_path(path)}, and returns another container", _COPY_HINT)
         self._replaced, self._changed_rows = list(lent.replaced()), row.written()
         values, results = dict(zip(self._extras, extras)), list[Array]()
@@ -121,7 +131,11 @@ class CarriedChanges:
         self.rows.apply({Write(i): x for i, x in zip(self._changed_rows, rows)}, function, self.carry.tree)
         self.carry.apply(values, function, self.rows.tree)
         firsts = self.carry.leaves
-        return [firsts[i] if i in self._kept and isinstance(firsts[i], Array) else x for i, x in enumerate(carry)]
+        return [firsts[i] if i in self._passed_on and isinstance(firsts[i], Array) else x for i, x in enumerate(carry)]
+
+
+def _is_whole(x: Array) -> bool:
+    return not x._is_scalar and (x._place is None or not x._place.steps)
 
 
 def _chain(first: int, following: dict[int, int]) -> Iterator[int]:

@@ -18,8 +18,10 @@ from tfc.frontend.conversion import as_array, as_operand, borrow, is_weak, weake
 from tfc.frontend.dispatch import Operators
 from tfc.frontend.mutation import layouts, overlap
 from tfc.frontend.mutation.abandoned import abandon
-from tfc.frontend.mutation.memory import Memory, is_written, place_of, require_writable, write
+from tfc.frontend.mutation.memory import Memory, is_written, place_of
 from tfc.frontend.mutation.results import as_new
+from tfc.frontend.mutation.through import require_writable, write
+from tfc.frontend.outside.watch import Watch
 from tfc.frontend.trace import current_trace
 from tfc.ir.errors import AliasError, DTypeError, EffectError, ReadOnlyError
 from tfc.ir.source import SourceLine
@@ -48,6 +50,9 @@ class Refilled(NamedTuple):
     keys: list[Any]
     nest: Callable[[list[Any]], list[Any]]
     sources: list[Source]
+
+    def children(self, arguments: dict[Any, Any], values: Iterator[Array]) -> dict[Any, Any]:
+        return dict(zip(self.keys, self.nest([_leaf(source, arguments, values) for source in self.sources])))
 
 
 def name_of_path(path: Path) -> str:
@@ -113,12 +118,37 @@ class Loan:
                 if id(leaf) in paths and not isinstance(leaf, int | float | str | None):
                     sources.append(Source("argument", paths[id(leaf)]))
                 elif isinstance(leaf, Operators) or (converts_numpy and isinstance(leaf, np.ndarray)):
-                    sources.append(Source("number" if is_weak(as_operand(leaf)) else "array"))
-                    values.append(as_array(leaf))
+                    sources.append(_passed_out(leaf, values))
                 else:
                     sources.append(Source("constant", leaf))
             refills.append(Refilled(path, list(children), nesting.unflatten, sources))
         return Changes([each for each, _ in written], refills), values
+
+
+def _passed_out(leaf: Any, values: list[Array]) -> Source:
+    values.append(as_array(leaf))
+    return Source("number" if is_weak(as_operand(leaf)) else "array")
+
+
+def _is_of_this_trace(x: Any) -> bool:
+    return x._trace is current_trace() if isinstance(x, Array) else isinstance(x, Operators)
+
+
+def _holds_traced(tree: Any) -> bool:
+    return any(_is_of_this_trace(part) for _, part, _ in parts_of(tree))
+
+
+def with_outside(changes: Changes, values: list[Array], watch: Watch) -> tuple[Changes, list[Array]]:
+    """Adds what the function has written to arrays from outside, and the traced values that it has stored there."""
+    found = [(probe, probe.entries()) for probe in watch.changed_places()]
+    stored, values = [], list(values)
+    for probe, entries in [(probe, entries) for probe, entries in found if _holds_traced(entries)]:
+        leaves, nesting = pytrees.flatten_until(list(entries.values()), lambda part: not _holds_traced(part))
+        sources = [_passed_out(x, values) if _is_of_this_trace(x) else Source("constant", x) for x in leaves]
+        stored.append((probe.fill, Refilled((), list(entries), nesting.unflatten, sources)))
+        probe.restore()
+    outside = claim_outside()
+    return changes._replace(stored=stored, outside=outside), values + [memory.contents for memory in outside]
 
 
 def claim_outside() -> list[Memory]:
@@ -133,9 +163,11 @@ class Changes(NamedTuple):
     written: Sequence[Written] = ()
     refilled: Sequence[Refilled] = ()
     outside: Sequence[Memory] = ()
+    # Variables, attributes and containers outside, each with the function that sets its entries.
+    stored: Sequence[tuple[Callable[[dict[Any, Any]], None], Refilled]] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.written or self.refilled or self.outside)
+        return bool(self.written or self.refilled or self.outside or self.stored)
 
     def apply(
         self,
@@ -159,12 +191,13 @@ class Changes(NamedTuple):
         for container, refill in refills:
             if sum(part is container for _, part, _ in parts) > 1:
                 raise AliasError(f"the function changes {name_of_path(refill.path)}, which it is given twice", _HINT)
-            children = refill.nest([_leaf(source, arguments, remaining) for source in refill.sources])
-            fillings.append((container, dict(zip(refill.keys, children))))
+            fillings.append((container, refill.children(arguments, remaining)))
         for target, _, value in targets:
             write_back(target, value)
         for container, contents in fillings:
             pytrees.refill(container, contents)
+        for fill, refill in self.stored:
+            fill(refill.children(arguments, remaining))
         for memory, value in zip(self.outside, remaining):
             write(whole_of(memory), value)
 

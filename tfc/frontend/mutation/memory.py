@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.frontend.array import Array, TracedTensor, Variable
+from tfc.frontend.bind import lazy_operand
 from tfc.frontend.mutation.layouts import Doubt, complete_order
 from tfc.frontend.mutation.steps import Steps
 from tfc.frontend.recording import Output, Tape, is_recording, leaf, recording
-from tfc.frontend.trace import Trace, current_scope, current_trace, expect, resumed
-from tfc.ir.errors import AliasError, DTypeError, Error, ReadOnlyError, TracerError
+from tfc.frontend.trace import LAZY, Trace, current_scope, current_trace, expect, resumed
+from tfc.ir import ops
+from tfc.ir.errors import AliasError, Error, TracerError
 from tfc.ir.locks import new_lock
 from tfc.ir.relations import Relation
 from tfc.ir.source import SourceLine, user_line
@@ -45,10 +47,15 @@ class Place(NamedTuple):
     origin: tuple[Place, Any] | None = None
     # `x.flat`, of which a part is a copy.
     is_flat: bool = False
+    # The array that the memory started as, after its shape has been set.
+    is_root: bool = False
 
 
 def _refresh_first(x: Array, name: str) -> Any:
-    _place_of_stale(x).memory.refresh(x)
+    memory = _place_of_stale(x).memory
+    if name == "__class__" and current_trace() is None and not issubclass(type(x), type(memory.contents)):
+        return type(memory.contents)
+    memory.refresh(x)
     return getattr(x, name)
 
 
@@ -163,7 +170,7 @@ class Memory:
             if not self.loans:
                 trace.written[self] = self.contents, where
             elif trace.is_staged:
-                raise _lent_error()
+                raise lent_error()
 
     def replace(self, value: Array) -> None:
         value = value._snapshot()
@@ -177,16 +184,17 @@ class Memory:
         self._publish(self._expire())
 
     def _next_leaf(self, data: np.ndarray, tape: Tape) -> Variable:
-        assert self.leaf is not None
         output = leaf(self._contents._type, data)
-        output.node.original = self.leaf.node
+        output.node.original = self.leaf.node if self.leaf and not is_recording.get() else None
         return Variable(data, output, tape, device=self._device)
 
-    def keeps_its_leaf(self, value: Array) -> Array:
-        """Under `no_grad`, a variable that gets a plain value stays a variable."""
-        tape = self._contents._trace
-        if self.leaf and type(tape) is Tape and value._trace is None and not is_recording.get():
-            return self._next_leaf(value._known("the value of a variable"), tape)
+    def of_its_kind(self, value: Array) -> Array:
+        """A variable or a lazy tensor stays one when all of it gets a plain value."""
+        record = self._contents._trace
+        if value._trace is None and self.leaf and type(record) is Tape:
+            return self._next_leaf(value._known("the value of a variable"), record)
+        if value._trace is None and record is LAZY and current_trace() is None:
+            return TracedTensor(None, LAZY.emit(ops.stop_gradient, [lazy_operand(value)], {})[0], LAZY)
         return value
 
     def restore(self, contents: Array) -> None:
@@ -231,7 +239,9 @@ def _is_leaf(value: Any) -> bool:
 def leaf_of(x: Array) -> Any:
     """The output that `x` stands for as a leaf: its first, if it has been changed since."""
     place = x._place
-    return x._value if place is None or place.steps or _is_leaf(x._value) else place.memory.leaf or x._value
+    if place is None or (place.steps and not place.is_root) or (x._trace is LAZY and _is_leaf(x._value)):
+        return x._value
+    return place.memory.leaf or x._value
 
 
 def _home(contents: Array, place: Place) -> Trace | None:
@@ -241,7 +251,7 @@ def _home(contents: Array, place: Place) -> Trace | None:
     return innermost if innermost is None or (current and current.is_within(innermost)) else current
 
 
-def _lent_error() -> TracerError:
+def lent_error() -> TracerError:
     hint = "Copy what np.asarray gave, as np.array does, or write to x.copy()."
     return TracerError("a traced change cannot reach an array whose memory NumPy or another library holds", hint)
 
@@ -259,73 +269,5 @@ def is_written(x: Array) -> bool:
     return x._place is not None and x._place.memory.is_written
 
 
-def require_writable(x: Array, where: SourceLine | None = None) -> None:
-    if x._is_scalar:
-        hint = "A scalar is immutable, as NumPy's is. tfc.asarray(x) is an array without axes."
-        raise DTypeError(f"the scalar {x._type} cannot be changed in place", hint, where)
-    if x._place is not None and x._place.is_read_only:
-        raise ReadOnlyError(f"assignment destination is read-only: this {x._type}", "Change a copy of it.", where)
-
-
-def present(x: Array) -> Array:
-    """The value of `x`, from which a write keeps a part. That part keeps its derivative, under `no_grad` too."""
-    if x._place is None or x._place.is_recording:
-        return x._snapshot()
-    with recording(True):
-        return _parts(x._place.memory.contents, x._place.steps)[-1]
-
-
-def _parts(whole: Array, steps: Steps) -> list[Array]:
-    parts = [whole]
-    for step in steps:
-        parts.append(step.read(parts[-1]))
-    return parts
-
-
-def _put_back(whole: Array, steps: Steps, value: Array) -> Array:
-    for step, around in zip(reversed(steps), reversed(_parts(whole, steps[:-1]))):
-        value = step.write(around, value)
-    return value
-
-
 def is_concrete(x: Array) -> bool:
     return x._trace is None and (x._place is None or x._place.memory.is_concrete)
-
-
-def write(x: Array, value: Array) -> None:
-    """Give `x` a new value of its type."""
-    require_writable(x)
-    value._check_alive()
-    place = place_of(x)
-    memory = place.memory
-    if value._trace is None and is_concrete(x) and (place.steps or memory.loans):
-        data = detached_data(value, x)
-        change_data(x, lambda target: np.copyto(target, data))
-        return
-    if memory.loans:
-        raise _lent_error()
-    memory.before_write()
-    with recording(True):
-        whole = _put_back(memory.contents, place.steps, value)
-    memory.replace(memory.keeps_its_leaf(whole))
-
-
-def detached_data(value: Array, target: Array) -> np.ndarray:
-    """The data of `value`, for a write to `target`. A part of the same memory would count as another holder of it."""
-    data, whole = value._known("written"), place_of(target).memory._contents._host
-    return data.copy() if whole is not None and np.may_share_memory(data, whole) else data
-
-
-def change_data(x: Array, change: Callable[[np.ndarray], object]) -> None:
-    """Have NumPy change a concrete array, at the cost of what it writes."""
-    require_writable(x)
-    place = place_of(x)
-
-    def use(buffer: np.ndarray) -> None:
-        target = _parts(Array(buffer), place.steps)[-1]._host
-        change(target)
-        if target.size and not np.may_share_memory(target, buffer):
-            buffer[...] = _put_back(Array(buffer), place.steps, Array(target))._host
-
-    place.memory.before_write()
-    place.memory.with_buffer(use)

@@ -39,10 +39,10 @@ def strides_for_part(x: Any) -> layouts.Strides:
 
 
 class Operands:
-    """Those of the caller, under a name. It gathers what the bodies do to them."""
+    """Those of the caller, by their names. It gathers what the bodies do to them."""
 
-    def __init__(self, name: str, tree: Any) -> None:
-        self._name, self.tree = name, {name: tree}
+    def __init__(self, tree: dict[str, Any]) -> None:
+        self.tree = tree
         self.leaves, self._structure = pytrees.flatten(self.tree)
         self._lines: dict[int, SourceLine | None] = {}
         self.refilled: dict[Path, set[Any]] = {}
@@ -56,7 +56,7 @@ class Operands:
     def line_of(self, leaf: int) -> SourceLine | None:
         return self._lines.get(leaf) or next(iter(self._lines.values()), None)
 
-    def apply(self, values: Mapping[Hashable, Array], function: Any, beside: Any = None) -> None:
+    def apply(self, values: Mapping[Hashable, Array], function: Any, beside: Mapping[str, Any] = {}) -> None:
         """`values` are by `Write`, `Replacement` or `Memory`. `beside` are further operands, which must be apart."""
         paths = self._structure.paths() if values else []
         writes = {key: value for key, value in values.items() if type(key) is Write}
@@ -65,7 +65,7 @@ class Operands:
             written = [Written(paths[key.leaf], self.line_of(key.leaf)) for key in writes]
             others = Watch(function).arrays if writes else ()
             changes = Changes(written, (), list(outside))
-            changes.apply(self.tree | {"another operand": beside}, [*writes.values(), *outside.values()], others)
+            changes.apply({**self.tree, **beside}, [*writes.values(), *outside.values()], others)
         new = {key.leaf: _for_container(value) for key, value in values.items() if type(key) is Replacement}
         tree = self._structure.unflatten(new.get(i, leaf) for i, leaf in enumerate(self.leaves))
         fillings = [(part_at(self.tree, path), part_at(tree, path), keys) for path, keys in self.refilled.items()]
@@ -83,9 +83,9 @@ class Lent:
 
     def __init__(self, operands: Operands, leaves: list[Any]) -> None:
         self._operands, self.leaves = operands, leaves
-        self._tree = operands._structure.unflatten(leaves)
+        self.tree = operands._structure.unflatten(leaves)
         self._types = [getattr(x, "_type", None) for x in leaves]
-        self._loan, self.value = Loan(self._tree, ()), self._tree[operands._name]
+        self._loan, self.values = Loan(self.tree, ()), list(self.tree.values())
 
     def written(self) -> list[int]:
         """The positions of the leaves that were made for the body and that it has changed."""
@@ -105,7 +105,7 @@ class Lent:
     def replaced(self) -> dict[Hashable, Any]:
         if not (refilled := self._loan.refilled()):
             return {}
-        leaves, structure = pytrees.flatten(self._tree)
+        leaves, structure = pytrees.flatten(self.tree)
         if structure != self._operands._structure:
             hint = "Change a copy of the container."
             raise EffectError(f"a body cannot add to or remove from {name_of_path(refilled[0][0])}", hint)

@@ -15,6 +15,7 @@ from tfc.frontend.broadcasting import with_shape
 from tfc.frontend.conversion import as_operand
 from tfc.frontend.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.mutation import layouts
+from tfc.frontend.mutation.flags import Flags
 from tfc.frontend.mutation.layouts import UNKNOWN
 from tfc.frontend.mutation.memory import Place, place_of
 from tfc.frontend.mutation.results import as_new, each_array
@@ -37,12 +38,13 @@ class Viewing(NamedTuple):
     must_be_dense: bool = False
     # A result without axes is a scalar.
     gives_scalars: bool = False
+    # Where there is nothing to do, it gives the array itself.
+    may_give_same: bool = False
 
 
 _PLAIN = (
     *("transpose", "matrix_transpose", "swapaxes", "moveaxis", "rollaxis", "expand_dims", "squeeze", "reshape"),
-    *("flipud", "fliplr", "rot90", "split", "array_split", "hsplit", "vsplit", "dsplit", "trim_zeros", "real", "imag"),
-    *("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays"),
+    *("flipud", "fliplr", "rot90", "split", "array_split", "hsplit", "vsplit", "dsplit", "trim_zeros"),
 )
 _READ_ONLY = Viewing(is_read_only=True, never_copies=True)
 _EINSUM = Viewing(never_copies=True, gives_scalars=True)
@@ -50,9 +52,12 @@ _VIEWINGS = {
     **dict.fromkeys(_PLAIN, Viewing()),
     **dict.fromkeys(("flip", "unstack"), Viewing(gives_scalars=True)),
     **dict.fromkeys(("diagonal", "broadcast_to", "sliding_window_view"), _READ_ONLY),
+    **dict.fromkeys(
+        ("real", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays"), Viewing(may_give_same=True)
+    ),
     "ravel": Viewing(must_be_dense=True),
 }
-MAY_GIVE_VIEWS = frozenset({*_VIEWINGS, "diag", "einsum", "meshgrid"})
+MAY_GIVE_VIEWS = frozenset({*_VIEWINGS, "diag", "imag", "einsum", "meshgrid"})
 
 
 def viewing_of(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Viewing | None:
@@ -98,7 +103,7 @@ def take_views(function: Callable[..., Any], viewing: Viewing, args: Sequence[An
             x = note.operands[0]
         source = sources.get(id(x))
         if source is not None and not source._is_scalar and (result.ndim or not viewing.gives_scalars):
-            return _along(source, path[::-1], result, viewing)
+            return _along(source, path[::-1], result, viewing) if path or not viewing.may_give_same else source
         x = as_new(result)
         if not x.ndim and x._trace is None:  # One element would keep all its memory alive, and change with a loan.
             x._host = np.array(x._data)
@@ -241,49 +246,11 @@ def set_shape(x: Array, shape: Any) -> None:
         raise ReadOnlyError(f"the scalar {x._type} cannot take another shape", "Use .reshape().")
     result = reshaped_view(x, shape)
     # Its value must outlast the trace that is under way, if `x` does.
-    x._place = result._place._replace(trace=x._place.trace) if result._type.is_static else result._place
+    trace, is_root = (x if result._type.is_static else result)._place.trace, x._place.is_root or not x._place.steps
+    x._place = result._place._replace(trace=trace, is_root=is_root)
     x._type, x._strides = result._type, result._strides
     x._place.memory.refresh(x)
 
 
-class Flags:
-    """`x.flags`."""
-
-    def __init__(self, x: Array) -> None:
-        self._x = x
-
-    def __getitem__(self, name: str) -> bool:
-        return getattr(self, name.lower())
-
-    @property
-    def writeable(self) -> bool:
-        return not self._x._is_scalar and not place_of(self._x).is_read_only
-
-    @writeable.setter
-    def writeable(self, is_writable: bool) -> None:
-        place = place_of(self._x)
-        is_sealed = place.memory.loans and not place.memory.contents._host.flags.writeable
-        if is_writable and (is_sealed or any(getattr(step, "op", None) is ops.broadcast for step in place.steps)):
-            raise ReadOnlyError(f"this {self._x._type} cannot be made writable", "Change a copy of it.")
-        self._x._place = place._replace(is_read_only=not is_writable)
-
-    @property
-    def c_contiguous(self) -> bool:
-        if self._x._strides is UNKNOWN:
-            raise UnsupportedError(f"tfc cannot tell how NumPy would lay out this {self._x._type}", "Copy it first.")
-        current_scope().uses_layouts = True
-        return not self._x._strides
-
-    @property
-    def f_contiguous(self) -> bool:
-        return self._x.T.flags.c_contiguous
-
-
-def setflags(x: Array, write: bool | None = None) -> None:
-    if write is not None:
-        Flags(x).writeable = write
-
-
-for _function in (flat, view, set_shape, setflags):
+for _function in (flat, view, set_shape):
     numpy_function(_function, f"array.{_function.__name__}")
-numpy_function(Flags, "array.flags")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,16 +18,27 @@ from tfc.frontend.dispatch import FUNCTIONS, is_array_like, numpy_function
 from tfc.frontend.elementwise import maximum, stop_gradient_of, where
 from tfc.frontend.indexing import At
 from tfc.frontend.manipulation import along_one_axis, expand_dims
-from tfc.frontend.mutation.memory import change_data, detached_data, is_concrete, present, require_writable, write
+from tfc.frontend.mutation.memory import is_concrete
+from tfc.frontend.mutation.through import change_data, detached_data, present, require_writable, write
 from tfc.frontend.mutation.views import is_same_view
+from tfc.frontend.outside.bytecode import is_in_a_call
 from tfc.frontend.positions import as_indices, check_mode
 from tfc.frontend.recording import is_recording, recording
 from tfc.frontend.sizes import as_size
 from tfc.frontend.trace import Trace, guard
 from tfc.ir import dims
-from tfc.ir.errors import ArgumentError, DTypeError, Error, IndexingError, ReadOnlyError, ShapeError, TracerError
+from tfc.ir.errors import (
+    ArgumentError,
+    DTypeError,
+    Error,
+    IndexingError,
+    ReadOnlyError,
+    ShapeError,
+    TracerError,
+    UnsupportedError,
+)
 from tfc.ir.relations import at_most, equal
-from tfc.ir.source import user_line
+from tfc.ir.source import is_user_file, user_line
 from tfc.ir.types import BOOL, other_axes
 
 Target = Array | np.ndarray
@@ -92,9 +105,20 @@ def _by_numpy(x: Target, key: Any, values: Array, change: Callable[[np.ndarray, 
     return True
 
 
+def _is_shuffled_by_numpy() -> bool:
+    """It swaps the items of any array but its own as those of a list, which goes wrong for views. It has no frame."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if is_user_file(frame.f_code.co_filename))
+    frame = next(frames, None)
+    return frame is not None and "shuffle" in frame.f_code.co_names and is_in_a_call(frame)
+
+
 def setitem(x: Array, key: Any, values: ArrayLike) -> None:
     if is_same_view(values, x, key):
         return
+    if type(key) is int and x.ndim > 1 and _is_shuffled_by_numpy():
+        raise UnsupportedError(
+            "NumPy's shuffle would lose rows of a tfc.Array", "Write x[:] = x[rng.permutation(len(x))]."
+        )
     values = as_array(values, x.dtype)
     if _by_numpy(x, key, values, np.ndarray.__setitem__):
         return

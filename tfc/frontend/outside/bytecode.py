@@ -31,8 +31,10 @@ class Names(NamedTuple):
     attributes: frozenset[str]
     # The modules that it imports, each with its number of leading dots.
     imports: frozenset[tuple[str, int]]
-    # Whether it may test what `type` gives.
-    compares_types: bool
+    # Which of `type` and `hasattr` it may test a value with.
+    asked: frozenset[str]
+    # Whether it has `is True` or its like.
+    compares_with_bools: bool
 
 
 @functools.lru_cache(1 << 12)
@@ -51,14 +53,17 @@ def _codes(code: CodeType, free: frozenset[str]) -> Iterator[tuple[CodeType, fro
 @functools.lru_cache(1 << 12)
 def names_in(function: CodeType) -> Names:
     chains, attributes, imports = dict[Chain, None](), set[str](), set[tuple[str, int]]()
-    compares_types = False
+    asked, compares_with_bools = {"hasattr"}, False
     for code, free in _codes(function, frozenset(function.co_freevars)):
         steps = [step for step in _instructions(code) if step.opname != "EXTENDED_ARG" or step.is_jump_target]
         for position, step in enumerate(steps):
             if step.opname in _GLOBAL and step.argval == "type":
                 # As opposed to `type(self).__name__`.
                 after = itertools.dropwhile(lambda each: each.opname != "CALL", steps[position:])
-                compares_types |= any(each.opname not in _READ_ATTRIBUTE for each in itertools.islice(after, 1, 2))
+                asked.update("type" for each in itertools.islice(after, 1, 2) if each.opname not in _READ_ATTRIBUTE)
+            if step.opname in _GLOBAL and step.argval in ("getattr", "hasattr"):
+                attributes.add(_name_asked_for(steps[position + 1 : position + 9]))
+            compares_with_bools |= step.opname == "IS_OP" and type(steps[position - 1].argval) is bool
             if step.opname in _GLOBAL or (step.opname in _FREE and step.argval in free):
                 links = _links(steps, position + 1) if step.opname.startswith("LOAD") else ()
                 chains[Chain(step.opname in _FREE, step.argval, tuple(links))] = None
@@ -69,7 +74,17 @@ def names_in(function: CodeType) -> Names:
                 imports.add((step.argval, level if isinstance(level, int) else 0))
             elif step.opname == "MATCH_CLASS":
                 attributes.add("__dict__")
-    return Names(tuple(chains), frozenset(attributes), frozenset(imports), compares_types)
+    return Names(tuple(chains), frozenset(attributes), frozenset(imports), frozenset(asked), compares_with_bools)
+
+
+def _name_asked_for(steps: list[dis.Instruction]) -> str:
+    """The "c" of `getattr(a.b, "c")`. Any other call may read all of `__dict__`."""
+    remaining = (step for step in steps[1:] if step.opname not in _READ_ATTRIBUTE)
+    name, after = next(remaining, None), next(remaining, None)
+    is_plain = steps[0].opname in (*_GLOBAL, *_FREE, "LOAD_FAST") and name and name.opname == "LOAD_CONST"
+    ends_there = after and after.opname in ("LOAD_CONST", "PRECALL", "CALL")
+    is_whole = not any(step.opname.startswith(("BINARY", "BUILD", "FORMAT")) for step in steps[:6])
+    return name.argval if name and is_plain and ends_there and is_whole and type(name.argval) is str else "__dict__"
 
 
 def _links(steps: list[dis.Instruction], start: int) -> Iterator[tuple[bool, Any]]:
@@ -82,6 +97,11 @@ def _links(steps: list[dis.Instruction], start: int) -> Iterator[tuple[bool, Any
             yield False, step.argval
         else:
             return
+
+
+def is_in_a_call(frame: FrameType) -> bool:
+    """Whether the frame is waiting for a function, and not for an operator or an assignment."""
+    return "CALL" in [step for step in _instructions(frame.f_code) if step.offset <= frame.f_lasti][-1].opname
 
 
 def is_read_later(frame: FrameType, name: str) -> bool:

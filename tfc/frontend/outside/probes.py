@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import pickle
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +16,7 @@ import numpy as np
 from tfc.frontend.array import Array
 
 MISSING: Any = object()
+_SMALL = 256
 
 
 @dataclass
@@ -32,6 +33,9 @@ class Probe:
     is_private: bool = False
     # Whether a change may be no more than the filling of a cache.
     may_fill: bool = False
+    # What it holds now, by keys, and the way to set that.
+    entries: Callable[[], dict[Any, Any]] = dict
+    fill: Callable[[dict[Any, Any]], None] = lambda entries: None
 
     def holds(self) -> bool:
         try:
@@ -45,47 +49,70 @@ def _is_same_number(a: Any, b: Any) -> bool:
     return type(a) in (int, float, complex, str, np.float64) and repr(a) == repr(b)
 
 
-def of_entry(name: str, mapping: Any, key: Any) -> Probe:
-    value = dict.get(mapping, key, MISSING) if isinstance(mapping, dict) else mapping.get(key, MISSING)
+def _of_one(name: str, read: Callable[[], Any], value: Any, put: Callable[[Any], object]) -> Probe:
+    def entries() -> dict[Any, Any]:
+        with suppress(ValueError):
+            return {0: read()}
+        return {}
 
-    def restore() -> None:
-        if isinstance(mapping, MutableMapping):
+    def fill(entries: dict[Any, Any]) -> None:
+        put(entries[0])
+
+    may_fill = value is MISSING or value is None
+    return Probe(name, read, value, partial(put, value), may_fill=may_fill, entries=entries, fill=fill)
+
+
+def of_entry(name: str, mapping: Any, key: Any) -> Probe:
+    def put(value: Any) -> None:
+        if isinstance(mapping, dict):  # That of a class is read-only.
             mapping.pop(key, None) if value is MISSING else mapping.__setitem__(key, value)
 
-    return Probe(name, partial(mapping.get, key, MISSING), value, restore, may_fill=value is MISSING or value is None)
+    return _of_one(name, read := partial(mapping.get, key, MISSING), read(), put)
 
 
 def of_attribute(name: str, owner: Any, attribute: str) -> Probe:
-    value = getattr(owner, attribute, MISSING)
-    restore = partial(object.__setattr__, owner, attribute, value) if value is not MISSING else lambda: None
-    return Probe(
-        name, partial(getattr, owner, attribute, MISSING), value, restore, may_fill=value is MISSING or value is None
-    )
+    def put(value: Any) -> None:
+        object.__delattr__(owner, attribute) if value is MISSING else object.__setattr__(owner, attribute, value)
+
+    return _of_one(name, read := partial(getattr, owner, attribute, MISSING), read(), put)
 
 
 def of_cell(name: str, cell: CellType) -> Probe:
-    try:
-        value = cell.cell_contents
-    except ValueError:
-        return Probe(name, lambda: cell == CellType(), True, may_fill=True)
-    restore = partial(setattr, cell, "cell_contents", value)
-    return Probe(name, partial(getattr, cell, "cell_contents"), value, restore, may_fill=value is None)
+    with suppress(ValueError):
+        put = partial(setattr, cell, "cell_contents")
+        return _of_one(name, partial(getattr, cell, "cell_contents"), cell.cell_contents, put)
+    return Probe(name, lambda: cell == CellType(), True, may_fill=True)
 
 
 def of_length(name: str, mapping: Any) -> Probe:
     """A new attribute may hide that of a class."""
-    return Probe(name, mapping.__len__, len(mapping), may_fill=True)
+    known = set(mapping)
+
+    def added() -> dict[Any, Any]:
+        return {key: value for key, value in mapping.items() if key not in known}
+
+    def restore() -> None:
+        for key in added():
+            del mapping[key]
+
+    # Equal lengths are the same object only while they are small.
+    read = mapping.__len__ if len(known) <= _SMALL else lambda: len(mapping) == len(known)
+    return Probe(name, read, read(), restore, may_fill=True, entries=added, fill=lambda new: mapping.update(new))
 
 
 def of_items(name: str, container: Any) -> Probe:
     """Of a list, a set or a deque."""
     items = list(container)
 
-    def restore() -> None:
-        container.clear()
-        (container.update if isinstance(container, set) else container.extend)(items)
+    def is_same() -> bool:
+        return len(container) == len(items) and all(map(operator.is_, container, items))
 
-    return Probe(name, lambda: len(container) == len(items) and all(map(operator.is_, container, items)), True, restore)
+    def fill(entries: dict[Any, Any]) -> None:
+        container.clear()
+        (container.update if isinstance(container, set) else container.extend)(entries.values())
+
+    restore = partial(fill, dict(enumerate(items)))
+    return Probe(name, is_same, True, restore, entries=lambda: dict(enumerate(container)), fill=fill)
 
 
 def of_dict(name: str, mapping: dict[Any, Any]) -> Probe:
@@ -95,16 +122,17 @@ def of_dict(name: str, mapping: dict[Any, Any]) -> Probe:
         same_keys = len(mapping) == len(saved) and all(map(operator.is_, mapping, saved))
         return same_keys and all(map(operator.is_, mapping.values(), saved.values()))
 
-    def restore() -> None:
+    def fill(entries: dict[Any, Any]) -> None:
         mapping.clear()
-        mapping.update(saved)
+        mapping.update(entries)
 
-    return Probe(name, is_same, True, restore, may_fill=True)
+    entries = mapping.copy
+    return Probe(name, is_same, True, partial(fill, saved), may_fill=True, entries=entries, fill=fill)
 
 
-def of_contents(name: str, read: Callable[[], Any]) -> Probe:
+def of_contents(name: str, read: Callable[[], Any], may_fill: bool = False) -> Probe:
     saved = read()
-    return Probe(name, lambda: read() == saved, True)
+    return Probe(name, lambda: read() == saved, True, may_fill=may_fill)
 
 
 def of_form(name: str, array: np.ndarray) -> Probe:

@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.outside import probes, world
-from tfc.frontend.outside.exact_types import answered_in
+from tfc.frontend.outside.built_ins import standing_in
 from tfc.frontend.outside.probes import Probe
-from tfc.frontend.outside.reach import Reach
+from tfc.frontend.outside.reach import reach
 
 
 class Watch:
     """It is made before the function is traced, from the function and the objects that it is given."""
 
     def __init__(self, *roots: Any, reads_arrays: bool = True) -> None:
-        reach = Reach(roots, reads_arrays)
-        self._probes, self._generators = reach.probes, reach.generators
-        self.may_vary = reach.may_ask_the_world or bool(reach.generators)
-        self._testing_types = list(reach.testing_types.values())
-        self._listens, self.unwatched = reach.may_ask_the_world, reach.unwatched
+        walk = reach(roots, reads_arrays)
+        self._probes, self._generators = walk.probes, walk.generators
+        self._built_ins, self._listens = list(walk.built_ins.values()), walk.may_ask_the_world
+        self.may_vary = walk.may_ask_the_world or bool(walk.generators)
+        self.unwatched, self.compares_with_bools = walk.unwatched, walk.compares_with_bools
         # Libraries draw from these without naming them.
         self._generators.append(probes.of_generator("np.random", np.random.mtrand._rand))
         if generator := getattr(sys.modules.get("torch"), "default_generator", None):
@@ -44,12 +44,15 @@ class Watch:
     def changed_arrays(self) -> list[Any]:
         return [probe.array for probe in self._probes if probe.array is not None and not probe.holds()]
 
-    def answering(self) -> AbstractContextManager[None]:
-        return answered_in(self._testing_types)
+    def changed_places(self) -> list[Probe]:
+        return [probe for probe in self._probes if probe.array is None and not probe.is_private and not probe.holds()]
+
+    def standing_in(self) -> AbstractContextManager[None]:
+        return standing_in(self._built_ins)
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        with world.questions() if self._listens else nullcontext(self.questions) as self.questions, self.answering():
+        with world.questions() if self._listens else nullcontext(self.questions) as self.questions, self.standing_in():
             yield
         self.drawn = [probe for probe in self._generators if not probe.holds()]
         changed = [probe for probe in self._probes if not probe.holds()]

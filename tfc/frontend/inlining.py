@@ -1,0 +1,50 @@
+"""A jitted function that is called without values is traced in place. Its signature is still checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tfc.frontend import pytrees
+from tfc.frontend.array import Array
+from tfc.frontend.conversion import as_array
+from tfc.frontend.mutation.changes import Loan, laid_out_like
+from tfc.frontend.mutation.results import as_new
+from tfc.frontend.mutation.views import resized
+from tfc.frontend.outside.watch import Watch
+from tfc.frontend.parameters import FlatCall
+from tfc.frontend.trace import guard
+from tfc.ir.signature import Spec, check_form, describe_mismatch, solve
+from tfc.runtime.device import CPU
+
+
+def call_in_place(function: Callable[..., Any], flat: FlatCall, arguments: dict[str, Any], names: list[str]) -> Any:
+    """The function gets the caller's own arrays where it can, so that views among them stay views."""
+    arrays, own = list(flat.arrays), list[int]()
+    for i, (x, leaf) in enumerate(zip(flat.arrays, flat.leaves)):
+        if isinstance(leaf, Array) and leaf._type == x._type and leaf.device is CPU and not leaf._is_weak:
+            arrays[i] = leaf
+        elif not x._is_weak:
+            arrays[i] = laid_out_like(x._snapshot() if x._trace else as_array(x._data), leaf)
+            own.append(i)
+    arrays = _with_declared_sizes(arrays, flat.specs, names)
+    given = dict(zip(arguments, flat.structure.unflatten(arrays)))
+    loan = Loan(given, [arrays[i] for i in own])
+    leaves, structure = pytrees.flatten(flat.call.invoke(function, list(given.values())))
+    (changes, values), results = loan.collect(), [as_new(as_array(leaf)) for leaf in leaves]
+    if changes:
+        loan.undo()
+        changes.apply(arguments, values, Watch(function).arrays if changes.written else ())
+    return structure.unflatten(results)
+
+
+def _with_declared_sizes(arrays: list[Array], specs: list[Spec | None], names: list[str]) -> list[Array]:
+    declared = {i: arrays[i]._type.with_shape(spec.shape) for i, spec in enumerate(specs) if spec}
+    for name, spec, x in zip(names, specs, arrays):
+        if spec:
+            check_form(name, spec, x._type)
+    actual = [arrays[i]._type for i in declared]
+    sizes, conditions = solve([type.shape for type in declared.values()], [type.shape for type in actual])
+    for condition in conditions:
+        guard(condition, *describe_mismatch([names[i] for i in declared], list(declared.values()), actual))
+    return [resized(x, declared[i].substitute(sizes).shape) if i in declared else x for i, x in enumerate(arrays)]
