@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tfc.codegen.cpu.factorizations import KERNELS
 from tfc.codegen.cpu.lapack_kernel import TABLE_ADDRESS, LapackKernel
 from tfc.codegen.host import HostFunction
 from tfc.codegen.target import Target
 from tfc.codegen.views import Stored
-from tfc.ir import ops
+from tfc.ir import dims, ops
 from tfc.ir.interface import Failure, HostCall, library_attributes
 from tfc.ir.lapack import NOT_FINITE
 from tfc.ir.relations import at_most
 
 # Cycles for each element. What LAPACK does is not counted, since IREE's threads cannot share it.
 _COST_OF_COPYING = 2
+_COST_OF_CALLING = 1000
 _MAX_INT32 = 2**31 - 1
 
 
@@ -34,7 +36,9 @@ def call_lapack(host: HostFunction, target: Target, call: HostCall, operands: Se
         message = f"{name}: the matrix is too large for LAPACK's 32-bit integers"
         host.perform(Failure("LimitError", message, "Use a smaller matrix.", call.where, fits), [])
     host.use_lapack(TABLE_ADDRESS)
-    host.launch(kernel.finish(1, _COST_OF_COPYING * sum(type.size for type in call.inputs)))
+    elements = sum(type.size for type in call.inputs)
+    serial_work = _COST_OF_CALLING + elements * dims.minimum(*call.inputs[0].shape[-2:])
+    host.launch(replace(kernel.finish(1, _COST_OF_COPYING * elements), serial_work=serial_work))
     for problem in problems:
         scalars = [kernel.is_finite] if problem is NOT_FINITE else [kernel.has_succeeded, kernel.info]
         host.perform(Failure("LinAlgError", f"{name}: {problem.message}", problem.hint, call.where), scalars)
