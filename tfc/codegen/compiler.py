@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfc.codegen import cache
+from tfc.codegen.lifeline import mortal_process_group
 from tfc.codegen.target import Target
 from tfc.ir.errors import ArgumentError, CompileError
 
@@ -63,12 +64,13 @@ def compiler_path() -> str:
 
 
 def _run_to_its_end(command: list[str], text: str, timeout: float) -> subprocess.CompletedProcess[bytes]:
-    """Unlike `subprocess.run`, this leaves no zombie after Ctrl-C."""
+    """Unlike `subprocess.run`, this leaves no zombie after Ctrl-C, and no linker after a timeout."""
     # A pipe would never close if another thread forked meanwhile: the child would hold its end.
-    with tempfile.TemporaryFile() as source:
+    with tempfile.TemporaryFile() as source, mortal_process_group() as group:
         source.write(text.encode())
         source.seek(0)
-        with subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=source, stdout=pipe, stderr=pipe, process_group=group) as process:
             try:
                 output, errors = process.communicate(timeout=timeout)
             finally:
