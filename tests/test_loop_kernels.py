@@ -1,5 +1,7 @@
 """Loops that run as one kernel, and updates in place, against plain Python on NumPy arrays."""
 
+import re
+
 import numpy as np
 import pytest
 from targets import TARGETS
@@ -10,10 +12,12 @@ RANDOM = np.random.default_rng(11)
 
 
 def host_loops(f, *arguments):
-    """A loop on the host jumps back to an earlier block."""
+    """A loop on the host jumps back to an earlier block. Unlike the resuming of a kernel, it passes arrays."""
     lines = [line.strip() for line in f.lower(*arguments).text("iree").splitlines()]
     starts = {line.split("(")[0].rstrip(":"): i for i, line in enumerate(lines) if line.startswith("^block")}
-    jumps = [(i, line.split()[1].split("(")[0]) for i, line in enumerate(lines) if line.startswith("cf.br ")]
+    jumps = [
+        (i, line.split()[1].split("(")[0]) for i, line in enumerate(lines) if re.match(r"cf.br \^block.*resource", line)
+    ]
     return sum(starts[label] < i for i, label in jumps)
 
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from tfc.codegen import fuel
 from tfc.codegen.graph import Binding
 from tfc.codegen.host_code import HostCode, quoted
-from tfc.codegen.host_control import CallHost, Repeat
+from tfc.codegen.host_control import CallHost, Repeat, Resume
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.kernel.function import Launch
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
@@ -60,6 +63,7 @@ class HostFunction:
         self._failures: list[Failure] = []
         self._calls: list[HostCall] = []
         self._alone: set[Buffer] = set()
+        self._symbols = 0
         self.arguments = [Buffer(type.dtype, type.size, is_output=False) for type in types]
 
     def constant(self, array: np.ndarray) -> Buffer:
@@ -85,6 +89,11 @@ class HostFunction:
     def expect(self, guesses: Mapping[Dim, Dim]) -> None:
         """Announce symbols that are bound as the function runs."""
         self._guesses |= {str(name): self.guessed(guess) for name, guess in guesses.items()}
+
+    def fresh_symbol(self, meaning: str) -> Dim:
+        """The space keeps it apart from the program's own."""
+        self._symbols += 1
+        return dims.symbol(f"{meaning} {self._symbols}")
 
     def guessed(self, dim: Dim) -> Dim:
         return dims.substitute(dim, self._guesses)
@@ -143,12 +152,12 @@ class HostFunction:
             last_use |= dict.fromkeys(phase.buffers + phase.scalars, time)
             last_use |= dict.fromkeys(phase.needed_by_control, time + 0.5)
         for time, phase in enumerate(block.phases):
-            self._write_phase(phase, {b: last_use[b] for b in phase.buffers if last_use[b] > time})
+            self._write_phase(phase, {b: last_use[b] for b in phase.buffers if last_use[b] > time}, is_first=not time)
             self._check_new_sizes(phase.then.fresh if isinstance(phase.then, Repeat) else [])
             if phase.then is not None:
                 phase.then.write(self._code, self._write_block)
 
-    def _write_phase(self, phase: Phase, needed_until: dict[Buffer, float]) -> None:
+    def _write_phase(self, phase: Phase, needed_until: dict[Buffer, float], is_first: bool) -> None:
         code = self._code
         for guard in phase.guards + self._buffer_limits(phase):
             assert guard.holds is not None
@@ -169,6 +178,11 @@ class HostFunction:
         code.place_temporaries(assign_slots(waves, code.places, phase.scalars))
         if self._counts_work and waves:
             code.count_work((launch.work for launch in phase.launches), _work_needed(len(waves)))
+        if code.is_in_loop and (waves or is_first):  # Even a step that launches nothing must spend something.
+            overhead = fuel.PER_DISPATCH[self._module.target.kind]
+            code.spend(reduce(operator.add, map(code.size, fuel.costs(phase.launches, overhead) or [overhead])))
+        if isinstance(phase.then, Resume):
+            phase.then.prepare(code)
         values = code.run(waves, phase.scalars)
         phase.perform(values.__getitem__, code.size, self._fail_unless)
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfc.codegen import fuel
 from tfc.codegen.host_module import HostModule
 from tfc.codegen.host_support import COUNT_WORK, SIZE_CLASS
 from tfc.codegen.kernel.arithmetic import maximum
@@ -61,6 +62,7 @@ class HostCode(Code):
         super().__init__()
         self.size = SizeCalculator(self.integer, select)
         self.places: dict[Buffer, _Place] = {}
+        self.is_in_loop = False
         self._module = module
         self._converted: dict[tuple[str, Dim], Any] = {}
 
@@ -94,6 +96,21 @@ class HostCode(Code):
     def count_work(self, works: Iterable[Dim], needed: int) -> None:
         done = sum((self.size(work * count) for work, count in Counter(works).items()), self.size(0))
         self.emit(f"util.call {COUNT_WORK}({done}, {self.size(needed)}) : (i64, i64) -> ()")
+
+    def fuel_for_loop(self) -> Register:
+        return (
+            self.spend(self.integer(0)) if self.is_in_loop else self.define(f"util.call {fuel.FILL}() : () -> i64", I64)
+        )
+
+    def spend(self, cost: Register) -> Register:
+        """Gives the fuel that is left. Python's signal handlers may run here, and end the call."""
+        return self.define(f"util.call {fuel.SPEND}({cost}) : (i64) -> i64", I64)
+
+    @contextmanager
+    def loop_body(self) -> Iterator[None]:
+        outer, self.is_in_loop = self.is_in_loop, True
+        yield
+        self.is_in_loop = outer
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -220,6 +237,10 @@ class HostCode(Code):
             dispatches = list(map(self._dispatch, wave))
             commands += dispatches if len(wave) == 1 else ["stream.cmd.concurrent {", *dispatches, "}"]
         used = list(dict.fromkeys(self.places[buffer].resource for buffer in touched + scalars))
+        if self._module.target.kind == "cpu":
+            if commands:
+                self._execute(commands, used)
+            return {buffer: self._load_in_place(buffer) for buffer in scalars}
         if scalars:
             used.append(staging := self._allocate("staging", self._index(8 * len(scalars))))
         for position, buffer in enumerate(scalars):
@@ -238,6 +259,16 @@ class HostCode(Code):
                 buffer.dtype
             )
         return values
+
+    def _load_in_place(self, scalar: Buffer) -> Register:
+        """The CPU's memory is the host's, so a scalar needs no copy to a staging buffer."""
+        (resource, offset), unit = self.places[scalar], np.dtype(f"i{scalar.dtype.itemsize}")
+        whole = f"{resource.name} : tensor<?xi8>{{{resource.size}}} in {resource.type}"
+        # IREE takes a load for pure. Between barriers it neither merges it with an earlier one nor moves it.
+        memory = self.assign(f"stream.tensor.export {whole} -> !hal.buffer")
+        memory = self.assign(f"util.optimization_barrier {memory} : !hal.buffer")
+        value = self.assign(f"hal.buffer.load<{memory} : !hal.buffer>[{offset}] : {machine_type(unit)}")
+        return self.define(f"util.optimization_barrier {value} : {machine_type(unit)}", unit).astype(scalar.dtype)
 
     def _execute(self, commands: list[str], used: list[_Resource]) -> None:
         captures = ", ".join(f"{resource.name} as {resource.captured}: {resource.type}" for resource in used)

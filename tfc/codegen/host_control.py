@@ -77,15 +77,50 @@ class Repeat(NamedTuple):
     def write(self, code: HostCode, write_block: Callable[[Block], None]) -> None:
         for buffer in self.fresh:
             code.place_alone(buffer)
+        if not code.is_in_loop:
+            code.fuel_for_loop()
         head, end = code.fresh_label(), code.fresh_label()
         code.jump(head, [counter.first for counter in self.counters], self.initial)
         with code.scope():
             code.start_block(head, [counter.symbol for counter in self.counters], self.carried)
             done = code.only_if(code.size.holds(self.holds))
-            self.step.write(code, write_block, head)
+            with code.loop_body():
+                self.step.write(code, write_block, head)
             code.start_block(done)
             code.jump(end, list(self.finals.values()), self.carried)
         code.start_block(end, list(self.finals), self.results)
+
+
+class Resume(NamedTuple):
+    """Follows the launch of a loop's kernel, and launches it again for as long as it pauses for want of fuel."""
+
+    # Symbols: the two parameters of the first launch, the fuel of a later one, and what any of them leaves.
+    fuel: Dim
+    resumes: Dim
+    refill: Dim
+    left: Dim
+    again: Block
+    passed: Sequence[Buffer] = ()
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [self.again]
+
+    def prepare(self, code: HostCode) -> None:
+        """Before the phase of the first launch."""
+        code.size.define(self.fuel, code.fuel_for_loop())
+        code.size.define(self.resumes, code.integer(0))
+
+    def write(self, code: HostCode, write_block: Callable[[Block], None]) -> None:
+        head = code.fresh_label()
+        code.jump(head, [self.fuel, self.left], [])
+        code.start_block(head, [self.fuel, self.left], [])
+        code.size.define(self.refill, code.spend(code.size(self.fuel) - code.size(self.left)))
+        done = code.only_if(code.size(self.left) < 0)
+        with code.scope():
+            write_block(self.again)
+            code.jump(head, [self.refill, self.left], [])
+        code.start_block(done)
 
 
 class CallHost(NamedTuple):

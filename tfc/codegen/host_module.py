@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tfc.codegen import host_support
+from tfc.codegen import fuel, host_support
 from tfc.codegen.kernel.function import GRID_WIDTH, Launch
 from tfc.codegen.target import Target
 from tfc.ir.lapack import LIBRARY
@@ -90,6 +90,8 @@ class HostModule:
         for name, definition in host_support.WHEN_CALLED.items():
             if any(name in function for function in self.functions):
                 parts.append(definition)
+        if any(fuel.FILL in function for function in self.functions):
+            parts.append(fuel.DEFINITIONS)
         if self._constants:
             parts.append(host_support.CONSTANTS.format(size=len(self._constants), data=self._constants.hex()))
         return "\n".join(

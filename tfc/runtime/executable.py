@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -25,8 +26,10 @@ from tfc.ir.locks import in_forked_child, new_lock
 from tfc.ir.ops.custom import HostFunction
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
+from tfc.runtime.callbacks import Callbacks
 from tfc.runtime.cpu import cpu_queue
 from tfc.runtime.device import Device, Requirements, find_device
+from tfc.runtime.fuel import fuel_module
 from tfc.runtime.gpu import Resident, device_errors, status_error
 from tfc.runtime.host_calls import HostCalls
 from tfc.runtime.library import lapack_module
@@ -47,6 +50,17 @@ def _dense(array: Any) -> Any:
     return array if type(array) is Resident or ((flags := array.flags).c_contiguous and flags.aligned) else array.copy()
 
 
+class _Context:
+    """The state of a module on one queue."""
+
+    def __init__(self, executable: Executable, queue: Queue) -> None:
+        self.callbacks, self.is_running = Callbacks(), False
+        lapack = [lapack_module()] if LIBRARY in executable.requirements.host_functions else []
+        imported = [*lapack, fuel_module(self.callbacks), *executable.host.modules(queue, self.callbacks)]
+        with device_errors("load the module"):
+            self.handle = iree().VmContext(instance(), [queue.hal_module, *imported, executable.module])
+
+
 class Executable:
     def __init__(self, binary: bytes, requirements: Requirements, bodies: Mapping[str, HostFunction] = {}) -> None:
         self.requirements = requirements
@@ -54,9 +68,9 @@ class Executable:
             self.module = iree().VmModule.copy_buffer(instance(), binary)
         except (ValueError, RuntimeError) as error:
             raise ArtifactError(f"this is not a module that IREE can load: {error}", "Compile it again.") from None
-        self._contexts: dict[Queue, Any] = {}
+        self._contexts: dict[Queue, _Context] = {}
         # A VM context is not safe to share, so calls from several threads take turns.
-        self.lock = new_lock()
+        self.lock = new_lock(reentrant=True)
         self.work_function = self.module.lookup_function(WORK_FUNCTION)
         self.functions: dict[str, EntryPoint] = {}
         for name in self.module.function_names:
@@ -67,14 +81,16 @@ class Executable:
                 )
         self.host = HostCalls([call for entry in self.functions.values() for call in entry.interface.calls], bodies)
 
-    def context(self, queue: Queue) -> Any:
+    def context(self, queue: Queue) -> _Context:
         with self.lock:
             if queue not in self._contexts:
-                lapack = [lapack_module()] if LIBRARY in self.requirements.host_functions else []
-                modules = [queue.hal_module, *lapack, *self.host.modules(queue), self.module]
-                with device_errors("load the module"):
-                    self._contexts[queue] = iree().VmContext(instance(), modules)
+                self._contexts[queue] = _Context(self, queue)
             return self._contexts[queue]
+
+    def with_own_contexts(self) -> Executable:
+        twin = copy.copy(self)
+        twin._contexts = {}
+        return twin
 
     def choose_device(self, found: Collection[Device]) -> Device:
         """Where a call runs, if its arguments are on the devices `found`. Those on the host are copied there."""
@@ -111,7 +127,7 @@ class _Link(NamedTuple):
     """A function on one queue. It is replaced whole, since other threads may be using it."""
 
     queue: Queue
-    context: Any
+    context: _Context
     invoke: Callable[..., None]
     slots: list[np.ndarray]
     slot_views: Any
@@ -137,7 +153,7 @@ class BoundCall:
             queue = gpu = self.device.gpu_queue()
             gpu.check_process()
         context, views = self._entry.executable.context(queue), self._views_of(queue, slots)
-        self._link = link = _Link(queue, context, queue.invoker(context), slots, views, is_threaded, _forks)
+        self._link = link = _Link(queue, context, queue.invoker(context.handle), slots, views, is_threaded, _forks)
         return link
 
     def expect_more_calls(self, types: Sequence[TensorType]) -> None:
@@ -154,19 +170,28 @@ class BoundCall:
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
         entry, link, outputs = self._entry, self._link, self._new_list(len(self._result_dtypes))
+        executable = entry.executable
         if link.forks != _forks or link.is_threaded != (self._work >= entry.threaded_from):
             link = self._connect(link.slots)
         queue, context, invoke, slots, slot_views, _, _ = link
         inputs = slot_views if slots else self._views_of(queue, arrays := list(map(_dense, arrays)))
-        with entry.executable.lock:
-            for slot, array in zip(slots, arrays):
-                slot[...] = array
+        with executable.lock:
+            if context.is_running:  # A signal handler calls the function that it has interrupted.
+                twin = EntryPoint(executable.with_own_contexts(), entry.function, entry.interface)
+                return BoundCall(twin, self._sizes, self.device)(arrays)
             try:
-                invoke(entry.function, inputs, outputs)
-            except (RuntimeError, ValueError, IndexError) as error:
-                raise self._translated(str(error), context) from None
-            if entry.executable.work_function:
-                self._learn_work(context)
+                context.is_running = True
+                for slot, array in zip(slots, arrays):
+                    slot[...] = array
+                try:
+                    invoke(entry.function, inputs, outputs)
+                except (RuntimeError, ValueError, IndexError) as error:
+                    raised, context.callbacks.raised = context.callbacks.raised, None
+                    raise self._translated(error, raised, context.handle) from None
+            finally:
+                context.is_running = False
+            if executable.work_function:
+                self._learn_work(context.handle)
         return [queue.result(outputs.get_as_object(i, self._view_type), dtype) for i, dtype in self._result_dtypes]
 
     def _learn_work(self, context: Any) -> None:
@@ -175,14 +200,15 @@ class BoundCall:
         if (done := counts.get_variant(0)) > 0:
             self._entry.threaded_from = self._work * counts.get_variant(1) / done
 
-    def _translated(self, status: str, context: Any) -> BaseException:
-        host = self._entry.executable.host
-        if host.raised is not None:
-            raised, host.raised = host.raised, None
+    def _translated(self, error: Exception, raised: BaseException | None, context: Any) -> BaseException:
+        if raised is not None:
             return raised
+        if "Error invoking function" not in (status := str(error)):  # A signal handler raised it as the call returned.
+            return error
         failed = re.search(rf"{FAILURE_PREFIX}(\d+)", status)
         if failed is None:
-            return status_error("run the function", status)
+            # Ctrl-C can fall in the nanoseconds in which a callback cannot catch it.
+            return KeyboardInterrupt() if "KeyboardInterrupt" in status else status_error("run the function", status)
         shown = self._new_list(MAX_SHOWN)
         context.invoke(self._entry.executable.module.lookup_function(SHOWN_FUNCTION), self._new_list(0), shown)
         failure = self._entry.interface.failures[int(failed[1])]

@@ -13,6 +13,7 @@ from tfc.ir.errors import ArtifactError, Error
 from tfc.ir.interface import HOST_MODULE, HostCall, library_attributes
 from tfc.ir.interpreter import evaluate
 from tfc.ir.ops.custom import HostFunction
+from tfc.runtime.callbacks import Callbacks
 from tfc.runtime.vm import Queue, iree
 
 Answer = Callable[[list[np.ndarray]], list[np.ndarray]]
@@ -21,31 +22,27 @@ Answer = Callable[[list[np.ndarray]], list[np.ndarray]]
 class HostCalls:
     def __init__(self, calls: Sequence[HostCall], bodies: Mapping[str, HostFunction]) -> None:
         self._calls, self._bodies = calls, bodies
-        # IREE turns an exception into a status. The call that it ends raises the original.
-        self.raised: BaseException | None = None
 
-    def modules(self, queue: Queue) -> list[Any]:
+    def modules(self, queue: Queue, callbacks: Callbacks) -> list[Any]:
         if not self._calls:
             return []
         module = iree().PyModuleInterface(HOST_MODULE, lambda _: None)
         for call in self._calls:
             convention = f"0{'r' * len(call.inputs) + 'I' * len(call.symbols) or 'v'}_{'r' * len(call.outputs)}"
-            module.export(call.import_name, convention, self._entry(call, queue))
+            callbacks.export(module, call.import_name, convention, self._entry(call, queue))
         return [module.create()]
 
     def _entry(self, call: HostCall, queue: Queue) -> Callable[..., Any]:
         answer_for, view_type = lru_cache(256)(self._answerer(call)), iree().HalBufferView
         dtypes = [type.dtype for type in call.inputs]
 
-        def entry(_: None, *arguments: Any) -> Any:
+        def entry(*arguments: Any) -> Any:
             try:
                 arrays = [queue.read(ref.deref(view_type), dtype) for ref, dtype in zip(arguments, dtypes)]
                 views = [queue.write(result).ref for result in answer_for(*arguments[len(dtypes) :])(arrays)]
-            except BaseException as error:
-                if isinstance(error, Error):
-                    error.place_at(call.where)
-                self.raised = error
-                raise RuntimeError(f"{call.function} failed") from None
+            except Error as error:
+                error.place_at(call.where)
+                raise
             return views[0] if len(views) == 1 else tuple(views)
 
         return entry

@@ -1,6 +1,7 @@
 """A whole loop as one kernel, which calls the routines of its steps and does the host's work between them.
 
 A step of the host code costs a microsecond and its allocations, which is far more than a small step computes.
+Unless the loop is known to be short, its kernel pauses now and then, so that Ctrl-C can stop it.
 """
 
 from __future__ import annotations
@@ -8,13 +9,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache, partial
 
+from tfc.codegen import fuel
 from tfc.codegen.cpu.kernel import CpuKernel, call
 from tfc.codegen.cpu.memory import CACHE_LINE, first_lanes, pointer_at
+from tfc.codegen.cpu.pausing import RUNNING, Pausing
 from tfc.codegen.graph import Binding
 from tfc.codegen.host import HostFunction
-from tfc.codegen.host_control import Exit, Repeat, Switch
+from tfc.codegen.host_control import Exit, Repeat, Resume, Switch
 from tfc.codegen.kernel.code import Code
 from tfc.codegen.kernel.function import Launch, split_words
 from tfc.codegen.kernel.register import I64, U8, Register, select
@@ -23,12 +27,15 @@ from tfc.codegen.sizes import SizeCalculator
 from tfc.codegen.target import Target
 from tfc.codegen.views import Buffer
 from tfc.ir import dims
-from tfc.ir.interface import THREADED_WORK, Failure
+from tfc.ir.dims import Dim
+from tfc.ir.interface import MAX_FUEL, THREADED_WORK, Failure
 from tfc.ir.relations import at_most
 
 # A dispatch takes 32 buffers and 64 words, and LLVM's time grows faster than a kernel's length.
-_MAX_BUFFERS, _MAX_SYMBOLS, _MAX_LAUNCHES = 24, 32, 200
+_MAX_BUFFERS, _MAX_SYMBOLS, _MAX_LAUNCHES = 24, 30, 200
 _COPY = "@copy"
+# Cycles up to which a whole loop is not worth pausing: some milliseconds.
+_SHORT = 1 << 24
 
 
 class _EitherWay(Switch):
@@ -71,7 +78,7 @@ def _fits_a_kernel(loop: Repeat) -> bool:
     """A kernel can neither allocate nor call the host, so all its buffers must have their sizes beforehand."""
     phases = list(_phases(loop.step.block))
     switches = [phase.then for phase in phases if isinstance(phase.then, Switch)]
-    if loop.finals or any(phase.growths or not isinstance(phase.then, Switch | None) for phase in phases):
+    if loop.finals or any(phase.growths or not isinstance(phase.then, Switch | Resume | None) for phase in phases):
         return False
     launches = [launch for phase in phases for launch in phase.launches]
     bound = [counter.symbol for counter in loop.counters]
@@ -83,13 +90,33 @@ def _fits_a_kernel(loop: Repeat) -> bool:
     sizes = [dim for launch in launches for dim, _ in launch.parameters] + [buffer.size for buffer in made]
     sizes += [side for phase in phases for guard in phase.guards if guard.holds for side in guard.holds[1:]]
     sizes += [*loop.holds[1:], *(switch.choice for switch in switches), *(c.first + c.next for c in loop.counters)]
+    sizes += fuel.costs(launches, 0)
+    of_inner_loops = dims.symbols(
+        s for p in phases if isinstance(p.then, Resume) for s in (p.then.fuel, p.then.resumes)
+    )
     return (
         len(launches) <= _MAX_LAUNCHES
         and len(used - made) + len(loop.results + loop.fresh) <= _MAX_BUFFERS
-        and len(dims.symbols(sizes)) <= _MAX_SYMBOLS
+        and len(dims.symbols(sizes) - of_inner_loops) <= _MAX_SYMBOLS
         and not any(switch.binds for switch in switches)
         and dims.symbols(bound).isdisjoint(dims.symbols(buffer.size for buffer in made))
     )
+
+
+def _has_inner_pauses(loop: Repeat) -> bool:
+    return any(isinstance(phase.then, Resume) for phase in _phases(loop.step.block))
+
+
+def _cost_if_short(host: HostFunction, loop: Repeat) -> Dim | None:
+    """All the fuel that a loop spends, where that is known to be little. It then saves the host a wait."""
+    steps = loop.holds.right - loop.holds.left + loop.counters[0].symbol + 1
+    launches = [launch for phase in _phases(loop.step.block) for launch in phase.launches]
+    work = sum(launch.work for launch in launches)
+    rest = sum((launch.serial_work + fuel.PER_CALL for launch in launches), fuel.PER_CALL)
+    # With more work than this in a step, the loop runs on the host.
+    most = steps * (rest + (work if isinstance(work, int) else THREADED_WORK))
+    is_short = isinstance(most, int) and most <= _SHORT and host.guessed(work) == work and not _has_inner_pauses(loop)
+    return steps * (rest + work) if is_short else None
 
 
 @cache
@@ -119,26 +146,36 @@ class _LoopKernel:
         self._helpers = {_COPY: _copy_function()}
         self._failures: list[Failure] = []
         # Which of them has happened, and the numbers for its message.
-        self._failed, self._shown = kernel.variable(-1), list[Buffer]()
+        self._status, self._shown = kernel.variable(RUNNING), list[Buffer]()
+        self._stops = 0
+        self._short_cost = _cost_if_short(host, loop)
+        self._given = (host.fresh_symbol("fuel"), host.fresh_symbol("resumes")) if self._short_cost is None else (0, 0)
+        given_fuel, resumes = map(self._size, self._given)
+        self._pausing = Pausing(kernel, self._reserve, given_fuel, resumes != 0, _has_inner_pauses(loop))
 
     def run(self) -> None:
-        kernel, loop, size = self._kernel, self._loop, self._size
+        kernel, loop, size, pausing = self._kernel, self._loop, self._size, self._pausing
         homes = list(map(kernel.address_of, loop.results))
-        for first, home, buffer in zip(loop.initial, homes, loop.carried):
-            self._copy(self._address(first), home, buffer)
+        with kernel.when(~pausing.resumes), size.scope():
+            for first, home, buffer in zip(loop.initial, homes, loop.carried):
+                self._copy(self._address(first), home, buffer)
         # A carried value moves back and forth between two areas, unless it is changed in place.
         moving = [i for i, pair in enumerate(zip(loop.carried, loop.step.buffers)) if pair[0] is not pair[1]]
-        areas = {i: (kernel.variable(homes[i]), kernel.variable(self._reserve(loop.carried[i]))) for i in moving}
-        counters = {counter: kernel.variable(size(counter.first)) for counter in loop.counters}
+        areas = {i: (pausing.variable(homes[i]), pausing.variable(self._reserve(loop.carried[i]))) for i in moving}
+        counters = {counter: pausing.variable(size(counter.first)) for counter in loop.counters}
 
         def define_counters() -> None:
             for counter, variable in counters.items():
                 size.define(counter.symbol, variable.value)
 
-        def goes_on() -> Register:
+        def holds() -> Register:
             with size.scope():
                 define_counters()
-                return size.holds(loop.holds) & (self._failed.value < 0)
+                return size.holds(loop.holds)
+
+        def goes_on() -> Register:
+            is_due = holds() & (self._status.value == RUNNING)
+            return is_due & (pausing.fuel.value >= 0) if self._short_cost is None else is_due
 
         with kernel.repeat_while(goes_on), size.scope():
             define_counters()
@@ -153,16 +190,36 @@ class _LoopKernel:
                     current.value, other.value = spare[i], current.value
                 for counter, variable in counters.items():
                     variable.value = size(counter.next)
-        for i, (current, _) in areas.items():
-            self._copy(current.value, homes[i], loop.carried[i])
-        self._finish()
+                pausing.spend([kernel.integer(fuel.PER_CALL)])
+        is_unfinished = holds()
+        with kernel.when(~is_unfinished), size.scope():
+            for i, (current, _) in areas.items():
+                self._copy(current.value, homes[i], loop.carried[i])
+        self._finish(is_paused=is_unfinished & (self._status.value <= RUNNING))
 
-    def _finish(self) -> None:
-        kernel, status = self._kernel, Buffer(I64, 1)
+    def _finish(self, is_paused: Register) -> None:
+        host, kernel, status, left = self._host, self._kernel, Buffer(I64, 1), Buffer(I64, 1)
         if self._failures:
             kernel.outputs += [status, *self._shown]
-            kernel.pointer(status).store(self._failed.value)
-        self._host.launch(kernel.finish(1, 0, self._helpers))
+            kernel.pointer(status).store(self._status.value)
+        if self._short_cost is not None:
+            self._launch(replace(kernel.finish(1, 0, self._helpers), serial_work=self._short_cost), status)
+            return
+        kernel.outputs.append(left)
+        kernel.pointer(left).store(self._pausing.save(self._status.value, is_paused))
+        launch, refill = kernel.finish(1, 0, self._helpers), host.fresh_symbol("refill")
+        leaves = Binding(host.fresh_symbol("fuel left"), MAX_FUEL)
+        later: dict[str, Dim] = dict(zip(map(str, self._given), (refill, 1)))
+        with host.region() as again:
+            parameters = [(dims.substitute(dim, later), words) for dim, words in launch.parameters]
+            self._launch(replace(launch, parameters=parameters), status)
+            host.perform(leaves, [left])
+        self._launch(launch, status)
+        host.perform(leaves, [left])
+        host.control(Resume(*self._given, refill, leaves.symbol, again))
+
+    def _launch(self, launch: Launch, status: Buffer) -> None:
+        self._host.launch(launch)
         if self._failures:
             self._host.perform(Failures(self._failures), [status, *self._shown])
 
@@ -183,29 +240,54 @@ class _LoopKernel:
 
     @contextmanager
     def _block(self, block: Block) -> Iterator[None]:
-        """What is written inside runs after `block`, unless that has failed."""
+        """What is written inside runs after `block`, unless that has failed or paused."""
         outer = dict(self._addresses)
-        with self._size.scope(), ExitStack() as unless_failed:
+        with self._size.scope(), ExitStack() as unless_stopped:
             for phase in block.phases:
+                stops = self._stops
                 for guard in phase.guards:
                     assert guard.holds is not None
                     self._check(self._size.holds(guard.holds), guard, list(map(self._size, self._host.shown_by(guard))))
-                self._skip_rest_on_failure(unless_failed, bool(phase.guards))
-                for launch in phase.launches:
-                    if not launch.is_alternative:
-                        self._call(launch)
-                phase.perform(self._read, self._size, self._check)
-                self._skip_rest_on_failure(unless_failed, any(not isinstance(e[0], Binding) for e in phase.effects))
+                stops = self._skip_rest_if_stopped(unless_stopped, stops)
+                if isinstance(phase.then, Resume):
+                    self._run_up_to_inner_loop(phase, phase.then)
+                else:
+                    self._call_all(phase.launches)
+                    phase.perform(self._read, self._size, self._check)
+                stops = self._skip_rest_if_stopped(unless_stopped, stops)
                 if isinstance(phase.then, Switch):
-                    known = len(self._failures)
                     self._branch(phase.then)
-                    self._skip_rest_on_failure(unless_failed, len(self._failures) > known)
+                    self._skip_rest_if_stopped(unless_stopped, stops)
             yield
         self._addresses = outer
 
-    def _skip_rest_on_failure(self, stack: ExitStack, may_have_failed: bool) -> None:
-        if may_have_failed:
-            stack.enter_context(self._kernel.when(self._failed.value < 0))
+    def _skip_rest_if_stopped(self, stack: ExitStack, known_stops: int) -> int:
+        if self._stops > known_stops:
+            stack.enter_context(self._kernel.when(self._status.value == RUNNING))
+        return self._stops
+
+    def _run_up_to_inner_loop(self, phase: Phase, inner: Resume) -> None:
+        pausing, size = self._pausing, self._size
+        self._call_all(phase.launches[:-1])
+        place, *given = pausing.reach_inner_loop()
+        for symbol, value in zip((inner.fuel, inner.resumes), given):
+            size.define(symbol, value)
+        self._call(phase.launches[-1])
+        phase.perform(self._read, size, self._check)
+        left = size(inner.left)
+        with pausing.unless_seeking():
+            pausing.fuel.value = left
+        self._status.value = select((left < 0) & (self._status.value == RUNNING), place, self._status.value)
+        self._stops += 1
+
+    def _call_all(self, launches: list[Launch]) -> None:
+        for launch in launches:
+            if not launch.is_alternative:
+                self._call(launch)
+        if self._short_cost is None:
+            costs = list(map(self._size, fuel.costs(launches, fuel.PER_CALL)))
+            with self._pausing.unless_seeking():
+                self._pausing.spend(costs)
 
     def _call(self, launch: Launch) -> None:
         kernel, routine = self._kernel, launch.routine
@@ -215,18 +297,20 @@ class _LoopKernel:
         group = [kernel.integer(0), kernel.integer(1), kernel.local_memory(routine.local_bytes).address()]
         addresses = [*map(self._address, launch.inputs), *(self._address(b, is_written=True) for b in launch.outputs)]
         words = [word for dim, count in launch.parameters for word in split_words(self._size(dim), count)]
-        call(kernel, name, group + addresses + words)
+        with self._pausing.unless_seeking():
+            call(kernel, name, group + addresses + words)
 
     def _read(self, scalar: Buffer) -> Register:
-        return pointer_at(self._address(scalar), scalar.dtype).load()
+        return self._pausing.read(pointer_at(self._address(scalar), scalar.dtype))
 
     def _check(self, holds: Register, failure: Failure, shown: list[Register]) -> None:
         self._shown += [Buffer(I64, 1) for _ in shown[len(self._shown) :]]
-        with self._kernel.when(~holds & (self._failed.value < 0)):
-            self._failed.value = len(self._failures)
+        with self._kernel.when(~holds & (self._status.value == RUNNING)):
+            self._status.value = len(self._failures)
             for buffer, value in zip(self._shown, shown):
                 self._kernel.pointer(buffer).store(value)
         self._failures.append(failure)
+        self._stops += 1
 
     def _branch(self, switch: Switch) -> None:
         results, exits = [self._kernel.variable(0) for _ in switch.results], _exits(switch)

@@ -1,0 +1,77 @@
+"""Lets the kernel of a loop return when its fuel is spent, and go on from there when it is launched again.
+
+Arrays stay in their buffers meanwhile, so only scalars are saved. A loop pauses between two steps, or inside a step
+where an inner loop has paused. It gets back there by going through the step again without calling anything.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+
+from tfc.codegen.cpu.kernel import CpuKernel
+from tfc.codegen.cpu.memory import Pointer, pointer_at
+from tfc.codegen.kernel.arithmetic import maximum
+from tfc.codegen.kernel.code import Variable
+from tfc.codegen.kernel.register import I64, Register, select
+from tfc.codegen.views import Buffer
+
+# The status of a loop's kernel: this, or the number of the check that failed, or below it, where the step paused.
+RUNNING = -1
+
+
+class Pausing:
+    def __init__(
+        self,
+        kernel: CpuKernel,
+        reserve: Callable[[Buffer], Register],
+        fuel: Register,
+        resumes: Register,
+        has_inner_loops: bool,
+    ) -> None:
+        self._kernel, self._reserve, self._has_inner_loops = kernel, reserve, has_inner_loops
+        self.fuel, self.resumes = kernel.variable(fuel), resumes
+        self._saved: list[tuple[Pointer, Variable]] = []
+        # The place in the step that is sought, until it is reached.
+        self._sought = self.variable(kernel.integer(RUNNING))
+        self._places = 0
+
+    def _slot(self) -> Pointer:
+        return pointer_at(self._reserve(Buffer(I64, 1)), I64)
+
+    def variable(self, first: Register) -> Variable:
+        """One that keeps its value over a pause."""
+        slot = self._slot()
+        self._saved.append((slot, variable := self._kernel.variable(select(self.resumes, slot.load(), first))))
+        return variable
+
+    def unless_seeking(self) -> AbstractContextManager[object]:
+        return self._kernel.when(self._sought.value == RUNNING) if self._has_inner_loops else nullcontext()
+
+    def spend(self, costs: Iterable[Register]) -> None:
+        for cost in costs:
+            self.fuel.value -= cost
+
+    def read(self, scalar: Pointer) -> Register:
+        """On the way back to a pause, the value that it had the first time. Its memory may have been reused."""
+        if not self._has_inner_loops:
+            return scalar.load()
+        slot = self._slot().cast(scalar.dtype)
+        with self.unless_seeking():
+            slot.store(scalar.load())
+        return slot.load()
+
+    def reach_inner_loop(self) -> tuple[int, Register, Register]:
+        """The number of this place, the fuel for the inner loop, and whether that resumes."""
+        self._places += 1
+        place = RUNNING - self._places
+        resumes = self._sought.value == place
+        self._sought.value = select(resumes, RUNNING, self._sought.value)
+        return place, maximum(self.fuel.value, 0), resumes.astype(I64)
+
+    def save(self, status: Register, is_paused: Register) -> Register:
+        """Gives the fuel that is left, which is negative only if the loop has paused."""
+        self._sought.value = status
+        for slot, variable in self._saved:
+            slot.store(variable.value)
+        return select(is_paused, self.fuel.value, maximum(self.fuel.value, 0))
