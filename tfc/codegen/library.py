@@ -37,8 +37,8 @@ def call_lapack(host: HostFunction, target: Target, call: HostCall, operands: Se
         host.perform(Failure("LimitError", message, "Use a smaller matrix.", call.where, fits), [])
     host.use_lapack(TABLE_ADDRESS)
     elements = sum(type.size for type in call.inputs)
-    serial_work = _COST_OF_CALLING + elements * dims.minimum(*call.inputs[0].shape[-2:])
-    host.launch(replace(kernel.finish(1, _COST_OF_COPYING * elements), serial_work=serial_work))
+    other_work = _COST_OF_CALLING + elements * dims.minimum(*call.inputs[0].shape[-2:])
+    host.launch(replace(kernel.finish(1, _COST_OF_COPYING * elements), other_work=other_work))
     for problem in problems:
         scalars = [kernel.is_finite] if problem is NOT_FINITE else [kernel.has_succeeded, kernel.info]
         host.perform(Failure("LinAlgError", f"{name}: {problem.message}", problem.hint, call.where), scalars)

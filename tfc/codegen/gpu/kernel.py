@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,12 +57,11 @@ class GpuKernel(Kernel):
         with self.when(index < self.offset(count)):
             yield index
 
-    def finish(self) -> Launch:
+    def finish(self, work: Dim = 0) -> Launch:
         pipeline = f"#iree_gpu.{_PIPELINES[self.target.kind]}<BaseLowering>"
         info = f"#iree_codegen.translation_info<pipeline = {pipeline} workgroup_size = [{WORKGROUP_SIZE}, 1, 1]>"
-        return self.launch(
-            f"translation_info = {info}", dims.maximum(dims.ceildiv(self._threads, WORKGROUP_SIZE), 1), 0
-        )
+        groups = dims.maximum(dims.ceildiv(self._threads, WORKGROUP_SIZE), 1)
+        return replace(self.launch(f"translation_info = {info}", groups, 0), other_work=work or self._threads)
 
     def _element(self, buffer: Buffer, index: Register) -> tuple[str, np.dtype]:
         """Complex elements are pairs of reals, and booleans are bytes."""

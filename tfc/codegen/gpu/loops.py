@@ -42,7 +42,7 @@ def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> 
         with body.kernel.thread(body.results) as thread:
             body.place(nest.parallel, thread)
             body.store(output, body.evaluate()[0])
-        host.launch(body.kernel.finish())
+        host.launch(body.kernel.finish(nest.work))
 
 
 def _serial_length(nest: Nest) -> Dim:
@@ -109,7 +109,7 @@ def _run_reduction(host: HostFunction, target: Target, nest: Nest, output: Buffe
             body.place(nest.serial, position)
             total.value = compute(nest.combiner, dtype, total.value, compute("convert", dtype, body.evaluate()[0]))
         body.store(destination, total.value, mine * kernel.size(stride))
-    host.launch(kernel.finish())
+    host.launch(kernel.finish(nest.work))
     if rest is not None:
         _run_reduction(host, target, rest.in_memory_order(), output, -(-longest // chunk))
 
@@ -154,4 +154,4 @@ def _run_chunks(
                 body.store(outputs[0], y)
         for buffer, summary in zip(outputs, (gain, carry)) if summarizes else ():
             kernel.store(buffer, thread, summary.value)
-    host.launch(kernel.finish())
+    host.launch(kernel.finish(nest.work))

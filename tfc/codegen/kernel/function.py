@@ -48,8 +48,8 @@ class Launch:
     routine: Routine | None = None
     # It does the work of the launch before it, where that is large. One of the two has no workgroups.
     is_alternative: bool = False
-    # Further cycles, which threads cannot share: those of LAPACK, or of a short loop.
-    serial_work: Dim = 0
+    # Cycles that no worker thread can share, but that tell when to pause: those of LAPACK, a short loop or a GPU.
+    other_work: Dim = 0
 
 
 def split_words(size: Register, count: int) -> list[Register]:
