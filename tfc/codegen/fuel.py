@@ -14,13 +14,13 @@ from tfc.ir.dims import Dim
 from tfc.ir.interface import FIRST_FUEL, FUEL_FUNCTION, FUEL_MODULE, MAX_FUEL
 
 # Cycles that a launch takes beside its work: as a call inside a kernel, and as a dispatch of the host code.
-PER_CALL = 16
+PER_CALL = 4
 PER_DISPATCH = {"cpu": 2_000, "vulkan": 100_000, "cuda": 20_000}
 
 
 def costs(launches: Iterable[Launch], overhead: int) -> list[Dim]:
     """The terms of what the launches spend. One polynomial of them all could pass the limit on its terms."""
-    each = Counter(launch.work + launch.serial_work + overhead for launch in launches if not launch.is_alternative)
+    each = Counter(launch.work + launch.other_work + overhead for launch in launches if not launch.is_alternative)
     return [cost * count for cost, count in each.items()]
 
 

@@ -74,7 +74,7 @@ class HostFunction:
     def launch(self, launch: Launch) -> None:
         """An output that has been written before is updated in place."""
         self._counts_work |= self._module.target.kind == "cpu" and self.guessed(launch.work) != launch.work
-        sizes = [launch.workgroups, launch.work, *(dim for dim, _ in launch.parameters)]
+        sizes = [launch.workgroups, launch.work, launch.other_work, *(dim for dim, _ in launch.parameters)]
         self._block.phase_that_knows(sizes + [b.size for b in launch.inputs + launch.outputs]).launches.append(launch)
 
     def perform(self, action: Failure | Failures | Binding, scalars: list[Buffer]) -> None:

@@ -36,7 +36,7 @@ WORK_FUNCTION = "tfc.work"
 # A loop that has spent its fuel, in estimated cycles, calls this optional import with the last grant, for the next.
 FUEL_MODULE, FUEL_FUNCTION = "tfc_fuel", "grant"
 # The first is used up in time even if the estimates are a hundred times too low. Later grants follow the clock.
-FIRST_FUEL, MAX_FUEL = 1 << 22, 1 << 28
+FIRST_FUEL, MAX_FUEL = 1 << 22, 1 << 29
 
 
 class Failure(NamedTuple):

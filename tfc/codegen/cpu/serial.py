@@ -112,7 +112,7 @@ def _cost_if_short(host: HostFunction, loop: Repeat) -> Dim | None:
     steps = loop.holds.right - loop.holds.left + loop.counters[0].symbol + 1
     launches = [launch for phase in _phases(loop.step.block) for launch in phase.launches]
     work = sum(launch.work for launch in launches)
-    rest = sum((launch.serial_work + fuel.PER_CALL for launch in launches), fuel.PER_CALL)
+    rest = sum((launch.other_work + fuel.PER_CALL for launch in launches), fuel.PER_CALL)
     # With more work than this in a step, the loop runs on the host.
     most = steps * (rest + (work if isinstance(work, int) else THREADED_WORK))
     is_short = isinstance(most, int) and most <= _SHORT and host.guessed(work) == work and not _has_inner_pauses(loop)
@@ -203,7 +203,7 @@ class _LoopKernel:
             kernel.outputs += [status, *self._shown]
             kernel.pointer(status).store(self._status.value)
         if self._short_cost is not None:
-            self._launch(replace(kernel.finish(1, 0, self._helpers), serial_work=self._short_cost), status)
+            self._launch(replace(kernel.finish(1, 0, self._helpers), other_work=self._short_cost), status)
             return
         kernel.outputs.append(left)
         kernel.pointer(left).store(self._pausing.save(self._status.value, is_paused))
