@@ -15,6 +15,7 @@ from tfc.ir.dims import Dim, Shape
 from tfc.ir.errors import DTypeError, LinAlgError
 from tfc.ir.lapack import NOT_FINITE, PREFIXES, Problem, full_name
 from tfc.ir.ops.definition import Op, require
+from tfc.ir.ops.factorizations.work_sizes import require_fit
 from tfc.ir.types import TensorType
 
 Reference = Callable[..., Any]
@@ -73,6 +74,7 @@ def for_each_matrix(op: Op) -> Callable[[Reference], Reference]:
     def register(function: Reference) -> Reference:
         @op.reference
         def _(*operands: np.ndarray, **attributes: Any) -> Any:
+            require_fit(op.name, operands[0])
             batch, is_empty = operands[0].shape[:-2], not operands[0].size
             if not batch and not is_empty:
                 return function(*operands, **attributes)
