@@ -144,6 +144,28 @@ def test_the_entry_used_longest_ago_is_evicted(folder, monkeypatch):
     assert [key for key in "abc" if cache.read(key)] == ["a", "c"]
 
 
+@pytest.mark.parametrize("removal", ["clear", "evict"])
+def test_only_what_tfc_wrote_is_removed(folder, tmp_path, monkeypatch, removal):
+    for name in ("whole", "damaged", "copied"):
+        cache.write(cache.key_of(name), bytes(100))
+    (folder / f"{cache.key_of('damaged')}.module").write_bytes(b"")
+    (folder / f"{cache.key_of('copied')}.module").chmod(0o644)
+    foreign = ["thesis.module", f"{'a' * 64}.module", "notes.tfc-draft", ".notes.tfc-draft"]
+    for name in foreign:
+        (folder / name).write_text("mine")
+        (folder / name).chmod(0o644 if name[0] == "a" else 0o600)
+        os.utime(folder / name, (0, 0))
+    (folder / "folder.module").mkdir()
+    (folder / f"{'b' * 64}.module").symlink_to("thesis.module")
+    assert len(cache.entries()) == 3
+    if removal == "clear":
+        cache.clear()
+    else:
+        monkeypatch.setattr(cache, "MAX_BYTES", 140)
+        cache.write(cache.key_of("too large to keep"), bytes(140))
+    assert sorted(os.listdir(folder)) == sorted([*foreign, "folder.module", f"{'b' * 64}.module"])
+
+
 @pytest.mark.parametrize(
     ("script", "message"),
     [
