@@ -49,8 +49,8 @@ def counting(n):
     return tfc.while_loop(lambda i: i < n, lambda i: i + 1, 0)
 
 
-def with_gradient(n):
-    return tfc.grad(lambda x: tfc.fori_loop(0, 2, lambda _, y: tfc.sin(y) * counting(n), x))(1.0)
+def slope(f):
+    return lambda n: tfc.grad(f)(1.0, n)
 
 
 def rotate(x):
@@ -68,7 +68,8 @@ LOOPS = {
     "measured": repeated(lambda x: x[x > 0] / 2 + 1, np.ones(3)),
     "lapack": repeated(lambda x: tfc.linalg.svd(x + MATRIX)[0], MATRIX),
     "python": repeated(rotate, np.ones(4, complex)),
-    "gradient": with_gradient,
+    "residuals": slope(lambda x, n: repeated(tfc.sin, x)(n)),
+    "gradient": slope(lambda x, n: tfc.fori_loop(0, 2, lambda _, y: tfc.sin(y) * counting(n), x)),
 }
 
 

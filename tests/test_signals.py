@@ -16,9 +16,9 @@ COMMAND = [sys.executable, "-W", "ignore::DeprecationWarning", Path(__file__).wi
 @pytest.mark.parametrize(
     "scenario",
     [
-        "loops cpu while empty inner outer gradient",
+        "loops cpu while empty inner outer gradient residuals",
         "loops cpu threads kernel_among_threads measured lapack python",
-        pytest.param("loops vulkan inner empty python", marks=needs("vulkan")),
+        pytest.param("loops vulkan inner empty threads python", marks=needs("vulkan")),
         "loaded",
         "handlers_that_raise",
         "handlers_that_return",

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import statistics
 import time
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
 
 from tfc.frontend import pytrees
-from tfc.frontend.cli.files import split_function
-from tfc.frontend.cli.model import choose_functions, load_model, running_user_code
+from tfc.frontend.cli.files import show, split_function
+from tfc.frontend.cli.model import choose_functions, open_model, running_user_code
 from tfc.frontend.jit import Jitted
 from tfc.ir import dims
 from tfc.ir.errors import ArgumentError, LimitError
@@ -29,9 +30,13 @@ def command(
 ) -> None:
     """Time the functions that `tfc compile` would compile, on random floats in [0, 1) and integer zeros."""
     path, name = split_function(model)
-    functions = choose_functions(path, load_model(path), name, arg or [])
+    with open_model(path) as namespace:
+        _time_all(path, choose_functions(path, namespace, name, arg or []), size or [], target, seconds)
+
+
+def _time_all(path: Path, functions: dict[str, Jitted], size: list[str], target: str | None, seconds: float) -> None:
     specs = [spec for f in functions.values() for entry in f.parameters.entries or () for spec in entry.specs if spec]
-    sizes = _sizes(size or [], dims.symbols(each for spec in specs for each in spec.shape))
+    sizes = _sizes(size, dims.symbols(each for spec in specs for each in spec.shape))
     for name, function in functions.items():
         if target is not None:
             function = Jitted(function.function, **function.options | {"target": target, "arch": None})
@@ -39,8 +44,8 @@ def command(
         with running_user_code(path):
             first, *times = _times(function, arguments, seconds)
         types = ", ".join(str(TensorType(x.dtype, x.shape)) for x in pytrees.flatten(arguments)[0])
-        print(f"{name}({types}) on {function.target.arch}\n  first call: {_shown(first)}")
-        print(f"  {len(times)} more: median {_shown(statistics.median(times))}, fastest {_shown(min(times))}")
+        show(f"{name}({types}) on {function.target.arch}\n  first call: {_shown(first)}")
+        show(f"  {len(times)} more: median {_shown(statistics.median(times))}, fastest {_shown(min(times))}")
 
 
 def _sizes(settings: list[str], names: frozenset[str]) -> dict[str, int]:

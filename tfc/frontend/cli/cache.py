@@ -5,6 +5,7 @@ from __future__ import annotations
 import typer
 
 from tfc.codegen import cache
+from tfc.frontend.cli.files import show
 from tfc.ir.errors import ArtifactError
 
 app = typer.Typer(help="The disk cache of compiled modules.", no_args_is_help=True, rich_markup_mode=None)
@@ -14,12 +15,12 @@ app = typer.Typer(help="The disk cache of compiled modules.", no_args_is_help=Tr
 def info() -> None:
     """Show its folder and its size."""
     sizes = [status.st_size for _, status in cache.entries()]
-    print(f"folder: {cache.folder()}\nentries: {len(sizes)}\nbytes: {sum(sizes)} of at most {cache.MAX_BYTES}")
+    show(f"folder: {cache.folder()}\nentries: {len(sizes)}\nbytes: {sum(sizes)} of at most {cache.MAX_BYTES}")
 
 
 @app.command()
 def clear() -> None:
-    """Remove every entry."""
+    """Remove every entry, and nothing else that is in the folder."""
     try:
         cache.clear()
     except OSError as error:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tfc.codegen.target import KINDS
-from tfc.frontend.cli.files import split_function, write_output
-from tfc.frontend.cli.model import choose_functions, load_model, running_user_code
+from tfc.frontend.cli.files import check_output, split_function, write_output
+from tfc.frontend.cli.model import choose_functions, open_model, running_user_code
+from tfc.frontend.cli.reads import watching_reads
 from tfc.frontend.compilation import STAGES, resolve_target
 from tfc.frontend.derivatives import value_and_grad
 from tfc.frontend.export import export
@@ -18,6 +20,7 @@ from tfc.ir.errors import ArgumentError
 from tfc.runtime.seal import seal
 
 _DEVICE_CODE = {"ptx": "cuda", "spirv": "vulkan"}
+_SUFFIXES = {"vmfb": ".vmfb", "spirv": ".spv"}
 _OUTPUTS = ("vmfb", *STAGES, *_DEVICE_CODE)
 
 
@@ -42,22 +45,27 @@ def command(
     if _DEVICE_CODE.get(emit, target) != target:
         raise ArgumentError(f"the target {target} has no {emit}", f"Add --target {_DEVICE_CODE[emit]}.")
     path, name = split_function(model)
-    functions = choose_functions(path, load_model(path), name, arg or [])
-    if grad is not None:
-        with running_user_code(path):
-            scalar = {
-                key: f for key, f in functions.items() if [t.shape for t in f.lower().function.output_types] == [()]
-            }
-        # If none is scalar, the error of the first says so.
-        functions |= {f"{key}_value_and_grad": _with_gradient(f, grad) for key, f in (scalar or functions).items()}
-    with running_user_code(path):
-        compilation = export(functions, resolved)
-    if emit == "vmfb":
-        data = seal(*compilation.binary())
-    else:
-        data = compilation.device_code() if emit in _DEVICE_CODE else compilation.text(emit).encode()
-    suffix = {"vmfb": ".vmfb", "spirv": ".spv"}.get(emit)
-    write_output(output or (path.with_suffix(suffix) if suffix else None), data, path)
+    if output is None and emit in _SUFFIXES and path.name:
+        output = path.with_suffix(_SUFFIXES[emit])
+    if os.path.isfile(path):  # Otherwise the missing model is the error to give.
+        check_output(output, [path])
+    # Users' rules are traced in the passes, so the model's code may run until the very end.
+    with watching_reads() as inputs, open_model(path) as namespace, running_user_code(path):
+        functions = choose_functions(path, namespace, name, arg or [])
+        compilation = export(functions if grad is None else _with_gradients(functions, grad), resolved)
+        if emit == "vmfb":
+            data = seal(*compilation.binary())
+        else:
+            data = compilation.device_code() if emit in _DEVICE_CODE else compilation.text(emit).encode()
+    check_output(output, inputs)
+    write_output(output, data)
+
+
+def _with_gradients(functions: dict[str, Jitted], positions: str) -> dict[str, Jitted]:
+    scalar = {key: f for key, f in functions.items() if [t.shape for t in f.lower().function.output_types] == [()]}
+    # If none is scalar, the error of the first says so.
+    chosen = scalar or functions
+    return functions | {f"{key}_value_and_grad": _with_gradient(f, positions) for key, f in chosen.items()}
 
 
 def _with_gradient(function: Jitted, positions: str) -> Jitted:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tfc.frontend.artifact import LoadedFunction, open_artifact
+from tfc.frontend.cli.files import show
 from tfc.ir.errors import DeviceError
 from tfc.runtime.cpu import thread_count
 from tfc.runtime.device import CPU, GPU_TARGETS, HINTS, survey
@@ -16,19 +17,19 @@ from tfc.runtime.device import CPU, GPU_TARGETS, HINTS, survey
 def inspect(artifact: Annotated[Path, typer.Argument(metavar="MODEL.vmfb")]) -> None:
     """Show the functions of an artefact, its target, and what it needs. None of its code is run."""
     executable, (version, needs) = open_artifact(artifact)
-    print(f"format: {version}\ntarget: {needs.target}\narch: {needs.arch}")
+    show(f"format: {version}\ntarget: {needs.target}\narch: {needs.arch}")
     if needs.scalar_types:
-        print(f"scalar types: {', '.join(needs.scalar_types)}")
-    print(f"host functions: {', '.join(needs.host_functions) or 'none'}")
+        show(f"scalar types: {', '.join(needs.scalar_types)}")
+    show(f"host functions: {', '.join(needs.host_functions) or 'none'}")
     try:
-        print(f"runs here: on {executable.choose_device(())}")
+        show(f"runs here: on {executable.choose_device(())}")
     except DeviceError as error:
-        print(f"runs here: no, {error.message}")
-    print("functions:")
+        show(f"runs here: no, {error.message}")
+    show("functions:")
     for name, entry in executable.functions.items():
-        print(f"  {LoadedFunction(name, entry)}")
+        show(f"  {LoadedFunction(name, entry)}")
         for failure in entry.interface.failures:
-            print(
+            show(
                 f"    {failure.error} unless {failure.holds}"
                 if failure.holds
                 else f"    {failure.error} if {failure.message}"
@@ -37,12 +38,12 @@ def inspect(artifact: Annotated[Path, typer.Argument(metavar="MODEL.vmfb")]) -> 
 
 def devices() -> None:
     """List the usable devices, and say why a target has none."""
-    print(f"cpu: {CPU.description}, {thread_count()} threads; archs {', '.join(CPU.archs or ())}")
+    show(f"cpu: {CPU.description}, {thread_count()} threads; archs {', '.join(CPU.archs or ())}")
     for target in GPU_TARGETS:
         found, reason = survey(target)
         for device in found:
             archs = f"; archs {', '.join(device.archs)}" if device.archs else ""
             lacks = f"; lacks {', '.join(sorted(device.missing_types))}" if device.missing_types else ""
-            print(f"{device}: {device.description}{archs}{lacks}")
+            show(f"{device}: {device.description}{archs}{lacks}")
         if not found:
-            print(f"{target}: not usable: {reason}\n  {HINTS[target]}")
+            show(f"{target}: not usable: {reason}\n  {HINTS[target]}")

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
+import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from tfc.ir.errors import ArtifactError
 from tfc.ir.files import write_atomically
+
+# What a shell reports of a command that SIGPIPE has ended.
+_CLOSED_PIPE_STATUS = 141
 
 
 def split_function(argument: str) -> tuple[Path, str | None]:
@@ -16,17 +23,60 @@ def split_function(argument: str) -> tuple[Path, str | None]:
     return (Path(path), name) if is_split else (Path(argument), None)
 
 
-def write_output(path: Path | None, data: bytes, source: Path | None = None) -> None:
-    """To standard output if there is no path, or it is `-`."""
+def _is_same_file(path: Path, other: Path | int) -> bool:
+    """By identity, so that no link or spelling hides it."""
+    try:
+        return os.path.samestat(path.stat(), os.stat(other))
+    except (OSError, ValueError):
+        return False
+
+
+def check_output(path: Path | None, inputs: Iterable[Path | int]) -> None:
+    """Refuse a path that cannot be written, or only at a loss. `inputs` are paths or descriptors."""
     if path is None or str(path) == "-":
-        sys.stdout.buffer.write(data)
+        return
+    real = Path(os.path.realpath(path))
+    if os.path.isdir(path) or not (os.path.exists(path) or os.path.isdir(real.parent)):
+        raise ArtifactError(f"cannot write {path}: {'it is a' if os.path.isdir(path) else 'there is no such'} folder")
+    if os.path.isfile(path):
+        if any(_is_same_file(path, each) for each in inputs):
+            raise ArtifactError(f"the output would overwrite {path}, which is an input", "Name another file with -o.")
+        if real.suffix == ".py":  # A model may import it only when it is run in another way.
+            raise ArtifactError(f"the output would overwrite the Python file {path}", "Name another file with -o.")
+
+
+def write_output(path: Path | None, data: bytes) -> None:
+    """To standard output if there is no path, or it is `-`."""
+    # Replacing the file behind /dev/stdout would drop what `>>` was to keep.
+    if path is None or str(path) == "-" or _is_same_file(path, 1):
+        _write_to_standard_output(data)
         return
     try:
-        if source is not None and path.exists() and path.samefile(source):
-            raise ArtifactError(f"the output would overwrite {source}", "Name another file with -o.")
+        with contextlib.suppress(FileNotFoundError):
+            path.stat()  # A loop of links is an error, and not a new file.
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # A pipe or a device cannot be replaced.
         else:
-            write_atomically(path.resolve() if path.exists() else path, data)  # Through a symbolic link, not over it.
+            write_atomically(Path(os.path.realpath(path)), data)  # Through a symbolic link, not over it.
     except OSError as error:
         raise ArtifactError(f"cannot write {path}: {error.strerror}") from None
+
+
+def show(text: str) -> None:
+    """As `print`, but a failure is an error of the command."""
+    _write_to_standard_output(f"{text}\n".encode(sys.stdout.encoding if sys.stdout else "ascii", "backslashreplace"))
+
+
+def _write_to_standard_output(data: bytes) -> None:
+    if sys.stdout is None:
+        raise ArtifactError("cannot write to standard output: it is closed")
+    try:
+        rest = memoryview(data)
+        while rest:  # Under `python -u`, one write may take only a part.
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python would try again at exit.
+        if error.errno == errno.EPIPE:
+            sys.exit(_CLOSED_PIPE_STATUS)
+        raise ArtifactError(f"cannot write to standard output: {error.strerror}") from None

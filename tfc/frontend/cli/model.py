@@ -5,13 +5,16 @@ from __future__ import annotations
 import importlib.machinery
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from tfc.codegen import cache
+from tfc.frontend.cli.packages import package_of
 from tfc.frontend.jit import Jitted, jit
 from tfc.ir.errors import Error, ModelError
 from tfc.ir.source import SourceLine, is_user_file
@@ -38,15 +41,31 @@ def running_user_code(path: Path) -> Iterator[None]:
         raise ModelError(f"{path} raised {type(error).__name__}: {error}", hint, where) from error
 
 
-def load_model(path: Path) -> dict[str, Any]:
-    if not path.is_file():
+@contextmanager
+def open_model(path: Path) -> Iterator[dict[str, Any]]:
+    """Run it as a script without arguments. A folder that it moves to lasts for the block, where it is traced."""
+    arguments, sys.argv = sys.argv, [str(path)]
+    if os.environ.get("TFC_CACHE_DIR"):
+        os.environ["TFC_CACHE_DIR"] = str(cache.folder().absolute())
+    try:
+        with chdir(os.curdir):
+            yield _load(path)
+    finally:
+        sys.argv = arguments
+
+
+def _load(path: Path) -> dict[str, Any]:
+    if not os.path.isfile(path):
         raise ModelError(f"there is no file {path}", "Give a Python file, as in `tfc compile model.py`.")
     name = path.stem if path.stem not in sys.modules else "__tfc_model__"
-    loader = importlib.machinery.SourceFileLoader(name, str(path))
-    spec = importlib.machinery.ModuleSpec(name, loader, origin=str(path))
+    file, folder = str(path.absolute()), path.resolve().parent
+    sys.path.insert(0, str(folder))  # So that it can import its neighbours.
+    # As under `python -m`, only the spec has the name in the package, whose `__init__.py` may import the model too.
+    full_name = f"{package_of(folder)}.{name.replace('.', '_')}"
+    spec = importlib.machinery.ModuleSpec(full_name, importlib.machinery.SourceFileLoader(name, file), origin=file)
     spec.has_location = True
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.resolve().parent))  # So that it can import its neighbours.
+    module.__name__ = name
     with running_user_code(path):
         exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
     return vars(module)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from tfc.codegen.lowering import lower_to_stablehlo
-from tfc.frontend.cli.files import write_output
+from tfc.frontend.cli.files import check_output, write_output
 from tfc.ir.errors import ArgumentError, IRError
 from tfc.ir.module import Module
 from tfc.ir.verifier import verify
@@ -33,6 +33,7 @@ def command(
         raise ArgumentError(f"tfc opt takes one file, and was given {len(files)}")
     lowers = flags[-1:] == [_LOWER]
     passes = [_create(flag) for flag in flags[: len(flags) - lowers]]
+    check_output(output, [0 if files[0] == "-" else Path(files[0])])
     module = Module.parse(_read(files[0]), files[0])
     run_passes(module, [verify, *(step for each in passes for step in (each, verify))])
     write_output(output, (Module(lower_to_stablehlo(module)) if lowers else module).text(locations).encode())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import zipfile
 import zlib
 from pathlib import Path
@@ -13,7 +12,8 @@ import numpy as np
 import typer
 
 from tfc.frontend.artifact import load
-from tfc.frontend.cli.files import split_function, write_output
+from tfc.frontend.cli.files import check_output, split_function
+from tfc.frontend.cli.results import check_format, write_arrays
 from tfc.ir.errors import ArgumentError, ArtifactError, SignatureError
 
 
@@ -21,7 +21,8 @@ def command(
     artifact: Annotated[str, typer.Argument(metavar="MODEL.vmfb[:FUNCTION]")],
     inputs: Annotated[list[Path] | None, typer.Argument(help="A .npy for each argument, or a .npz of several.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .npz for the results. Default: print them.")
+        Path | None,
+        typer.Option("--output", "-o", help="A .npz for the results, or a .npy for one. Default: print them."),
     ] = None,
 ) -> None:
     """Call a compiled function on arrays from files."""
@@ -34,6 +35,9 @@ def command(
             raise ArgumentError(f"{path} has the functions {', '.join(loaded)}", f"Name one, as in {path}:{names[0]}.")
         name = names[0]
     function = loaded[name]
+    # Before the call, which may take hours.
+    check_output(output, [path, *(inputs or [])])
+    check_format(output, len(function.entry.interface.outputs))
     named: dict[str, np.ndarray] = {}
     in_order: list[np.ndarray] = []
     for file in inputs or []:
@@ -49,19 +53,8 @@ def command(
     rest = [each for each in function.argument_names if each not in named]
     if len(in_order) != len(rest):
         raise SignatureError(f"{function} was given {len(named) + len(in_order)} arrays")
-    results = [np.asarray(result) for result in function.call_flat(named | dict(zip(rest, in_order)))]
-    if output is None:
-        for result in results:
-            print(np.array2string(result, separator=", ", floatmode="unique"))
-        return
-    buffer = io.BytesIO()
-    if output.suffix != ".npy":
-        np.savez(buffer, *results)
-    elif len(results) == 1:
-        np.save(buffer, results[0])
-    else:
-        raise ArgumentError(f"a .npy holds one array, and {name} has {len(results)} results", "Write a .npz.")
-    write_output(output, buffer.getvalue(), path)
+    results = function.call_flat(named | dict(zip(rest, in_order)))
+    write_arrays(output, {f"arr_{i}": np.asarray(result) for i, result in enumerate(results)})
 
 
 def _read(path: Path) -> list[tuple[str | None, np.ndarray]]:
