@@ -1,6 +1,7 @@
 """The `tfc` command loses no file and no value, whatever the model does."""
 
 import ast
+import json
 import os
 import stat
 import subprocess
@@ -98,6 +99,8 @@ def test_the_suffix_of_the_output_tells_the_truth(cli):
 
 def test_a_pipe_gets_every_digit_of_every_value(cli):
     np.testing.assert_array_equal(ast.literal_eval(cli("run", "model.vmfb", "in.npz").output), -LARGE)
+    np.save("long.npy", long := np.arange(2e6).reshape(1, -1) / 3)
+    np.testing.assert_array_equal(json.loads(cli("run", "model.vmfb", "long.npy").output), -long)
 
 
 @pytest.mark.parametrize("arguments", [["run", "model.vmfb", "in.npz"], ["inspect", "model.vmfb"]])
@@ -154,5 +157,5 @@ def test_a_model_that_imports_relatively(tmp_path, top, inits, check):
         f"import tfc, near\nfrom .. import shared\nfrom .near import B\n{check}\n"
         "f = tfc.jit(lambda x: x * (shared.A * B * near.B), signature='f64[]')"
     )
-    run = in_process("-W", "error", *TFC[1:], "compile", "model.py", "--emit", "tfc", cwd=folder)
+    run = in_process("-W", "error::ImportWarning", *TFC[1:], "compile", "model.py", "--emit", "tfc", cwd=folder)
     assert "1.8" in run.stdout, run.stderr

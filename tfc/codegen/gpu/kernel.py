@@ -61,7 +61,9 @@ class GpuKernel(Kernel):
         pipeline = f"#iree_gpu.{_PIPELINES[self.target.kind]}<BaseLowering>"
         info = f"#iree_codegen.translation_info<pipeline = {pipeline} workgroup_size = [{WORKGROUP_SIZE}, 1, 1]>"
         groups = dims.maximum(dims.ceildiv(self._threads, WORKGROUP_SIZE), 1)
-        return replace(self.launch(f"translation_info = {info}", groups, 0), other_work=self._threads if work is None else work)
+        return replace(
+            self.launch(f"translation_info = {info}", groups, 0), other_work=self._threads if work is None else work
+        )
 
     def _element(self, buffer: Buffer, index: Register) -> tuple[str, np.dtype]:
         """Complex elements are pairs of reals, and booleans are bytes."""
