@@ -192,7 +192,10 @@ class BoundCall:
                 context.is_running = False
             if executable.work_function:
                 self._learn_work(context.handle)
-        return [queue.result(outputs.get_as_object(i, self._view_type), dtype) for i, dtype in self._result_dtypes]
+        results = []
+        for i, dtype in self._result_dtypes:  # In Python 3.11 a comprehension would cost a call, and three cells.
+            results.append(queue.result(outputs.get_as_object(i, self._view_type), dtype))
+        return results
 
     def _learn_work(self, context: Any) -> None:
         """The estimate has to guess the sizes that depend on data. Later calls correct it by what this one did."""
