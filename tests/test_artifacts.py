@@ -63,7 +63,7 @@ def test_iree_run_module_runs_it_and_its_guards(folder, target):
 @pytest.mark.parametrize("target", ["cpu", "vulkan", "cuda"])
 def test_inspect(folder, target):
     report = succeed("inspect", f"{target}.vmfb", cwd=folder)
-    for line in ("format: 1", f"target: {target}", "host functions: none", "ShapeError unless 1 <= n"):
+    for line in ("format: 2", f"target: {target}", "host functions: none", "ShapeError unless 1 <= n"):
         assert line in report
     assert "peak_value_and_grad(weights: f64[d], rows: f64[n, d]) -> (f64[], f64[d])" in report
 
@@ -111,9 +111,9 @@ def test_every_cut_and_every_flipped_byte_is_refused(folder, tmp_path):
 
 def test_a_newer_format_is_refused(folder, tmp_path):
     whole = (folder / "cpu.vmfb").read_bytes()
-    body = whole[:-46].replace(b'{"format": 1,', b'{"format": 2,')
+    body = whole[:-46].replace(b'{"format": 2,', b'{"format": 3,')
     (tmp_path / "newer.vmfb").write_bytes(body + hashlib.sha256(body).digest() + whole[-14:])
-    with pytest.raises(tfc.ArtifactError, match=r"(?s)format 2.*Upgrade"):
+    with pytest.raises(tfc.ArtifactError, match=r"(?s)format 3.*Upgrade"):
         tfc.load(tmp_path / "newer.vmfb")
 
 

@@ -234,6 +234,10 @@ def test_from_an_artefact(tmp_path):
     vel.flags.writeable = False
     with pytest.raises(tfc.ReadOnlyError, match=r"model\.py:6"):
         loaded.step(state, vel)
+    np.savez(tmp_path / "in.npz", X, 0.0, W)
+    command = ["run", f"{tmp_path / 'model.vmfb'}:step", tmp_path / "in.npz", "-o", tmp_path / "out.npz"]
+    subprocess.run([sys.executable, "-m", "tfc", *command], check=True)
+    assert_same(dict(np.load(tmp_path / "out.npz")), {"arr_0": W - X, "state['pos']": state["pos"], "state['t']": 1.0})
     a = np.zeros((2, 2))
     assert loaded.corner(a, 3.0) is None and a[0, 0] == 6
     for arguments in ((a.T, 3.0), (a, np.array(3.0))):

@@ -16,7 +16,7 @@ from tfc.frontend.arguments import as_argument, bind_arguments, invoke, not_an_a
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.frontend.extension import ExtensionOp
-from tfc.frontend.mutation.changes import Changes, Refilled, Source, Written
+from tfc.frontend.mutation.changes import Changes, Refilled, Source, Written, name_of_path, parts_of
 from tfc.frontend.mutation.layouts import strides_of
 from tfc.frontend.specializations import Specialization
 from tfc.ir.errors import AliasError, ArtifactError, DTypeError, MissingFunctionError, SignatureError
@@ -113,7 +113,7 @@ class LoadedFunction:
         self._require_layouts(leaves)
         results = self.call_flat(leaves)
         if self.changes:
-            self.changes.apply(given, self.new_values(results))
+            self.changes.apply(given, self._new_values(results))
         return self.nest(results)
 
     def _require_layouts(self, leaves: Mapping[str, Any]) -> None:
@@ -127,7 +127,21 @@ class LoadedFunction:
                 message = f"{self.__name__} writes through a reshape, and {name} is not in row-major order"
                 raise AliasError(message, f"Pass {name}.copy().")
 
-    def new_values(self, results: list[Any]) -> list[Any]:
+    def named_results(self) -> dict[str, int]:
+        """The positions of the result's leaves, among all that `call_flat` gives."""
+        positions = pytrees.flatten(self.nest(list(range(len(self.entry.interface.outputs)))))[0]
+        return {f"arr_{i}": i for i in sorted(positions)}
+
+    def named_changes(self) -> dict[str, int]:
+        """Those of the new values, by the names of the arguments that get them."""
+        paths = [each.path for each in self.changes.written]
+        for each in self.changes.refilled:
+            entries = dict(zip(each.keys, each.nest(list(range(len(each.sources))))))
+            places = {part: path for path, part, _ in parts_of(entries) if type(part) is int}
+            paths += [each.path + places[i] for i, (kind, _) in enumerate(each.sources) if kind in ("array", "number")]
+        return dict(zip(map(name_of_path, paths), self._effects.get("values", ())))
+
+    def _new_values(self, results: list[Any]) -> list[Any]:
         """From all that `call_flat` gives, what `changes` needs."""
         return [results[i] for i in self._effects.get("values", ())]
 

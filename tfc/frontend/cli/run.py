@@ -37,7 +37,10 @@ def command(
     function = loaded[name]
     # Before the call, which may take hours.
     check_output(output, [path, *(inputs or [])])
-    check_format(output, len(function.entry.interface.outputs))
+    saved = function.named_results()
+    if len(saved) != 1 or output is None or output.suffix.lower() != ".npy":
+        saved |= {name: i for name, i in function.named_changes().items() if i not in saved.values()}
+    check_format(output, len(saved))
     named: dict[str, np.ndarray] = {}
     in_order: list[np.ndarray] = []
     for file in inputs or []:
@@ -54,7 +57,7 @@ def command(
     if len(in_order) != len(rest):
         raise SignatureError(f"{function} was given {len(named) + len(in_order)} arrays")
     results = function.call_flat(named | dict(zip(rest, in_order)))
-    write_arrays(output, {f"arr_{i}": np.asarray(result) for i, result in enumerate(results)})
+    write_arrays(output, {name: np.asarray(results[i]) for name, i in saved.items()})
 
 
 def _read(path: Path) -> list[tuple[str | None, np.ndarray]]:
