@@ -76,6 +76,43 @@ def _report_tiny_call():
         print_pair(f"a call on 4 values, tfc and jax.jit on {name} arrays", *1e3 * np.min(rounds, axis=0), "µs")
 
 
+def _report_outside():
+    x, weights, state = np.ones(4), np.ones(4), {"beta": 0.5}
+
+    def scaled(a):
+        return a * weights * state["beta"]
+
+    def step(pos, vel):
+        vel -= 0.1 * pos
+        pos += 0.1 * vel
+
+    def rebound():
+        state["beta"] += 1
+        return ours(x)
+
+    ours, theirs, stepped, y = tfc.jit(scaled), jax.jit(scaled), tfc.jit(step), x.copy()
+    by_jax = jax.jit(lambda pos, vel: (pos + 0.1 * (vel - 0.1 * pos), vel - 0.1 * pos))
+    pairs = {
+        "that reads an array and a number from outside, tfc and jax.jit": (
+            lambda: ours(x),
+            lambda: theirs(x).block_until_ready(),
+        ),
+        "that changes its arguments, and jax.jit returning them": (
+            lambda: stepped(x, y),
+            lambda: by_jax(x, y)[0].block_until_ready(),
+        ),
+        "after a number outside has changed, and after none has": (rebound, lambda: ours(x)),
+    }
+    for name, calls in pairs.items():
+        rounds = [[timeit.timeit(call, number=100) / 100 for call in calls] for _ in range(30)]
+        print_pair(f"a call on 4 values {name}", *1e6 * np.min(rounds, axis=0), "µs")
+    matrix, v = np.ones((2000, 2000)), np.ones(2000)
+    closed, passed = tfc.jit(lambda v: matrix @ v), tfc.jit(lambda matrix, v: matrix @ v)
+    calls = [lambda: closed(v), lambda: passed(matrix, v)]
+    rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(30)]
+    print_pair("a 2000x2000 NumPy matrix by a vector, closed over and passed", *1e3 * np.min(rounds, axis=0), "ms")
+
+
 def _report_growth():
     def chain(ops, x, w):
         for i in range(ops // 5):
@@ -93,4 +130,5 @@ def report():
     _report_cache()
     _report_sizes()
     _report_tiny_call()
+    _report_outside()
     _report_growth()

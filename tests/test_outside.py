@@ -15,6 +15,7 @@ import types
 
 import numpy as np
 import pytest
+import quimb
 import scipy.sparse
 import scipy.stats
 import torch
@@ -43,6 +44,14 @@ def test_a_global_is_rebound_a_thousand_times(monkeypatch):
         monkeypatch.setitem(globals(), "beta", value)
         np.testing.assert_allclose(f(X), X * value + math.exp(value) * X**2, rtol=1e-15)
     assert f.compile_count <= 3
+
+
+def test_outside_jit_a_loop_around_a_jitted_function_is_not_compiled_for_each_value(monkeypatch):
+    f = tfc.jit(helper)
+    for value in np.linspace(1, 2, 20).tolist():
+        monkeypatch.setitem(globals(), "beta", value)
+        assert tfc.vmap(f)(X).tolist() == tfc.fori_loop(0, 1, lambda _, c: f(c), X).tolist() == (X * value).tolist()
+    assert f.compile_count <= 4
 
 
 class Model:
@@ -189,6 +198,7 @@ DRAWS = {
     "new in python": lambda: random.Random().random(),
     "scipy": lambda: scipy.stats.norm.rvs(),
     "torch": lambda: torch.rand(3).numpy(),
+    "quimb": lambda: quimb.randn(3),
     "clock": lambda: time.perf_counter_ns() % 10**9 * 1.0,
     "date": lambda: datetime.datetime.now().timestamp() % 1000,
     "iterator": lambda counter=itertools.count(1.0): next(counter),  # noqa: B008

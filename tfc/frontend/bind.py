@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.frontend.array import Array, TracedTensor, Variable
+from tfc.frontend.outside.constants import current_constants
 from tfc.frontend.recording import Node, Output, Tape, is_recording, recording
 from tfc.frontend.trace import LAZY, Trace, current_trace, symbolic_trace
 from tfc.ir import ops
@@ -158,7 +159,7 @@ def _lift(trace: Trace, array: Array) -> Value:
     if data is not None and array._trace is None:
         if broadcast := _as_broadcast(data):
             return trace.emit(ops.broadcast, [value_in(trace, Array(broadcast[0]))], broadcast[1])[0]
-        is_small, constants = data.size <= (_MAX_EMBEDDED_ELEMENTS if trace.is_staged else 1), trace.scope.constants
+        is_small, constants = data.size <= (_MAX_EMBEDDED_ELEMENTS if trace.is_staged else 1), current_constants()
         if is_small and not (constants and constants.varies(data)):
             with trace.builder:
                 trace.builder.move_to(user_line())

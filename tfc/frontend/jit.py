@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ from tfc.frontend.outside.watch import Watch
 from tfc.frontend.parameters import Call, FlatCall, Parameters
 from tfc.frontend.program import Program
 from tfc.frontend.recording import Tape
-from tfc.frontend.rule_sets import current_rules
+from tfc.frontend.rule_sets import active_rules, current_rules
 from tfc.frontend.shortcut import Shortcut, likeness
 from tfc.frontend.specializations import Family, Request, Specialization
 from tfc.frontend.static import KeyedByIdentity, importable_name, static_key
@@ -42,7 +43,6 @@ from tfc.runtime.executable import BoundCall
 
 # Checked calls that are remembered by their exact sizes.
 _MAX_REMEMBERED = 1024
-_PLAIN = frozenset((np.ndarray, Array, float, int, complex))
 
 
 def _remember(calls: dict[Hashable, Any], key: Hashable, call: Any) -> None:
@@ -103,12 +103,20 @@ class Jitted(KeyedByIdentity):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs or self.parameters.static or current_trace() is not None:
             return self._call(self._flatten(args, kwargs))
-        leaves, structure = (list(args), None) if _PLAIN.issuperset(map(type, args)) else pytrees.flatten_known(args)
-        look = structure, current_rules(), *map(likeness, leaves)
+        # Most calls have no container, and are found without being flattened.
+        shortcut = self._shortcuts.get((active_rules(), *map(likeness, args)))
+        if shortcut is not None and shortcut.is_current():
+            return shortcut.run(args, args)
+        return self._call_by_leaves(args)
+
+    def _call_by_leaves(self, args: tuple[Any, ...]) -> Any:
+        leaves, structure = pytrees.flatten_known(args)
+        is_flat = len(leaves) == len(args) and all(map(operator.is_, leaves, args))
+        look = active_rules(), *map(likeness, leaves), *(() if is_flat else [structure])
         shortcut = self._shortcuts.get(look)
         if shortcut is not None and (not shortcut.keys or shortcut.keys == repr(structure)) and shortcut.is_current():
             return shortcut.run(leaves, args)
-        flat = self._flatten(args, kwargs)
+        flat = self._flatten(args, {})
         key, fits = self._key(flat), Shortcut.fits(leaves, flat.arrays)
         result = self._call(flat)
         made, bound = self._remembered.get(key, (None, None))

@@ -55,10 +55,13 @@ class _Publication:
         self.positional: int | None = self.ufunc.nin if self.ufunc else None
         if self.name in _POSITIONAL_OUT:
             self.positional = sum(p.kind < p.VAR_POSITIONAL for p in inspect.signature(function).parameters.values())
+        self.viewing = views.VIEWINGS.get(self.name)
         self.is_plain = self.name not in (*views.MAY_GIVE_VIEWS, *_COPIES, "nan_to_num")
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
+            if not kwargs and self.viewing is not None:
+                return views.take_views(self.function, self.viewing, args, kwargs)
             if not kwargs and self.is_plain and (self.positional is None or len(args) <= self.positional):
                 return self._new(self.function(*args), args, None)
             return self._with_options(args, dict(kwargs))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from tfc.frontend.specializations import Specialization
 from tfc.ir.types import TensorType
 from tfc.runtime.device import CPU
 from tfc.runtime.executable import BoundCall
+
+_new_object, _new_tuple = object.__new__, tuple.__new__
 
 
 class Shortcut:
@@ -32,27 +35,31 @@ class Shortcut:
         structure: Any,
     ) -> None:
         bound.expect_more_calls([x._type for x in arrays + made.captured])
-        self._run, self._dtypes, self._nest = bound.__call__, [x.dtype for x in arrays], made.structure.unflatten
+        self._run, self._nest = bound.__call__, made.structure.unflatten
         self._constants = [x._for_call_on(CPU) for x in made.captured]
+        self._converted = [(i, x.dtype) for i, x in enumerate(arrays) if type(leaves[i]) is not np.ndarray]
         self._made, self._names, self._changes = made, names, bool(made.changes)
+        self._gives_one_array = made.structure.is_leaf() and not made.changes
         self._outside = [array for _, array in made.watch.arrays]
         self._targets = _numpy_targets(made, leaves, names, structure)
-        self.keys, self.is_current = structure and pytrees.exact_keys(structure), made.watch.holds
+        self.keys, self.is_current = pytrees.exact_keys(structure), made.watch.holds
 
-    def run(self, leaves: list[Any], args: tuple[Any, ...]) -> Any:
-        for i, leaf in enumerate(leaves):
-            if type(leaf) is not np.ndarray:
-                leaves[i] = leaf._host if type(leaf) is Array else as_argument(leaf, self._dtypes[i])._host
-        outputs = self._run(leaves + self._constants)
+    def run(self, leaves: Sequence[Any], args: tuple[Any, ...]) -> Any:
+        data: list[Any] = [*leaves, *self._constants]
+        for i, dtype in self._converted:
+            data[i] = data[i]._host if isinstance(data[i], Array) else as_argument(data[i], dtype)._host
+        outputs = self._run(data)
+        if self._gives_one_array:
+            return _result_on_cpu(outputs[0])
         results = map(_result_on_cpu, outputs)
         if not self._changes:
             return self._nest(results)
-        if self._targets and self._are_plain(leaves):
+        if self._targets and self._are_plain(data[: len(leaves)]):
             for position, output in self._targets:
-                leaves[position][...] = outputs[output]
+                data[position][...] = outputs[output]
             return self._nest(itertools.islice(results, self._made.structure.num_leaves))
-        leaves.clear()  # They would count as other holders of the data that is written.
-        return self._made.finish(list(results), lambda: dict(zip(self._names, args)))
+        del data  # It would count as another holder of what is written.
+        return self._made.finish(list(results), partial(_by_name, self._names, args))
 
     def _are_plain(self, leaves: list[np.ndarray]) -> bool:
         """Whether the arrays to be written are writable, and all are apart since each owns its memory."""
@@ -73,13 +80,23 @@ class Shortcut:
         )
 
 
+def _by_name(names: list[str], args: tuple[Any, ...]) -> dict[str, Any]:
+    return dict(zip(names, args))
+
+
 def _numpy_targets(made: Specialization, leaves: list[Any], names: list[str], structure: Any) -> list[tuple[int, int]]:
     """If the call only writes to NumPy's arrays, the position of each among the leaves, and that of its new value."""
     changes, outputs = made.changes, made.program.function.output_types
     others = [*leaves, *(array for _, array in made.watch.arrays)]
-    if not changes.written or changes.refilled or changes.outside or any(isinstance(x, Array) for x in others):
+    if (
+        not changes.written
+        or changes.refilled
+        or changes.outside
+        or changes.stored
+        or any(isinstance(x, Array) for x in others)
+    ):
         return []
-    paths = [(names[first], *rest) for first, *rest in (structure or pytrees.flatten(leaves)[1]).paths()]
+    paths = [(names[first], *rest) for first, *rest in structure.paths()]
     targets = [(paths.index(each.path), output) for each, output in zip(changes.written, made.changed_at)]
     return targets if all(made.types[position] == outputs[output] for position, output in targets) else []
 
@@ -95,8 +112,9 @@ def likeness(leaf: Any) -> Any:
 
 def _result_on_cpu(data: np.ndarray) -> Array:
     """As `Array(data, device=CPU)`, in a third of the time."""
-    x = object.__new__(Array)
-    x._host, x._type, x._device, x._is_weak = data, tuple.__new__(TensorType, (data.dtype, data.shape)), CPU, False
+    x = _new_object(Array)
+    x._host, x._device, x._is_weak = data, CPU, False
+    x._type = _new_tuple(TensorType, (data.dtype, data.shape))
     x._resident = x._value = x._trace = x._place = x._strides = None
     x._born = 0
     return x

@@ -96,9 +96,9 @@ class Request:
         self, types: list[TensorType], example: dict[str, dims.Dim], reason: str, constants: Constants, watch: Watch
     ) -> Specialization:
         written = [size for spec in self.specs if spec for size in spec.shape]
-        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example, constants=constants)
+        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example)
         scope.rules_may_vary = constants.is_repeat or watch.may_vary
-        with (log := CompileLog(reason)).stage("trace"), watch.tracing():
+        with (log := CompileLog(reason)).stage("trace"), watch.tracing(), constants.active():
             trace = Trace(self.name, is_staged=True, scope=scope)
             own = [placeholder(trace, type, is_weak=is_weak) for type, is_weak in zip(types, self.weak)]
             for x, pattern, spec in zip(own, self.patterns, self.specs):

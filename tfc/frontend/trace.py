@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfc.frontend.outside.constants import Constants
 from tfc.frontend.recording import LazyGraph, recording
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
@@ -35,8 +34,6 @@ class SizeScope:
     assumptions: list[Relation] = field(default_factory=list)
     # The symbols of sizes that depend on data.
     measured: set[str] = field(default_factory=set)
-    # Which constants have changed from trace to trace, and so are hidden arguments.
-    constants: Constants | None = None
     # Whether a write went by the order of an array in memory, so that the trace holds only for those of this call.
     uses_layouts: bool = False
     # Whether users' rules may give something else than in an earlier trace, or than when a pass asks for them.

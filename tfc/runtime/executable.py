@@ -142,6 +142,7 @@ class BoundCall:
         self.device = device
         self._work = max(dims.estimate(dims.substitute(entry.interface.work, sizes)), 1)
         self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
+        self._result_count = len(self._result_dtypes)
         self._new_list, self._view_type = iree().VmVariantList, iree().HalBufferView
         self._connect([]).queue.expect_new_sizes()
 
@@ -169,7 +170,7 @@ class BoundCall:
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
-        entry, link, outputs = self._entry, self._link, self._new_list(len(self._result_dtypes))
+        entry, link, outputs = self._entry, self._link, self._new_list(self._result_count)
         executable = entry.executable
         if link.forks != _forks or link.is_threaded != (self._work >= entry.threaded_from):
             link = self._connect(link.slots)
@@ -181,8 +182,8 @@ class BoundCall:
                 return BoundCall(twin, self._sizes, self.device)(arrays)
             try:
                 context.is_running = True
-                for slot, array in zip(slots, arrays):
-                    slot[...] = array
+                for position, slot in enumerate(slots):
+                    slot[...] = arrays[position]
                 try:
                     invoke(entry.function, inputs, outputs)
                 except (RuntimeError, ValueError, IndexError) as error:

@@ -48,15 +48,8 @@ def abandon(array: np.ndarray, error: Error) -> None:
         for variable, value in (named | dict(frame.f_locals)).items():
             if _holds(value, array) and is_read_later(frame, variable):
                 raise error
-        _forget_locals(frame)
     if trace := current_trace():
         trace.abandoned.append((weakref.ref(array.base if isinstance(array.base, np.ndarray) else array), error))
-
-
-def _forget_locals(frame: FrameType) -> None:
-    """Before Python 3.13, `f_locals` is a copy that the frame keeps. It would keep the array alive."""
-    if sys.version_info < (3, 13) and frame.f_locals is not frame.f_globals and sys.gettrace() is None:
-        frame.f_locals.clear()
 
 
 def require_none_alive(trace: Trace) -> None:

@@ -90,8 +90,10 @@ def normalized(strides: Strides, shape: Shape) -> Strides:
         return ()
     if strides is None or strides is UNKNOWN:
         return strides
-    is_dense = 0 in shape or all(size == 1 or a == b for size, a, b in zip(shape, strides, dense(shape)))
-    return None if is_dense else strides
+    for size, stride, expected in zip(shape, strides, dense(shape)):
+        if stride != expected and size != 1:
+            return None if 0 in shape else strides
+    return None
 
 
 def order_of(strides: Shape, shape: Shape) -> Axes:

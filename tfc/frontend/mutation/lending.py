@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
+from functools import partial
+
 import numpy as np
 
 from tfc.frontend.array import Array
@@ -11,17 +14,12 @@ from tfc.frontend.mutation.memory import Memory, Place, is_concrete, place_of
 from tfc.ir.types import inverse_permutation
 
 
-class _Loan:
-    """The base of the NumPy array that is handed out, so it lives as long as any view of that."""
-
-    def __init__(self, memory: Memory, data: np.ndarray, is_read_only: bool) -> None:
-        interface = data.__array_interface__
-        self.__array_interface__ = {**interface, "data": (interface["data"][0], is_read_only)}
-        self._data, self._memory = data, memory
-        memory.loans.add(id(self))
-
-    def __del__(self) -> None:
-        self._memory.loans.discard(id(self))
+def _on_loan(memory: Memory, data: np.ndarray, is_read_only: bool) -> np.ndarray:
+    """NumPy's views of a view refer to the first array in the chain. Behind a `memoryview` that is this one."""
+    buffer = data.data
+    lent = np.asarray(buffer.toreadonly() if is_read_only else buffer)
+    memory.loans[id(lent)] = weakref.ref(lent, partial(memory.loans.pop, id(lent)))
+    return lent
 
 
 def lend(x: Array) -> np.ndarray:
@@ -29,11 +27,11 @@ def lend(x: Array) -> np.ndarray:
     if x._is_scalar:
         return np.array(x._data)
     if x.device.target == "cpu" and is_concrete(x):
-        place, buffers = place_of(x), list[np.ndarray]()
-        if not place.memory.loans:
-            place.memory.with_buffer(buffers.append)
-        if not x.size or np.may_share_memory(x._host, place.memory.contents._host):
-            return np.asarray(_Loan(place.memory, x._host, place.is_read_only))
+        is_whole, place = x._place is None, place_of(x)
+        if not place.memory.loans and not (is_whole and place.memory.is_held_only_by(x)):
+            place.memory.with_buffer(lambda _: None)
+        if not place.steps or not x.size or np.may_share_memory(x._host, place.memory.contents._host):
+            return _on_loan(place.memory, x._host, place.is_read_only)
     view = x._known("a NumPy array").view()
     view.flags.writeable = False
     return view
@@ -49,7 +47,7 @@ def sharing(x: Array) -> Array:
     """`x`, whose data belongs to another library for good."""
     x._strides = strides_of(x._host)
     memory = Memory(x)
-    memory.loans.add("its owner")
+    memory.loans["its owner"] = None
     return memory.add(x, Place(memory, is_read_only=not x._host.flags.writeable))
 
 

@@ -77,7 +77,7 @@ class Memory:
         # The leaf of a tape or a graph that it started as. Derivatives are still taken for that.
         self.leaf: Output | None = root._value if _is_leaf(root._value) else None
         # While NumPy or another library holds its data, that may change at any time, and must stay where it is.
-        self.loans: set[Hashable] = set()
+        self.loans: dict[Hashable, Any] = {}
         self._arrays: list[weakref.ref[Array]] = []
         self._prune_at = 8
         # Memories that a reshape made from it, or it from, where NumPy might have made a view.
@@ -199,7 +199,7 @@ class Memory:
 
     def restore(self, contents: Array) -> None:
         """Undo the writes of a trace."""
-        self.loans, self._contents = set(), contents
+        self.loans, self._contents = {}, contents
         self._publish(self._expire())
 
     def with_buffer(self, use: Callable[[np.ndarray], None]) -> None:
@@ -215,11 +215,14 @@ class Memory:
         finally:
             self._publish(wholes)
 
-    def _owns_data(self) -> bool:
+    def is_held_only_by(self, x: Array) -> bool:
+        return x._resident is None and x._host is self._contents._host and self._owns_data(holders=2)
+
+    def _owns_data(self, holders: int = 1) -> bool:
         """Every value that shares the data holds it, or its base. So their counts of references tell."""
         contents = self._contents
         return (
-            sys.getrefcount(contents._host) == 2
+            sys.getrefcount(contents._host) == holders + 1
             and (contents._host.base is None or sys.getrefcount(contents._host.base) == 2)
             and not isinstance(getattr(contents._host.base, "base", None), np.ndarray)
             and contents._host.flags.writeable

@@ -48,7 +48,7 @@ _PLAIN = (
 )
 _READ_ONLY = Viewing(is_read_only=True, never_copies=True)
 _EINSUM = Viewing(never_copies=True, gives_scalars=True)
-_VIEWINGS = {
+VIEWINGS = {
     **dict.fromkeys(_PLAIN, Viewing()),
     **dict.fromkeys(("flip", "unstack"), Viewing(gives_scalars=True)),
     **dict.fromkeys(("diagonal", "broadcast_to", "sliding_window_view"), _READ_ONLY),
@@ -57,7 +57,7 @@ _VIEWINGS = {
     ),
     "ravel": Viewing(must_be_dense=True),
 }
-MAY_GIVE_VIEWS = frozenset({*_VIEWINGS, "diag", "imag", "einsum", "meshgrid"})
+MAY_GIVE_VIEWS = frozenset({*VIEWINGS, "diag", "imag", "einsum", "meshgrid"})
 
 
 def viewing_of(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Viewing | None:
@@ -72,7 +72,7 @@ def viewing_of(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Viewin
             return _EINSUM if len(args) in ((2,) if isinstance(first, str) else (2, 3)) else None
         case "meshgrid":
             return None if kwargs.get("copy", True) else Viewing()
-    return _VIEWINGS[name]
+    return VIEWINGS[name]
 
 
 def take_views(function: Callable[..., Any], viewing: Viewing, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
+import weakref
 from collections.abc import Callable, Hashable
+from types import CodeType
 from typing import Any, TypeVar
 
 from tfc.frontend.array import Array
 from tfc.frontend.outside import world
+from tfc.frontend.outside.constants import Constants, current_constants
 from tfc.frontend.outside.probes import Probe
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.staging import canonical
@@ -17,6 +21,7 @@ from tfc.ir.structure import function_key
 
 T = TypeVar("T", bound=Traced)
 
+_constants: weakref.WeakKeyDictionary[CodeType, Constants] = weakref.WeakKeyDictionary()
 _DRAW_HINT = "Draw the numbers for all steps beforehand, and pass them in."
 _CHANGE_HINT = "Keep it in a tfc.Array, or pass it in and return it."
 
@@ -28,7 +33,21 @@ def line_of(function: Any) -> SourceLine | None:
 
 
 def without_effects(what: str, function: Any, trace: Callable[[], T], *given: Any) -> T:
-    """`trace()`, which runs `function` on the objects `given`. A second trace tells a cache from a change."""
+    """`trace()`, which runs `function` on the objects `given`.
+
+    Outside `jit` that happens at each call, and a body that calls a jitted function is compiled. So there too,
+    constants that change become hidden arguments.
+    """
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None or current_constants() is not None:
+        return _checked(what, function, trace, given)
+    constants = _constants[code] = Constants(_constants.get(code))
+    with constants.active():
+        return _checked(what, function, trace, given)
+
+
+def _checked(what: str, function: Any, trace: Callable[[], T], given: tuple[Any, ...]) -> T:
+    """A second trace tells a cache that fills from a change."""
     first = Watch(function, *given)
     with first.tracing():
         body = trace()

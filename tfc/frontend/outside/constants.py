@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -18,6 +20,15 @@ class Constants:
         # A constant passes through each trace around the one that meets it.
         self._verdicts: dict[int, tuple[np.ndarray, bool]] = {}
 
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+            self._verdicts, self._earlier = {}, []
+
     def varies(self, data: np.ndarray) -> bool:
         if id(data) not in self._verdicts:
             number = len(self._found)
@@ -28,3 +39,7 @@ class Constants:
             is_zero = data.ndim == 0 and data.dtype.kind in "fc" and not data
             self._verdicts[id(data)] = data, number in self._varying and not is_zero
         return self._verdicts[id(data)][1]
+
+
+_current: ContextVar[Constants | None] = ContextVar("constants", default=None)
+current_constants = _current.get

@@ -29,6 +29,7 @@ from tfc.frontend.outside.walk import ATOMS, KNOWN_LIBRARIES, WORLD, Found, Walk
 _EVALUATION = frozenset({"eval", "exec", "globals", "__import__"})
 # The nearest of the functions of other installed packages. Each call of a jitted function checks what they read.
 _MAX_LIBRARY_FUNCTIONS = 100
+_WITH_OWN_GENERATORS = KNOWN_LIBRARIES - {"scipy", "torch", "jax"}
 _FORM = ("shape", "ndim", "size", "dtype")
 
 
@@ -57,6 +58,8 @@ def _visit_function(walk: Walk, found: Found) -> None:
     is_followed = owner is Owner.USER or (owner is Owner.LIBRARY and package_of(namespace) not in KNOWN_LIBRARIES)
     walk.library_functions += is_followed and owner is Owner.LIBRARY
     if not is_followed or (owner is Owner.LIBRARY and walk.library_functions > _MAX_LIBRARY_FUNCTIONS):
+        if not found.is_private and package_of(namespace) in _WITH_OWN_GENERATORS and "rand" in name.lower():
+            walk.unwatched = f"the generator behind {name}"
         # It may wrap a function of the user's.
         for variable, cell in cells.items():
             with suppress(ValueError):
@@ -69,10 +72,10 @@ def _visit_function(walk: Walk, found: Found) -> None:
             walk.add(f"a default of {name}", value, is_private)
     walk.holders.append((Found(name, function, is_private), set()))
     walk.attributes |= names.attributes
+    used = names.attributes.union(chain.name for chain in names.chains if not chain.is_free)
+    walk.may_ask_the_world |= not used.isdisjoint(WORLD)
     if not is_private:
-        used = names.attributes.union(chain.name for chain in names.chains if not chain.is_free)
         walk.users_attributes |= names.attributes | (used & REFLECTION)
-        walk.may_ask_the_world |= not used.isdisjoint(WORLD)
         walk.may_miss_attributes |= not used.isdisjoint(("getattr", "hasattr", "AttributeError"))
         walk.compares_with_bools |= names.compares_with_bools
         for module, level in names.imports:

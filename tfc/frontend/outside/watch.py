@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -38,8 +37,7 @@ class Watch:
         self._gather()
 
     def _gather(self) -> None:
-        self._reads = [probe.read for probe in self._probes]
-        self._expected = [probe.expected for probe in self._probes]
+        self._checks = [(probe.read, probe.expected) for probe in self._probes]
 
     def changed_arrays(self) -> list[Any]:
         return [probe.array for probe in self._probes if probe.array is not None and not probe.holds()]
@@ -66,7 +64,10 @@ class Watch:
 
     def holds(self) -> bool:
         try:
-            if all(map(operator.is_, map(operator.call, self._reads), self._expected)):
+            for read, expected in self._checks:
+                if read() is not expected:
+                    break
+            else:
                 return True
         except (ValueError, BufferError):
             return False
