@@ -159,6 +159,50 @@ def test_an_argument_that_is_also_read_from_outside(transform):
     assert_same(x, X)
 
 
+@pytest.mark.parametrize("transform", [tfc.jit, tfc.grad, lambda f: tfc.jit(lambda p: tfc.jit(f)(p))])
+def test_a_container_that_is_also_reached_from_outside(transform):
+    params = {"a": 1.0}
+
+    def changes_its_own(given):
+        given["a"] = given["a"] + 1
+        return params["a"] * given["a"]
+
+    def changes_the_other(given):
+        params["a"] = 5.0
+        return given["a"] * 1
+
+    for function in (changes_its_own, changes_the_other):
+        with pytest.raises(tfc.AliasError, match="params"):
+            transform(function)(params)
+        assert params == {"a": 1.0}
+
+
+def test_in_a_trace_a_jitted_function_returns_the_array_that_it_changed():
+    def doubled(u):
+        u *= 2
+        return u
+
+    def outer(u, inner=doubled):
+        v = inner(u)
+        v[0] = 0
+        return u + v
+
+    check(transformed(lambda _: tfc.jit(lambda u: outer(u, tfc.jit(doubled)))), outer, X)
+
+
+@pytest.mark.parametrize("name", ["jit", "signature", "jit in jit", "checkpoint", "cond", "jit of cond"])
+def test_a_result_without_axes_is_an_array_or_a_scalar_as_it_was(name):
+    for make, expected in ((np.copy, 11), (lambda total: total, 10)):
+        f = TRANSFORMS[name](lambda a, _, make=make: make(a.sum()))
+        if "cond" in name:
+            branch = lambda a, make=make: make(a.sum())  # noqa: E731
+            f = (tfc.jit if "jit" in name else lambda g: g)(lambda a, _, b=branch: tfc.cond(a[0] > 0, b, b, a))
+        for _ in range(3):
+            first = second = f(tfc.asarray(X), W)
+            second += 1
+            assert first == expected
+
+
 def test_a_result_shares_nothing_with_a_changed_argument():
     x = tfc.asarray(X)
     y = tfc.jit(lambda v: v.__imul__(2))(x)
@@ -238,6 +282,9 @@ def test_from_an_artefact(tmp_path):
     command = ["run", f"{tmp_path / 'model.vmfb'}:step", tmp_path / "in.npz", "-o", tmp_path / "out.npz"]
     subprocess.run([sys.executable, "-m", "tfc", *command], check=True)
     assert_same(dict(np.load(tmp_path / "out.npz")), {"arr_0": W - X, "state['pos']": state["pos"], "state['t']": 1.0})
+    np.savez(tmp_path / "columns.npz", np.zeros((2, 3)).T, 1.0)
+    command = [sys.executable, "-m", "tfc", "run", f"{tmp_path / 'model.vmfb'}:corner", tmp_path / "columns.npz"]
+    assert "not in row-major order" in subprocess.run(command, capture_output=True, text=True).stderr
     a = np.zeros((2, 2))
     assert loaded.corner(a, 3.0) is None and a[0, 0] == 6
     for arguments in ((a.T, 3.0), (a, np.array(3.0))):

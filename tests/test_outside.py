@@ -7,6 +7,7 @@ import functools
 import itertools
 import logging
 import math
+import operator
 import os
 import random
 import sys
@@ -127,6 +128,27 @@ def _changes():
     slope, ruled = [1.0], tfc.custom_jvp(lambda v: v)
     ruled.defjvp(lambda primals, tangents: (primals[0], tangents[0] * slope[0]))
     yield "rule", tfc.grad(lambda v: ruled(v) @ X), lambda: slope.__setitem__(0, 2.0)
+    yield "getenv", lambda v: v * float(os.getenv("TFC_TEST_GAIN")), lambda: os.environ.update(TFC_TEST_GAIN="2")
+    masked = np.ma.array([1.0, 1.0], mask=[False, True])
+    yield "mask", lambda v: v * masked.count(), lambda: masked.mask.fill(False)
+    records = np.ones(1, [("gain", float)])
+    record = records[0]
+    yield "record", lambda v: v * record["gain"], lambda: records["gain"].fill(2)
+    gains = {"a": 1.0}
+    values = gains.values()
+    yield "view of a dict", lambda v: v * sum(values), lambda: gains.update(b=1.0)
+    got, getter = types.SimpleNamespace(B=1.0), operator.attrgetter("B")
+    yield "attrgetter", lambda v: v * getter(got), lambda: setattr(got, "B", 2.0)
+    yield "computed name", lambda v: v * getattr(got, "b".upper()), lambda: setattr(got, "B", 2.0)
+    factor = [1.0]
+
+    class Made:
+        def __init__(self):
+            self.gain = factor[0]
+
+    made = Made()
+    yield "constructor", lambda v: v * Made().gain, lambda: factor.__setitem__(0, 2.0)
+    yield "constructor by type", lambda v: v * type(made)().gain, lambda: factor.__setitem__(0, 2.0)
     yield (
         "environment",
         lambda v: v * float(os.environ.get("TFC_TEST_GAIN", 1)),
@@ -189,7 +211,24 @@ def test_what_is_not_read_costs_no_trace(monkeypatch, capsys):
     assert capsys.readouterr().out == "tracing\n"
 
 
-generator = np.random.default_rng(0)
+def test_an_attribute_that_only_the_constructor_names_costs_no_trace():
+    traces = []
+
+    class Simulation:
+        def __init__(self):
+            self.rate, self.steps = 2.0, 0
+
+        def step(self, v):
+            traces.append(1)
+            return v * self.rate
+
+    f = tfc.jit((simulation := Simulation()).step)
+    for simulation.steps in range(3):
+        assert f(X).tolist() == (2 * X).tolist()
+    assert traces == [1]
+
+
+generator, sequence = np.random.default_rng(0), scipy.stats.qmc.Halton(3, seed=0)
 DRAWS = {
     "global": lambda: np.random.normal(size=3),
     "generator": lambda: generator.normal(size=3),
@@ -197,6 +236,7 @@ DRAWS = {
     "python": lambda: random.random(),
     "new in python": lambda: random.Random().random(),
     "scipy": lambda: scipy.stats.norm.rvs(),
+    "sequence": lambda: sequence.random()[0],
     "torch": lambda: torch.rand(3).numpy(),
     "quimb": lambda: quimb.randn(3),
     "clock": lambda: time.perf_counter_ns() % 10**9 * 1.0,
@@ -235,6 +275,14 @@ def test_a_file_is_read_at_each_call(tmp_path):
     for value in (1.0, 2.0, 3.0):
         np.save(tmp_path / "w.npy", value)
         assert f(X).tolist() == (value * X).tolist()
+
+
+def test_whether_a_file_exists(tmp_path):
+    flag = str(tmp_path / "flag")
+    f = tfc.jit(lambda v: v * (2 if os.path.exists(flag) else 1))
+    assert f(X)[0] == f(X)[0] == 2
+    (tmp_path / "flag").touch()
+    assert f(X)[0] == 4
 
 
 def test_changes_outside_happen_at_each_call():
@@ -291,13 +339,40 @@ def test_a_body_cannot_change_numpys_arrays_or_pythons_state():
 
 
 def test_a_body_may_print_and_fill_a_cache():
-    cache = {}
+    class Lazy:
+        @functools.cached_property
+        def gain(self):
+            return 1.0
+
+    cache, lazy = {}, Lazy()
 
     def body(i, c):
         print(time.time())
-        return c * cache.setdefault("gain", 2.0)
+        return c * cache.setdefault("gain", np.full(3, 2.0)) * cache.setdefault(3, 1.0) * lazy.gain
 
     assert tfc.fori_loop(0, 2, body, X).tolist() == (4 * X).tolist()
+
+
+def test_a_setting_is_no_cache():
+    settings, state = {}, types.SimpleNamespace(failed=None)
+    for change in (lambda: settings.update(scale=0.5), lambda: setattr(state, "failed", True)):
+        with pytest.raises(tfc.EffectError, match="a branch changes"):
+            tfc.jit(lambda v, change=change: tfc.cond(v[0] < 0, change, lambda: None))(X)
+    assert settings == {} and state.failed is None
+
+
+def test_a_body_cannot_advance_an_iterator_or_fill_a_list_that_is_read():
+    rates = iter([1.0, 1.0, 2.0])
+    with pytest.raises(tfc.EffectError, match="advances the iterator rates"):
+        tfc.fori_loop(0, 3, lambda _, c: c * next(rates), X)
+
+    def counted(v):
+        steps = []
+        v = tfc.fori_loop(0, 3, lambda _, c: steps.append(1) or c, v)
+        return v * len(steps)
+
+    with pytest.raises(tfc.EffectError, match="appends to steps"):
+        tfc.jit(counted)(X)
 
 
 def test_outside_jit_only_the_branch_that_is_taken_has_effects():

@@ -1,11 +1,14 @@
 """Python's numbers, types and containers mean under a transform what they mean without one, or raise."""
 
+import contextlib
+import copy
 import dataclasses
 import inspect
 import math
 import numbers
 import operator
 import pickle
+from collections.abc import Iterable, Sized
 
 import numpy as np
 import pytest
@@ -112,6 +115,46 @@ def test_other_questions_get_pythons_answers():
     f = tfc.jit(asked)
     assert [f(X, 0.5, flag).tolist() for flag in (True, False, True)] == [[11] * 3, [1] * 3, [11] * 3]
     assert "hasattr" not in globals() and "type" not in globals()
+
+
+def test_a_scalar_is_not_iterable_and_a_symbolic_array_is():
+    def asked(a, t):
+        values = (a, a.sum(), t, a.shape[0], [t])
+        return np.array([[np.iterable(x), isinstance(x, Iterable), isinstance(x, float | Sized)] for x in values])
+
+    assert tfc.jit(asked, signature=("f64[n]", None))(X, 0.5).tolist() == asked(X, 0.5).tolist()
+
+
+def test_the_text_of_a_size_is_its_number():
+    gains = {"n3": 2.0, "4": 3.0}
+    f = tfc.jit(lambda a: a.sum() * gains.get(f"n{a.shape[0]}", 1) * gains.get(str(a.shape[0]), 1), dynamic=True)
+    assert [f(np.ones(size)) for size in (2, 3, 4)] == [2, 6, 12]
+
+
+@pytest.mark.parametrize(
+    "transform", [tfc.jit, tfc.grad, lambda f: tfc.jit(lambda v: tfc.fori_loop(0, 1, lambda *_: f(v), 0.0))]
+)
+def test_a_refusal_that_is_caught_by_chance_is_raised(transform):
+    def by_chance(v):
+        try:
+            return float(v[0]) * v[1]
+        except TypeError:
+            return v[1]
+
+    def on_purpose(v):
+        with contextlib.suppress(tfc.TracerError):
+            return float(v[0]) * v[1]
+        return v[1]
+
+    with pytest.raises(tfc.TracerError, match="float"):
+        transform(by_chance)(X)
+    assert np.array_equal(transform(on_purpose)(X), transform(lambda v: v[1])(X))
+
+
+def test_a_deep_copy_of_a_computed_variable_keeps_its_derivative():
+    v = tfc.variable(X)
+    (copy.deepcopy({"squares": v**2})["squares"] + copy.deepcopy(v)).sum().backward()
+    assert v.grad.tolist() == (2 * X).tolist()
 
 
 def test_a_number_stays_a_number():

@@ -35,6 +35,7 @@ PYTHON = types.SimpleNamespace(
     fori_loop=fori_loop,
     while_loop=while_loop,
     scan=scan,
+    checkpoint=lambda f: f,
     cond=lambda holds, yes, no, *operands: (yes if holds else no)(*operands),
     vmap=lambda f: lambda *batches: np.stack([f(*rows) for rows in zip(*batches)]),
 )
@@ -139,6 +140,18 @@ def branch_in_a_loop(m, a, v):
     m.fori_loop(0, 4, body, None)
 
 
+def a_function_returns_what_it_changed(m, a, v):
+    def doubled(u):
+        u[0] *= 2
+        return u
+
+    def body(i, u):
+        return m.cond(i == 1, doubled, lambda u: u, m.checkpoint(doubled)(u))
+
+    m.fori_loop(0, 3, body, v)[1] = 7
+    return a * v
+
+
 def mapped_rows(m, a, v):
     def scaled(row):
         row[1:] *= v[1:]
@@ -150,6 +163,7 @@ def mapped_rows(m, a, v):
 PROGRAMS = [
     *(carry_is_changed, outside_array_is_changed, nested_loops, condition_sees_the_change, buffers_swap, rows_of_scan),
     *(only_the_first_step_reaches_the_start, container_of_a_carry, branches, branch_in_a_loop, mapped_rows),
+    a_function_returns_what_it_changed,
 ]
 WAYS = {
     "eager": lambda f, *args: (f(*(given := list(map(tfc.asarray, args)))), given),

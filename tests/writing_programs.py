@@ -127,6 +127,14 @@ def functions_that_give_views(a, v, k):
 
 
 @program
+def functions_that_have_nothing_to_do(a, v, k):
+    np.diff(v, 0)[0] = 1
+    np.linalg.matrix_power(a[:, :3], 1)[1] *= 2
+    np.diff(v)[1] = 1
+    return a * v
+
+
+@program
 def read_only_views_follow(a, v, k):
     seen = np.diag(a), np.broadcast_to(v, (2, 4)), np.lib.stride_tricks.sliding_window_view(v, 2), a.T.diagonal(1)
     a += 1

@@ -213,7 +213,10 @@ class Array(Operators):
         return specialize(self._type.shape[0])
 
     def __iter__(self) -> Iterator[Array]:
-        return (self[i] for i in range(len(self)))
+        if not self.ndim:
+            raise DTypeError(f"the scalar {self._type} cannot be iterated over")
+        # `np.iterable` asks for no item, and so needs no length.
+        return (self[i] for length in map(len, [self]) for i in range(length))
 
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
@@ -364,7 +367,7 @@ class Variable(Array):
     grad, zero_grad = property(method("tape.grad"), method("tape.set_grad")), method("tape.zero_grad")
 
     def __deepcopy__(self, memo: Any) -> Variable:
-        """A new leaf, with a gradient of its own."""
+        """Of a leaf, a new leaf with a gradient of its own."""
         return FUNCTIONS["tape.copy"](self)
 
     def __repr__(self) -> str:

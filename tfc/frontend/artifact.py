@@ -18,6 +18,7 @@ from tfc.frontend.conversion import as_array
 from tfc.frontend.extension import ExtensionOp
 from tfc.frontend.mutation.changes import Changes, Refilled, Source, Written, name_of_path, parts_of
 from tfc.frontend.mutation.layouts import strides_of
+from tfc.frontend.mutation.results import keep_mutable
 from tfc.frontend.specializations import Specialization
 from tfc.ir.errors import AliasError, ArtifactError, DTypeError, MissingFunctionError, SignatureError
 from tfc.ir.ops.custom import HostFunction
@@ -37,6 +38,7 @@ def describe_structure(parameters: list[str], argument_names: list[str], traced:
         "written": [[_plain(path), where] for path, where in changes.written],
         "refilled": refills,
         "values": traced.changed_at,
+        "without_axes": traced.without_axes,
         "row_major": traced.uses_layouts,
         "scalars": [[argument_names[i], where] for i, where in traced.augmented.items()],
     }
@@ -110,11 +112,10 @@ class LoadedFunction:
         except TypeError as error:
             raise DTypeError(f"the call does not fit {self}: {error}") from None
         leaves = dict(pair for item in given.items() for pair in self._leaves(*item))
-        self._require_layouts(leaves)
         results = self.call_flat(leaves)
         if self.changes:
             self.changes.apply(given, self._new_values(results))
-        return self.nest(results)
+        return self.nest(keep_mutable(results, self._effects.get("without_axes", ())))
 
     def _require_layouts(self, leaves: Mapping[str, Any]) -> None:
         """It was traced for scalars and for arrays in row-major order. For others, NumPy may do something else."""
@@ -159,6 +160,7 @@ class LoadedFunction:
         """From the leaves of the arguments, by name, to those of the result and the new values. It changes nothing."""
         if leaves.keys() != set(self.argument_names):
             raise SignatureError(f"{self} was given {', '.join(leaves) or 'nothing'}")
+        self._require_layouts(leaves)
         arrays = []
         for name, type in zip(self.argument_names, self.entry.interface.inputs):
             try:

@@ -15,10 +15,11 @@ from tfc.frontend.bind import bind_many
 from tfc.frontend.conversion import as_array, cast, result_type, weakened
 from tfc.frontend.derivatives import transformed
 from tfc.frontend.elementwise import minimum
-from tfc.frontend.mutation.calls import TracedCall, call_with, named
-from tfc.frontend.mutation.changes import claim_outside, laid_out_like
+from tfc.frontend.mutation.calls import Arguments, TracedCall, call_with, named
+from tfc.frontend.mutation.changes import claim_outside, laid_out_like, parts_of
 from tfc.frontend.mutation.memory import Memory
-from tfc.frontend.mutation.operands import Operands
+from tfc.frontend.mutation.operands import Lent, Operands
+from tfc.frontend.mutation.results import Passed, arrays_without_axes, keep_mutable
 from tfc.frontend.outside.bodies import without_effects
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.staging import bind_staged, is_staged, share_captures, stated_shapes, unnamed
@@ -44,7 +45,16 @@ class _Outcome(NamedTuple):
 
     leaves: list[Array]
     structure: pytrees.Structure
+    # The positions of the leaves that are arrays without axes, and of those that are operands, with the caller's.
+    without_axes: list[int]
+    passed_on: dict[int, Array]
     local: Symbols = frozenset()
+
+
+def _outcome(branch: Callable[..., Any], lent: Lent, operands: Operands) -> _Outcome:
+    passed = Passed(lent.leaves, operands.leaves)
+    results, nesting = pytrees.flatten(branch(*lent.values))
+    return _Outcome(list(map(as_primal, results)), nesting, arrays_without_axes(results), passed.among(results))
 
 
 def scalar_of(what: str, x: Any, kinds: str) -> Array:
@@ -93,8 +103,7 @@ def _take_branch(branches: list[Callable[..., Any]], index: int, operands: Opera
         for leaf, x in zip(operands.leaves, given)
     ]
     lent = operands.lend(own)
-    results, nesting = pytrees.flatten(branches[index](*lent.values))
-    taken, changes = _Outcome(list(map(as_primal, results)), nesting), lent.changes()
+    taken, changes = _outcome(branches[index], lent, operands), lent.changes()
     outcomes, watch = [], Watch(branches)
     for branch in branches:
         # This is only to compare their types. A branch may fail on the values that it closes over, or need values.
@@ -115,10 +124,9 @@ class _Branch(Traced):
         lent = operands.lend(list(map(laid_out_like, arguments, operands.leaves)))
 
         def run() -> list[Array]:
-            results, nesting = pytrees.flatten(function(*lent.values))
+            self.outcome = _outcome(function, lent, operands)
             changes = lent.changes() | {memory: memory.contents for memory in claim_outside()}
             self.changes = {key: as_primal(value) for key, value in changes.items()}
-            self.outcome = _Outcome(list(map(as_primal, results)), nesting)
             return [*self.outcome.leaves, *self.changes.values()]
 
         super().__init__(trace, run)
@@ -144,6 +152,10 @@ def _nested(results: list[Array], outcomes: Sequence[_Outcome]) -> tuple[Any, li
     """The result, and the values after its leaves. Where every branch gives a Python number, it promotes as one."""
     weak = (all(x._is_weak for x in alternatives) for alternatives in zip(*(outcome.leaves for outcome in outcomes)))
     leaves, structure = list(map(weakened, results, weak)), outcomes[0].structure
+    keep_mutable(leaves, [i for i in outcomes[0].without_axes if all(i in each.without_axes for each in outcomes)])
+    for i, operand in outcomes[0].passed_on.items():
+        if all(each.passed_on.get(i) is operand for each in outcomes):
+            leaves[i] = operand
     return structure.unflatten(leaves[: structure.num_leaves]), leaves[structure.num_leaves :]
 
 
@@ -192,12 +204,21 @@ def checkpoint(fun: Callable[..., Any], *, static_argnums: int | Sequence[int] =
 
 
 def _checkpointed(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    call = TracedCall(fun, named(args, kwargs), lambda arguments: call_with(fun, arguments, len(args)))
+    arguments, returned = named(args, kwargs), dict[int, Array]()
+
+    def run(given: Arguments) -> Any:
+        passed = Passed(*([x for _, x, _ in parts_of(tree)] for tree in (given, arguments)))
+        result = call_with(fun, given, len(args))
+        returned.update(passed.changed_among(pytrees.flatten(result)[0]))
+        return result
+
+    call = TracedCall(fun, arguments, run)
     body = call.traced
     shapes, binds = stated_shapes(body.function)
 
     attributes = {"bodies": (body.function,), "shapes": shapes, "binds": binds}
     with call.committing() as changed:
         results = bind_many(ops.checkpoint, body.captured, attributes, body.computed, body.uses_symbols)
-        result, changed[:] = body.structure.unflatten(results)
-    return result
+        result, changed[:] = body.nest(results)
+    leaves, structure = pytrees.flatten(result)
+    return structure.unflatten(returned.get(i, x) for i, x in enumerate(leaves))

@@ -16,6 +16,7 @@ _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # These ask about a type on behalf of their caller.
 _ASKING_FOR_OTHERS = frozenset({"ABCMeta.__instancecheck__", "isscalar", "singledispatch.<locals>.wrapper"})
+_SHOWING = frozenset({"print", "debug", "info", "warning", "warn", "log", "write"})
 
 
 class Owner(enum.Enum):
@@ -53,6 +54,12 @@ def is_asked_by_user() -> bool:
     while frame is not None and frame.f_code.co_qualname in _ASKING_FOR_OTHERS:
         frame = frame.f_back
     return frame is not None and owner_of(frame.f_globals) is Owner.USER
+
+
+def is_text_computed_with() -> bool:
+    """For `__str__`: whether the user's own code wants the text, in a function that shows none."""
+    frame = sys._getframe(1).f_back
+    return frame is not None and owner_of(frame.f_globals) is Owner.USER and _SHOWING.isdisjoint(frame.f_code.co_names)
 
 
 def is_library_calling(frame: FrameType | None) -> bool:

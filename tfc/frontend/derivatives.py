@@ -71,7 +71,7 @@ class _Differentiable:
         leaves: list[Any] = self._traced.call(self._primals)
         for i, leaf in self._kept_aux.items():
             leaves[len(self.output_types) + i] = leaf
-        return self._traced.structure.unflatten(leaves)
+        return self._traced.nest(leaves)
 
     def value_and_aux(self) -> tuple[Any, Any]:
         """This also has the effects of the call."""

@@ -8,8 +8,8 @@ from typing import Any
 from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
-from tfc.frontend.mutation.changes import Loan, laid_out_like
-from tfc.frontend.mutation.results import as_new
+from tfc.frontend.mutation.changes import Loan, laid_out_like, require_unshared
+from tfc.frontend.mutation.results import Passed, arrays_without_axes, as_new, keep_mutable
 from tfc.frontend.mutation.views import resized
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.parameters import FlatCall
@@ -30,12 +30,16 @@ def call_in_place(function: Callable[..., Any], flat: FlatCall, arguments: dict[
     arrays = _with_declared_sizes(arrays, flat.specs, names)
     given = dict(zip(arguments, flat.structure.unflatten(arrays)))
     loan = Loan(given, [arrays[i] for i in own])
+    has_containers = any(pytrees.children(x) is not None for x in arguments.values())
+    watch, before = Watch(function, reads_arrays=False) if has_containers else None, Passed(arrays, flat.leaves)
     leaves, structure = pytrees.flatten(flat.call.invoke(function, list(given.values())))
-    (changes, values), results = loan.collect(), [as_new(as_array(leaf)) for leaf in leaves]
+    require_unshared(arguments, given, watch.changed_places() if watch else ())
+    (changes, values), returned = loan.collect(), before.changed_among(leaves)
+    results = keep_mutable([as_new(as_array(leaf)) for leaf in leaves], arrays_without_axes(leaves))
     if changes:
         loan.undo()
-        changes.apply(arguments, values, Watch(function).arrays if changes.written else ())
-    return structure.unflatten(results)
+        changes.apply(arguments, values, Watch(function))
+    return structure.unflatten(returned.get(i, x) for i, x in enumerate(results))
 
 
 def _with_declared_sizes(arrays: list[Array], specs: list[Spec | None], names: list[str]) -> list[Array]:

@@ -18,7 +18,7 @@ from tfc.frontend.bind import bind_many
 from tfc.frontend.compilation import Compilation, resolve_target
 from tfc.frontend.inlining import call_in_place
 from tfc.frontend.mutation import overlap
-from tfc.frontend.mutation.changes import parts_of
+from tfc.frontend.mutation.changes import parts_of, require_unshared
 from tfc.frontend.mutation.layouts import pattern_of
 from tfc.frontend.outside.constants import Constants
 from tfc.frontend.outside.watch import Watch
@@ -265,6 +265,9 @@ class Jitted(KeyedByIdentity):
 
     def _require_apart(self, made: Specialization, flat: FlatCall) -> None:
         """The compiled code would read such an argument as tracing has left it."""
+        if made.watch.is_spent:
+            stored = [probe for probe, _ in made.changes.stored]
+            require_unshared(self._arguments(flat.call), {}, made.watch.changed + stored)
         for probe in made.watch.changed:
             if isinstance(probe.array, np.ndarray) and (found := overlap.finder([probe.array, *flat.leaves])(0)):
                 made.watch.restore(only_arrays=True)

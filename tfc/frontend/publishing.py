@@ -43,6 +43,8 @@ _POSITIONAL_OUT = {
     *("clip", "concatenate", "stack", "round", "dot", "outer", "trace", "take", "compress", "ptp", "median"),
     *("sum", "prod", "mean", "max", "min", "any", "all", "argmax", "argmin", "cumsum", "cumprod", "var", "std"),
 }
+# With this count, NumPy returns the operand itself.
+_IDLE_AT = {"matrix_power": 1, "diff": 0}
 _ACCUMULATING = {"sum", "prod", "mean", "cumsum", "cumprod", "trace", "nansum", "nanprod", "nancumsum", "nancumprod"}
 
 
@@ -56,7 +58,7 @@ class _Publication:
         if self.name in _POSITIONAL_OUT:
             self.positional = sum(p.kind < p.VAR_POSITIONAL for p in inspect.signature(function).parameters.values())
         self.viewing = views.VIEWINGS.get(self.name)
-        self.is_plain = self.name not in (*views.MAY_GIVE_VIEWS, *_COPIES, "nan_to_num")
+        self.is_plain = self.name not in (*views.MAY_GIVE_VIEWS, *_COPIES, *_IDLE_AT, "nan_to_num")
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
@@ -121,6 +123,10 @@ class _Publication:
         if name == "nan_to_num" and not (args[1] if args[1:] else options.get("copy", True)) and _is_mutable(first):
             writes.store(name, first, result)
             return first
+        if name in _IDLE_AT and isinstance(first, Array):
+            count = args[1] if args[1:] else options.get("n")
+            if type(count) is int and count == _IDLE_AT[name] and first.dtype == result.dtype:
+                return first
         if name in ("asarray", "array", "astype") and not options.get("copy", name != "asarray"):
             is_same = isinstance(first, Array) and (first.dtype, first.device) == (result.dtype, result.device)
             if is_same and _is_mutable(first) and _has_order(first, order):

@@ -38,8 +38,8 @@ class Shortcut:
         self._run, self._nest = bound.__call__, made.structure.unflatten
         self._constants = [x._for_call_on(CPU) for x in made.captured]
         self._converted = [(i, x.dtype) for i, x in enumerate(arrays) if type(leaves[i]) is not np.ndarray]
-        self._made, self._names, self._changes = made, names, bool(made.changes)
-        self._gives_one_array = made.structure.is_leaf() and not made.changes
+        self._made, self._names, self._is_plain = made, names, not made.changes and not made.without_axes
+        self._gives_one_array = made.structure.is_leaf() and self._is_plain
         self._outside = [array for _, array in made.watch.arrays]
         self._targets = _numpy_targets(made, leaves, names, structure)
         self.keys, self.is_current = pytrees.exact_keys(structure), made.watch.holds
@@ -52,16 +52,16 @@ class Shortcut:
         if self._gives_one_array:
             return _result_on_cpu(outputs[0])
         results = map(_result_on_cpu, outputs)
-        if not self._changes:
+        if self._is_plain:
             return self._nest(results)
-        if self._targets and self._are_plain(data[: len(leaves)]):
+        if self._targets and self._are_apart(data[: len(leaves)]):
             for position, output in self._targets:
                 data[position][...] = outputs[output]
             return self._nest(itertools.islice(results, self._made.structure.num_leaves))
         del data  # It would count as another holder of what is written.
         return self._made.finish(list(results), partial(_by_name, self._names, args))
 
-    def _are_plain(self, leaves: list[np.ndarray]) -> bool:
+    def _are_apart(self, leaves: list[np.ndarray]) -> bool:
         """Whether the arrays to be written are writable, and all are apart since each owns its memory."""
         arrays = leaves + self._outside
         return (
@@ -93,6 +93,7 @@ def _numpy_targets(made: Specialization, leaves: list[Any], names: list[str], st
         or changes.refilled
         or changes.outside
         or changes.stored
+        or any(i < made.structure.num_leaves for i in made.without_axes)
         or any(isinstance(x, Array) for x in others)
     ):
         return []

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.callers import is_asked_by_user
+from tfc.frontend.callers import is_asked_by_user, is_text_computed_with
 from tfc.frontend.dispatch import FUNCTIONS, Operators
 from tfc.frontend.trace import current_scope, escaped, expect, guard, holds, specialize, symbolic_trace
 from tfc.ir import dims
@@ -101,7 +101,15 @@ class SymbolicSize(_Scoped):
         return hash(self._expression)
 
     def __format__(self, spec: str) -> str:
-        return format(self.__index__(), spec) if spec else repr(self)
+        return (
+            format(self.__index__(), spec) if spec or (self._has_example() and is_text_computed_with()) else repr(self)
+        )
+
+    def __str__(self) -> str:
+        return str(self.__index__()) if self._has_example() and is_text_computed_with() else repr(self)
+
+    def _has_example(self) -> bool:
+        return self._scope is current_scope() and dims.symbols([self._expression]) <= self._scope.example.keys()
 
     def __bool__(self) -> bool:
         return holds(unequal(self.expression, 0))

@@ -14,6 +14,7 @@ from tfc.frontend.compile_log import CompileLog
 from tfc.frontend.conversion import with_magnitude
 from tfc.frontend.mutation.changes import Changes, Loan, with_outside
 from tfc.frontend.mutation.layouts import Pattern, from_pattern, pattern_of
+from tfc.frontend.mutation.results import keep_mutable
 from tfc.frontend.outside.constants import Constants
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.program import Program
@@ -39,6 +40,7 @@ class Specialization:
     program: Program
     captured: list[Array]
     structure: pytrees.Structure
+    without_axes: list[int]
     # What it does to its arguments, and where the new values are among the results.
     changes: Changes
     changed_at: list[int]
@@ -55,8 +57,8 @@ class Specialization:
     def finish(self, results: list[Array], arguments: Callable[[], dict[str, Any]]) -> Any:
         """Change the caller's arguments, and nest the rest."""
         if self.changes:
-            self.changes.apply(arguments(), [results[i] for i in self.changed_at], self.watch.arrays)
-        return self.structure.unflatten(results[: self.structure.num_leaves])
+            self.changes.apply(arguments(), [results[i] for i in self.changed_at], self.watch)
+        return self.structure.unflatten(keep_mutable(results, self.without_axes)[: self.structure.num_leaves])
 
     def serves(self, shapes: Sequence[Shape], patterns: Sequence[Pattern]) -> bool:
         if any(a != b and (self.uses_layouts or not shape) for a, b, shape in zip(self.patterns, patterns, shapes)):
@@ -112,12 +114,23 @@ class Request:
         watch.is_spent |= bool(flags or call.changes.stored)
         program = self.make_program(traced.function)
         program.log = log
-        structure, effects = traced.structure.child(0), (call.changes, call.changed_at, watch)
         augmented = {
             i: trace.augmented[x._value] for i, x in enumerate(own) if x._is_scalar and x._value in trace.augmented
         }
-        layouts = self.patterns, scope.uses_layouts, augmented
-        return Specialization(types, scope.assumptions, program, traced.captured, structure, *effects, *layouts)
+        return Specialization(
+            types=types,
+            assumptions=scope.assumptions,
+            program=program,
+            captured=traced.captured,
+            structure=traced.structure.child(0),
+            without_axes=traced.without_axes,
+            changes=call.changes,
+            changed_at=call.changed_at,
+            watch=watch,
+            patterns=self.patterns,
+            uses_layouts=scope.uses_layouts,
+            augmented=augmented,
+        )
 
 
 class _Call:

@@ -40,8 +40,8 @@ def no_grad() -> AbstractContextManager[None]:
     return recording(False)
 
 
-def _copy(x: Variable) -> Variable:
-    return new_variable(x._trace, x, None)  # type: ignore[arg-type]
+def _copy(x: Variable) -> Array:
+    return x.copy() if x._value.node.op is not None else new_variable(x._trace, x, None)  # type: ignore[arg-type]
 
 
 def _backward(y: Array, cotangent: Any = None) -> None:

@@ -13,7 +13,9 @@ from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many, value_in
 from tfc.frontend.conversion import as_array
 from tfc.frontend.mutation.abandoned import require_none_alive
+from tfc.frontend.mutation.results import arrays_without_axes, keep_mutable
 from tfc.frontend.program import Program, wrap_request
+from tfc.frontend.swallowed import raising_swallowed
 from tfc.frontend.trace import Trace
 from tfc.ir import ops
 from tfc.ir.builder import copy_function
@@ -43,7 +45,7 @@ def placeholder(
 def _leaving_nothing(trace: Trace) -> Iterator[None]:
     """No array from outside keeps a value of the trace. Its transform writes the results back, if it can."""
     try:
-        with trace.active():
+        with trace.active(), raising_swallowed():
             yield
     except ValueError as error:
         # NumPy words the failure of `array[i] = traced` as its own.
@@ -70,6 +72,7 @@ class Traced:
                 hint = "Return arrays and numbers, in tuples, lists, dicts or dataclasses."
                 raise DTypeError(f"{trace.name} returned something that is no array: {error.message}", hint) from None
             self.function = trace.builder.finish([value_in(trace, output) for output in self.outputs])
+            self.without_axes = arrays_without_axes(leaves)
             del leaves
         self.captured: list[Array] = trace.captured
         self.trace = trace
@@ -81,6 +84,9 @@ class Traced:
     def own_inputs(self) -> list[TensorType]:
         types = self.function.input_types
         return types[: len(types) - len(self.captured)]
+
+    def nest(self, results: list[Array]) -> Any:
+        return self.structure.unflatten(keep_mutable(results, self.without_axes))
 
     def computed(self, arrays: list[np.ndarray]) -> list[Any]:
         """What a trace that is not staged has computed on the way."""

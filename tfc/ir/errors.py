@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,20 @@ class RangeError(Error, OverflowError):
     """A Python integer does not fit the dtype that it must take."""
 
 
-class TracerError(Error, TypeError):
+class Refusal(Error, TypeError):
+    """NumPy would have gone on here."""
+
+    def __init__(self, message: str, hint: str = "", where: SourceLine | None = None) -> None:
+        super().__init__(message, hint, where)
+        if (made := refusals.get()) is not None:
+            made.append(self)
+
+
+# While a function is traced, those that have been made.
+refusals: ContextVar[list[Refusal] | None] = ContextVar("refusals", default=None)
+
+
+class TracerError(Refusal):
     """Python needed a value or a size that is not known while tracing."""
 
 
@@ -83,7 +97,7 @@ class EffectError(Error, RuntimeError):
     """A function draws random numbers or changes something outside it, where that cannot be repeated."""
 
 
-class UnsupportedError(Error, TypeError, NotImplementedError):
+class UnsupportedError(Refusal, NotImplementedError):
     """NumPy has this function or option, and tfc does not."""
 
 

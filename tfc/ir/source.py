@@ -13,6 +13,7 @@ import numpy as np
 _LIBRARY_FOLDERS = (
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
     os.path.dirname(np.__file__) + os.sep,
+    os.path.join(os.path.dirname(os.path.dirname(np.__file__)), "scipy", ""),
     os.path.join(os.path.dirname(os.__file__), "contextlib.py"),
     os.path.join(os.path.dirname(os.__file__), "functools.py"),
 )
@@ -34,7 +35,7 @@ def is_user_file(path: str) -> bool:
 
 
 def user_line() -> SourceLine | None:
-    """The innermost frame outside tfc and NumPy."""
+    """The innermost frame outside tfc, NumPy and SciPy."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and not is_user_file(frame.f_code.co_filename):
         frame = frame.f_back

@@ -56,7 +56,9 @@ def command(
     rest = [each for each in function.argument_names if each not in named]
     if len(in_order) != len(rest):
         raise SignatureError(f"{function} was given {len(named) + len(in_order)} arrays")
-    results = function.call_flat(named | dict(zip(rest, in_order)))
+    # A file does not tell a scalar from an array without axes.
+    leaves = {key: x if x.ndim else x[()] for key, x in (named | dict(zip(rest, in_order))).items()}
+    results = function.call_flat(leaves)
     write_arrays(output, {name: np.asarray(results[i]) for name, i in saved.items()})
 
 

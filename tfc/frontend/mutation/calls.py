@@ -12,7 +12,7 @@ from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.frontend.mutation import overlap
-from tfc.frontend.mutation.changes import Changes, Loan, laid_out_like, parts_of, with_outside
+from tfc.frontend.mutation.changes import Changes, Loan, laid_out_like, parts_of, require_unshared, with_outside
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.trace import Trace
 from tfc.frontend.traced import Traced, name_of
@@ -94,6 +94,7 @@ class TracedCall:
                 self.traced = Traced(trace, run)
         finally:
             loan.undo()
+        require_unshared(self._arguments, given, watch.changed_places() + [probe for probe, _ in self.changes.stored])
         # NumPy has changed these itself, and the function's own copy of an argument did not follow.
         for array in watch.changed_arrays():
             if isinstance(array, np.ndarray) and overlap.finder([array, *self._copied(loan)])(0) is not None:
@@ -122,5 +123,5 @@ class TracedCall:
         with self._aborting():
             yield (values := list[Array]())
             if self.changes:
-                others = Watch(self._function).arrays if self.changes.written else ()
-                self.changes.apply(self._arguments, values, others, self._kept)
+                watch = Watch(self._function) if self.changes.written or self.changes.refilled else None
+                self.changes.apply(self._arguments, values, watch, self._kept)

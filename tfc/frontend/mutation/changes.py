@@ -21,6 +21,7 @@ from tfc.frontend.mutation.abandoned import abandon
 from tfc.frontend.mutation.memory import Memory, is_written, place_of
 from tfc.frontend.mutation.results import as_new
 from tfc.frontend.mutation.through import require_writable, write
+from tfc.frontend.outside.probes import Probe
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.trace import current_trace
 from tfc.ir.errors import AliasError, DTypeError, EffectError, ReadOnlyError
@@ -28,7 +29,7 @@ from tfc.ir.source import SourceLine
 
 # The keys that lead from the dict of a call's arguments to one of its parts.
 Path: TypeAlias = tuple[Any, ...]
-_HINT = "Pass a copy of one of them, or pass one array and take both views inside the function."
+_HINT = "Pass a copy of one of them, or pass only one and take both from it inside the function."
 
 
 class Written(NamedTuple):
@@ -37,7 +38,10 @@ class Written(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Of a leaf that is new in a container: an "argument" by its path, a "constant", or an "array" or a "number"."""
+    """Of a leaf that is new in a container: an "argument" by its path, a "constant", or an "array" or a "number".
+
+    The detail of an array is whether it is no scalar, though it has no axes.
+    """
 
     kind: str
     detail: Any = None
@@ -127,7 +131,7 @@ class Loan:
 
 def _passed_out(leaf: Any, values: list[Array]) -> Source:
     values.append(as_array(leaf))
-    return Source("number" if is_weak(as_operand(leaf)) else "array")
+    return Source("number") if is_weak(as_operand(leaf)) else Source("array", layouts.strides_of(leaf) == ())
 
 
 def _is_of_this_trace(x: Any) -> bool:
@@ -145,7 +149,7 @@ def with_outside(changes: Changes, values: list[Array], watch: Watch) -> tuple[C
     for probe, entries in [(probe, entries) for probe, entries in found if _holds_traced(entries)]:
         leaves, nesting = pytrees.flatten_until(list(entries.values()), lambda part: not _holds_traced(part))
         sources = [_passed_out(x, values) if _is_of_this_trace(x) else Source("constant", x) for x in leaves]
-        stored.append((probe.fill, Refilled((), list(entries), nesting.unflatten, sources)))
+        stored.append((probe, Refilled((), list(entries), nesting.unflatten, sources)))
         probe.restore()
     outside = claim_outside()
     return changes._replace(stored=stored, outside=outside), values + [memory.contents for memory in outside]
@@ -163,8 +167,8 @@ class Changes(NamedTuple):
     written: Sequence[Written] = ()
     refilled: Sequence[Refilled] = ()
     outside: Sequence[Memory] = ()
-    # Variables, attributes and containers outside, each with the function that sets its entries.
-    stored: Sequence[tuple[Callable[[dict[Any, Any]], None], Refilled]] = ()
+    # Variables, attributes and containers outside, each with the probe that sets its entries.
+    stored: Sequence[tuple[Probe, Refilled]] = ()
 
     def __bool__(self) -> bool:
         return bool(self.written or self.refilled or self.outside or self.stored)
@@ -173,31 +177,32 @@ class Changes(NamedTuple):
         self,
         arguments: dict[Any, Any],
         values: Sequence[Array],
-        others: Sequence[tuple[str, Any]] = (),
+        watch: Watch | None = None,
         given: Mapping[Path, Any] = {},
     ) -> None:
         """All or nothing.
 
-        `others` are the arrays, by name, that the function may have read from outside. `given` are its leaves, if
-        some were the caller's own.
+        `watch` has what the function may have read from outside. `given` are its leaves, if some were the caller's own.
         """
         parts, remaining = list(parts_of(arguments)), iter(values)
         targets = [(part_at(arguments, each.path), each, next(remaining)) for each in self.written]
         refills = [(part_at(arguments, each.path), each) for each in self.refilled]
-        self._check_apart(parts, others, given)
+        self._check_apart(parts, watch.arrays if watch else (), given)
         for target, each, value in targets:
             check_target(target, value, name_of_path(each.path), each.where)
         fillings = []
         for container, refill in refills:
             if sum(part is container for _, part, _ in parts) > 1:
                 raise AliasError(f"the function changes {name_of_path(refill.path)}, which it is given twice", _HINT)
+            if watch and (other := watch.name_of_container(container)):
+                raise AliasError(f"the function changes {name_of_path(refill.path)}, and also reads {other}", _HINT)
             fillings.append((container, refill.children(arguments, remaining)))
         for target, _, value in targets:
             write_back(target, value)
         for container, contents in fillings:
             pytrees.refill(container, contents)
-        for fill, refill in self.stored:
-            fill(refill.children(arguments, remaining))
+        for probe, refill in self.stored:
+            probe.fill(refill.children(arguments, remaining))
         for memory, value in zip(self.outside, remaining):
             write(whole_of(memory), value)
 
@@ -218,6 +223,16 @@ class Changes(NamedTuple):
                 raise AliasError(message, _HINT, place.memory.last_write)
 
 
+def require_unshared(arguments: dict[Any, Any], given: dict[Any, Any], changed: Sequence[Probe]) -> None:
+    """The function has `changed` these outside it. In the containers that it was `given`, copies did not follow."""
+    own = {id(part) for _, part, _ in parts_of(given)} if changed else ()
+    for path, part, children in parts_of(arguments) if changed else ():
+        for probe in changed if children is not None and id(part) not in own else ():
+            if probe.holder is part:
+                probe.restore()
+                raise AliasError(f"the function changes {probe.name}, and is given it as {name_of_path(path)}", _HINT)
+
+
 def whole_of(memory: Memory) -> Array:
     x = memory.whole()
     x._strides = None if x.ndim else ()
@@ -227,7 +242,7 @@ def whole_of(memory: Memory) -> Array:
 def _leaf(source: Source, arguments: dict[Any, Any], values: Iterator[Array]) -> Any:
     if source.kind in ("argument", "constant"):
         return part_at(arguments, source.detail) if source.kind == "argument" else source.detail
-    value = as_new(next(values))
+    value = as_new(next(values), () if source.detail else None)
     if source.kind == "number":
         return value.item() if value._trace is None else weakened(value)
     return value

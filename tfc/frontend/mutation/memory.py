@@ -73,7 +73,7 @@ class Memory:
         self.born = root._born
         self.first_write: SourceLine | None = None
         self.last_write: SourceLine | None = None
-        self.is_written = self.is_reshaped = False
+        self.writes, self.is_reshaped = 0, False
         # The leaf of a tape or a graph that it started as. Derivatives are still taken for that.
         self.leaf: Output | None = root._value if _is_leaf(root._value) else None
         # While NumPy or another library holds its data, that may change at any time, and must stay where it is.
@@ -159,9 +159,8 @@ class Memory:
     def before_write(self) -> None:
         trace, where = current_trace(), user_line()
         self._settle()
-        self.last_write = where
-        if not self.is_written:
-            self.is_written, self.first_write = True, where
+        self.first_write, self.last_write = self.first_write if self.writes else where, where
+        self.writes += 1
         current_scope().uses_layouts |= self.is_reshaped
         for reference, doubt in self._doubts:
             if (other := reference()) is not None:
@@ -269,7 +268,7 @@ def place_of(x: Array) -> Place:
 
 
 def is_written(x: Array) -> bool:
-    return x._place is not None and x._place.memory.is_written
+    return x._place is not None and x._place.memory.writes > 0
 
 
 def is_concrete(x: Array) -> bool:

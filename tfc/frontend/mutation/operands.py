@@ -15,7 +15,7 @@ from tfc.frontend.mutation.changes import Changes, Loan, Path, Written, name_of_
 from tfc.frontend.mutation.memory import Memory, is_written
 from tfc.frontend.mutation.results import as_new
 from tfc.frontend.outside.watch import Watch
-from tfc.ir.errors import EffectError
+from tfc.ir.errors import AliasError, EffectError
 from tfc.ir.source import SourceLine
 
 
@@ -63,13 +63,16 @@ class Operands:
         outside = {key: value for key, value in values.items() if isinstance(key, Memory)}
         if writes or outside:
             written = [Written(paths[key.leaf], self.line_of(key.leaf)) for key in writes]
-            others = Watch(function).arrays if writes else ()
+            watch = Watch(function) if writes else None
             changes = Changes(written, (), list(outside))
-            changes.apply({**self.tree, **beside}, [*writes.values(), *outside.values()], others)
+            changes.apply({**self.tree, **beside}, [*writes.values(), *outside.values()], watch)
         new = {key.leaf: _for_container(value) for key, value in values.items() if type(key) is Replacement}
         tree = self._structure.unflatten(new.get(i, leaf) for i, leaf in enumerate(self.leaves))
         fillings = [(part_at(self.tree, path), part_at(tree, path), keys) for path, keys in self.refilled.items()]
+        reached = Watch(function, reads_arrays=False) if fillings else None
         for container, changed, keys in fillings:
+            if reached and (other := reached.name_of_container(container)):
+                raise AliasError(f"a body changes a container that it also reads as {other}", "Pass a copy of it.")
             children = pytrees.children(container) or {}
             pytrees.refill(container, children | {key: pytrees.child(changed, key) for key in keys})
 

@@ -14,8 +14,10 @@ from tfc.frontend.outside import probes
 from tfc.frontend.outside.walk import SERVICES, Found, Walk
 from tfc.frontend.static import KeyedByIdentity
 
-# With any of these, code may read an attribute that it does not name.
-REFLECTION = frozenset({"vars", "__dict__", "asdict", "astuple", "attrgetter", "methodcaller", "__getattribute__"})
+# With any of these, code may use an attribute that it does not name.
+REFLECTION = frozenset(
+    {"vars", "__dict__", "asdict", "astuple", "attrgetter", "methodcaller", "__getattribute__", "setattr", "delattr"}
+)
 _RECORDS = (types.SimpleNamespace, argparse.Namespace, threading.local)
 
 
@@ -46,12 +48,14 @@ def _of_class(walk: Walk, holder: Found, is_reflective: bool, done: set[str]) ->
     members, owner = vars(cls), walk.owner_of_class(cls)
     if _unseen([""], done):
         for base in cls.__bases__:
-            walk.add(base.__name__, base, False)
+            walk.add_class(base, False)
         if owner is Owner.USER:
             walk.keep(probes.of_length(f"the attributes of {cls.__name__}", members), True)
     if owner is Owner.USER:  # Operators and other protocols call methods that no code names.
         plain = {key for key in members if not key.startswith("__")}
         special = {key for key in members.keys() - plain if isinstance(members[key], types.FunctionType)}
+        if not walk.may_call_any_class and not any(cls in called.__mro__ for called in walk.called_classes):
+            special -= {"__init__", "__post_init__"}
         wanted = special | (plain if is_reflective else plain & walk.attributes)
     else:
         wanted = walk.users_attributes & members.keys() if owner is Owner.LIBRARY else set()
@@ -77,11 +81,13 @@ def _of_instance(walk: Walk, holder: Found, is_reflective: bool, done: set[str])
     # Each thread has a `__dict__` of its own for a thread's local.
     own = None if issubclass(kind, threading.local) else getattr(instance, "__dict__", None)
     if (walk.may_miss_attributes or not is_function) and _unseen([""], done):
-        walk.add(kind.__name__, kind, is_private)
+        walk.add_class(kind, is_private)
         if own is not None:
-            walk.keep(probes.of_length(f"the attributes of {name}", own), is_private or is_opaque or is_service)
+            walk.keep(probes.of_length(f"the attributes of {name}", own, kind), is_private or is_opaque or is_service)
     for key in _unseen(wanted, done):
         label, is_hidden = f"{name}.{key}", is_private or (is_opaque and key not in walk.users_attributes)
+        # A public count that moves, such as that of a sampler, is no cache.
+        is_hidden &= is_private or key.startswith("_") or not own or type(own.get(key)) is not int
         probe = probes.of_entry(label, own, key) if own and key in own else probes.of_attribute(label, instance, key)
         walk.add(label, walk.keep_once(probe, instance, key, is_hidden), is_hidden)
 

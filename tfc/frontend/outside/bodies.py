@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import inspect
+import traceback
 import weakref
 from collections.abc import Callable, Hashable
 from types import CodeType
 from typing import Any, TypeVar
 
 from tfc.frontend.array import Array
+from tfc.frontend.callers import Owner, owner_of
 from tfc.frontend.outside import world
+from tfc.frontend.outside.bytecode import is_read_later
 from tfc.frontend.outside.constants import Constants, current_constants
 from tfc.frontend.outside.probes import Probe
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.staging import canonical
+from tfc.frontend.trace import current_trace
 from tfc.frontend.traced import Traced
 from tfc.ir.errors import EffectError
 from tfc.ir.source import SourceLine, is_user_file
@@ -51,7 +55,10 @@ def _checked(what: str, function: Any, trace: Callable[[], T], given: tuple[Any,
     first = Watch(function, *given)
     with first.tracing():
         body = trace()
-    changes = [probe for probe in _changes(first) if not probe.may_fill]
+    changes = [probe for probe in _changes(first) if not probe.is_filled()]
+    if log := next(filter(_is_read_around, first.grown_logs()), None):
+        message = f"{what} appends to {log}, which is read later, but it is traced once for all its runs"
+        raise EffectError(message, "Write to a tfc.Array, or use tfc.scan.", line_of(function))
     if not (_changes(first) or first.drawn or first.questions or first.unwatched):
         return body
     second = Watch(function, *given)
@@ -64,6 +71,8 @@ def _checked(what: str, function: Any, trace: Callable[[], T], given: tuple[Any,
         problem, hint, where = f"changes {changes[0].name}", _CHANGE_HINT, None
     elif second.drawn or entropy:
         problem, hint, where = world.ENTROPY, _DRAW_HINT, entropy[0].where if entropy else None
+    elif second.advanced:
+        problem, hint, where = f"advances {second.advanced}", "Take its items beforehand, and pass them in.", None
     elif (second.questions or second.unwatched) and _key(body) != _key(again):
         problem, where = second.questions[0] if second.questions else (f"reads {second.unwatched}", None)
         hint = "Read it beforehand, and pass it in."
@@ -71,6 +80,13 @@ def _checked(what: str, function: Any, trace: Callable[[], T], given: tuple[Any,
         return again
     first.restore()
     raise EffectError(f"{what} {problem}, but it is traced once for all its runs", hint, where or line_of(function))
+
+
+def _is_read_around(variable: str) -> bool:
+    """Whether it is a variable of the function that is being traced around the body, which goes on to read it."""
+    frames = (frame for frame, _ in traceback.walk_stack(None) if owner_of(frame.f_globals) is Owner.USER)
+    frame = next(frames, None) if current_trace() else None
+    return frame is not None and variable in frame.f_code.co_cellvars and is_read_later(frame, variable)
 
 
 def _changes(watch: Watch) -> list[Probe]:

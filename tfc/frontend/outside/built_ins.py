@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, get_args
 
 from tfc.ir.locks import new_lock
 
@@ -39,7 +39,17 @@ def _hasattr(x: Any, name: str, /) -> bool:
     return hasattr(x, name) if _class_of(x) is type(x) else name in dir(_class_of(x))
 
 
-STAND_INS: dict[str, Any] = {"type": _Type, "hasattr": _hasattr}
+def _isinstance(x: Any, classes: Any, /) -> bool:
+    """Python's own also asks the real class, and that of a traced scalar has the methods of an array."""
+    if _class_of(x) is type(x):
+        return isinstance(x, classes)
+    if several := classes if isinstance(classes, tuple) else get_args(classes):
+        return any(_isinstance(x, each) for each in several)
+    is_protocol = classes.__module__ in ("collections.abc", "typing")
+    return issubclass(_class_of(x), classes) or (not is_protocol and isinstance(x, classes))
+
+
+STAND_INS: dict[str, Any] = {"type": _Type, "hasattr": _hasattr, "isinstance": _isinstance}
 
 
 @contextmanager

@@ -13,6 +13,7 @@ _GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
 _FREE = ("LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF", "STORE_DEREF", "DELETE_DEREF")
 _READ_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _ATTRIBUTE = (*_READ_ATTRIBUTE, "STORE_ATTR", "DELETE_ATTR", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+_PROTOCOLS = frozenset({"Iterable", "Sized", "Container", "Collection", "Hashable"})
 _ENDS_A_PATH = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
@@ -31,7 +32,7 @@ class Names(NamedTuple):
     attributes: frozenset[str]
     # The modules that it imports, each with its number of leading dots.
     imports: frozenset[tuple[str, int]]
-    # Which of `type` and `hasattr` it may test a value with.
+    # Which of `type`, `hasattr` and `isinstance` it may test a value with, in a way that the value cannot answer.
     asked: frozenset[str]
     # Whether it has `is True` or its like.
     compares_with_bools: bool
@@ -56,6 +57,7 @@ def names_in(function: CodeType) -> Names:
     asked, compares_with_bools = {"hasattr"}, False
     for code, free in _codes(function, frozenset(function.co_freevars)):
         steps = [step for step in _instructions(code) if step.opname != "EXTENDED_ARG" or step.is_jump_target]
+        asked.update(() if _PROTOCOLS.isdisjoint(code.co_names) else ["isinstance"])
         for position, step in enumerate(steps):
             if step.opname in _GLOBAL and step.argval == "type":
                 # As opposed to `type(self).__name__`.
@@ -79,7 +81,7 @@ def names_in(function: CodeType) -> Names:
 
 def _name_asked_for(steps: list[dis.Instruction]) -> str:
     """The "c" of `getattr(a.b, "c")`. Any other call may read all of `__dict__`."""
-    remaining = (step for step in steps[1:] if step.opname not in _READ_ATTRIBUTE)
+    remaining = itertools.dropwhile(lambda step: step.opname in _READ_ATTRIBUTE, steps[1:])
     name, after = next(remaining, None), next(remaining, None)
     is_plain = steps[0].opname in (*_GLOBAL, *_FREE, "LOAD_FAST") and name and name.opname == "LOAD_CONST"
     ends_there = after and after.opname in ("LOAD_CONST", "PRECALL", "CALL")

@@ -8,6 +8,7 @@ import contextvars
 import functools
 import gc
 import io
+import operator
 import random
 import types
 import weakref
@@ -31,6 +32,7 @@ _GENERATORS = (
     np.random.SeedSequence,
 )
 _METHODS = (types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
+_VIEWS_OF_DICTS = tuple(map(type, ({}.keys(), {}.values(), {}.items())))
 _CACHED = type(functools.cache(abs))
 
 
@@ -42,6 +44,8 @@ def visit_contents(walk: Walk, found: Found) -> None:
             walk.keep((probes.of_array if issubclass(kind, Array) else probes.of_ndarray)(name, value), is_private)
             for item in value.flat if value.dtype == object else ():
                 walk.add(name, item, is_private)
+            if issubclass(kind, np.ma.MaskedArray):
+                walk.add(name, walk.entry(f"{name}.mask", value, vars(value), "_mask", is_private), is_private)
     elif issubclass(kind, random.SystemRandom):
         walk.may_ask_the_world = True
     elif issubclass(kind, _GENERATORS):
@@ -76,14 +80,21 @@ def _parts(walk: Walk, found: Found) -> Iterator[Any]:
     elif issubclass(kind, property):
         yield from (value.fget, value.fset)
     elif issubclass(kind, staticmethod | classmethod):
+        walk.may_call_any_class |= issubclass(kind, classmethod) and not is_private
         yield value.__func__
     elif issubclass(kind, functools.cached_property | functools.partialmethod | functools.singledispatchmethod):
         yield value.func
     elif kind is _CACHED and not is_private:
         # What it has returned may be changed in place.
-        walk.keep(probes.of_contents(name, lambda: value.cache_info()[1:], may_fill=True), is_private)
+        walk.keep(probes.of_contents(name, lambda: value.cache_info()[1:], is_cache=True), is_private)
         held = (each.values() if type(each) is dict else [each] for each in gc.get_referents(value))
         yield from (each for group in held for each in group if isinstance(each, np.ndarray | Array | tuple | list))
+    elif kind in _VIEWS_OF_DICTS:
+        yield from gc.get_referents(value)
+    elif kind in (operator.attrgetter, operator.methodcaller) and not is_private:
+        walk.users_attributes.add(kind.__name__)
+    elif issubclass(kind, np.void):
+        walk.keep(probes.of_contents(name, value.tobytes), is_private)
     elif kind is weakref.ref:
         yield value()
     elif kind is contextvars.ContextVar:
@@ -107,7 +118,7 @@ def _visit_object(walk: Walk, found: Found) -> None:
         if not is_private and not walk.attributes.isdisjoint(("read", "readline", "readlines")):
             walk.unwatched = f"the file {name}"
     elif issubclass(kind, Iterator) and not is_private:
-        walk.unwatched = f"the iterator {name}"
+        walk.unwatched = walk.iterator = f"the iterator {name}"
     elif module == "torch._C" and kind.__name__ == "Generator":
         walk.generators.append(probes.of_torch_generator(name, value))
     elif module.startswith(("torch", "pandas")) and hasattr(kind, "__array__"):

@@ -7,7 +7,7 @@ import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from types import CellType
 from typing import Any
 
@@ -31,8 +31,10 @@ class Probe:
     array: np.ndarray | Array | None = None
     # Whether it is a library's own state, such as a cache.
     is_private: bool = False
-    # Whether a change may be no more than the filling of a cache.
-    may_fill: bool = False
+    # The container or the object whose entries it watches.
+    holder: Any = None
+    # Whether its change may be no more than the filling of a cache.
+    is_filled: Callable[[], bool] = bool
     # What it holds now, by keys, and the way to set that.
     entries: Callable[[], dict[Any, Any]] = dict
     fill: Callable[[dict[Any, Any]], None] = lambda entries: None
@@ -49,7 +51,13 @@ def _is_same_number(a: Any, b: Any) -> bool:
     return type(a) in (int, float, complex, str, np.float64) and repr(a) == repr(b)
 
 
-def _of_one(name: str, read: Callable[[], Any], value: Any, put: Callable[[Any], object]) -> Probe:
+def _may_be_cached(key: Any, old: Any, new: Any) -> bool:
+    """A number or a flag under a name is rather a setting."""
+    is_setting = isinstance(key, str) and isinstance(new, int | float | complex | str)
+    return new is old or ((old is MISSING or old is None) and not is_setting)
+
+
+def _of_one(name: str, key: Any, read: Callable[[], Any], value: Any, put: Callable[[Any], object]) -> Probe:
     def entries() -> dict[Any, Any]:
         with suppress(ValueError):
             return {0: read()}
@@ -58,8 +66,10 @@ def _of_one(name: str, read: Callable[[], Any], value: Any, put: Callable[[Any],
     def fill(entries: dict[Any, Any]) -> None:
         put(entries[0])
 
-    may_fill = value is MISSING or value is None
-    return Probe(name, read, value, partial(put, value), may_fill=may_fill, entries=entries, fill=fill)
+    def is_filled() -> bool:
+        return _may_be_cached(key, value, entries().get(0))
+
+    return Probe(name, read, value, partial(put, value), is_filled=is_filled, entries=entries, fill=fill)
 
 
 def of_entry(name: str, mapping: Any, key: Any) -> Probe:
@@ -67,24 +77,24 @@ def of_entry(name: str, mapping: Any, key: Any) -> Probe:
         if isinstance(mapping, dict):  # That of a class is read-only.
             mapping.pop(key, None) if value is MISSING else mapping.__setitem__(key, value)
 
-    return _of_one(name, read := partial(mapping.get, key, MISSING), read(), put)
+    return _of_one(name, key, read := partial(mapping.get, key, MISSING), read(), put)
 
 
 def of_attribute(name: str, owner: Any, attribute: str) -> Probe:
     def put(value: Any) -> None:
         object.__delattr__(owner, attribute) if value is MISSING else object.__setattr__(owner, attribute, value)
 
-    return _of_one(name, read := partial(getattr, owner, attribute, MISSING), read(), put)
+    return _of_one(name, attribute, read := partial(getattr, owner, attribute, MISSING), read(), put)
 
 
 def of_cell(name: str, cell: CellType) -> Probe:
     with suppress(ValueError):
         put = partial(setattr, cell, "cell_contents")
-        return _of_one(name, partial(getattr, cell, "cell_contents"), cell.cell_contents, put)
-    return Probe(name, lambda: cell == CellType(), True, may_fill=True)
+        return _of_one(name, name, partial(getattr, cell, "cell_contents"), cell.cell_contents, put)
+    return Probe(name, lambda: cell == CellType(), True)
 
 
-def of_length(name: str, mapping: Any) -> Probe:
+def of_length(name: str, mapping: Any, cls: type = object) -> Probe:
     """A new attribute may hide that of a class."""
     known = set(mapping)
 
@@ -95,9 +105,13 @@ def of_length(name: str, mapping: Any) -> Probe:
         for key in added():
             del mapping[key]
 
+    def is_filled() -> bool:
+        new = ((key, x) for key, x in added().items() if not isinstance(getattr(cls, key, None), cached_property))
+        return len(mapping) >= len(known) and all(_may_be_cached(key, getattr(cls, key, None), x) for key, x in new)
+
     # Equal lengths are the same object only while they are small.
     read = mapping.__len__ if len(known) <= _SMALL else lambda: len(mapping) == len(known)
-    return Probe(name, read, read(), restore, may_fill=True, entries=added, fill=lambda new: mapping.update(new))
+    return Probe(name, read, read(), restore, is_filled=is_filled, entries=added, fill=lambda new: mapping.update(new))
 
 
 def of_items(name: str, container: Any) -> Probe:
@@ -112,7 +126,7 @@ def of_items(name: str, container: Any) -> Probe:
         (container.update if isinstance(container, set) else container.extend)(entries.values())
 
     restore = partial(fill, dict(enumerate(items)))
-    return Probe(name, is_same, True, restore, entries=lambda: dict(enumerate(container)), fill=fill)
+    return Probe(name, is_same, True, restore, holder=container, entries=lambda: dict(enumerate(container)), fill=fill)
 
 
 def of_dict(name: str, mapping: dict[Any, Any]) -> Probe:
@@ -126,13 +140,16 @@ def of_dict(name: str, mapping: dict[Any, Any]) -> Probe:
         mapping.clear()
         mapping.update(entries)
 
-    entries = mapping.copy
-    return Probe(name, is_same, True, partial(fill, saved), may_fill=True, entries=entries, fill=fill)
+    def is_filled() -> bool:
+        return saved.keys() <= mapping.keys() and all(_may_be_cached(k, saved.get(k), x) for k, x in mapping.items())
+
+    restore = partial(fill, saved)
+    return Probe(name, is_same, True, restore, holder=mapping, is_filled=is_filled, entries=mapping.copy, fill=fill)
 
 
-def of_contents(name: str, read: Callable[[], Any], may_fill: bool = False) -> Probe:
+def of_contents(name: str, read: Callable[[], Any], is_cache: bool = False) -> Probe:
     saved = read()
-    return Probe(name, lambda: read() == saved, True, may_fill=may_fill)
+    return Probe(name, lambda: read() == saved, True, is_filled=lambda: is_cache)
 
 
 def of_form(name: str, array: np.ndarray) -> Probe:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import importlib.util
+import os
 import sys
 import types
 from collections.abc import Sequence
@@ -60,6 +61,8 @@ def _visit_function(walk: Walk, found: Found) -> None:
     if not is_followed or (owner is Owner.LIBRARY and walk.library_functions > _MAX_LIBRARY_FUNCTIONS):
         if not found.is_private and package_of(namespace) in _WITH_OWN_GENERATORS and "rand" in name.lower():
             walk.unwatched = f"the generator behind {name}"
+        if function is os.getenv:
+            walk.add("os.environ", os.environ, found.is_private)
         # It may wrap a function of the user's.
         for variable, cell in cells.items():
             with suppress(ValueError):
@@ -77,6 +80,8 @@ def _visit_function(walk: Walk, found: Found) -> None:
     if not is_private:
         walk.users_attributes |= names.attributes | (used & REFLECTION)
         walk.may_miss_attributes |= not used.isdisjoint(("getattr", "hasattr", "AttributeError"))
+        walk.may_call_any_class |= not used.isdisjoint(("type", "__class__", "replace", "__init__"))
+        walk.calls_next |= not used.isdisjoint(("next", "__next__", "send"))
         walk.compares_with_bools |= names.compares_with_bools
         for module, level in names.imports:
             _visit_import(walk, "." * level + module, namespace)
@@ -118,7 +123,9 @@ def _follow(walk: Walk, chain: Chain, value: Any, is_private: bool) -> None:
     for is_attribute, key in chain.links:
         kind = type(value)
         if is_attribute and kind is list and key == "append":
-            return  # A list that is only appended to is a log. Like `print`, it gives the function nothing.
+            # A list that is only appended to is a log. Like `print`, it gives the function nothing.
+            walk.logs.append((chain.name, value, len(value)))
+            return
         if is_attribute and kind is np.ndarray and key in _FORM:
             walk.keep_once(probes.of_form(name, value), value, "form", is_private)
             return

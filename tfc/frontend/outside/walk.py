@@ -20,6 +20,7 @@ ATOMS = frozenset({int, float, complex, bool, str, bytes, types.NoneType, range,
 WORLD = frozenset(
     {"time", "datetime", "timeit", "random", "secrets", "uuid", "urandom", "qmc", "default_rng", "rvs", "pathlib"}
     | {"open", "input", "load", "loadtxt", "genfromtxt", "fromfile", "read_text", "read_bytes", "read_csv", "loadmat"}
+    | {"exists", "isfile", "is_file", "stat", "getsize", "getmtime", "listdir", "scandir", "iterdir", "glob"}
 )
 # Their code holds no parameters of the user's, and leads to thousands of functions.
 KNOWN_LIBRARIES = frozenset(
@@ -51,6 +52,12 @@ class Walk:
         self.may_ask_the_world = self.may_miss_attributes = self.compares_with_bools = False
         # What the function may read and nothing can watch, such as an iterator.
         self.unwatched = ""
+        self.iterator, self.calls_next = "", False
+        # The lists that are only appended to, each with its name and its length.
+        self.logs: list[tuple[str, list[Any], int]] = []
+        # The classes that code may call, as opposed to those of the instances that it reaches.
+        self.called_classes: list[type] = []
+        self.may_call_any_class = False
         # The built-ins that need stand-ins, each with the globals of a module that uses it.
         self.built_ins: dict[Hashable, tuple[dict[str, Any], str]] = {}
         # The attributes that any of the code names, and those that the user's does.
@@ -71,10 +78,16 @@ class Walk:
     def add(self, name: str, value: Any, is_private: bool) -> None:
         if type(value) not in ATOMS and value is not MISSING:
             self._in_libraries += is_private
+            if issubclass(type(value), type) and not is_private:
+                self.called_classes.append(value)
             if is_private and self._in_libraries > _MAX_IN_LIBRARIES:
                 self.unwatched = f"more of a library's state than can be watched, through {name}"
             else:
                 self.pending.append(Found(name, value, is_private))
+
+    def add_class(self, cls: type, is_private: bool) -> None:
+        """That of an instance, or a base."""
+        self.pending.append(Found(cls.__name__, cls, is_private))
 
     def keep(self, probe: Probe, is_private: bool) -> Any:
         """Returns the value that the probe has read."""
@@ -83,6 +96,7 @@ class Walk:
         return probe.expected
 
     def keep_once(self, probe: Probe, holder: Any, key: Hashable, is_private: bool) -> Any:
+        probe.holder = holder
         return self.keep(probe, is_private) if self.is_new((id(holder), key, is_private), holder) else probe.expected
 
     def entry(self, name: str, holder: Any, mapping: Any, key: Hashable, is_private: bool) -> Any:

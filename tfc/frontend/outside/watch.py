@@ -24,6 +24,7 @@ class Watch:
         self._built_ins, self._listens = list(walk.built_ins.values()), walk.may_ask_the_world
         self.may_vary = walk.may_ask_the_world or bool(walk.generators)
         self.unwatched, self.compares_with_bools = walk.unwatched, walk.compares_with_bools
+        self.advanced, self._logs = walk.iterator if walk.calls_next else "", walk.logs
         # Libraries draw from these without naming them.
         self._generators.append(probes.of_generator("np.random", np.random.mtrand._rand))
         if generator := getattr(sys.modules.get("torch"), "default_generator", None):
@@ -44,6 +45,12 @@ class Watch:
 
     def changed_places(self) -> list[Probe]:
         return [probe for probe in self._probes if probe.array is None and not probe.is_private and not probe.holds()]
+
+    def grown_logs(self) -> list[str]:
+        return [name for name, log, length in self._logs if len(log) > length]
+
+    def name_of_container(self, container: Any) -> str | None:
+        return next((probe.name for probe in self._probes if probe.holder is container), None)
 
     def standing_in(self) -> AbstractContextManager[None]:
         return standing_in(self._built_ins)

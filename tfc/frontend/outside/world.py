@@ -22,8 +22,7 @@ _SOURCES: dict[Any, str] = {
     **{getattr(time, name + unit, None): CLOCK for name in _CLOCKS for unit in ("", "_ns")},
     **dict.fromkeys((time.localtime, time.gmtime, time.strftime), CLOCK),
     os.urandom: ENTROPY,
-    builtins.open: FILE,
-    builtins.input: FILE,
+    **dict.fromkeys((builtins.open, builtins.input, os.stat, os.lstat, os.access, os.listdir, os.scandir), FILE),
 }
 _CLOCK_METHODS = ("datetime.now", "datetime.utcnow", "datetime.today", "date.today")
 
