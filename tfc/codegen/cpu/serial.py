@@ -157,8 +157,9 @@ class _LoopKernel:
         kernel, loop, size, pausing = self._kernel, self._loop, self._size, self._pausing
         homes = list(map(kernel.address_of, loop.results))
         with kernel.when(~pausing.resumes), size.scope():
-            for first, home, buffer in zip(loop.initial, homes, loop.carried):
-                self._copy(self._address(first), home, buffer)
+            for first, result, home, buffer in zip(loop.initial, loop.results, homes, loop.carried):
+                if first is not result:
+                    self._copy(self._address(first), home, buffer)
         # A carried value moves back and forth between two areas, unless it is changed in place.
         moving = [i for i, pair in enumerate(zip(loop.carried, loop.step.buffers)) if pair[0] is not pair[1]]
         areas = {i: (pausing.variable(homes[i]), pausing.variable(self._reserve(loop.carried[i]))) for i in moving}
@@ -182,6 +183,10 @@ class _LoopKernel:
             spare = {i: other.value for i, (_, other) in areas.items()}
             self._addresses |= {b: areas[i][0].value if i in areas else homes[i] for i, b in enumerate(loop.carried)}
             fresh = {buffer for phase in loop.step.block.phases for buffer in phase.outputs} - self._addresses.keys()
+            # The result of a branch is where the branch has put it, even if it is changed in place later.
+            fresh -= {
+                b for phase in loop.step.block.phases if isinstance(phase.then, Switch) for b in phase.then.results
+            }
             self._addresses |= {loop.step.buffers[i]: spare[i] for i in moving if loop.step.buffers[i] in fresh}
             with self._block(loop.step.block):
                 for i, (current, other) in areas.items():
