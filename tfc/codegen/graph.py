@@ -17,6 +17,8 @@ class Node:
     type: TensorType
     operands: list[Node] = field(default_factory=list)
     params: dict[str, Any] = field(default_factory=dict)
+    # How many effects of its graph the program has before it, if it is in the program.
+    effects_before: int | None = None
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.type}>"

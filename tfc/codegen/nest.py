@@ -77,6 +77,20 @@ class Nest:
         """About how many different elements `address` reaches."""
         return estimate(dims.product(size for size, stride in zip(self.sizes, address.strides) if stride != 0))
 
+    def reads_what_it_overwrites(self, output: Buffer) -> bool:
+        """Whether the store of one element to `output` may change what another element reads."""
+        moving = [loop for loop, size in enumerate(self.sizes) if size != 1]
+
+        def is_safe(read: Affine) -> bool:
+            if any(read.strides[loop] != self.destination.strides[loop] for loop in moving):
+                return False
+            # Both move alike, and a window moves forwards.
+            gap = read.offset - self.destination.offset
+            span = sum(read.strides[loop] * (self.sizes[loop] - 1) for loop in moving)
+            return gap == 0 or dims.is_nonnegative(gap - span - 1) or dims.is_nonnegative(-gap - span - 1)
+
+        return not all(is_safe(step.address) for step in self.reads if step.source is output)
+
     def in_memory_order(self) -> Nest:
         """Parallel loops in the order of the result, then serial ones in the order of the largest input.
 

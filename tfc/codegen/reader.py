@@ -81,6 +81,7 @@ class _BlockReader:
             else:
                 result = operation.results[-1]
                 self._nodes[result] = node = _read_op(name, _type_of(result, attributes), operands, operation)
+                node.effects_before = len(self._graph.effects)
                 if "tfc.binds" in attributes:
                     self._graph.effects.append(Effect(Binding(*parse_shape(attributes["tfc.binds"].value)), [node]))
         return self._graph

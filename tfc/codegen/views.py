@@ -61,6 +61,8 @@ class Buffer:
     dtype: np.dtype
     size: Dim
     is_output: bool = True
+    # Whether its memory may also be known as another buffer, or to the host. Then nothing overwrites it.
+    is_shared: bool = False
 
     @property
     def bytes(self) -> Dim:

@@ -34,7 +34,7 @@ _CHUNK_ELEMENTS = 1 << 15
 
 def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> None:
     nest = nest.in_memory_order()
-    if is_permutation(nest):
+    if is_permutation(nest) and output not in nest.buffers:
         permute(host, target, nest, output)
         return
     chunks = _chunks(nest)

@@ -45,6 +45,21 @@ def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> 
         host.launch(body.kernel.finish(nest.work))
 
 
+def put_window(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> None:
+    """A scatter of one window, whose elements cannot collide."""
+    body = _Body(target, nest := nest.in_memory_order(), [output])
+    with body.kernel.thread(body.results) as thread:
+        body.place(nest.parallel, thread)
+        offset, value = body.evaluate()
+        assert isinstance(offset, Register)
+        with body.kernel.when(offset >= 0):
+            if nest.combiner != "set":
+                old = body.kernel.load(output, body.at(nest.destination) + offset)
+                value = compute(nest.combiner, nest.dtype, old, value)
+            body.store(output, value, offset)
+    host.launch(body.kernel.finish(nest.work))
+
+
 def _serial_length(nest: Nest) -> Dim:
     return dims.product(nest.sizes[loop] for loop in nest.serial)
 
@@ -57,7 +72,7 @@ def _chunk_length(nest: Nest) -> int:
 class _Body:
     def __init__(self, target: Target, nest: Nest, outputs: list[Buffer], inputs: Sequence[Buffer] = ()) -> None:
         self.nest = nest
-        self.kernel = GpuKernel(target, [*nest.buffers, *inputs], outputs)
+        self.kernel = GpuKernel(target, [b for b in (*nest.buffers, *inputs) if b not in outputs], outputs)
         self.results = dims.product(nest.sizes[loop] for loop in nest.parallel)
         self.counters: dict[int, Register] = {}
 
