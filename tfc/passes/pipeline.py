@@ -30,6 +30,7 @@ from tfc.passes.fold import fold_constants
 from tfc.passes.guards import resolve_guards
 from tfc.passes.inline import inline_calls, inline_jitted_calls
 from tfc.passes.simplify import simplify
+from tfc.passes.windows import narrow_windows
 
 ModulePass = Callable[[Module], None]
 
@@ -65,7 +66,11 @@ def expand_all(module: Module) -> None:
 
 
 DIFFERENTIATE: list[ModulePass] = [differentiate, expand_all]
-OPTIMIZE: list[ModulePass] = [inline_through_jit, *DIFFERENTIATE, _on_each(resolve_guards), _on_each(clean_up)]
+OPTIMIZE: list[ModulePass] = [
+    inline_through_jit,
+    *DIFFERENTIATE,
+    *map(_on_each, (resolve_guards, narrow_windows, clean_up)),
+]
 
 
 def run_passes(module: Module, passes: Sequence[ModulePass]) -> None:
@@ -129,6 +134,7 @@ PASSES: dict[str, NamedPass] = {
     "differentiate": _plain("answer every jvp, vjp, linear_transpose and vmap op", differentiate),
     "expand": _plain("replace the ops that exist only for derivatives", expand_all),
     "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),
+    "narrow-windows": _plain("read and write through views straight in their arrays", _on_each(narrow_windows)),
     "extents": _plain("mark each size as exact, bounded or unknown", _on_each(annotate_extents)),
     "inline": _plain("replace calls by their bodies", _on_each(inline_calls)),
     "fold": _plain("compute ops on constants", _on_each(fold_constants)),

@@ -19,6 +19,7 @@ from tfc.passes.ad.transpose import transpose
 from tfc.passes.batching import batch
 from tfc.passes.cleanup import clean_up
 from tfc.passes.inline import inline_calls
+from tfc.passes.windows import narrow_windows
 
 
 def _last_arguments(function: Function, count: int) -> Axes:
@@ -90,5 +91,7 @@ def differentiate(module: Module) -> None:
         if has_requests:
             _answer_requests(function)
         inline_calls(function)
+        if not function.is_public:
+            narrow_windows(function)  # The derivative of a write through a view would cost the whole view.
         if has_requests and not function.is_public:
             clean_up(function)  # The next order would multiply what is left here.

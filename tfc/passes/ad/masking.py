@@ -16,13 +16,14 @@ from collections.abc import Sequence
 from functools import reduce
 
 from tfc.ir import ops
-from tfc.ir.builder import builder_like, replay
+from tfc.ir.builder import build, builder_like, inline, replay
 from tfc.ir.constants import REARRANGING, fill_of, is_zero
 from tfc.ir.module import Function, Operation, Value, full
-from tfc.ir.ops.control import LOOPS
+from tfc.ir.ops.control import LOOPS, Loop
 from tfc.ir.types import BOOL, Axes
 from tfc.passes.flow import dependents, passed_on, positions_in
 from tfc.passes.regions import picked
+from tfc.passes.windows.history import history_of
 
 _MOVING = (*REARRANGING, ops.pad, ops.update_slice, ops.concatenate)
 
@@ -57,6 +58,8 @@ def _mask(function: Function, wrt: Axes, sparse: Axes = (), reported: Axes = ())
             return ops.gather(supports[operands[0]], operands[1], **attributes)
         if op is ops.scatter and attributes["combine"] != "multiply" and any(map(is_sparse, operands[::2])):
             x, indices, updates = operands
+            if attributes["combine"] != "set" and not is_sparse(x):
+                return None
             combine = "set" if attributes["combine"] == "set" else "max"
             return ops.scatter(support_of(x), indices, support_of(updates), **attributes | {"combine": combine})
         if op is ops.reduce_sum and operands[0] in supports:
@@ -71,8 +74,8 @@ def _mask(function: Function, wrt: Axes, sparse: Axes = (), reported: Axes = ())
             return None
         if operation.op in (ops.switch, ops.checkpoint):
             return visit_branches(operation, operands)
-        for body in operation.bodies if operation.op in LOOPS else ():
-            mask_unchosen(body, positions_in(body.arguments, was_linear))
+        if operation.op in LOOPS:
+            return visit_loop(operation, Loop(**operation.attributes), operands)
         results = builder.emit(operation.op, operands, operation.attributes)
         if (support := support_of_result(operation, operands)) is not None:
             factors = [operand for operand in operands if operand not in linear]
@@ -95,11 +98,45 @@ def _mask(function: Function, wrt: Axes, sparse: Axes = (), reported: Axes = ())
         linear.update(picked(results, moving))
         return results[:count]
 
+    def visit_loop(operation: Operation, loop: Loop, operands: list[Value]) -> list[Value]:
+        """An array that the steps write in part keeps its support beside it, which then costs as little."""
+        carried, initial = loop.split(loop.body.arguments)[1], loop.split(operands)[1]
+        followed = tuple(
+            i
+            for i, (x, (origin, clears)) in enumerate(zip(carried, map(history_of, loop.body.results)))
+            if x in was_linear and origin == x and (clears or initial[i] in supports)
+        )
+        moving, count, end = positions_in(operation.results, was_linear), loop.carried, loop.fixed + loop.carried
+        for body, reports in zip(loop.bodies, (followed, ())):
+            _mask(body, positions_in(body.arguments, was_linear), tuple(loop.fixed + i for i in followed), reports)
+        given = [*operands[:end], *map(support_of, picked(initial, followed)), *operands[end:]]
+        results = _with_more_carried(loop, followed).emit(given)
+        supports.update(zip(picked(results, followed), results[count:]))
+        del results[count : count + len(followed)]
+        linear.update(picked(results, moving))
+        return results
+
     results = replay(builder, function, arguments, visit)
     with builder:
         found, masks = {i for i in reported if is_sparse(results[i])}, [support_of(results[i]) for i in reported]
     builder.finish(results + masks, replacing=function)
     return found
+
+
+def _with_more_carried(loop: Loop, like: Axes) -> Loop:
+    """The last arguments and results of the body, one for each of the carried values `like`, become carried too."""
+    if not like:
+        return loop
+    count, end = len(like), loop.fixed + loop.carried
+
+    def step(xs: list[Value]) -> list[Value]:
+        ys = inline(loop.body, xs[:end] + xs[end + count :] + xs[end : end + count])
+        return ys[: loop.carried] + ys[-count:] + ys[loop.carried : -count]
+
+    types = loop.body.input_types
+    body = build(types[:end] + types[-count:] + types[end:-count], step)
+    shapes = (*loop.shapes[: loop.carried], *picked(loop.shapes, like), *loop.shapes[loop.carried :])
+    return loop._replace(bodies=(body, *loop.bodies[1:]), carried=loop.carried + count, shapes=shapes)
 
 
 def _is_harmless(factor: Value) -> bool:

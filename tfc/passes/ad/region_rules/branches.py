@@ -11,6 +11,7 @@ from tfc.ir.dims import Shape
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.types import Shapes, other_axes
 from tfc.passes.ad.linearize import linearize
+from tfc.passes.ad.region_rules.kept_reads import run_keeping_reads
 from tfc.passes.ad.rules.registry import JOINT_RULES, TRANSPOSE_RULES, linear_positions
 from tfc.passes.ad.transpose import transpose
 from tfc.passes.ad.zero import Tangent, among_zeros, nonzero_positions
@@ -22,10 +23,13 @@ def _linearize(
     operation: Operation, operands: list[Value], tangents: list[Any], active: set[Value]
 ) -> tuple[list[Value], list[Tangent]]:
     op, skip = operation.op, operation.op is ops.switch
-    results = op(*operands, **operation.attributes)
     wrt, of = nonzero_positions(tangents[skip:]), positions_in(operation.results, active)
     bodies = [linearize(body, wrt, of) for body in operation.bodies]
-    moved = run_one(op, operands + picked(tangents[skip:], wrt), bodies, picked(types_of(results), of))
+    if op is ops.switch:
+        results, kept, bodies = run_keeping_reads(operation, operands, bodies)
+    else:
+        results, kept = op(*operands, **operation.attributes), []
+    moved = run_one(op, operands + picked(tangents[skip:], wrt) + kept, bodies, picked(types_of(results), of))
     return results, among_zeros(moved, of, len(results))
 
 
@@ -33,9 +37,12 @@ def _transpose(
     op: ops.Op, cts: list[Any], *operands: Any, bodies: Sequence[Function], shapes: Shapes, binds: Shape
 ) -> list[Tangent]:
     linear, of = linear_positions(operands), nonzero_positions(cts)
-    wrt = tuple(i - (op is ops.switch) for i in linear)
-    given = picked(operands, other_axes(len(operands), linear)) + picked(cts, of)
-    moved = run_one(op, given, [transpose(body, wrt, of) for body in bodies], types_of(picked(operands, linear)))
+    # A branch that reads a part of an operand adds only to that part of its sum.
+    sums = {i: total for i in linear if op is ops.switch and isinstance(total := operands[i].take_sum(), Value)}
+    wrt, onto = (tuple(i - (op is ops.switch) for i in each) for each in (linear, sums))
+    given = [*picked(operands, other_axes(len(operands), linear)), *picked(cts, of), *sums.values()]
+    transposed = [transpose(body, wrt, of, onto=onto) for body in bodies]
+    moved = run_one(op, given, transposed, types_of(picked(operands, linear)))
     return among_zeros(moved, linear, len(operands))
 
 

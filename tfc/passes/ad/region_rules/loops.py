@@ -56,7 +56,7 @@ JOINT_RULES[ops.scan] = JOINT_RULES[ops.while_] = _linearize
 
 
 def _transpose(cts: list[Any], *operands: Any, **attributes: Any) -> list[Tangent]:
-    """The cotangents of fixed operands are summed in carried values. Pieces in and pieces out change places."""
+    """The sums of the cotangents of fixed operands go on in carried values. Pieces in and out change places."""
     loop, linear = Loop(**attributes), linear_positions(operands)
     groups = loop.split(range(len(operands)))
     require_no_constant_term("the start of a loop", picked(operands, groups[1]))
@@ -65,13 +65,12 @@ def _transpose(cts: list[Any], *operands: Any, **attributes: Any) -> list[Tangen
     )
     wrt = (*summed, *groups[1], *pieces)
     stacked = [i for i in nonzero_positions(cts) if i >= loop.carried]
-    step = transpose(loop.body, wrt, (*range(loop.carried), *stacked))
+    step = transpose(loop.body, wrt, (*range(loop.carried), *stacked), onto=tuple(summed))
 
     def backward_step(arguments: list[Value]) -> list[Value]:
         fixed, carry, taken = backward.split(arguments)
         sums, carry = carry[: len(summed)], carry[len(summed) :]
-        results = inline(step, fixed + taken[: len(plain_pieces)] + carry + taken[len(plain_pieces) :])
-        return [total + term for total, term in zip(sums, results)] + results[len(summed) :]
+        return inline(step, fixed + taken[: len(plain_pieces)] + carry + taken[len(plain_pieces) :] + sums)
 
     inputs, outputs = loop.body.input_types, loop.body.output_types
     types = picked(inputs, plain_fixed + summed) + outputs[: loop.carried]
@@ -82,7 +81,7 @@ def _transpose(cts: list[Any], *operands: Any, **attributes: Any) -> list[Tangen
         reverse=not loop.reverse,
         shapes=shapes_of(types_of(picked(operands, wrt))),
     )
-    start = [materialize(ZERO, type, cts) for type in picked(inputs, summed)]
+    start = [materialize(x.take_sum(), x.type, cts) for x in picked(operands, summed)]
     start += [materialize(ct, t.with_shape(s), cts) for ct, t, s in zip(cts, outputs[: loop.carried], loop.shapes)]
     given = [*picked(operands, plain_fixed), *start, *picked(operands, plain_pieces), *picked(cts, stacked)]
     return among_zeros(backward._replace(bodies=(build(types, backward_step),)).emit(given), wrt, len(operands))

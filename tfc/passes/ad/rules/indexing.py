@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.ir import ops
+from tfc.ir import dims, ops
 from tfc.ir.constants import is_zero
-from tfc.ir.dims import Shape
+from tfc.ir.dims import Shape, estimate
 from tfc.ir.errors import NonLinearError
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.module import Value, full
@@ -14,7 +14,9 @@ from tfc.ir.ops.indexing import GATHER_NAMES, SCATTER_NAMES, Addressing
 from tfc.ir.types import INT64, TensorType, other_axes
 from tfc.passes.ad.rules.formulas import cast, conj, positions, shifted, unless
 from tfc.passes.ad.rules.registry import NONLINEAR_HINT, TRANSPOSE_RULES, Linear, linearize_rule, transpose_rule
+from tfc.passes.ad.sums import Patch
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
+from tfc.passes.windows.access import component_of
 
 
 class _Windows:
@@ -24,6 +26,16 @@ class _Windows:
         self.addressing = Addressing.of(numbers)
         self.operand, self.indices, self.shape = operand, indices, windows.shape
         self.slice_sizes = self.addressing.slice_sizes(operand.rank, windows.shape)
+        self.position_axes = other_axes(windows.rank, self.addressing.window_axes)
+        self.count = dims.product(self.shape[axis] for axis in self.position_axes)
+
+    @property
+    def may_collide(self) -> bool:
+        """Windows that differ on a batch axis never do."""
+        shape = self.indices.type.shape
+        return any(
+            shape[i] != 1 for i in self.addressing.position_axes(len(shape)) if i not in self.addressing.indices_batch
+        )
 
     def read(self, x: Value) -> Value:
         return ops.gather(x, self.indices, **self.addressing.named(GATHER_NAMES), slice_sizes=self.slice_sizes)
@@ -42,14 +54,42 @@ class _Windows:
         limited = ops.minimum(self.indices, ops.broadcast(limits, shape=self.indices.type.shape, axes=axes))
         return ops.maximum(limited, limited.like(0))
 
+    def _is_outside(self) -> Value:
+        is_outside, axis = ops.ne(self.indices, self.clamped()), self.addressing.vector_axis
+        return ops.reduce_max(is_outside, axes=(axis,)) if axis < is_outside.type.rank else is_outside
+
     def dropped(self) -> Value:
         """For each element of the windows, whether a scatter leaves it out."""
-        is_outside, axis = ops.ne(self.indices, self.clamped()), self.addressing.vector_axis
-        if axis < is_outside.type.rank:
-            is_outside = ops.reduce_max(is_outside, axes=(axis,))
-        return ops.broadcast(
-            is_outside, shape=self.shape, axes=other_axes(len(self.shape), self.addressing.window_axes)
-        )
+        return ops.broadcast(self._is_outside(), shape=self.shape, axes=self.position_axes)
+
+    def overwritten(self) -> Value:
+        """For each element of the windows that is not dropped, whether a later one has the same destination."""
+        addressing, rank = self.addressing, len(self.shape)
+        within = dict(zip(addressing.spanned_axes(self.operand.rank), addressing.window_axes))
+        # The elements along an axis without a start share their fate.
+        alike = [axis for spanned, axis in within.items() if spanned not in addressing.start_axes]
+        pairs = (*(1 if axis in alike else size for axis, size in enumerate(self.shape)), self.count)
+        # Few windows are compared in pairs. For many, a table as large as the operand shows which came last.
+        is_few = isinstance(self.count, int) and estimate(dims.product(pairs)) <= estimate(self.operand.size)
+        if addressing.operand_batch or not is_few:
+            tags = _numbered(self.shape)
+            return ops.ne(self.read(self.write(full(self.operand.with_dtype(INT64), -1), tags, "set")), tags)
+
+        def mine(x: Value) -> Value:
+            return ops.broadcast(x, shape=pairs, axes=self.position_axes)
+
+        def other(x: Value) -> Value:
+            return ops.broadcast(ops.reshape(x, shape=(self.count,)), shape=pairs, axes=(rank,))
+
+        is_outside = self._is_outside()
+        turn = _numbered(is_outside.type.shape)
+        covers = ops.and_(ops.lt(mine(turn), other(turn)), ops.not_(other(is_outside)))
+        for component, axis in enumerate(addressing.start_axes):
+            start = component_of(self.indices, addressing.vector_axis, component)
+            depth = mine(start) - other(start) + (positions(mine(start).type, within[axis]) if axis in within else 0)
+            size = ops.broadcast(ops.size(value=self.slice_sizes[axis]), shape=pairs, axes=())
+            covers = ops.and_(covers, ops.and_(ops.le(depth.like(0), depth), ops.lt(depth, size)))
+        return ops.broadcast(ops.reduce_max(covers, axes=(rank,)), shape=self.shape, axes=tuple(range(rank)))
 
 
 def _numbered(shape: Shape) -> Value:
@@ -65,7 +105,7 @@ def _gather(out: Value, x: Value, indices: Value, dx: Value, _: Tangent, **numbe
 def _transpose_gather(ct: Value, x: Linear, indices: Value, **numbers: Any) -> Any:
     windows = _Windows(x.type, indices, ct.type, numbers)
     windows.indices = windows.clamped()  # A gather clamps the starts that a scatter would drop.
-    return windows.write(full(x.type, 0), ct, "add"), ZERO
+    return Patch(lambda total: windows.write(materialize(total, x.type), ct, "add")), ZERO
 
 
 @linearize_rule(ops.scatter)
@@ -130,10 +170,8 @@ def _transpose_scatter(ct: Value, x: Any, indices: Any, u: Any, combine: str, **
     if not isinstance(u, Linear):
         return ct if combine == "add" else windows.write(ct, u, "set"), ZERO, ZERO
     is_lost = windows.dropped()
-    if combine == "set":  # Of the updates with one destination, only that which is found there counts.
-        tags = _numbered(u.type.shape)
-        survivors = windows.write(full(x.type.with_dtype(INT64), -1), tags, "set")
-        is_lost = ops.or_(is_lost, ops.ne(windows.read(survivors), tags))
+    if combine == "set" and windows.may_collide:
+        is_lost = ops.or_(is_lost, windows.overwritten())
     kept = ct if combine == "add" or not isinstance(x, Linear) else windows.write(ct, full(u.type, 0), "set")
     return kept, ZERO, unless(is_lost, windows.read(ct))
 

@@ -2,7 +2,7 @@
 
 A linearize rule takes the result, the operands and their tangents, then the attributes, and gives the result's
 tangent. A transpose rule takes the result's cotangent and the operands, of which the linear ones are only
-`Linear` markers, and gives one cotangent for each operand.
+`Linear` markers, and gives one cotangent for each operand. That of a read is a `Patch`.
 
 An op with regions has a joint rule in place of a linearize rule. It takes the old op, the new operands, their
 tangents and the active values, and gives the results and their tangents.
@@ -18,7 +18,7 @@ from tfc.ir.constants import is_zero
 from tfc.ir.errors import NonLinearError
 from tfc.ir.module import Operation, Value
 from tfc.ir.types import Axes, TensorType, is_inexact
-from tfc.passes.ad.zero import materialize
+from tfc.passes.ad.zero import Tangent, materialize
 
 Rule = Callable[..., Any]
 
@@ -35,6 +35,8 @@ class Linear(NamedTuple):
     """An operand that a transpose rule gives a cotangent to. It has a type and no value."""
 
     type: TensorType
+    # Gives its cotangent so far. A rule that takes it must give it back, as a term of its own result.
+    take_sum: Callable[[], Tangent]
 
 
 def linear_positions(operands: Iterable[Value | Linear]) -> Axes:

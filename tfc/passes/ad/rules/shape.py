@@ -11,7 +11,8 @@ from tfc.ir.dims import Dim, Shape
 from tfc.ir.module import Value, full, literal
 from tfc.ir.types import BOOL, Axes, inverse_permutation, other_axes, replace_at
 from tfc.passes.ad.rules.registry import Linear, linear_op
-from tfc.passes.ad.zero import ZERO
+from tfc.passes.ad.sums import Patch
+from tfc.passes.ad.zero import ZERO, Tangent
 
 linear_op(ops.reshape)(lambda ct, x, shape: (ops.reshape(ct, shape=x.type.shape),))
 linear_op(ops.reverse)(lambda ct, x, axes: (ops.reverse(ct, axes=axes),))
@@ -36,8 +37,13 @@ def _sum(x: Value, axes: Axes) -> Value:
 
 
 @linear_op(ops.slice)
-def _transpose_slice(ct: Value, x: Linear, starts: Shape, sizes: Shape, strides: Shape) -> Any:
-    return (ops.pad(ct, full(ct.type.with_shape(()), 0), starts=starts, strides=strides, shape=x.type.shape),)
+def _transpose_slice(ct: Value, x: Linear, sizes: Shape, **window: Shape) -> Any:
+    def added_to(total: Tangent) -> Value:
+        if isinstance(total, Value):
+            return ops.update_slice(total, ops.slice(total, sizes=sizes, **window) + ct, **window)
+        return ops.pad(ct, full(ct.type.with_shape(()), 0), shape=x.type.shape, **window)
+
+    return (Patch(added_to),)
 
 
 @linear_op(ops.pad)
