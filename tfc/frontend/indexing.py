@@ -177,6 +177,10 @@ class At:
         if selection.picks:
             indices, addressing, slice_sizes = selection.addressing()
             updates = _fitted(updates, addressing.windows_shape(indices._type.shape, slice_sizes))
+            if combine not in ("set", "add") and all(each.ndim == 0 for each in selection.picks.values()):
+                # The derivative of such a scatter allows for repeated indices, at the cost of the whole array.
+                old = gather_windows(part, indices, addressing, slice_sizes)
+                updates, combine = FUNCTIONS[_COMBINERS[combine]](old, updates), "set"
             part = scatter_windows(part, indices, updates, addressing, combine)
         else:
             updates = _fitted(updates, part._type.shape)

@@ -63,8 +63,9 @@ def require_in_range(indices: Array, axis: int, size: Dim) -> None:
         return
     length = as_array(as_size(size))
     # Index i and index ~i, which is -i - 1, are in range for the same sizes.
-    reach = FUNCTIONS["where"](indices < 0, ~indices, indices)
-    farthest = reach.max(initial=-1)
-    culprit = FUNCTIONS["where"]((indices == farthest).any(), farthest, ~farthest)
+    farthest, culprit = FUNCTIONS["maximum"](indices, ~indices), indices
+    if indices.ndim:
+        farthest = farthest.max(initial=-1)
+        culprit = FUNCTIONS["where"]((indices == farthest).any(), farthest, ~farthest)
     message = OUT_OF_RANGE.format(index="{0}", axis=axis, size="{1}")
     check(farthest < length, IndexingError, message, _HINT, [culprit, length])
