@@ -12,7 +12,7 @@ import threadpoolctl
 import torch
 
 import tfc
-from benchmarks import cases, formulas, harness, latency, loops, networks, physics
+from benchmarks import cases, formulas, harness, latency, loops, networks, physics, writes
 
 FORMULAS = {
     "products": "Matrix products",
@@ -23,14 +23,14 @@ FORMULAS = {
     "scans": "Scans",
     "factorizations": "Factorisations",
 }
-SUITES = ("networks", *FORMULAS, "physics", "latency", "loops")
+SUITES = ("networks", *FORMULAS, "physics", "latency", "loops", "writes")
 
 
 def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--networks", type=Path, help="a folder of JSON files with subscripts, shapes and path")
     parser.add_argument("--only", choices=SUITES, action="append", help="run this suite; it can be repeated")
-    parser.add_argument("--match", default="", help="run only the networks and formulas whose names contain this")
+    parser.add_argument("--match", default="", help="run only the workloads whose names contain this")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--eager-torch", action="store_true", help="leave out torch.compile, which needs g++")
     options = parser.parse_args()
@@ -71,6 +71,8 @@ def main():
             latency.report()
         if "loops" in options.only:
             loops.report(options.rounds, torch)
+        if "writes" in options.only:
+            writes.report(options.rounds, options.match)
 
 
 if __name__ == "__main__":
