@@ -14,15 +14,15 @@ from functools import reduce
 from typing import NamedTuple
 
 from tfc.ir import ops
-from tfc.ir.builder import build, builder_like, inline, replay
+from tfc.ir.builder import builder_like, replay
 from tfc.ir.dims import estimate
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.ops.control import LOOPS, Loop
 from tfc.ir.ops.indexing import Addressing
 from tfc.ir.types import inverse_permutation
 from tfc.passes.cse import eliminate_common_subexpressions
-from tfc.passes.regions import types_of
 from tfc.passes.windows.access import Write, read, transposed, written
+from tfc.passes.windows.operands import has_repeats, run_with_fixed, unchanged_carries, without_repeats
 from tfc.passes.windows.place import Place
 
 _READS, _WRITES = (ops.slice, ops.gather), (ops.update_slice, ops.scatter)
@@ -45,30 +45,14 @@ def narrow_windows(function: Function) -> None:
 
 
 def _may_narrow(operation: Operation) -> bool:
-    if operation.op is ops.switch:
-        return _has_repeats(operation.operands[1:])
+    if operation.op.has_bodies:
+        return has_repeats(operation, operation.operands) or bool(unchanged_carries(operation))
     return operation.op in _READS + _WRITES and bool(operation.operands[0].produced_by(*_READS, *_REARRANGING))
 
 
 def _narrow(function: Function) -> None:
     builder = builder_like(function)
     builder.finish(replay(builder, function, builder.arguments, _Narrowing().visit), replacing=function)
-
-
-def _has_repeats(values: list[Value]) -> bool:
-    return len(set(values)) < len(values)
-
-
-def _switch_without_repeats(switch: Operation, index: Value, *operands: Value) -> list[Value]:
-    """An array that enters under two names would get two cotangents, each as large as itself."""
-    distinct = list(dict.fromkeys(operands))
-
-    def merged(body: Function) -> Function:
-        result = build(types_of(distinct), lambda xs: inline(body, [xs[distinct.index(x)] for x in operands]))
-        narrow_windows(result)
-        return result
-
-    return ops.switch(index, *distinct, **switch.attributes | {"bodies": tuple(map(merged, switch.bodies))})
 
 
 def _window_of(operation: Operation, operands: list[Value], place: Place) -> Place | None:
@@ -110,12 +94,17 @@ class _Narrowing:
 
     def visit(self, operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         op = operation.op
-        if op is ops.switch and _has_repeats(operands[1:]):
-            return _switch_without_repeats(operation, *operands)
+        if has_repeats(operation, operands):
+            operands, bodies = without_repeats(operation, *operands)
+            for body in bodies:
+                narrow_windows(body)
+            return ops.switch(*operands, **operation.attributes | {"bodies": bodies})
         for body in operation.bodies:
             _narrow(body)
         if op in LOOPS:
-            self._replaced.update(Loop(**operation.attributes).split(operands)[1])
+            loop, unchanged = Loop(**operation.attributes), unchanged_carries(operation)
+            self._replaced.update(x for i, x in enumerate(loop.split(operands)[1]) if i not in unchanged)
+            return run_with_fixed(loop, operands, unchanged) if unchanged else None
         rule = self._read if op in _READS else self._write if op in _WRITES else self._rearrange
         return [rule(operation, operands)] if op in _READS + _WRITES + _REARRANGING else None
 
