@@ -124,3 +124,10 @@ def test_an_artefact_of_the_first_release_runs():
     assert (float(value), gradient.tolist()) == (54, [4, 0, 20])
     with pytest.raises(tfc.IndexingError, match="index 7 is out of range"):
         model.loss([1.0], [7])
+
+
+@pytest.mark.skipif("x86-64-v2" not in tfc.devices("cpu")[0].archs, reason="the artefact holds x86-64 code")
+def test_an_artefact_of_format_2_runs():
+    state, vel = {"pos": np.array([1.0, 2.0]), "t": 0.5}, np.array([4.0, 8.0])
+    assert tfc.load(Path(__file__).parent / "released" / "format_2.vmfb").step(state, vel) == 9
+    assert (state["pos"].tolist(), state["t"], vel.tolist()) == ([1, 8], 1.5, [3, 6])

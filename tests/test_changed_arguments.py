@@ -246,7 +246,7 @@ def test_a_function_with_rules_may_not_change_its_arguments():
 
     double.defjvp(lambda primals, tangents: (2 * primals[0], 2 * tangents[0]))
     for f in (double, tfc.jit(double)):
-        with pytest.raises(tfc.EffectError, match=r"x \*= 2"):
+        with pytest.raises(tfc.ReadOnlyError, match=r"x \*= 2"):
             f(X.copy())
 
 

@@ -49,8 +49,10 @@ def test_finite_differences(case):
 
 @pytest.mark.parametrize("bad", [pytest.param(bad, id=f"{case}-{bad.match}") for case in CASES for bad in case.rejects])
 def test_bad_call_is_refused(bad):
+    """With values, NumPy answers for what tfc lacks."""
+    formula = tfc.jit(bad.formula) if bad.error is tfc.UnsupportedError else bad.formula
     with pytest.raises(bad.error, match=bad.match):
-        bad.formula(*map(tfc.ones, bad.shapes))
+        formula(*map(tfc.ones, bad.shapes))
 
 
 if ALL_DTYPES:
@@ -143,17 +145,3 @@ def test_numpy_saves_and_prints_an_array():
     file.seek(0)
     assert {name: values.tolist() for name, values in np.load(file).items()} == {"arr_0": [0, 1, 2], "named": [0, 2, 4]}
     assert np.array2string(x) == "[0. 1. 2.]"
-
-
-@pytest.mark.parametrize(
-    "write",
-    [
-        lambda x: np.add.at(x, 0, 1),
-        lambda x: np.fill_diagonal(x, 0),
-        lambda x: np.put(x, 0, 1),
-        lambda x: np.nan_to_num(x, copy=False),
-    ],
-)
-def test_a_change_in_place_is_refused(write):
-    with pytest.raises(tfc.UnsupportedError, match="in place"):
-        write(tfc.ones((2, 2)))

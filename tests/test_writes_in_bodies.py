@@ -240,6 +240,27 @@ def test_what_a_loop_cannot_follow_raises(program):
         tfc.jit(program)(V.copy())
 
 
+@pytest.mark.parametrize(
+    "through",
+    [
+        lambda v: tfc.cond(v[0] > 0, lambda u: u, lambda u: -u, v),
+        lambda v: tfc.cond(v[0] > 0, lambda: v[1:], lambda: v[:-1]),
+        lambda v: tfc.checkpoint(lambda u: u[::-1])(v),
+    ],
+)
+@pytest.mark.parametrize("transform", [tfc.jit, lambda f: f])
+def test_a_result_that_may_be_a_view_is_right_or_raises(through, transform):
+    def program(v, is_used_again):
+        v = v * 1
+        result = through(v)
+        result += 1
+        return v.sum() if is_used_again else result.sum()
+
+    assert transform(lambda v: program(v, False))(tfc.asarray(V)) == (through(tfc.asarray(V)) + 1).sum()
+    with pytest.raises(tfc.AliasError, match=r"result \+= 1"):
+        transform(lambda v: program(v, True))(tfc.asarray(V))
+
+
 def test_a_step_may_change_its_iterate():
     def step(a, x):
         x *= 0.5

@@ -19,7 +19,8 @@ from tfc.frontend.mutation.calls import Arguments, TracedCall, call_with, named
 from tfc.frontend.mutation.changes import claim_outside, laid_out_like, parts_of
 from tfc.frontend.mutation.memory import Memory
 from tfc.frontend.mutation.operands import Lent, Operands
-from tfc.frontend.mutation.results import Passed, arrays_without_axes, keep_mutable
+from tfc.frontend.mutation.passed import Passed, keep_apart
+from tfc.frontend.mutation.results import arrays_without_axes, keep_mutable
 from tfc.frontend.outside.bodies import without_effects
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.staging import bind_staged, is_staged, share_captures, stated_shapes, unnamed
@@ -48,13 +49,16 @@ class _Outcome(NamedTuple):
     # The positions of the leaves that are arrays without axes, and of those that are operands, with the caller's.
     without_axes: list[int]
     passed_on: dict[int, Array]
+    memories: dict[int, Memory]
     local: Symbols = frozenset()
 
 
-def _outcome(branch: Callable[..., Any], lent: Lent, operands: Operands) -> _Outcome:
+def _outcome(branch: Callable[..., Any], lent: Lent, operands: Operands, is_traced: bool) -> _Outcome:
     passed = Passed(lent.leaves, operands.leaves)
     results, nesting = pytrees.flatten(branch(*lent.values))
-    return _Outcome(list(map(as_primal, results)), nesting, arrays_without_axes(results), passed.among(results))
+    memories = passed.memories_behind(results) if is_traced else {}
+    leaves = list(map(as_primal, results))
+    return _Outcome(leaves, nesting, arrays_without_axes(results), passed.among(results), memories)
 
 
 def scalar_of(what: str, x: Any, kinds: str) -> Array:
@@ -103,7 +107,7 @@ def _take_branch(branches: list[Callable[..., Any]], index: int, operands: Opera
         for leaf, x in zip(operands.leaves, given)
     ]
     lent = operands.lend(own)
-    taken, changes = _outcome(branches[index], lent, operands), lent.changes()
+    taken, changes = _outcome(branches[index], lent, operands, False), lent.changes()
     outcomes, watch = [], Watch(branches)
     for branch in branches:
         # This is only to compare their types. A branch may fail on the values that it closes over, or need values.
@@ -124,7 +128,7 @@ class _Branch(Traced):
         lent = operands.lend(list(map(laid_out_like, arguments, operands.leaves)))
 
         def run() -> list[Array]:
-            self.outcome = _outcome(function, lent, operands)
+            self.outcome = _outcome(function, lent, operands, True)
             changes = lent.changes() | {memory: memory.contents for memory in claim_outside()}
             self.changes = {key: as_primal(value) for key, value in changes.items()}
             return [*self.outcome.leaves, *self.changes.values()]
@@ -153,9 +157,12 @@ def _nested(results: list[Array], outcomes: Sequence[_Outcome]) -> tuple[Any, li
     weak = (all(x._is_weak for x in alternatives) for alternatives in zip(*(outcome.leaves for outcome in outcomes)))
     leaves, structure = list(map(weakened, results, weak)), outcomes[0].structure
     keep_mutable(leaves, [i for i in outcomes[0].without_axes if all(i in each.without_axes for each in outcomes)])
-    for i, operand in outcomes[0].passed_on.items():
-        if all(each.passed_on.get(i) is operand for each in outcomes):
+    for i in range(structure.num_leaves):
+        operand = outcomes[0].passed_on.get(i)
+        if operand is not None and all(each.passed_on.get(i) is operand for each in outcomes):
             leaves[i] = operand
+        else:
+            keep_apart(leaves[i], (each.memories[i] for each in outcomes if i in each.memories))
     return structure.unflatten(leaves[: structure.num_leaves]), leaves[structure.num_leaves :]
 
 
@@ -204,12 +211,13 @@ def checkpoint(fun: Callable[..., Any], *, static_argnums: int | Sequence[int] =
 
 
 def _checkpointed(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    arguments, returned = named(args, kwargs), dict[int, Array]()
+    arguments, returned, memories = named(args, kwargs), dict[int, Array](), dict[int, Memory]()
 
     def run(given: Arguments) -> Any:
         passed = Passed(*([x for _, x, _ in parts_of(tree)] for tree in (given, arguments)))
         result = call_with(fun, given, len(args))
-        returned.update(passed.changed_among(pytrees.flatten(result)[0]))
+        returned.update(passed.among(leaves := pytrees.flatten(result)[0]))
+        memories.update(passed.memories_behind(leaves))
         return result
 
     call = TracedCall(fun, arguments, run)
@@ -221,4 +229,6 @@ def _checkpointed(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         results = bind_many(ops.checkpoint, body.captured, attributes, body.computed, body.uses_symbols)
         result, changed[:] = body.nest(results)
     leaves, structure = pytrees.flatten(result)
+    for i in memories.keys() - returned.keys():
+        keep_apart(leaves[i], [memories[i]])
     return structure.unflatten(returned.get(i, x) for i, x in enumerate(leaves))

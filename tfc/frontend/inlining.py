@@ -9,7 +9,8 @@ from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.frontend.mutation.changes import Loan, laid_out_like, require_unshared
-from tfc.frontend.mutation.results import Passed, arrays_without_axes, as_new, keep_mutable
+from tfc.frontend.mutation.passed import Passed
+from tfc.frontend.mutation.results import arrays_without_axes, as_new, keep_mutable
 from tfc.frontend.mutation.views import resized
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.parameters import FlatCall

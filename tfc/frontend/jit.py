@@ -61,6 +61,11 @@ class Lowered:
     target: Target
     traced: Specialization
 
+    @property
+    def structure(self) -> pytrees.Structure:
+        """How the results nest."""
+        return self.traced.structure
+
     def text(self, stage: str = "stablehlo", *, locations: bool = False) -> str:
         """`stage` is "tfc", "ad", "stablehlo" or "iree". `locations` adds the source line of each op."""
         return Compilation({self.function.name: self.function}, self.target).text(stage, locations)

@@ -20,7 +20,7 @@ from tfc.frontend.trace import Trace, current_trace, guard
 from tfc.frontend.traced import Traced, placeholder
 from tfc.ir import ops
 from tfc.ir.builder import inline
-from tfc.ir.errors import AdError, DTypeError, EffectError, Error, ShapeError, TracerError, UnsupportedError
+from tfc.ir.errors import AdError, DTypeError, Error, ReadOnlyError, ShapeError, TracerError, UnsupportedError
 from tfc.ir.module import Function, Value, literal
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.ops.control import shapes_of
@@ -68,8 +68,8 @@ class RuledCall:
     def _run_purely(self, inputs: list[Array]) -> Any:
         result = self.run(inputs)
         for x in filter(is_written, inputs):
-            message, hint = f"{self.name} changes an argument, of which its rules know nothing", "Change a copy of it."
-            raise EffectError(message, hint, x._place.memory.first_write)
+            message = f"the arguments of {self.name} are read-only, since its rules know nothing of a change"
+            raise ReadOnlyError(message, "Change a copy.", x._place.memory.first_write)
         return result
 
     def _stage(self, inputs: list[Array]) -> Any:

@@ -30,8 +30,10 @@ from tfc.ir.types import inverse_permutation
 _set_class = object.__dict__["__class__"].__set__
 _place_of_stale = Array.__dict__["_place"].__get__
 _joining = new_lock(reentrant=True)
-_IN_DOUBT = "this changes an array, and only NumPy's layout would tell whether a reshape shares its memory"
-_RESHAPE_HINT = "Write x.copy().reshape(...) for a copy, or x = x.copy() first for a view."
+_RESHAPED = (
+    "this changes an array, and only NumPy's layout would tell whether a reshape shares its memory",
+    "Write x.copy().reshape(...) for a copy, or x = x.copy() first for a view.",
+)
 
 
 class Place(NamedTuple):
@@ -80,8 +82,8 @@ class Memory:
         self.loans: dict[Hashable, Any] = {}
         self._arrays: list[weakref.ref[Array]] = []
         self._prune_at = 8
-        # Memories that a reshape made from it, or it from, where NumPy might have made a view.
-        self._doubts: list[tuple[weakref.ref[Memory], Doubt]] = []
+        # Memories that were made from it, or it from, where NumPy might have made a view, with the words of the error.
+        self._doubts: list[tuple[weakref.ref[Memory], Doubt, tuple[str, str]]] = []
         self._unsettled: list[tuple[Doubt, Error]] = []
 
     @property
@@ -105,13 +107,12 @@ class Memory:
     def whole(self) -> Array:
         return self.add(self.contents, Place(self))
 
-    def doubt(self, copy: Memory, doubt: Doubt) -> None:
-        alive = [(other, its) for other, its in self._doubts if other() is not None]
-        self._doubts = alive
-        for reference, condition in [(weakref.ref(self), doubt), *((other, None) for other, _ in alive)]:
-            if (other := reference()) is not None:
-                other._doubts.append((weakref.ref(copy), condition))
-                copy._doubts.append((reference, condition))
+    def doubt(self, copy: Memory, doubt: Doubt, words: tuple[str, str] = _RESHAPED) -> None:
+        self._doubts = [each for each in self._doubts if each[0]() is not None]
+        for reference, condition in [(weakref.ref(self), doubt), *((other, None) for other, *_ in self._doubts)]:
+            if (other := reference()) is not None and other is not copy:
+                other._doubts.append((weakref.ref(copy), condition, words))
+                copy._doubts.append((reference, condition, words))
 
     def refresh(self, x: Array) -> None:
         place, value = _place_of_stale(x), self.contents
@@ -162,9 +163,9 @@ class Memory:
         self.first_write, self.last_write = self.first_write if self.writes else where, where
         self.writes += 1
         current_scope().uses_layouts |= self.is_reshaped
-        for reference, doubt in self._doubts:
+        for reference, doubt, words in self._doubts:
             if (other := reference()) is not None:
-                other.spoil(AliasError(_IN_DOUBT, _RESHAPE_HINT, where), doubt)
+                other.spoil(AliasError(*words, where), doubt)
         if trace is not None and self.born < trace.serial and self not in trace.written:
             if not self.loans:
                 trace.written[self] = self.contents, where
