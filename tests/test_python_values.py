@@ -131,6 +131,15 @@ def test_the_text_of_a_size_is_its_number():
     assert [f(np.ones(size)) for size in (2, 3, 4)] == [2, 6, 12]
 
 
+def test_a_traced_number_has_no_text_but_can_be_printed(capsys):
+    gains = {"k2": 2.0, "2": 3.0}
+    for keyed in (lambda k: gains.get(f"k{k}", 1), lambda k: gains.get(str(k), 1)):
+        with pytest.raises(tfc.TracerError, match="no value yet"):
+            tfc.jit(keyed)(2)
+    assert tfc.jit(lambda k: print(f"k is {k}", k) or k)(2) == 2
+    assert capsys.readouterr().out.count("traced") == 2
+
+
 @pytest.mark.parametrize(
     "transform", [tfc.jit, tfc.grad, lambda f: tfc.jit(lambda v: tfc.fori_loop(0, 1, lambda *_: f(v), 0.0))]
 )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend import dlpack
-from tfc.frontend.callers import is_asked_by_user
+from tfc.frontend.callers import is_asked_by_user, is_text_computed_with
 from tfc.frontend.dispatch import FUNCTIONS, PUBLISHED, Operators, method
 from tfc.frontend.recording import LazyGraph, Tape, is_recording
 from tfc.frontend.sizes import as_size
@@ -229,10 +229,16 @@ class Array(Operators):
         return f"Array({text}, dtype={self.dtype}{notes})"
 
     def __str__(self) -> str:
-        return repr(self) if self._data is None else str(self._data)
+        if self._data is None and not (self._is_weak and is_text_computed_with()):
+            return repr(self)
+        return str(self._known("text"))
 
     def __format__(self, spec: str) -> str:
-        return format(self._known("a formatted number"), spec) if spec else str(self)
+        return (
+            format(self._known("a formatted number"), spec)
+            if spec or (self._is_weak and is_text_computed_with())
+            else str(self)
+        )
 
     def _check_alive(self) -> None:
         if type(self._trace) is Trace and ((trace := current_trace()) is None or not trace.is_within(self._trace)):
