@@ -43,7 +43,8 @@ def _fastest(calls, number, rounds):
 
 
 def print_pair(what, first, second, unit):
-    print(f"| {what} | {first:.3g} {unit} | {second:.3g} {unit} | {first / second:.2f} |", flush=True)
+    shown = " | ".join(f"{float(f'{x:.3g}'):g} {unit}" for x in (first, second))
+    print(f"| {what} | {shown} | {first / second:.2f} |", flush=True)
 
 
 def _report_steps(rounds):

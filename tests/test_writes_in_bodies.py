@@ -5,30 +5,11 @@ import types
 import numpy as np
 import pytest
 from meaning import assert_same, check_gradient, fresh
+from random_writes import fori_loop, scan, while_loop
 
 import tfc
 
 A, V = np.random.default_rng(2).normal(size=(4, 3)), np.array([2.0, -3.0, 5.0])
-
-
-def fori_loop(lower, upper, body, value):
-    for i in range(lower, upper):
-        value = body(i, value)
-    return value
-
-
-def while_loop(holds, body, value):
-    while holds(value):
-        value = body(value)
-    return value
-
-
-def scan(body, value, rows):
-    results = []
-    for row in rows:
-        value, result = body(value, row)
-        results.append(np.array(result))
-    return value, np.stack(results)
 
 
 PYTHON = types.SimpleNamespace(
