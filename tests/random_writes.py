@@ -100,8 +100,7 @@ def scan(body, value, rows):
 
 
 def cond(holds, yes, no, *operands):
-    """Its result is a new array, as that of `jit` is."""
-    return np.array((yes if holds else no)(*operands))
+    return (yes if holds else no)(*operands)
 
 
 PYTHON = types.SimpleNamespace(fori_loop=fori_loop, while_loop=while_loop, scan=scan, cond=cond)
