@@ -338,6 +338,18 @@ def test_a_body_cannot_change_numpys_arrays_or_pythons_state():
     assert (counts[0], steps) == (0, 0)
 
 
+def test_a_change_is_seen_though_a_second_trace_would_undo_it():
+    order = np.arange(2)
+
+    def swapping(i, total):
+        order[:] = order[::-1]
+        return total + X[0] * i  # The carry turns from an integer into a float, so it is traced again.
+
+    with pytest.raises(tfc.EffectError, match="changes order"):
+        tfc.fori_loop(0, 3, swapping, 0)
+    assert order.tolist() == [0, 1]
+
+
 def test_a_body_may_print_and_fill_a_cache():
     class Lazy:
         @functools.cached_property

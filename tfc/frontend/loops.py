@@ -15,7 +15,7 @@ from tfc.frontend.measured import measure
 from tfc.frontend.mutation.carry import CarriedChanges
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides
 from tfc.frontend.mutation.operands import strides_for_part
-from tfc.frontend.outside.bodies import without_effects
+from tfc.frontend.outside.bodies import constants_of, without_effects
 from tfc.frontend.sizes import as_dim, as_shape, is_size, largest_magnitude
 from tfc.frontend.staging import bind_staged, share_captures, stage
 from tfc.frontend.tangents import as_primal
@@ -50,9 +50,10 @@ class _Carry:
         self.varying: Shape = ()
 
     def trace(self, what: str, step: Step, rows: Sequence[TensorType]) -> Traced:
-        return without_effects(f"the body of {what}", self.function, lambda: self._fit(step, rows))
+        with constants_of(self.function):
+            return self._fit(f"the body of {what}", step, rows)
 
-    def _fit(self, step: Step, rows: Sequence[TensorType]) -> Traced:
+    def _fit(self, what: str, step: Step, rows: Sequence[TensorType]) -> Traced:
         """Trace `step` until the carry that it gives fits the carry that it takes."""
         name, changes, given, strides = name_of(self.function), self.changes, list[Array](), list[Strides]()
 
@@ -71,7 +72,8 @@ class _Carry:
         while True:
             row_strides = [strides_for_part(x) if type.rank else None for x, type in zip(changes.rows.leaves, rows)]
             padded = self.strides + [None] * (len(self.types) - self.count)
-            body = stage(name, run, [*self.types, *rows], self.weak, padded + row_strides)
+            trace = partial(stage, name, run, [*self.types, *rows], self.weak, padded + row_strides)
+            body = without_effects(what, self.function, trace)
             is_unfit = self._widen_dtypes(name, given) or self._free_sizes(given)
             if not self._loosen_layouts(body, strides) | self._add_extras() | is_unfit:
                 return body

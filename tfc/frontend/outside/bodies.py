@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import traceback
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from types import CodeType
 from typing import Any, TypeVar
 
@@ -36,17 +37,22 @@ def line_of(function: Any) -> SourceLine | None:
     return SourceLine(code.co_filename, code.co_firstlineno, code.co_name) if code and is_users else None
 
 
-def without_effects(what: str, function: Any, trace: Callable[[], T], *given: Any) -> T:
-    """`trace()`, which runs `function` on the objects `given`.
-
-    Outside `jit` that happens at each call, and a body that calls a jitted function is compiled. So there too,
-    constants that change become hidden arguments.
-    """
+@contextmanager
+def constants_of(function: Any) -> Iterator[None]:
+    """Outside `jit` a body is traced at each call, and one that calls a jitted function is compiled. So there too,
+    constants that change become hidden arguments."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None or current_constants() is not None:
-        return _checked(what, function, trace, given)
+        yield
+        return
     constants = _constants[code] = Constants(_constants.get(code))
     with constants.active():
+        yield
+
+
+def without_effects(what: str, function: Any, trace: Callable[[], T], *given: Any) -> T:
+    """`trace()`, which runs `function` on the objects `given`, and only once: two runs might undo each other."""
+    with constants_of(function):
         return _checked(what, function, trace, given)
 
 
