@@ -1,5 +1,6 @@
 """Changes in place in loops, branches and `vmap`, against Python's own loops and `if`."""
 
+import gc
 import types
 
 import numpy as np
@@ -8,6 +9,7 @@ from meaning import assert_same, check_gradient, fresh
 from random_writes import fori_loop, scan, while_loop
 
 import tfc
+from tfc.frontend.mutation.lineage import Lineage
 
 A, V = np.random.default_rng(2).normal(size=(4, 3)), np.array([2.0, -3.0, 5.0])
 
@@ -240,6 +242,25 @@ def test_a_result_that_may_be_a_view_is_right_or_raises(through, transform):
     assert transform(lambda v: program(v, False))(tfc.asarray(V)) == (through(tfc.asarray(V)) + 1).sum()
     with pytest.raises(tfc.AliasError, match=r"result \+= 1"):
         transform(lambda v: program(v, True))(tfc.asarray(V))
+
+
+def test_doubt_follows_a_chain_of_branches_and_keeps_only_what_is_in_use():
+    def chosen(old, new):
+        return tfc.cond(True, lambda: old, lambda: new)
+
+    def held():
+        gc.collect()
+        return sum(type(each) is Lineage for each in gc.get_objects())
+
+    first, other, before = tfc.zeros(2), tfc.ones(2), held()
+    state = chosen(first, other)
+    for _ in range(30):
+        state = chosen(state, tfc.ones(2))
+    assert held() - before < 20
+    first += 1
+    assert other.tolist() == [1, 1]
+    with pytest.raises(tfc.AliasError, match=r"first \+= 1"):
+        state.tolist()
 
 
 def test_a_step_may_change_its_iterate():

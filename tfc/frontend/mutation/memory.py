@@ -16,6 +16,7 @@ import numpy as np
 from tfc.frontend.array import Array, TracedTensor, Variable
 from tfc.frontend.bind import lazy_operand
 from tfc.frontend.mutation.layouts import Doubt, complete_order
+from tfc.frontend.mutation.lineage import Lineage, Link
 from tfc.frontend.mutation.steps import Steps
 from tfc.frontend.recording import Output, Tape, is_recording, leaf, recording
 from tfc.frontend.trace import LAZY, Trace, current_scope, current_trace, expect, resumed
@@ -30,10 +31,6 @@ from tfc.ir.types import inverse_permutation
 _set_class = object.__dict__["__class__"].__set__
 _place_of_stale = Array.__dict__["_place"].__get__
 _joining = new_lock(reentrant=True)
-_RESHAPED = (
-    "this changes an array, and only NumPy's layout would tell whether a reshape shares its memory",
-    "Write x.copy().reshape(...) for a copy, or x = x.copy() first for a view.",
-)
 
 
 class Place(NamedTuple):
@@ -82,8 +79,7 @@ class Memory:
         self.loans: dict[Hashable, Any] = {}
         self._arrays: list[weakref.ref[Array]] = []
         self._prune_at = 8
-        # Memories that were made from it, or it from, where NumPy might have made a view, with the words of the error.
-        self._doubts: list[tuple[weakref.ref[Memory], Doubt, tuple[str, str]]] = []
+        self._lineage: Lineage | None = None
         self._unsettled: list[tuple[Doubt, Error]] = []
 
     @property
@@ -107,12 +103,11 @@ class Memory:
     def whole(self) -> Array:
         return self.add(self.contents, Place(self))
 
-    def doubt(self, copy: Memory, doubt: Doubt, words: tuple[str, str] = _RESHAPED) -> None:
-        self._doubts = [each for each in self._doubts if each[0]() is not None]
-        for reference, condition in [(weakref.ref(self), doubt), *((other, None) for other, *_ in self._doubts)]:
-            if (other := reference()) is not None and other is not copy:
-                other._doubts.append((weakref.ref(copy), condition, words))
-                copy._doubts.append((reference, condition, words))
+    def doubt(self, copy: Memory, link: Link) -> None:
+        """`copy` was made from it, where NumPy might have made a view."""
+        with _joining:
+            self._lineage, copy._lineage = self._lineage or Lineage(self), copy._lineage or Lineage(copy)
+            copy._lineage.add_source(self._lineage, link)
 
     def refresh(self, x: Array) -> None:
         place, value = _place_of_stale(x), self.contents
@@ -163,9 +158,8 @@ class Memory:
         self.first_write, self.last_write = self.first_write if self.writes else where, where
         self.writes += 1
         current_scope().uses_layouts |= self.is_reshaped
-        for reference, doubt, words in self._doubts:
-            if (other := reference()) is not None:
-                other.spoil(AliasError(*words, where), doubt)
+        for other, link in self._lineage.relatives() if self._lineage else ():
+            other.spoil(AliasError(link.message, link.hint, where), link.doubt)
         if trace is not None and self.born < trace.serial and self not in trace.written:
             if not self.loans:
                 trace.written[self] = self.contents, where

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfc.frontend.array import Array
+from tfc.frontend.mutation.lineage import Link
 from tfc.frontend.mutation.memory import Memory, place_of
 from tfc.frontend.trace import current_trace
 
-_MAY_SHARE = (
+_MAY_SHARE = Link(
     "this changes one of two arrays that may share memory through a branch or a checkpoint, and the other is used",
     "Copy the result, or write x = x + y for x += y.",
 )
@@ -52,4 +53,4 @@ def _writes_to(x: Array) -> int:
 def keep_apart(result: Array, memories: Iterable[Memory]) -> None:
     """`result` is a new array where Python's might not be. To change one and then use the other is an error."""
     for memory in dict.fromkeys(memories):
-        memory.doubt(place_of(result).memory, None, _MAY_SHARE)
+        memory.doubt(place_of(result).memory, _MAY_SHARE)

@@ -17,6 +17,7 @@ from tfc.frontend.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.mutation import layouts
 from tfc.frontend.mutation.flags import Flags
 from tfc.frontend.mutation.layouts import UNKNOWN
+from tfc.frontend.mutation.lineage import Link
 from tfc.frontend.mutation.memory import Place, place_of
 from tfc.frontend.mutation.results import as_new, each_array
 from tfc.frontend.mutation.steps import VIEW_OPS, Indexing, Step
@@ -26,6 +27,11 @@ from tfc.frontend.trace import Trace, current_scope
 from tfc.ir import ops
 from tfc.ir.dims import Shape
 from tfc.ir.errors import AliasError, ArgumentError, ReadOnlyError, UnsupportedError
+
+_RESHAPED = Link(
+    "this changes an array, and only NumPy's layout would tell whether a reshape shares its memory",
+    "Write x.copy().reshape(...) for a copy, or x = x.copy() first for a view.",
+)
 
 
 class Viewing(NamedTuple):
@@ -138,7 +144,7 @@ def _along(source: Array, path: list[Note], result: Array, viewing: Viewing) -> 
         original, memory, steps, is_read_only = memory, place_of(copy).memory, (), False
         memory.is_reshaped = True
         if doubt is None or not all(relation.decide() for relation in doubt):
-            original.doubt(memory, doubt)
+            original.doubt(memory, _RESHAPED._replace(doubt=doubt))
     if copy is not None:
         result = functools.reduce(lambda whole, step: step.read(whole), steps, memory.contents)
     x = as_new(result, layouts.normalized(strides, result._type.shape))
