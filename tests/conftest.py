@@ -1,8 +1,12 @@
 import gc
+import os
 import re
 
 import pytest
 from sampling import SLOW_VARIANTS, THOROUGH
+
+# Compiling quimb's kernels for the NumPy references would take longer than all of its tests.
+os.environ["NUMBA_DISABLE_JIT"] = "1"
 
 
 def pytest_collection_modifyitems(config, items):

@@ -233,6 +233,13 @@ def test_compiled(strategy, dynamic, target):
         example.check(*results)
 
 
+@each_target
+def test_four_index_arrays_whose_sizes_may_broadcast(target):
+    x, rows = values((3, 4, 2, 4)), np.array([[0, 1], [1, 0], [-1, 1]])
+    key = rows, rows[::-1], rows[:1], rows[0]
+    assert tfc.jit(lambda x, key: x[key], dynamic=True, target=target)(x, key).tolist() == x[key].tolist()
+
+
 @pytest.mark.parametrize("target", [None, *TARGETS])
 def test_a_product_that_is_not_finite_spoils_no_other_derivative(target):
     def derivatives(x, rows, u):

@@ -1,7 +1,6 @@
 """quimb, cotengra, opt_einsum and einops on tfc's arrays, against the same calls on NumPy's."""
 
 import functools
-import os
 import subprocess
 import sys
 
@@ -10,14 +9,11 @@ import einops
 import numpy as np
 import opt_einsum
 import pytest
-
-import tfc
-
-# Compiling quimb's kernels for the NumPy references would take longer than all of these tests.
-os.environ["NUMBA_DISABLE_JIT"] = "1"
 import quimb
 import quimb.tensor as qtn
 import quimb_mps
+
+import tfc
 
 random = np.random.default_rng(0)
 assert_close = functools.partial(np.testing.assert_allclose, rtol=1e-10, atol=1e-12)

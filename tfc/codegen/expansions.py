@@ -65,7 +65,8 @@ def _component(indices: Node, axis: int, component: int, shape: Shape) -> Node:
     if axis == (rank := indices.type.rank):
         return indices
     parts = indices.operands if indices.op == "concatenate" and indices.params["axis"] == axis else []
-    if parts and all(part.type.shape[axis] == 1 for part in parts):
+    # With symbolic sizes each part brings strides of its own, more than one kernel can take.
+    if parts and indices.type.is_static and all(part.type.shape[axis] == 1 for part in parts):
         part = parts[component]  # So the vectors are never stored.
     else:
         window = {"starts": replace_at((0,) * rank, axis, component), "strides": (1,) * rank}
