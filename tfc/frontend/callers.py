@@ -16,6 +16,7 @@ _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # These ask about a type on behalf of their caller.
 _ASKING_FOR_OTHERS = frozenset({"ABCMeta.__instancecheck__", "isscalar", "singledispatch.<locals>.wrapper"})
+_FOR_ANY_ARRAYS = frozenset({"quimb", "autoray", "cotengra", "opt_einsum", "einops"})
 _SHOWING = frozenset({"print", "debug", "info", "warning", "warn", "log", "write"})
 
 
@@ -63,7 +64,9 @@ def is_text_computed_with() -> bool:
 
 
 def is_library_calling(frame: FrameType | None) -> bool:
-    """Whether `frame`, or if it is NumPy's then its caller, belongs to a library."""
+    """Whether `frame`, or if it is NumPy's then its caller, belongs to a library that is written for NumPy's arrays."""
     while frame is not None and package_of(frame.f_globals) == "numpy":
         frame = frame.f_back
-    return frame is not None and owner_of(frame.f_globals) is Owner.LIBRARY
+    if frame is None or package_of(frame.f_globals) in _FOR_ANY_ARRAYS:
+        return False
+    return owner_of(frame.f_globals) is Owner.LIBRARY
