@@ -72,7 +72,7 @@ class _Scheduler:
             elif isinstance(action, Repetition):
                 self._repeat(action, reads[: len(action.body.arguments)])
             elif isinstance(action, Call) and has_kernel(action.call, self._target):
-                operands = list(map(self._place_of, reads))
+                operands = list(map(self._storage.place_of, reads))
                 self._stored |= zip(action.results, call_lapack(self._host, self._target, action.call, operands))
             elif isinstance(action, Call):
                 self._stored |= _whole(action.results, returned := _buffers_for(action.results))
@@ -86,9 +86,6 @@ class _Scheduler:
             results.append(self._own_buffer(node, results))
         self._storage.store_up_to(self._graph.results)
         return results
-
-    def _place_of(self, node: Node) -> Stored:
-        return self._storage.located(node) or self._storage.copy(node)
 
     def _own_buffer(self, node: Node, taken: Sequence[Buffer]) -> Buffer:
         """A buffer that holds `node` and no more. A result aliases no argument, constant or other result."""
@@ -106,7 +103,7 @@ class _Scheduler:
         return buffer
 
     def _captured_by(self, region: Graph) -> dict[Node, Stored]:
-        return {inner: self._place_of(outer) for inner, outer in region.captured.items()}
+        return {inner: self._storage.place_of(outer) for inner, outer in region.captured.items()}
 
     def _receive(self, nodes: Sequence[Node], buffers: Sequence[Buffer]) -> None:
         self._stored |= _whole(nodes, buffers)

@@ -61,6 +61,9 @@ class Storage:
         (read,) = fuse([node], self.stored).steps
         return Stored(read.source, read.address)
 
+    def place_of(self, node: Node) -> Stored:
+        return self.located(node) or self.copy(node)
+
     def whole_buffer(self, node: Node) -> Buffer | None:
         """The buffer that already holds `node`, in row-major order, and no more."""
         place = self.located(node)
@@ -115,7 +118,7 @@ class Storage:
                 return Stored(buffer, dense_layout(node.type.shape)._replace(offset=layout.offset))
             case "dot":
                 plain = [strip_conjugate(operand) for operand in operands]
-                factors = [(self.located(x) or self.copy(x), conjugated) for x, conjugated in plain]
+                factors = [(self.place_of(x), conjugated) for x, conjugated in plain]
                 return contract(self._host, self._target, node, factors, order)
             case "sort":
                 sort_rows = (cpu_sort if self._is_cpu else gpu_sort).sort_rows

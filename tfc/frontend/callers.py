@@ -6,7 +6,8 @@ import enum
 import functools
 import os
 import sys
-from collections.abc import Mapping
+import traceback
+from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 
@@ -45,6 +46,10 @@ def _owner(name: str, file: str, imports_tfc: bool) -> Owner:
         return Owner.USER if imports_tfc else Owner.LIBRARY
     is_standard = package in sys.stdlib_module_names and (not file or file.startswith(_STANDARD_FOLDER))
     return Owner.PLATFORM if is_standard else Owner.USER
+
+
+def users_frames(innermost: FrameType) -> Iterator[FrameType]:
+    return (frame for frame, _ in traceback.walk_stack(innermost) if owner_of(frame.f_globals) is Owner.USER)
 
 
 def is_asked_by_user() -> bool:

@@ -8,13 +8,12 @@ from __future__ import annotations
 import gc
 import sys
 import weakref
-from collections.abc import Iterator
-from types import FrameType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from tfc.frontend.callers import Owner, owner_of
+from tfc.frontend.callers import users_frames
 from tfc.frontend.outside.bytecode import is_read_later
 from tfc.frontend.trace import Trace, current_trace
 from tfc.ir.errors import Error
@@ -33,17 +32,9 @@ def _holds(value: Any, array: np.ndarray, depth: int = _MAX_DEPTH) -> bool:
     return any(_holds(part, array, depth - 1) for part in parts)
 
 
-def _users_frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if owner_of(frame.f_globals) is Owner.USER:
-            yield frame
-        frame = frame.f_back
-
-
 def abandon(array: np.ndarray, error: Error) -> None:
     """Raise if a variable that holds `array` may be read again, or if it outlives the traces that are under way."""
-    for frame in _users_frames():
+    for frame in users_frames(sys._getframe()):
         named = {key: frame.f_globals[key] for key in frame.f_code.co_names if key in frame.f_globals}
         for variable, value in (named | dict(frame.f_locals)).items():
             if _holds(value, array) and is_read_later(frame, variable):

@@ -14,7 +14,7 @@ from tfc.frontend.array import Array
 from tfc.frontend.conversion import as_array
 from tfc.frontend.elementwise import where
 from tfc.frontend.mutation.changes import claim_outside, name_of_path, part_at, spoil, whole_of
-from tfc.frontend.mutation.memory import Memory
+from tfc.frontend.mutation.memory import Memory, is_from_outside
 from tfc.frontend.mutation.operands import Lent, Operands, Replacement, Write
 from tfc.frontend.mutation.through import write
 from tfc.frontend.trace import current_trace
@@ -110,8 +110,7 @@ class CarriedChanges:
                 continue
             memory = _memory(x)
             is_view = memory in places and x._place is not None and bool(x._place.steps)
-            is_outside = (x._born if x._place is None else x._place.memory.born) < trace.serial
-            if is_view or is_outside or sum(_memory(y) == memory for y in (*given, *row.leaves)) > 1:
+            if is_view or is_from_outside(x, trace) or sum(_memory(y) == memory for y in (*given, *row.leaves)) > 1:
                 message = (
                     f"the body changes {self.carry.name_of(j)} in place, and returns for it an array that it shares"
                 )

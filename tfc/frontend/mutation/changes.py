@@ -225,8 +225,10 @@ class Changes(NamedTuple):
 
 def require_unshared(arguments: dict[Any, Any], given: dict[Any, Any], changed: Sequence[Probe]) -> None:
     """The function has `changed` these outside it. In the containers that it was `given`, copies did not follow."""
-    own = {id(part) for _, part, _ in parts_of(given)} if changed else ()
-    for path, part, children in parts_of(arguments) if changed else ():
+    if not changed:
+        return
+    own = {id(part) for _, part, _ in parts_of(given)}
+    for path, part, children in parts_of(arguments):
         for probe in changed if children is not None and id(part) not in own else ():
             if probe.holder is part:
                 probe.restore()

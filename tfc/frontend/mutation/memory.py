@@ -262,8 +262,16 @@ def place_of(x: Array) -> Place:
     return x._place
 
 
+def writes_to(x: Array) -> int:
+    return 0 if x._place is None else x._place.memory.writes
+
+
 def is_written(x: Array) -> bool:
-    return x._place is not None and x._place.memory.writes > 0
+    return writes_to(x) > 0
+
+
+def is_from_outside(x: Array, trace: Trace) -> bool:
+    return (x._born if x._place is None else x._place.memory.born) < trace.serial
 
 
 def is_concrete(x: Array) -> bool:

@@ -66,12 +66,14 @@ class Operands:
             watch = Watch(function) if writes else None
             changes = Changes(written, (), list(outside))
             changes.apply({**self.tree, **beside}, [*writes.values(), *outside.values()], watch)
+        if not self.refilled:
+            return
         new = {key.leaf: _for_container(value) for key, value in values.items() if type(key) is Replacement}
         tree = self._structure.unflatten(new.get(i, leaf) for i, leaf in enumerate(self.leaves))
         fillings = [(part_at(self.tree, path), part_at(tree, path), keys) for path, keys in self.refilled.items()]
-        reached = Watch(function, reads_arrays=False) if fillings else None
+        reached = Watch(function, reads_arrays=False)
         for container, changed, keys in fillings:
-            if reached and (other := reached.name_of_container(container)):
+            if other := reached.name_of_container(container):
                 raise AliasError(f"a body changes a container that it also reads as {other}", "Pass a copy of it.")
             children = pytrees.children(container) or {}
             pytrees.refill(container, children | {key: pytrees.child(changed, key) for key in keys})

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfc.frontend.array import Array
 from tfc.frontend.mutation.lineage import Link
-from tfc.frontend.mutation.memory import Memory, place_of
+from tfc.frontend.mutation.memory import Memory, is_from_outside, place_of, writes_to
 from tfc.frontend.trace import current_trace
 
 _MAY_SHARE = Link(
@@ -21,7 +21,7 @@ class Passed:
 
     def __init__(self, given: Sequence[Any], callers: Sequence[Any]) -> None:
         pairs = [(x, own) for x, own in zip(given, callers) if isinstance(own, Array) and isinstance(x, Array)]
-        self._by_identity = {id(x): (x, own, _writes_to(x)) for x, own in pairs if not own._is_scalar}
+        self._by_identity = {id(x): (x, own, writes_to(x)) for x, own in pairs if not own._is_scalar}
 
     def among(self, results: Sequence[Any]) -> dict[int, Array]:
         """By the position of each result that is one of them, the caller's."""
@@ -30,7 +30,7 @@ class Passed:
     def changed_among(self, results: Sequence[Any]) -> dict[int, Array]:
         """`u = update(u)` leaves `u` the array that it was."""
         found = self.among(results).items()
-        return {i: own for i, own in found if _writes_to(results[i]) > self._by_identity[id(results[i])][2]}
+        return {i: own for i, own in found if writes_to(results[i]) > self._by_identity[id(results[i])][2]}
 
     def memories_behind(self, results: Sequence[Any]) -> dict[int, Memory]:
         """In the function's trace: by the position of each result that lies in a memory from outside, that memory."""
@@ -41,13 +41,9 @@ class Passed:
                 continue
             if x._place is not None and x._place.memory in callers:
                 found[i] = place_of(callers[x._place.memory]).memory
-            elif trace is not None and (x._born if x._place is None else x._place.memory.born) < trace.serial:
+            elif trace is not None and is_from_outside(x, trace):
                 found[i] = place_of(x).memory
         return found
-
-
-def _writes_to(x: Array) -> int:
-    return 0 if x._place is None else x._place.memory.writes
 
 
 def keep_apart(result: Array, memories: Iterable[Memory]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-import traceback
+import sys
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from types import CodeType
 from typing import Any, TypeVar
 
 from tfc.frontend.array import Array
-from tfc.frontend.callers import Owner, owner_of
+from tfc.frontend.callers import users_frames
 from tfc.frontend.outside import world
 from tfc.frontend.outside.bytecode import is_read_later
 from tfc.frontend.outside.constants import Constants, current_constants
@@ -90,8 +90,7 @@ def _checked(what: str, function: Any, trace: Callable[[], T], given: tuple[Any,
 
 def _is_read_around(variable: str) -> bool:
     """Whether it is a variable of the function that is being traced around the body, which goes on to read it."""
-    frames = (frame for frame, _ in traceback.walk_stack(None) if owner_of(frame.f_globals) is Owner.USER)
-    frame = next(frames, None) if current_trace() else None
+    frame = next(users_frames(sys._getframe()), None) if current_trace() else None
     return frame is not None and variable in frame.f_code.co_cellvars and is_read_later(frame, variable)
 
 

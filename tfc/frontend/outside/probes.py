@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.array import Array
+from tfc.frontend.mutation.results import as_new
 
 MISSING: Any = object()
 _SMALL = 256
@@ -174,9 +175,7 @@ def of_ndarray(name: str, array: np.ndarray) -> Probe:
 
 def of_array(name: str, x: Array) -> Probe:
     """While `saved` holds the data, a write must copy it first. So its identity tells, unless it is lent."""
-    saved = x._snapshot()
-    if x._place is not None and x._place.memory.loans:
-        saved._host = saved._host.copy()
+    saved = as_new(x)
 
     def is_same() -> bool:
         if x._trace is not saved._trace or x._type != saved._type:

@@ -6,13 +6,12 @@ import builtins
 import os
 import sys
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NamedTuple
 
-from tfc.frontend.callers import Owner, owner_of, package_of
+from tfc.frontend.callers import Owner, owner_of, package_of, users_frames
 from tfc.ir.source import SourceLine
 
 CLOCK, ENTROPY, FILE = "reads the clock", "draws random numbers", "reads a file"
@@ -54,7 +53,7 @@ def _seeds_from_entropy(frame: FrameType) -> bool:
 
 
 def _line_of_user(innermost: FrameType) -> SourceLine | None:
-    frames = (frame for frame, _ in traceback.walk_stack(innermost) if owner_of(frame.f_globals) is Owner.USER)
+    frames = users_frames(innermost)
     return next((SourceLine(each.f_code.co_filename, each.f_lineno, each.f_code.co_name) for each in frames), None)
 
 
