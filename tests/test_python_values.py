@@ -133,7 +133,11 @@ def test_the_text_of_a_size_is_its_number():
 
 def test_a_traced_number_has_no_text_but_can_be_printed(capsys):
     gains = {"k2": 2.0, "2": 3.0}
-    for keyed in (lambda k: gains.get(f"k{k}", 1), lambda k: gains.get(str(k), 1)):
+    for keyed in (
+        lambda k: gains.get(f"k{k}", 1),
+        lambda k: gains.get(str(k), 1),
+        lambda k: np.log(gains.get(str(k), 1)),
+    ):
         with pytest.raises(tfc.TracerError, match="no value yet"):
             tfc.jit(keyed)(2)
     assert tfc.jit(lambda k: print(f"k is {k}", k) or k)(2) == 2

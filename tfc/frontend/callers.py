@@ -18,7 +18,8 @@ _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # These ask about a type on behalf of their caller.
 _ASKING_FOR_OTHERS = frozenset({"ABCMeta.__instancecheck__", "isscalar", "singledispatch.<locals>.wrapper"})
 _FOR_ANY_ARRAYS = frozenset({"quimb", "autoray", "cotengra", "opt_einsum", "einops"})
-_SHOWING = frozenset({"print", "debug", "info", "warning", "warn", "log", "write"})
+# Not "log", which is mostly NumPy's.
+_SHOWING = frozenset({"print", "debug", "info", "warning", "warn", "write"})
 
 
 class Owner(enum.Enum):
