@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
-import numpy as np
-
-from tfc.ir import dims, ops
-from tfc.ir.builder import build, builder_like, current_builder, inline, replay, replay_into
+from tfc.ir import ops
+from tfc.ir.builder import builder_like, inline, replay
 from tfc.ir.module import Function, Operation, Value, full
-from tfc.ir.ops.control import Loop, shapes_of
-from tfc.ir.types import BOOL
+from tfc.passes.ad.iteration import iterate
 from tfc.passes.ad.region_rules.custom import forward_map
-from tfc.passes.ad.rules.formulas import cast
-from tfc.passes.ad.separate import separate
-from tfc.passes.flow import dependents
 from tfc.passes.regions import fitted, types_of
-
-# An iteration cannot settle closer than its own rounding, in units of the last place.
-_NOISE = 16
 
 
 def expand(function: Function) -> None:
-
     builder = builder_like(function)
     builder.finish(replay(builder, function, builder.arguments, _visit), replacing=function)
 
@@ -40,80 +29,7 @@ def _visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | Non
     if op is ops.fixed_point:
         return operands[len(operands) - len(types) :]
     if op is ops.linear_fixed_point:
-        return _iterate(operation.bodies[0], attributes["batch_rank"], *operands)
+        return iterate(_visit, operation.bodies[0], attributes["batch_rank"], *operands)
     for body in operation.bodies:
         expand(body)
     return None
-
-
-def _iterate(step: Function, batch_rank: int, tolerance: Value, max_steps: Value, *operands: Value) -> list[Value]:
-    """`v = b + step(others, v)`, until each element changes by less than `tolerance` of itself.
-
-    Elements near zero may never get there. So it is enough that all are within `tolerance` of the largest, once
-    the change has stopped falling, or the steps have run out.
-    """
-    count = len(step.output_types)
-    others, sources = operands[:-count], list(operands[-count:])
-    unknowns = tuple(range(len(others), len(operands)))
-    step = separate(step, unknowns)
-    linear, operations = dependents(step, unknowns), step.operations()
-    # What does not depend on `v` is computed once, before the loop.
-    values = dict(zip(step.arguments, others))
-    replay_into(values, current_builder(), (o for o in operations if linear.isdisjoint(o.operands)), _visit)
-    repeated = [o for o in operations if not linear.isdisjoint(o.operands)]
-    inputs = [x for o in repeated for x in o.operands] + step.results
-    invariant = list(dict.fromkeys(x for x in inputs if x not in linear))
-    fixed = [tolerance, max_steps, *sources, *(values[x] for x in invariant)]
-    no, change = (
-        full(max_steps.type.with_dtype(BOOL), False),
-        full(tolerance.type.with_shape(sources[0].type.shape[:batch_rank]), np.inf),
-    )
-    start = [max_steps.like(0), no, no, change, *sources]
-
-    def body(arguments: list[Value]) -> list[Value]:
-        (limit, _, *given), (steps, _, _, change, *old) = arguments[: len(fixed)], arguments[len(fixed) :]
-        inner = dict(zip(invariant + step.arguments[-count:], given[count:] + old))
-        replay_into(inner, current_builder(), repeated, _visit)
-        new = [source + inner[result] for source, result in zip(given, step.results)]
-        return [steps + 1, *_progress(old, new, change, limit, batch_rank), *new]
-
-    def condition(arguments: list[Value]) -> list[Value]:
-        steps, is_done = arguments[len(fixed) :][:2]
-        return [ops.and_(ops.not_(is_done), ops.lt(steps, arguments[1]))]
-
-    bodies = tuple(build(types_of(fixed + start), each) for each in (body, condition))
-    loop = Loop(
-        bodies, len(fixed), len(start), dims.symbol("_iterations"), False, (), (), shapes_of(types_of(start)), ()
-    )
-    steps, _, has_settled, _, *solution = loop.emit(fixed + start)
-    message = "the derivative of fixed_point did not converge in {0} steps"
-    hint = "Raise max_steps or tol. The step must be a contraction at the fixed point."
-    ops.check(has_settled, steps, error="ConvergenceError", message=message, hint=hint)
-    return solution
-
-
-def _progress(old: list[Value], new: list[Value], last_change: Value, tolerance: Value, batch_rank: int) -> list[Value]:
-    """Whether to stop, whether all is within the tolerance of the largest element, and the largest change."""
-    dtype, noise = tolerance.type.dtype, _NOISE * max(float(np.finfo(x.type.dtype).eps) for x in new)
-    tolerance = ops.maximum(tolerance, tolerance.like(noise))
-    changes, sizes = ([cast(ops.abs(x), dtype) for x in each] for each in ([a - b for a, b in zip(new, old)], new))
-
-    def peak(x: Value) -> Value:
-        return ops.reduce_max(x, axes=tuple(range(batch_rank, x.type.rank)))
-
-    def spread(x: Value, like: Value) -> Value:
-        return ops.broadcast(x, shape=like.type.shape, axes=tuple(range(x.type.rank)))
-
-    def is_within(change: Value, limit: Value) -> Value:
-        return ops.le(change - limit, change.like(0))  # An overflow gives NaN here, and never counts.
-
-    change, scale = (reduce(ops.maximum, map(peak, each), last_change.like(0)) for each in (changes, sizes))
-    has_settled, is_exact = (
-        is_within(change, spread(tolerance, scale) * scale),
-        full(change.type.with_dtype(BOOL), True),
-    )
-    for each, size in zip(changes, sizes):
-        limit = spread(tolerance, size) * size + spread(peak(size), size) * noise
-        is_exact = ops.and_(is_exact, ops.not_(peak(ops.not_(is_within(each, limit)))))
-    is_done = ops.and_(has_settled, ops.or_(is_exact, ops.le(last_change, change)))
-    return [*(ops.reduce_min(flag, axes=tuple(range(batch_rank))) for flag in (is_done, has_settled)), change]
