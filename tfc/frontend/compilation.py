@@ -23,7 +23,8 @@ from tfc.ir.errors import ArgumentError, CompileError, DeviceError
 from tfc.ir.locks import cached_property
 from tfc.ir.module import Function, Module
 from tfc.ir.ops.custom import HostFunction
-from tfc.passes.pipeline import OPTIMIZE, run_passes
+from tfc.passes.ad.careful import Form
+from tfc.passes.pipeline import for_compiling, run_passes
 from tfc.runtime.device import Requirements, survey
 
 STAGES = ("tfc", "ad", "stablehlo", "iree")
@@ -61,6 +62,7 @@ class Compilation:
     target: Target
     structures: Mapping[str, Any] = field(default_factory=dict)
     log: CompileLog = field(default_factory=CompileLog)
+    form: Form = Form.QUICK
 
     def text(self, stage: str, locations: bool = False) -> str:
         match stage:
@@ -91,8 +93,8 @@ class Compilation:
         """None if the trace refers to Python's objects, such as rules, which its text does not show."""
         if self._module.objects:
             return None
-        parts = [_INSTALLATION, np.__version__, self.target, self.structures, self._module.text(locations=True)]
-        return cache_key("\0".join(map(str, parts)), self.target)
+        parts = [_INSTALLATION, np.__version__, self.target, self.structures, self.form]
+        return cache_key("\0".join(map(str, [*parts, self._module.text(locations=True)])), self.target)
 
     def _compile(self) -> tuple[bytes, str, Any]:
         scheduled, target = self._scheduled(), self.target
@@ -134,7 +136,7 @@ class Compilation:
     @cached_property
     def _optimized(self) -> Module:
         with self.log.stage("passes"):
-            run_passes(self._module, OPTIMIZE)
+            run_passes(self._module, for_compiling(self.form))
         return self._module
 
     def _scheduled(self) -> HostModule:

@@ -11,6 +11,7 @@ from tfc.frontend.jit import Jitted, Lowered
 from tfc.frontend.outside.bodies import line_of
 from tfc.ir.errors import EffectError
 from tfc.ir.structure import function_key
+from tfc.passes.ad.careful import Form
 
 
 def _lower(name: str, function: Jitted) -> Lowered:
@@ -33,4 +34,4 @@ def _lower(name: str, function: Jitted) -> Lowered:
 def export(functions: Mapping[str, Jitted], target: Target) -> Compilation:
     lowered = {name: _lower(name, function) for name, function in functions.items()}
     structures = {name: describe_structure(f.parameters, f.argument_names, f.traced) for name, f in lowered.items()}
-    return Compilation({name: f.function for name, f in lowered.items()}, target, structures)
+    return Compilation({name: f.function for name, f in lowered.items()}, target, structures, form=Form.BOTH)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from tfc.ir.module import Function, Module, full
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.symbols import bound_in
 from tfc.ir.types import Axes, TensorType, other_axes
+from tfc.passes.ad.careful import Form
 from tfc.passes.regions import picked
 from tfc.runtime.device import devices
 from tfc.runtime.executable import EntryPoint, Executable
@@ -55,41 +57,52 @@ def wrap_request(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> Func
 
 
 class Program:
-    """Its derivatives are programs too."""
+    """Its derivatives are programs too.
 
-    def __init__(self, function: Function, target: Target, on_compile: Callable[[], None] = lambda: None) -> None:
+    It is compiled in the quick form, and in the careful form when a call first needs that. One that `is_part` of a
+    larger derivative leaves this to the whole.
+    """
+
+    def __init__(
+        self, function: Function, target: Target, on_compile: Callable[[], None] = lambda: None, is_part: bool = False
+    ) -> None:
         self.function = function
         self.target = target
         self.on_compile = on_compile
         self.log = CompileLog()
         # Each program is one of a kind in the key of a function that calls it.
         self.key = self
-        self._entry: EntryPoint | None = None
+        self._is_part = is_part
+        self._entries: dict[Form, EntryPoint] = {}
         # Users' rules are traced in the compile, which may come after their context has been left.
         self._rules = active_rules()
-        self._derived: dict[tuple[ops.Op, Axes, Axes, RuleSet | None], Program] = {}
+        self._derived: dict[tuple[ops.Op, Axes, Axes, RuleSet | None, bool], Program] = {}
         self._lock = new_lock()
 
-    def entry_point(self) -> EntryPoint:
+    def entry_point(self, form: Form = Form.QUICK) -> EntryPoint:
         with self._lock:
-            if self._entry is None:
+            if form not in self._entries:
                 devices(self.target.kind)  # Without a device, the compile would be wasted.
-                compilation = Compilation({"main": self.function}, self.target, log=self.log)
+                log = self.log if form is Form.QUICK else CompileLog("a point that needs its derivatives' careful form")
+                compilation = Compilation({"main": self.function}, self.target, log=log, form=form)
                 with using(self._rules):
-                    self._entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
-                self.on_compile()
-            return self._entry
+                    entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
+                self._entries[form] = entry
+                if form is Form.QUICK:
+                    entry.careful = None if self._is_part else partial(self.entry_point, Form.CAREFUL)
+                    self.on_compile()
+            return self._entries[form]
 
-    def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def run(self, arrays: Sequence[np.ndarray], form: Form = Form.QUICK) -> list[np.ndarray]:
         types = [TensorType(array.dtype, array.shape) for array in arrays]
-        results = self.entry_point().bind(types, [str(i) for i in range(len(arrays))])(arrays)
+        results = self.entry_point(form).bind(types, [str(i) for i in range(len(arrays))])(arrays)
         return [x.queue.download(x) if isinstance(x, Resident) else x for x in results]
 
-    def derived(self, request: ops.Op, wrt: Axes, of: Axes | None = None) -> Program:
+    def derived(self, request: ops.Op, wrt: Axes, of: Axes | None = None, is_part: bool = False) -> Program:
         of = inexact_positions(self.function.output_types) if of is None else of
         with self._lock:
-            if (key := (request, wrt, of, active_rules())) not in self._derived:
+            if (key := (request, wrt, of, active_rules(), is_part)) not in self._derived:
                 wrapper = wrap_request(request, self.function, wrt, of)
-                self._derived[key] = Program(wrapper, self.target, self.on_compile)
+                self._derived[key] = Program(wrapper, self.target, self.on_compile, is_part)
                 self._derived[key].log.reason = "a derivative of a jitted function, taken outside jit"
             return self._derived[key]

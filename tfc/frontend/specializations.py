@@ -18,7 +18,7 @@ from tfc.frontend.mutation.results import keep_mutable
 from tfc.frontend.outside.constants import Constants
 from tfc.frontend.outside.watch import Watch
 from tfc.frontend.program import Program
-from tfc.frontend.trace import SizeScope, Trace
+from tfc.frontend.trace import SizeScope, Trace, is_in_eager_derivative
 from tfc.frontend.traced import Traced, placeholder
 from tfc.ir import dims
 from tfc.ir.builder import Builder, replay
@@ -48,6 +48,7 @@ class Specialization:
     # The layout of each argument. That of an array with axes matters only if `uses_layouts`.
     patterns: Sequence[Pattern]
     uses_layouts: bool
+    is_for_eager_derivative: bool | None
     # The positions of the scalar arguments that `+=` would have changed, if they had been arrays.
     augmented: dict[int, SourceLine | None]
 
@@ -62,6 +63,8 @@ class Specialization:
 
     def serves(self, shapes: Sequence[Shape], patterns: Sequence[Pattern]) -> bool:
         if any(a != b and (self.uses_layouts or not shape) for a, b, shape in zip(self.patterns, patterns, shapes)):
+            return False
+        if self.is_for_eager_derivative not in (None, is_in_eager_derivative()):
             return False
         sizes, unmet = solve([type.shape for type in self.types], shapes)
         return not unmet and all(relation.substitute(sizes).decide() for relation in self.assumptions)
@@ -129,6 +132,7 @@ class Request:
             watch=watch,
             patterns=self.patterns,
             uses_layouts=scope.uses_layouts,
+            is_for_eager_derivative=scope.is_for_eager_derivative,
             augmented=augmented,
         )
 

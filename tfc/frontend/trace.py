@@ -36,6 +36,8 @@ class SizeScope:
     measured: set[str] = field(default_factory=set)
     # Whether a write went by the order of an array in memory, so that the trace holds only for those of this call.
     uses_layouts: bool = False
+    # Whether the trace holds only inside, or only outside, a derivative that is taken as the function runs.
+    is_for_eager_derivative: bool | None = None
     # Whether users' rules may give something else than in an earlier trace, or than when a pass asks for them.
     rules_may_vary: bool = False
     _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
@@ -126,6 +128,13 @@ def resumed(trace: Trace | None) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+def is_in_eager_derivative() -> bool:
+    trace = current_trace()
+    while trace is not None and trace.is_staged:
+        trace = trace.parent
+    return trace is not None
 
 
 def current_scope() -> SizeScope:

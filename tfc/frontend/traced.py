@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,26 @@ from tfc.frontend import pytrees
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind_many, value_in
 from tfc.frontend.conversion import as_array
+from tfc.frontend.lru import BoundedCache, CacheLimits
 from tfc.frontend.mutation.abandoned import require_none_alive
 from tfc.frontend.mutation.results import arrays_without_axes, keep_mutable
 from tfc.frontend.program import Program, wrap_request
+from tfc.frontend.rule_sets import active_rules, using
 from tfc.frontend.swallowed import raising_swallowed
 from tfc.frontend.trace import Trace
 from tfc.ir import ops
 from tfc.ir.builder import copy_function
-from tfc.ir.errors import DTypeError, EffectError, TracerError
+from tfc.ir.errors import CarefulFormNeeded, DTypeError, EffectError, TracerError
 from tfc.ir.interpreter import Plan
+from tfc.ir.locks import cached_property
 from tfc.ir.module import Function, Module
 from tfc.ir.symbols import used_in
 from tfc.ir.types import Axes, TensorType
-from tfc.passes.pipeline import DIFFERENTIATE, run_passes
+from tfc.passes.ad.careful import Form
+from tfc.passes.pipeline import for_interpreting, run_passes
 from tfc.runtime.device import Device
+
+_careful_plans = BoundedCache[Plan](CacheLimits(32, 1))
 
 
 def name_of(function: Any) -> str:
@@ -117,15 +123,26 @@ class EagerFunction:
     """A derivative, a batch or a loop outside `jit`: the same passes make it, and the interpreter runs it."""
 
     def __init__(self, request: Function) -> None:
-        function = copy_function(request, Module(), public=True)
-        run_passes(function.module, DIFFERENTIATE)
-        self._plan, jitted = Plan(function), jitted_calls(function)
+        self._request, self._rules = request, active_rules()
+        self._quick, jitted = self._plan(Form.QUICK)
+        # The careful form must see the whole derivative. A jitted part never runs in NumPy, so then it is compiled.
         self._whole = Program(request, jitted[0].target) if jitted else None
 
+    def _plan(self, form: Form) -> tuple[Plan, list[Program]]:
+        function = copy_function(self._request, Module(), public=True)
+        run_passes(function.module, for_interpreting(form))
+        return Plan(function), jitted_calls(function)
+
+    @cached_property
+    def _careful(self) -> Plan:
+        """Its passes take long. The text of a function shows all of it, unless it refers to Python's objects."""
+        module = copy_function(self._request, Module(), public=True).module
+        if not module.objects:
+            return _careful_plans.get(module.text(locations=True), lambda: self._plan(Form.CAREFUL)[0])
+        with using(self._rules):
+            return self._plan(Form.CAREFUL)[0]
+
     def run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
-        results = self._plan(arrays)
-        # The side of a `where` that is not chosen is kept at zero only within one function. If a NaN may have
-        # crossed the boundary of a jitted call, the whole derivative is compiled as one.
-        if self._whole and any(np.isnan(result).any() for result in results):
-            return self._whole.run(arrays)
-        return results
+        with suppress(CarefulFormNeeded):
+            return self._quick(arrays)
+        return self._whole.run(arrays, Form.CAREFUL) if self._whole else self._careful(arrays)

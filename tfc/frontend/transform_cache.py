@@ -9,14 +9,18 @@ from tfc.frontend.program import wrap_request
 from tfc.frontend.rule_sets import RuleSet, using
 from tfc.frontend.traced import EagerFunction
 from tfc.ir import ops
+from tfc.ir.builder import copy_function
 from tfc.ir.locks import cached_property
-from tfc.ir.module import Function
+from tfc.ir.module import Function, Module
 from tfc.ir.types import Axes
 from tfc.passes.ad.activity import active_values
+from tfc.passes.ad.careful import Form
 from tfc.passes.ad.differentiate import differentiate
 
 # About what MLIR and the key hold for one op.
 _BYTES_PER_OP = 400
+# The ops that a derivative holds for each op of its function.
+_GROWTH = 4
 
 
 class Derivative:
@@ -28,20 +32,28 @@ class Derivative:
     def __init__(self, primal: Function, request: ops.Op, wrt: Axes, of: Axes, rules: RuleSet) -> None:
         self.rules = rules
         with using(rules):
-            differentiate(primal.module)
+            differentiate(primal.module, Form.BOTH)
             active, arguments, results = active_values(primal, wrt, of), primal.arguments, primal.results
             self.wrt = tuple(i for i in wrt if arguments[i] in active)
             self.of = tuple(i for i in of if results[i] in active)
-            self.function = wrap_request(request, primal, self.wrt, self.of) if self.of else None
-            if self.function is not None:
-                differentiate(self.function.module)
-        self.bytes = _BYTES_PER_OP * (1 + sum(1 for _ in (self.function or primal).walk()))
+        self._request = wrap_request(request, primal, self.wrt, self.of) if self.of else None
+        self.bytes = _BYTES_PER_OP * (1 + (_GROWTH if self.of else 1) * sum(1 for _ in primal.walk()))
+
+    @cached_property
+    def function(self) -> Function | None:
+        """For a graph, which may be run where these rules are not in force."""
+        if self._request is None:
+            return None
+        function = copy_function(self._request, Module(), public=True)
+        with using(self.rules):
+            differentiate(function.module, Form.BOTH)
+        return function
 
     @cached_property
     def eager(self) -> EagerFunction:
-        assert self.function is not None
+        assert self._request is not None
         with using(self.rules):
-            return EagerFunction(self.function)
+            return EagerFunction(self._request)
 
 
 class TransformCache(BoundedCache[Derivative]):

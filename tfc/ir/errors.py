@@ -193,6 +193,10 @@ class NonLinearError(AdError, ValueError):
     """A function that is not linear was to be transposed."""
 
 
+class CarefulFormNeeded(AdError):
+    """The quick form of a derivative cannot be trusted at this point. Whoever runs it turns to the careful form."""
+
+
 class GradientCheckError(AdError, AssertionError):
     """`check_grads` found a derivative that finite differences contradict."""
 
@@ -203,5 +207,6 @@ GUARD_ERRORS: dict[str, type[Error]] = {
     for error in (
         *(ArgumentError, ConvergenceError, IndexingError, LimitError, LinAlgError),
         *(AliasError, AllocationError, RangeError, ShapeError, SizeDivisionError),
+        *(AdError, CarefulFormNeeded),
     )
 }

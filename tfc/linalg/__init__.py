@@ -9,9 +9,10 @@ from tfc.linalg.functions import det, expm, matrix_power, slogdet
 from tfc.linalg.least_squares import lstsq, pinv
 from tfc.linalg.norms import cond, matrix_norm, norm, vector_norm
 from tfc.linalg.products import cross, diagonal, multi_dot, outer, trace
-from tfc.linalg.singular import low_rank, matrix_rank, svd, svd_truncated, svdvals
+from tfc.linalg.singular import matrix_rank, svd, svdvals
 from tfc.linalg.solves import inv, solve, solve_triangular, tensorinv, tensorsolve
 from tfc.linalg.triangular import cholesky, lu, qr
+from tfc.linalg.truncation import low_rank, svd_truncated
 
 __all__ = [
     "cholesky",

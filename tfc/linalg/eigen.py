@@ -11,7 +11,7 @@ from tfc.frontend.elementwise import sign, sqrt, stop_gradient_of, where
 from tfc.frontend.reductions import squared_magnitude
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops import factorizations
-from tfc.linalg.operands import as_hermitian, as_square
+from tfc.linalg.operands import as_hermitian, as_square, in_phase
 
 
 class EighResult(NamedTuple):
@@ -32,7 +32,8 @@ def _from_triangle(name: str, a: ArrayLike, triangle: str) -> Array:
 
 def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns. One triangle is read."""
-    return EighResult(*bind_many(factorizations.eigh, [_from_triangle("eigh", a, UPLO)], {}))
+    values, vectors = bind_many(factorizations.eigh, [_from_triangle("eigh", a, UPLO)], {})
+    return EighResult(values, in_phase(vectors)[0])
 
 
 def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:

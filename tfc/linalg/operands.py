@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from tfc.frontend.array import Array
+from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import with_shape
 from tfc.frontend.conversion import ArrayLike, as_array, cast
 from tfc.frontend.creation import eye, tri
-from tfc.frontend.elementwise import where
+from tfc.frontend.elementwise import sign, where
 from tfc.frontend.trace import guard
 from tfc.ir.errors import DTypeError, LinAlgError, ShapeError
+from tfc.ir.ops import factorizations
 from tfc.ir.relations import equal
 from tfc.ir.types import is_inexact
 
@@ -63,3 +65,11 @@ def as_hermitian(name: str, a: ArrayLike, lower: bool = True) -> Array:
 
 def adjoint(x: Array) -> Array:
     return x.mT.conj() if x.dtype.kind == "c" else x.mT
+
+
+def in_phase(columns: Array, *rows: Array) -> list[Array]:
+    """Complex vectors with their anchors real and positive, and the `rows` that they multiply, turned back."""
+    if columns.dtype.kind != "c":
+        return [columns, *rows]
+    phases = sign((bind(factorizations.anchors, columns) * columns).sum(-2, keepdims=True))
+    return [columns * phases.conj(), *(phases.mT * x for x in rows)]

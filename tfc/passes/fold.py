@@ -11,6 +11,7 @@ from tfc.ir.builder import rewrite
 from tfc.ir.constants import constant_of, fill_of
 from tfc.ir.interpreter import evaluate
 from tfc.ir.module import Function, Operation, Value, full, literal
+from tfc.ir.ops.custom import EXPANDED
 
 # A larger result is cheaper to compute than to store in the module.
 MAX_FOLDED_ELEMENTS = 256
@@ -21,7 +22,7 @@ def fold_operation(operation: Operation, operands: list[Value]) -> Sequence[Valu
     if op is ops.check:
         return [] if constant_of(operands[0]) else None
     # A library op may fail, and must do so only if it is reached.
-    if op.has_result_list or op.is_library or op in (ops.constant, ops.zero_map):
+    if op.has_result_list or op.is_library or op is ops.constant or op in EXPANDED:
         return None
     (type,) = op.infer([operand.type for operand in operands], attributes)
     if op.is_elementwise and type.rank:

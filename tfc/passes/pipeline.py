@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tfc.ir import bindings as mlir
@@ -15,10 +16,12 @@ from tfc.ir.ops.custom import EXPANDED
 from tfc.ir.types import Axes
 from tfc.ir.verifier import callees_first
 from tfc.passes.ad.activity import annotate_activity
+from tfc.passes.ad.careful import Form
+from tfc.passes.ad.careful.expansions import settle
 from tfc.passes.ad.differentiate import differentiate
 from tfc.passes.ad.expand import expand
 from tfc.passes.ad.linearize import linearize
-from tfc.passes.ad.masking import mask_unchosen
+from tfc.passes.ad.masking import Seeds, mask_all, mask_unchosen
 from tfc.passes.ad.separate import separate
 from tfc.passes.ad.transpose import transpose
 from tfc.passes.batching import batch
@@ -43,16 +46,16 @@ def _on_each(function_pass: Callable[[Function], None]) -> ModulePass:
     return run
 
 
-def inline_through_jit(module: Module) -> None:
+def inline_through_jit(module: Module, form: Form) -> None:
     for function in callees_first(module):
-        inline_jitted_calls(function, flattened)
+        inline_jitted_calls(function, partial(flattened, form=form))
 
 
-def flattened(function: Function) -> Function:
+def flattened(function: Function, form: Form = Form.QUICK) -> Function:
     """A copy without calls or requests, which can still be differentiated."""
     copy = copy_function(function, Module(), public=True)
-    inline_through_jit(copy.module)
-    differentiate(copy.module)
+    inline_through_jit(copy.module, form)
+    differentiate(copy.module, form)
     return copy
 
 
@@ -65,12 +68,13 @@ def expand_all(module: Module) -> None:
             eliminate_dead_ops(function)
 
 
-DIFFERENTIATE: list[ModulePass] = [differentiate, expand_all]
-OPTIMIZE: list[ModulePass] = [
-    inline_through_jit,
-    *DIFFERENTIATE,
-    *map(_on_each, (resolve_guards, narrow_windows, clean_up)),
-]
+def for_interpreting(form: Form) -> list[ModulePass]:
+    return [lambda module: differentiate(module, form), expand_all]
+
+
+def for_compiling(form: Form) -> list[ModulePass]:
+    finishing = map(_on_each, (settle, resolve_guards, narrow_windows, clean_up))
+    return [lambda module: inline_through_jit(module, form), *for_interpreting(form), *finishing]
 
 
 def run_passes(module: Module, passes: Sequence[ModulePass]) -> None:
@@ -106,6 +110,10 @@ def _separated(function: Function, wrt: Axes, of: Axes) -> Function:
     return copy_function(separate(function, wrt), function.module, function.name_with("separated"))
 
 
+def _masked(function: Function, wrt: Axes, of: Axes) -> None:
+    mask_unchosen(function, Seeds(wrt))
+
+
 def _batched(function: Function, wrt: Axes, of: Axes) -> Function:
     return batch(function, wrt, dims.symbol("batch"))
 
@@ -128,11 +136,14 @@ PASSES: dict[str, NamedPass] = {
     "activity": _with_wrt("mark the ops that a derivative flows through", annotate_activity),
     "linearize": _with_wrt("make the function that maps tangents to tangents", linearize),
     "transpose": _with_wrt("make the adjoint of a linear function", transpose),
-    "mask-unchosen": _with_wrt("keep the zeros of a where exact", lambda f, wrt, _: mask_unchosen(f, wrt)),
+    "mask-unchosen": _with_wrt("keep the zeros of a where exact", _masked),
+    "mask-all": _with_wrt("keep all structural zeros exact", lambda f, wrt, _: mask_all(f, Seeds(wrt, wrt))),
     "separate": _with_wrt("split loops and branches into primal and linear ones", _separated),
     "batch": _with_wrt("map over a new first axis of these arguments", _batched),
     "differentiate": _plain("answer every jvp, vjp, linear_transpose and vmap op", differentiate),
+    "differentiate-carefully": _plain("the same, with the careful form", lambda m: differentiate(m, Form.BOTH)),
     "expand": _plain("replace the ops that exist only for derivatives", expand_all),
+    "settle": _plain("turn what the quick form needs into checks", _on_each(settle)),
     "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),
     "narrow-windows": _plain("read and write through views straight in their arrays", _on_each(narrow_windows)),
     "extents": _plain("mark each size as exact, bounded or unknown", _on_each(annotate_extents)),

@@ -17,7 +17,7 @@ from tfc.passes.regions import bound_among, picked, restricted, types_of, with_z
 def has_effect(operation: Operation) -> bool:
     if "callee" in operation.op.attribute_kinds:
         return any(map(has_effect, operation.attributes["callee"].operations()))
-    if operation.op in (*CONTROL, ops.custom):  # A size that a region binds stays inside it.
+    if operation.op in (*CONTROL, ops.custom, ops.derivative):  # A size that a region binds stays inside it.
         return any(o.op is not ops.bind_size and has_effect(o) for body in operation.bodies for o in body.operations())
     return operation.op.has_effect
 

@@ -20,6 +20,11 @@ def picked(items: Sequence[T], positions: Iterable[int]) -> list[T]:
     return [items[i] for i in positions]
 
 
+def restored(items: Sequence[T], positions: Sequence[int]) -> list[T]:
+    """The inverse of `picked`, for positions that are a permutation."""
+    return [item for _, item in sorted(zip(positions, items), key=lambda pair: pair[0])]
+
+
 def types_of(values: Iterable[Value]) -> list[TensorType]:
     return [value.type for value in values]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.ir import dims
-from tfc.ir.errors import ArtifactError, DeviceError, LimitError
+from tfc.ir.errors import ArtifactError, CarefulFormNeeded, DeviceError, LimitError
 from tfc.ir.interface import (
     FAILURE_PREFIX,
     MAX_AXIS_SIZE,
@@ -113,6 +113,8 @@ class EntryPoint:
         self.interface = interface
         # The estimated work from which a call takes the worker threads.
         self.threaded_from: float = THREADED_WORK
+        # Gives the same function with its derivatives in the careful form.
+        self.careful: Callable[[], EntryPoint] | None = None
 
     def bind(self, types: Sequence[TensorType], names: Sequence[str], devices: Collection[Device] = ()) -> BoundCall:
         """Check arguments of these types against the signature, once for any number of calls."""
@@ -140,6 +142,7 @@ class BoundCall:
         self._entry = entry
         self._sizes = sizes
         self.device = device
+        self._careful: BoundCall | None = None
         self._work = max(dims.estimate(dims.substitute(entry.interface.work, sizes)), 1)
         self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
         self._result_count = len(self._result_dtypes)
@@ -179,6 +182,7 @@ class BoundCall:
         with executable.lock:
             if context.is_running:  # A signal handler calls the function that it has interrupted.
                 twin = EntryPoint(executable.with_own_contexts(), entry.function, entry.interface)
+                twin.careful = entry.careful
                 return BoundCall(twin, self._sizes, self.device)(arrays)
             try:
                 context.is_running = True
@@ -188,15 +192,26 @@ class BoundCall:
                     invoke(entry.function, inputs, outputs)
                 except (RuntimeError, ValueError, IndexError) as error:
                     raised, context.callbacks.raised = context.callbacks.raised, None
-                    raise self._translated(error, raised, context.handle) from None
+                    failure = self._translated(error, raised, context.handle)
+                    if entry.careful is None or type(failure) is not CarefulFormNeeded:
+                        raise failure from None
+                    outputs = None
             finally:
                 context.is_running = False
-            if executable.work_function:
+            if executable.work_function and outputs is not None:
                 self._learn_work(context.handle)
+        if outputs is None:
+            return self._carefully(arrays)
         results = []
         for i, dtype in self._result_dtypes:  # In Python 3.11 a comprehension would cost a call, and three cells.
             results.append(queue.result(outputs.get_as_object(i, self._view_type), dtype))
         return results
+
+    def _carefully(self, arrays: Sequence[Any]) -> list[Any]:
+        if self._careful is None:
+            assert self._entry.careful is not None
+            self._careful = BoundCall(self._entry.careful(), self._sizes, self.device)
+        return self._careful(arrays)
 
     def _learn_work(self, context: Any) -> None:
         """The estimate has to guess the sizes that depend on data. Later calls correct it by what this one did."""

@@ -24,11 +24,12 @@ def _product(x: Tensor, y: Tensor, adjoint: bool = False) -> Tensor:
     return _apply(ops.dot, x, y, x_batch=tuple(batch), y_batch=tuple(batch), **summed)
 
 
-def _leading_triplets(writer: Writer, types: list[TensorType], a: Tensor, *factors: Tensor) -> list[Tensor]:
-    return [
+def _leading_triplets(writer: Writer, types: list[TensorType], a: Tensor, *factors: Tensor, use: str) -> list[Tensor]:
+    kept = [
         _apply(ops.slice, x, starts=(0,) * type.rank, sizes=type.shape, strides=(1,) * type.rank)
-        for x, type in zip(factors, types)
+        for x, type in zip(factors[:3], types)
     ]
+    return [*kept, a]
 
 
 def _resolvent(

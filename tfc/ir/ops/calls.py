@@ -31,7 +31,7 @@ class Compiled(Protocol):
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]: ...
 
-    def derived(self, request: Op, wrt: Axes) -> Compiled:
+    def derived(self, request: Op, wrt: Axes, *, is_part: bool) -> Compiled:
         """The jitted function that answers a `jvp` or `linear_transpose` request on this one."""
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from tfc.ir.dims import Shape
 from tfc.ir.errors import DTypeError, ShapeError
 from tfc.ir.ops.calls import require_operands
+from tfc.ir.ops.careful import derivative, masked_dot, may_be_nonzero
 from tfc.ir.ops.control import Bodies, results_of_one
 from tfc.ir.ops.definition import defop, require
 from tfc.ir.signature import parse_type
@@ -145,4 +146,4 @@ host_call.reference(
     lambda *arrays, function, parameters, dtypes, shapes: function(arrays, parameters, _host_results(dtypes, shapes))
 )
 
-EXPANDED = (custom, adjoint, zero_map, fixed_point, linear_fixed_point)
+EXPANDED = (custom, adjoint, zero_map, fixed_point, linear_fixed_point, derivative, masked_dot, may_be_nonzero)

@@ -10,36 +10,14 @@ from tfc.ir.builder import rewrite
 from tfc.ir.module import Function, Module, Operation, Value
 from tfc.ir.ops.calls import REQUESTS
 from tfc.ir.symbols import bound_in, used_by
-from tfc.ir.types import Axes
 from tfc.ir.verifier import callees_first
 from tfc.passes.ad import region_rules  # noqa: F401 (it fills the tables of rules)
-from tfc.passes.ad.linearize import linearize
-from tfc.passes.ad.masking import mask_unchosen
-from tfc.passes.ad.transpose import transpose
+from tfc.passes.ad.careful import Form
+from tfc.passes.ad.careful.requests import Request, answer, drop_nan_checks
 from tfc.passes.batching import batch
 from tfc.passes.cleanup import clean_up
 from tfc.passes.inline import inline_calls
 from tfc.passes.windows import narrow_windows
-
-
-def _last_arguments(function: Function, count: int) -> Axes:
-    total = len(function.input_types)
-    return tuple(range(total - count, total))
-
-
-def _answer(request: ops.Op, callee: Function, wrt: Axes, of: Axes, with_values: bool = False) -> Function:
-    if request is ops.linear_transpose:
-        derivative = transpose(callee, wrt, of)
-    else:
-        derivative = linearize(callee, wrt, of, with_values)
-    if request is ops.vjp:
-        results = range(len(derivative.output_types))
-        values = len(results) - len(of)
-        derivative = transpose(
-            derivative, _last_arguments(derivative, len(wrt)), tuple(results[values:]), tuple(results[:values])
-        )
-    mask_unchosen(derivative, _last_arguments(derivative, len(wrt if request is ops.jvp else of)))
-    return derivative
 
 
 def _pair_calls_with_requests(function: Function) -> dict[Any, Any]:
@@ -68,7 +46,7 @@ def _pair_calls_with_requests(function: Function) -> dict[Any, Any]:
     return pairs
 
 
-def _answer_requests(function: Function) -> None:
+def _answer_requests(function: Function, form: Form) -> None:
     pairs, values = _pair_calls_with_requests(function), dict[Any, list[Value]]()
 
     def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
@@ -77,20 +55,22 @@ def _answer_requests(function: Function) -> None:
         if operation.op is ops.vmap:
             return ops.call(*operands, callee=batch(**operation.attributes))
         call = pairs.get(operation.handle)
-        results = ops.call(*operands, callee=_answer(operation.op, **operation.attributes, with_values=bool(call)))
-        count = len(results) - len(operation.results)
-        values[call] = results[:count]
+        results = answer(Request(operation.op, **operation.attributes), operands, form, with_values=bool(call))
+        if count := len(results) - len(operation.results):
+            values[call] = results[:count]
         return results[count:]
 
     rewrite(function, visit)
 
 
-def differentiate(module: Module) -> None:
+def differentiate(module: Module, form: Form = Form.QUICK) -> None:
     for function in callees_first(module):
         has_requests = function.holds(*REQUESTS)
         if has_requests:
-            _answer_requests(function)
+            _answer_requests(function, form)
         inline_calls(function)
+        if form is not Form.QUICK:
+            drop_nan_checks(function)
         if not function.is_public:
             narrow_windows(function)  # The derivative of a write through a view would cost the whole view.
         if has_requests and not function.is_public:

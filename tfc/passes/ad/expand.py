@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from tfc.ir import ops
 from tfc.ir.builder import builder_like, inline, replay
 from tfc.ir.module import Function, Operation, Value, full
+from tfc.passes.ad.careful.expansions import expand_derivative, expand_masked_dot
 from tfc.passes.ad.iteration import iterate
 from tfc.passes.ad.region_rules.custom import forward_map
 from tfc.passes.regions import fitted, types_of
@@ -24,6 +25,12 @@ def _visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | Non
         return fitted(inline(operation.bodies[0], operands, _visit), types, attributes["binds"])
     if op is ops.adjoint:
         return inline(forward_map(**attributes), operands, _visit)
+    if op is ops.derivative:
+        return expand_derivative(operation, operands, expand)
+    if op is ops.masked_dot:
+        return [expand_masked_dot(*operands, **attributes)]
+    if op is ops.may_be_nonzero:
+        return [ops.ne(operands[0], operands[0].like(0))]
     if op is ops.zero_map:
         return [full(types[0], 0)]
     if op is ops.fixed_point:

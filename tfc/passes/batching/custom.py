@@ -57,11 +57,17 @@ def _fixed_point(over: Batch, operation: Operation, operands: list[Value]) -> li
     return operation.op(tolerance, max_steps, *given, bodies=(body,), batch_rank=operation.attributes["batch_rank"] + 1)
 
 
+def _derivative(over: Batch, operation: Operation, operands: list[Value]) -> list[Value]:
+    mapped = over.mapped(operation.operands, operands)
+    bodies = tuple(over.body(body, mapped) for body in operation.bodies)
+    return ops.derivative(*operands, **operation.attributes | {"bodies": bodies})
+
+
 def _host_call(over: Batch, operation: Operation, operands: list[Value]) -> list[Value]:
     call = build(types_of(operation.operands), lambda arguments: ops.host_call(*arguments, **operation.attributes))
     return over.one_by_one(call, over.mapped(operation.operands, operands), operands)
 
 
-BATCH_RULES.update({ops.custom: _custom, ops.adjoint: _adjoint, ops.host_call: _host_call})
+BATCH_RULES.update({ops.custom: _custom, ops.adjoint: _adjoint, ops.host_call: _host_call, ops.derivative: _derivative})
 BATCH_RULES.update({ops.fixed_point: _fixed_point, ops.linear_fixed_point: _fixed_point})
 BATCH_RULES[ops.zero_map] = lambda over, operation, operands: ops.zero_map(*operands, **operation.attributes)

@@ -50,11 +50,14 @@ def _pad(batch: Batch, operation: Operation, operands: list[Value]) -> Value:
 
 def _dot(batch: Batch, operation: Operation, operands: list[Value]) -> Value:
     """With one side batched, the batch joins its free axes, so that the product stays one large one."""
-    axes, mapped = dict(operation.attributes), batch.mapped(operation.operands, operands)
+    axes = dict(operation.attributes)
+    # The supports of a `masked_dot` go with their operands.
+    mapped = tuple(sorted({i % 2 for i in batch.mapped(operation.operands, operands)}))
+    operands = batch.lifted(operation.operands, operands, [i for i in range(len(operands)) if i % 2 in mapped])
     for side in ("xy"[i] for i in mapped):
         axes[f"{side}_batch"] = (0,) * (len(mapped) == 2) + behind_batch(axes[f"{side}_batch"])
         axes[f"{side}_summed"] = behind_batch(axes[f"{side}_summed"])
-    product = ops.dot(*operands, **axes)
+    product = operation.op(*operands, **axes)
     if len(mapped) == 2:
         return product
     place = len(axes["x_batch"]) if mapped == (0,) else operands[0].type.rank - len(axes["x_summed"])
@@ -109,4 +112,4 @@ _REDUCTIONS = (ops.reduce_sum, ops.reduce_prod, ops.reduce_max, ops.reduce_min, 
 _MOVES = (ops.reshape, ops.transpose, ops.reverse, ops.slice, ops.update_slice, ops.concatenate)
 BATCH_RULES.update(dict.fromkeys(_REDUCTIONS + _MOVES, _on_all))
 BATCH_RULES.update({ops.broadcast: _broadcast, ops.pad: _pad, ops.dot: _dot, ops.gather: _gather})
-BATCH_RULES.update({ops.scatter: _scatter, ops.check: _check, ops.bind_size: _bind_size})
+BATCH_RULES.update({ops.scatter: _scatter, ops.check: _check, ops.bind_size: _bind_size, ops.masked_dot: _dot})

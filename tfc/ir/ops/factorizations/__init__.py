@@ -1,11 +1,12 @@
 """Factorisations and solves, by LAPACK. Each works on the last two axes of a stack of matrices."""
 
 from tfc.ir.ops.factorizations.functions import cofactor, det, expm, slogdet
-from tfc.ir.ops.factorizations.perturbation import leading_triplets, resolvent, singular_resolvent
+from tfc.ir.ops.factorizations.perturbation import anchors, leading_triplets, resolvent, singular_resolvent
 from tfc.ir.ops.factorizations.spectral import eig, eigh, eigvalsh, svd, svdvals
 from tfc.ir.ops.factorizations.triangular import cholesky, lu, lu_solve, qr, solve_triangular
 
 __all__ = [
+    "anchors",
     "cholesky",
     "cofactor",
     "det",

@@ -12,29 +12,50 @@ import numpy as np
 from tfc.ir.ops.definition import defop
 from tfc.ir.ops.factorizations.matrices import matrix_sizes, require_type, square_sizes
 from tfc.ir.ops.factorizations.spectral import svd
-from tfc.ir.types import BOOL, TensorType
+from tfc.ir.types import BOOL, INT64, TensorType
+
+# The share of the largest element that makes an anchor. No simple matrix has this ratio, where the phase would jump.
+ANCHOR_SHARE = 0.37
+
+
+@defop(library=True)
+def anchors(vectors: TensorType) -> TensorType:
+    """1 at the first element of each column that has 0.37 of the largest magnitude, and 0 elsewhere."""
+    matrix_sizes(vectors)
+    return vectors
+
+
+@anchors.reference
+def _(vectors: np.ndarray) -> np.ndarray:
+    sizes = vectors.real**2 + vectors.imag**2
+    is_large = sizes >= ANCHOR_SHARE**2 * sizes.max(-2, keepdims=True, initial=0)
+    return (is_large & (is_large.cumsum(-2) == 1)).astype(vectors.dtype)
 
 
 @defop(library=True)
 def leading_triplets(
-    a: TensorType, u: TensorType, s: TensorType, vh: TensorType, merged: TensorType
+    a: TensorType, u: TensorType, s: TensorType, vh: TensorType, groups: TensorType, is_loose: TensorType, *, use: str
 ) -> list[TensorType]:
-    """The first of the results of `svd`, one for each element of `merged`, as functions of `a`.
+    """The first of the results of `svd`, one for each element of `groups`, as functions of `a`. Then `a` itself.
 
-    The vectors that `merged` marks stand only for the space that they span, so their tangents are orthogonal to it.
+    The `use` is "triplets", "spaces" or "inverse". For the last two, the vectors with one number in `groups` stand only
+    for the space that they span, so their tangents are orthogonal to it. `is_loose` marks the matrices next to which
+    the rank is larger.
     """
     batch, m, n, _ = matrix_sizes(a)
     for found, wanted in zip((u, s, vh), svd.type_rule(a)):
         require_type(found, wanted.dtype, *wanted.shape)
-    require_type(merged, BOOL, *batch, *merged.shape[-1:])
-    rank = merged.shape[-1]
-    return [a.with_shape((*batch, m, rank)), s.with_shape((*batch, rank)), a.with_shape((*batch, rank, n))]
+    require_type(groups, INT64, *batch, *groups.shape[-1:])
+    require_type(is_loose, BOOL, *batch)
+    rank = groups.shape[-1]
+    return [a.with_shape((*batch, m, rank)), s.with_shape((*batch, rank)), a.with_shape((*batch, rank, n)), a]
 
 
 @leading_triplets.reference
-def _(a: np.ndarray, u: np.ndarray, s: np.ndarray, vh: np.ndarray, merged: np.ndarray) -> list[np.ndarray]:
-    rank = merged.shape[-1]
-    return [u[..., :rank], s[..., :rank], vh[..., :rank, :]]
+def _(*operands: np.ndarray, use: str) -> list[np.ndarray]:
+    a, u, s, vh, groups, _ = operands
+    rank = groups.shape[-1]
+    return [u[..., :rank], s[..., :rank], vh[..., :rank, :], a]
 
 
 @defop(library=True)

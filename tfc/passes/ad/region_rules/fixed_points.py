@@ -11,7 +11,7 @@ from tfc.ir.errors import NonLinearError
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.ops.calls import inexact_positions
 from tfc.passes.ad.linearize import linearize
-from tfc.passes.ad.masking import mask_unchosen
+from tfc.passes.ad.masking import Seeds, mask_unchosen
 from tfc.passes.ad.rules.registry import JOINT_RULES, TRANSPOSE_RULES, linear_positions, require_no_constant_term
 from tfc.passes.ad.transpose import transpose
 from tfc.passes.ad.zero import ZERO, Tangent, among_zeros, materialize, nonzero_positions
@@ -51,7 +51,7 @@ def _transpose(cts: list[Tangent], *operands: Any, bodies: Sequence[Function], b
     require_no_constant_term("a fixed point", operands[end:])
     unknowns = tuple(range(end - _LIMITS, len(operands) - _LIMITS))
     step = transpose(body, unknowns, tuple(range(len(cts))))
-    mask_unchosen(step, unknowns)
+    mask_unchosen(step, Seeds(unknowns))
     seeds = map(materialize, cts, body.output_types)
     return [ZERO] * end + ops.linear_fixed_point(*operands[:end], *seeds, bodies=(step,), batch_rank=batch_rank)
 

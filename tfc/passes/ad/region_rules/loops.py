@@ -13,7 +13,7 @@ from tfc.passes.ad.rules.registry import JOINT_RULES, TRANSPOSE_RULES, linear_po
 from tfc.passes.ad.transpose import transpose
 from tfc.passes.ad.zero import ZERO, Tangent, among_zeros, materialize, nonzero_positions
 from tfc.passes.flow import positions_in
-from tfc.passes.regions import picked, types_of
+from tfc.passes.regions import picked, restored, types_of
 
 
 def _linearize(
@@ -33,9 +33,6 @@ def _linearize(
     inward = [i for group in groups for i in (*group, *(seed[j] for j in group if j in seed))]
     moved = range(results, results + len(of))
     outward = [*range(loop.carried), *moved[: len(carried)], *range(loop.carried, results), *moved[len(carried) :]]
-
-    def restored(values: list[Value], order: list[int]) -> list[Value]:
-        return [value for _, value in sorted(zip(order, values), key=lambda pair: pair[0])]
 
     types = picked(derivative.input_types, inward)
     bodies = [build(types, lambda xs: picked(inline(derivative, restored(xs, inward)), outward))]

@@ -17,7 +17,7 @@ def _call(outs: list[Value], *slots: Any, target: Compiled, sizes: Shape) -> lis
     operands, tangents = slots[: len(slots) // 2], slots[len(slots) // 2 :]
     wrt = nonzero_positions(tangents)
     of = inexact_positions([out.type for out in outs])
-    derived, sizes = target.derived(ops.jvp, wrt), all_sizes(outs[i].type for i in of)
+    derived, sizes = target.derived(ops.jvp, wrt, is_part=True), all_sizes(outs[i].type for i in of)
     return among_zeros(
         ops.call_compiled(*operands, *(tangents[i] for i in wrt), target=derived, sizes=sizes), of, len(outs)
     )
@@ -27,7 +27,8 @@ def _transpose_call(cts: list[Tangent], *operands: Any, target: Compiled, sizes:
     wrt = linear_positions(operands)
     fixed = [operand for operand in operands if not isinstance(operand, Linear)]
     seeds = map(materialize, cts, ops.call_compiled.infer([], {"target": target, "sizes": sizes}))
-    derived, sizes = target.derived(ops.linear_transpose, wrt), all_sizes(operands[i].type for i in wrt)
+    derived = target.derived(ops.linear_transpose, wrt, is_part=True)
+    sizes = all_sizes(operands[i].type for i in wrt)
     return among_zeros(ops.call_compiled(*fixed, *seeds, target=derived, sizes=sizes), wrt, len(operands))
 
 

@@ -52,7 +52,8 @@ def differentiable_operands(operation: Operation) -> list[Value]:
     """The operands whose change can change a result smoothly."""
     if operation.op in FLAT or not any(is_inexact(result.type.dtype) for result in operation.results):
         return []
-    return [operand for operand in operation.operands if is_inexact(operand.type.dtype)]
+    operands = operation.operands[: 1 if operation.op is ops.needs_gaps else None]
+    return [operand for operand in operands if is_inexact(operand.type.dtype)]
 
 
 def linearize_rule(*targets: ops.Op) -> Callable[[Rule], Rule]:

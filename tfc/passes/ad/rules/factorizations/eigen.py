@@ -1,7 +1,8 @@
 """Rules of the eigendecompositions.
 
 Values that are equal to within rounding form a cluster. The tangents of its vectors have no part within the cluster,
-so its space is followed exactly, and `a` acts on that space as a matrix that need not stay diagonal.
+so its space is followed exactly, and `a` acts on that space as a matrix that need not stay diagonal. That is
+the whole derivative only where nothing splits the cluster: `needs_gaps` has the careful form find out.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import numpy as np
 
 from tfc.ir import ops
 from tfc.ir.module import Value
-from tfc.ir.ops.factorizations import eig, eigh, eigvalsh, resolvent
+from tfc.ir.ops.factorizations import anchors, eig, eigh, eigvalsh, resolvent
 from tfc.passes.ad.rules.factorizations.matrices import (
     adjoint,
     as_columns,
@@ -20,20 +21,32 @@ from tfc.passes.ad.rules.factorizations.matrices import (
     column_overlaps,
     inverse_gaps,
     is_constant,
+    largest,
     only,
     overlaps,
     product,
+    row_and_column,
+    shared_among_ties,
 )
 from tfc.passes.ad.rules.formulas import cast, conj, equals
-from tfc.passes.ad.rules.registry import Linear, linearize_rule, transpose_rule
+from tfc.passes.ad.rules.registry import FLAT, Linear, linearize_rule, transpose_rule
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
+
+FLAT[anchors] = "it is constant between its jumps"
 
 
 def _eigenpairs(a: Value, w: Value, right: Value, left: Value, da: Value) -> list[Value]:
-    fixed, n = ops.stop_gradient(w), w.type.shape[-1]
-    gaps = cast(inverse_gaps(as_rows(fixed, n) - as_columns(fixed, n), fixed), a.type.dtype)
+    fixed, n, noise = ops.stop_gradient(w), w.type.shape[-1], ops.noise(a, left, right)
+    gaps = as_rows(fixed, n) - as_columns(fixed, n)
+    inverses = cast(inverse_gaps(gaps, as_rows(noise, n) + as_columns(noise, n)), a.type.dtype)
+    sizes = ops.abs(gaps) / largest(fixed, gaps)
     moved = product(da, right)
-    return [cast(column_overlaps(left, moved), w.type.dtype), resolvent(a, right, left, gaps, moved)]
+    turning = ops.needs_gaps(moved, ops.select(ops.eq(*row_and_column(gaps.type)), sizes.like(1), sizes), order=1)
+    return [_eigenvalues(w, left, moved), resolvent(a, right, left, inverses, turning)]
+
+
+def _eigenvalues(w: Value, left: Value, moved: Value) -> Value:
+    return shared_among_ties(w, cast(column_overlaps(left, moved), w.type.dtype))
 
 
 @linearize_rule(eigh)
@@ -44,8 +57,8 @@ def _eigh(out: list[Value], a: Value, da: Value) -> list[Value]:
 
 @linearize_rule(eigvalsh)
 def _eigvalsh(w: Value, a: Value, da: Value) -> Value:
-    _, v = eigh(a)
-    return cast(column_overlaps(v, product(da, v)), w.type.dtype)
+    w, v = eigh(a)
+    return _eigenvalues(w, v, product(da, v))
 
 
 @linearize_rule(eig)
@@ -53,8 +66,8 @@ def _eig(out: list[Value], a: Value, da: Value) -> list[Value]:
     # The lengths of the vectors drift, so `tfc.linalg.eig` normalises them afterwards.
     w, right, left = out
     # The rounding errors of every derivative grow with the left vectors, even if it is that of a simple eigenvalue.
-    largest = ops.reduce_max(ops.abs(ops.stop_gradient(left)), axes=tuple(range(left.type.rank)))
-    is_accurate = ops.le(largest, largest.like(float(np.finfo(w.type.dtype).eps) ** (-2 / 3)))
+    longest = ops.reduce_max(ops.abs(ops.stop_gradient(left)), axes=tuple(range(left.type.rank)))
+    is_accurate = ops.le(longest, longest.like(float(np.finfo(w.type.dtype).eps) ** (-2 / 3)))
     message = "eig has no accurate derivative here: the eigenvectors are almost linearly dependent"
     ops.check(is_accurate, error="LinAlgError", message=message, hint="For one eigenvector, use tfc.fixed_point.")
     a, da = cast(a, w.type.dtype), cast(da, w.type.dtype)

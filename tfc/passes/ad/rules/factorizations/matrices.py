@@ -8,9 +8,12 @@ from tfc.ir import ops
 from tfc.ir.dims import Dim
 from tfc.ir.module import Value
 from tfc.ir.ops import factorizations
-from tfc.ir.types import TensorType, other_axes, real_dtype
+from tfc.ir.types import TensorType, other_axes
 from tfc.passes.ad.rules.formulas import cast, conj, positions
 from tfc.passes.ad.zero import ZERO, Tangent
+
+# LAPACK splits equal values by up to about 30 eps, and the steps before it add more.
+ROUNDING = 64
 
 
 def transposed(x: Value) -> Value:
@@ -72,6 +75,13 @@ def diagonal_part(x: Value) -> Value:
     return only(ops.eq(*row_and_column(x.type)), x)
 
 
+def pivots(x: Value) -> Value:
+    """The diagonal of a square matrix."""
+    *batch, k, _ = x.type.shape
+    flat = ops.reshape(x, shape=(*batch, k * k))
+    return ops.slice(flat, starts=(0,) * flat.type.rank, sizes=(*batch, k), strides=(*(1,) * len(batch), k + 1))
+
+
 def identity(type: TensorType) -> Value:
     return cast(ops.eq(*row_and_column(type)), type.dtype)
 
@@ -85,12 +95,27 @@ def is_constant(*tangents: Tangent) -> bool:
     return all(tangent is ZERO for tangent in tangents)
 
 
-def inverse_gaps(gaps: Value, values: Value) -> Value:
-    """`1 / gaps`, and 0 where a gap is no more than the rounding errors in the spectrum `values`."""
-    limits, last = np.finfo(real_dtype(values.type.dtype)), values.type.rank - 1
-    largest = ops.reduce_max(ops.abs(values), axes=(last,))
-    # LAPACK alone splits equal values by up to about 30 eps, and the steps before it add more. A gap that is just above
-    # the noise would magnify it, so double precision leaves a wide margin: this is 8192 eps, and 54 in single.
-    resolution = ops.maximum(largest * float(limits.eps) ** 0.75, largest.like(limits.tiny))
-    is_noise = ops.le(ops.abs(gaps), ops.broadcast(resolution, shape=gaps.type.shape, axes=tuple(range(last))))
-    return ops.select(is_noise, gaps.like(0), 1 / gaps)
+def largest(values: Value, like: Value) -> Value:
+    """The largest magnitude along the last axis, and never 0, for each element of `like`."""
+    last = values.type.rank - 1
+    peak = ops.reduce_max(ops.abs(values), axes=(last,))
+    peak = ops.maximum(peak, peak.like(np.finfo(peak.type.dtype).tiny))
+    return ops.broadcast(peak, shape=like.type.shape, axes=tuple(range(last)))
+
+
+def is_within(gaps: Value, noise: Value) -> Value:
+    return ops.le(ops.abs(gaps), ops.maximum(noise, noise.like(np.finfo(noise.type.dtype).tiny)))
+
+
+def inverse_gaps(gaps: Value, noise: Value) -> Value:
+    """`1 / gaps`, and 0 where a gap is no more than `noise`."""
+    return ops.select(is_within(gaps, noise), gaps.like(0), 1 / gaps)
+
+
+def shared_among_ties(values: Value, tangents: Value) -> Value:
+    """Equal values have no order, so each gets the mean of their tangents, as ties do in `max`."""
+    n, last, fixed = values.type.shape[-1], values.type.rank, ops.stop_gradient(values)
+    own, other = as_columns(fixed, n), as_rows(fixed, n)
+    is_tied = ops.le(ops.abs(own - other), ops.abs(own) * (ROUNDING * float(np.finfo(values.type.dtype).eps)))
+    count = ops.reduce_sum(cast(is_tied, values.type.dtype), axes=(last,))
+    return ops.reduce_sum(only(is_tied, as_rows(tangents, n)), axes=(last,)) / count

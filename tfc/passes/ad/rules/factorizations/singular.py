@@ -11,6 +11,7 @@ from typing import Any
 from tfc.ir import ops
 from tfc.ir.dims import Dim
 from tfc.ir.module import Value, full
+from tfc.ir.ops.careful import least_gap
 from tfc.ir.ops.factorizations import leading_triplets, singular_resolvent, svd, svdvals
 from tfc.passes.ad.rules.factorizations.matrices import (
     adjoint,
@@ -19,10 +20,13 @@ from tfc.passes.ad.rules.factorizations.matrices import (
     column_overlaps,
     inverse_gaps,
     is_constant,
+    largest,
     leading,
     only,
     overlaps,
     product,
+    row_and_column,
+    shared_among_ties,
 )
 from tfc.passes.ad.rules.formulas import cast, equals
 from tfc.passes.ad.rules.registry import linear_op, linearize_rule
@@ -32,46 +36,73 @@ from tfc.passes.ad.zero import ZERO, Tangent, materialize
 _FIXED = 9
 
 
-def _triplets(a: Value, kept: list[Value], every: list[Value], da: Value, merged: Value | None) -> list[Value]:
+def _triplets(
+    a: Value, kept: list[Value], every: list[Value], da: Value, groups: Value | None = None, use: str = "triplets"
+) -> list[Value]:
     (u, s, vh), (all_u, all_s, all_vh) = kept, map(ops.stop_gradient, every)
-    v, rank, k = adjoint(vh), s.type.shape[-1], all_s.type.shape[-1]
+    v, all_v, rank, k = adjoint(vh), adjoint(all_vh), s.type.shape[-1], all_s.type.shape[-1]
+    noise = ops.noise(a, all_u, all_v)
     own, other = as_rows(leading(all_s, rank), k), as_columns(all_s, rank)
-    gaps, sums = inverse_gaps(own - other, all_s), inverse_gaps(own + other, all_s)
-    if merged is not None:
-        origin, ones = (0,) * merged.type.rank, (1,) * merged.type.rank
-        no = full(merged.type.with_shape(()), False)
-        padded = ops.pad(merged, no, starts=origin, strides=ones, shape=all_s.type.shape)
-        apart = ops.not_(ops.and_(as_rows(merged, k), as_columns(padded, rank)))
-        gaps, sums = only(apart, gaps), only(apart, sums)
+    of_pairs = as_rows(leading(noise, rank), k) + as_columns(noise, rank)
+    gaps, sums = inverse_gaps(own - other, of_pairs), inverse_gaps(own + other, of_pairs)
+    is_apart = ops.ne(*row_and_column(own.type))
+    if groups is not None and use != "triplets":
+        origin, ones = (0,) * groups.type.rank, (1,) * groups.type.rank
+        padded = ops.pad(
+            groups, full(groups.type.with_shape(()), -1), starts=origin, strides=ones, shape=noise.type.shape
+        )
+        is_apart = ops.ne(as_rows(groups, k), as_columns(padded, rank))
+        gaps, sums = only(is_apart, gaps), only(is_apart, sums)
 
     def beyond(length: Dim) -> Value:
-        inverses = inverse_gaps(as_rows(leading(all_s, rank), 1), all_s)
+        inverses = as_rows(leading(inverse_gaps(all_s, noise), rank), 1)
         # Where the vectors span everything, what is left over is rounding, which a small value would magnify.
         has_room = ops.lt(ops.size(value=k), ops.size(value=length))
         return only(ops.broadcast(has_room, shape=inverses.type.shape, axes=()), inverses)
 
     factors = [cast(x, a.type.dtype) for x in (gaps, sums, *map(beyond, a.type.shape[-2:]))]
     p, q = product(da, v), overlaps(da, u)
-    du, dv = singular_resolvent(a, u, v, all_u, adjoint(all_vh), *factors, p, q, adjoint=False)
-    return [du, cast(column_overlaps(u, p), s.type.dtype), adjoint(dv)]
+    sizes = _sizes_of_gaps(own, other, largest(all_s, own), is_apart, use)
+    turning = (ops.needs_gaps(x, sizes, order=1) for x in (p, q))
+    du, dv = singular_resolvent(a, u, v, all_u, all_v, *factors, *turning, adjoint=False)
+    return [du, _values(s, u, p), adjoint(dv)]
+
+
+def _sizes_of_gaps(own: Value, other: Value, peak: Value, is_apart: Value, use: str) -> Value:
+    """Terms cancel between two kept values, and lose more with each order. Across the cut nothing cancels, so there a
+    gap need only be a gap: it counts as 0 or 1.
+    """
+    limit, gaps, one = least_gap(own.type.dtype, 1), ops.abs(own - other), own.like(1)
+    is_closed = ops.and_(is_apart, ops.le(gaps, own * limit))
+    if use == "inverse":
+        return only(ops.not_(is_closed), one)
+    row, _ = row_and_column(own.type)
+    is_kept = ops.lt(row, ops.broadcast(ops.size(value=own.type.shape[-1]), shape=row.type.shape, axes=()))
+    between_kept = ops.select(ops.and_(is_apart, is_kept), gaps / peak, one)
+    return only(ops.not_(ops.or_(is_closed, ops.le(own, peak * limit))), between_kept)
+
+
+def _values(s: Value, u: Value, p: Value) -> Value:
+    """A value of 0 has the derivative of `abs`."""
+    return shared_among_ties(s, only(ops.ne(s, s.like(0)), cast(column_overlaps(u, p), s.type.dtype)))
 
 
 @linearize_rule(svd)
 def _svd(out: list[Value], a: Value, da: Value) -> list[Value]:
-    return _triplets(a, out, out, da, None)
+    return _triplets(a, out, out, da)
 
 
 @linearize_rule(leading_triplets)
-def _leading_triplets(
-    out: list[Value], a: Value, u: Value, s: Value, vh: Value, merged: Value, da: Tangent, *unused: Tangent
-) -> list[Value]:
-    return _triplets(a, out, [u, s, vh], materialize(da, a.type), merged)
+def _leading_triplets(out: list[Value], a: Value, *slots: Any, use: str) -> list[Value]:
+    *every, groups, is_loose, da = slots[:6]
+    da = ops.needs_gaps(materialize(da, a.type), cast(ops.not_(is_loose), out[1].type.dtype), order=1)
+    return [*_triplets(a, out[:3], every, da, groups, use), da]
 
 
 @linearize_rule(svdvals)
 def _svdvals(s: Value, a: Value, da: Value) -> Value:
-    u, _, vh = svd(a)
-    return cast(column_overlaps(u, product(da, adjoint(vh))), s.type.dtype)
+    u, s, vh = svd(a)
+    return _values(s, u, product(da, adjoint(vh)))
 
 
 @linearize_rule(singular_resolvent)

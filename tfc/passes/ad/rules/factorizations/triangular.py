@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from tfc.ir import ops
 from tfc.ir.module import Value, full
 from tfc.ir.ops.factorizations import cholesky, lu, lu_solve, qr, solve_triangular
 from tfc.passes.ad.rules.factorizations import matrices
 from tfc.passes.ad.rules.factorizations.matrices import (
     as_columns,
+    as_rows,
     diagonal_part,
     identity,
+    is_within,
+    largest,
     leading,
     overlaps,
+    pivots,
     product,
     row_and_column,
     triangle,
@@ -30,12 +36,28 @@ def _over_upper(x: Value, upper: Value) -> Value:
     )
 
 
+def _regular(upper: Value, a: Value, da: Value) -> tuple[Value, Value]:
+    """`upper` without a pivot of zero, and `da`, which it is to divide.
+
+    While a column stays dependent on those before it, nothing is left for its pivot to divide, so any will do.
+    """
+    k, fixed = upper.type.shape[-1], pivots(ops.stop_gradient(upper))
+    is_zero = ops.and_(ops.eq(*row_and_column(upper.type)), as_rows(is_within(fixed, leading(ops.noise(a), k)), k))
+    peak = largest(fixed, upper)
+    stand_in = cast(
+        ops.select(ops.le(peak, peak.like(np.finfo(peak.type.dtype).tiny)), peak.like(1), peak), a.type.dtype
+    )
+    return ops.select(is_zero, stand_in, upper), ops.needs_gaps(da, ops.abs(fixed) / largest(fixed, fixed), order=1)
+
+
 @linearize_rule(qr)
 def _qr(out: list[Value], a: Value, da: Value) -> list[Tangent]:
     q, r, _ = out
-    (m, k), rotated = q.type.shape[-2:], overlaps(q, da)
+    m, k = q.type.shape[-2:]
+    upper, da = _regular(leading(r, k), a, da)
+    rotated = overlaps(q, da)
     # Only the first k columns decide q. A square q has no tangent outside its own span, which saves a product.
-    scaled = _over_upper(leading(rotated if m == k else da, k), leading(r, k))
+    scaled = _over_upper(leading(rotated if m == k else da, k), upper)
     inside = scaled if m == k else overlaps(q, scaled)
     below = triangle(inside, lower=True, strict=True)
     if is_complex(a):  # The diagonal of r stays real.
@@ -56,9 +78,10 @@ def _cholesky(factor: Value, a: Value, da: Value) -> Value:
 def _lu(out: list[Value], a: Value, da: Value) -> list[Tangent]:
     packed, swaps, order = out
     (m, n), k = a.type.shape[-2:], swaps.type.shape[-1]
+    square, da = _regular(leading(packed, k, k), a, da)
     sources = as_columns(order, m)
     permuted = product(cast(ops.eq(sources, row_and_column(sources.type)[1]), a.type.dtype), da)
-    tall, square = leading(packed, m, k), leading(packed, k, k)
+    tall = leading(packed, m, k)
     lower, upper = triangle(tall, lower=True, strict=True) + identity(tall.type), triangle(leading(packed, k, n), False)
     from_left = solve_triangular(square, leading(permuted, k, n), lower=True, unit_diagonal=True, adjoint=False)
     from_right, from_both = _over_upper(leading(permuted, m, k), square), _over_upper(leading(from_left, k), square)

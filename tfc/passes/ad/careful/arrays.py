@@ -1,0 +1,83 @@
+"""Small compositions over whole arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tfc.ir import dims, ops
+from tfc.ir.builder import build
+from tfc.ir.module import Value, full
+from tfc.ir.ops.control import Loop, shapes_of
+from tfc.ir.types import BOOL, INT64, TensorType, real_dtype
+from tfc.passes.ad.rules.formulas import cast, is_complex
+from tfc.passes.regions import run_one, types_of
+
+Step = Callable[[list[Value]], Sequence[Value]]
+
+
+def true(like: TensorType) -> Value:
+    return full(like.with_dtype(BOOL), True)
+
+
+def scalar(number: float, dtype: np.dtype = INT64) -> Value:
+    return full(TensorType(dtype, ()), number)
+
+
+def anywhere(x: Value) -> Value:
+    return ops.reduce_max(x, axes=tuple(range(x.type.rank)))
+
+
+def spread(number: Value, like: Value) -> Value:
+    return ops.broadcast(number, shape=like.type.shape, axes=())
+
+
+def times(x: Value, number: Value) -> Value:
+    return x * spread(cast(number, x.type.dtype), x)
+
+
+def chosen(flag: Value, if_true: Value, if_false: Value) -> Value:
+    return ops.select(spread(flag, if_true), if_true, if_false)
+
+
+def is_finite(x: Value) -> Value:
+    return ops.eq(x - x, x.like(0))
+
+
+def finite_part(x: Value) -> Value:
+    return ops.select(is_finite(x), x, x.like(0))
+
+
+def peak(magnitudes: Value) -> Value:
+    """The largest, or 0 if there is none."""
+    return ops.maximum(anywhere(magnitudes), scalar(0, magnitudes.type.dtype))
+
+
+def scatter_pattern(like: Value, salt: int) -> Value:
+    """Fixed numbers without any symmetry, of magnitudes from 0.5 to 1. The first is positive."""
+    if is_complex(like):
+        part = full(like.type.with_dtype(real_dtype(like.type.dtype)), 0)
+        return ops.complex(scatter_pattern(part, salt), scatter_pattern(part, -salt))
+    position = ops.reshape(ops.iota(length=like.type.size), shape=like.type.shape)
+    bits = position + 7919 * salt
+    for factor in (0x2545F4914F6CDD1D, 0x369DEA0F31A53F85):
+        bits = ops.xor(bits * factor, ops.shift_right(bits * factor, bits.like(31)))
+    size = cast(cast(ops.and_(bits, bits.like(2**20 - 1)), np.dtype("f4")) * 2**-21 + 0.5, like.type.dtype)
+    is_positive = ops.or_(ops.eq(ops.and_(bits, bits.like(2**24)), bits.like(0)), ops.eq(position, position.like(0)))
+    return ops.select(is_positive, size, -size)
+
+
+def repeat(name: str, fixed: list[Value], start: list[Value], goes_on: Callable[..., Value], step: Step) -> list[Value]:
+    """A `while`. Both functions take a list of the fixed values and the carried ones."""
+    types = types_of(fixed + start)
+    bodies = build(types, step), build(types, lambda xs: [goes_on(xs)])
+    shapes = shapes_of(types_of(start))
+    return Loop(bodies, len(fixed), len(start), dims.symbol(name), False, (), (), shapes, ()).emit(fixed + start)
+
+
+def unless_needed(is_needed: Value, results: list[Value], operands: list[Value], otherwise: Step) -> list[Value]:
+    """`results`, or what `otherwise` gives from them and `operands`."""
+    given = results + operands
+    bodies = [build(types_of(given), each) for each in (lambda xs: xs[: len(results)], otherwise)]
+    return run_one(ops.switch, [cast(is_needed, INT64), *given], bodies, types_of(results))
