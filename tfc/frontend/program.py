@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -59,7 +58,7 @@ def wrap_request(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> Func
 class Program:
     """Its derivatives are programs too.
 
-    It is compiled in the quick form, and in the careful form when a call first needs that. One that `is_part` of a
+    It is compiled in the quick form, and in another when a call first needs that. One that `is_part` of a
     larger derivative leaves this to the whole.
     """
 
@@ -83,13 +82,14 @@ class Program:
         with self._lock:
             if form not in self._entries:
                 devices(self.target.kind)  # Without a device, the compile would be wasted.
-                log = self.log if form is Form.QUICK else CompileLog("a point that needs its derivatives' careful form")
+                log = self.log if form is Form.QUICK else CompileLog(f"a derivative needs its {form.value} form")
                 compilation = Compilation({"main": self.function}, self.target, log=log, form=form)
                 with using(self._rules):
                     entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
                 self._entries[form] = entry
+                if not self._is_part:
+                    entry.after = lambda failure: self.entry_point(form.after(failure))
                 if form is Form.QUICK:
-                    entry.careful = None if self._is_part else partial(self.entry_point, Form.CAREFUL)
                     self.on_compile()
             return self._entries[form]
 

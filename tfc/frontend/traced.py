@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from tfc.ir import ops
 from tfc.ir.builder import copy_function
 from tfc.ir.errors import CarefulFormNeeded, DTypeError, EffectError, TracerError
 from tfc.ir.interpreter import Plan
-from tfc.ir.locks import cached_property
 from tfc.ir.module import Function, Module
 from tfc.ir.symbols import used_in
 from tfc.ir.types import Axes, TensorType
@@ -124,25 +123,32 @@ class EagerFunction:
 
     def __init__(self, request: Function) -> None:
         self._request, self._rules = request, active_rules()
-        self._quick, jitted = self._plan(Form.QUICK)
-        # The careful form must see the whole derivative. A jitted part never runs in NumPy, so then it is compiled.
+        quick, jitted = self._made(Form.QUICK)
+        self._plans = {Form.QUICK: quick}
+        # The other forms must see the whole derivative. A jitted part never runs in NumPy, so they are then compiled.
         self._whole = Program(request, jitted[0].target) if jitted else None
 
-    def _plan(self, form: Form) -> tuple[Plan, list[Program]]:
+    def _made(self, form: Form) -> tuple[Plan, list[Program]]:
         function = copy_function(self._request, Module(), public=True)
         run_passes(function.module, for_interpreting(form))
         return Plan(function), jitted_calls(function)
 
-    @cached_property
-    def _careful(self) -> Plan:
+    def _careful_plan(self, form: Form) -> Plan:
         """Its passes take long. The text of a function shows all of it, unless it refers to Python's objects."""
         module = copy_function(self._request, Module(), public=True).module
         if not module.objects:
-            return _careful_plans.get(module.text(locations=True), lambda: self._plan(Form.CAREFUL)[0])
+            return _careful_plans.get((form, module.text(locations=True)), lambda: self._made(form)[0])
         with using(self._rules):
-            return self._plan(Form.CAREFUL)[0]
+            return self._made(form)[0]
 
     def run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
-        with suppress(CarefulFormNeeded):
-            return self._quick(arrays)
-        return self._whole.run(arrays, Form.CAREFUL) if self._whole else self._careful(arrays)
+        form = Form.QUICK
+        while True:
+            try:
+                return self._plans[form](arrays)
+            except CarefulFormNeeded as failure:
+                form = form.after(failure)
+            if self._whole:
+                return self._whole.run(arrays, form)
+            if form not in self._plans:
+                self._plans[form] = self._careful_plan(form)

@@ -194,7 +194,15 @@ class NonLinearError(AdError, ValueError):
 
 
 class CarefulFormNeeded(AdError):
-    """The quick form of a derivative cannot be trusted at this point. Whoever runs it turns to the careful form."""
+    """The quick form of a derivative cannot be trusted at this point. Whoever runs it turns to another form."""
+
+
+class LimitNeeded(CarefulFormNeeded):
+    """Values of a factorisation are too close for the rules."""
+
+
+class MasksNeeded(CarefulFormNeeded):
+    """A derivative holds a NaN, which a zero that was not followed may have made."""
 
 
 class GradientCheckError(AdError, AssertionError):
@@ -207,6 +215,6 @@ GUARD_ERRORS: dict[str, type[Error]] = {
     for error in (
         *(ArgumentError, ConvergenceError, IndexingError, LimitError, LinAlgError),
         *(AliasError, AllocationError, RangeError, ShapeError, SizeDivisionError),
-        *(AdError, CarefulFormNeeded),
+        *(AdError, LimitNeeded, MasksNeeded),
     )
 }

@@ -13,7 +13,10 @@ from tfc.frontend.elementwise import where
 from tfc.frontend.manipulation import concatenate, window
 from tfc.frontend.sizes import as_size
 from tfc.frontend.sorting import argsort
+from tfc.frontend.staging import unnamed
+from tfc.ir import ops
 from tfc.ir.errors import ArgumentError, UnsupportedError
+from tfc.ir.module import Value
 from tfc.ir.ops import factorizations
 from tfc.ir.types import real_dtype
 from tfc.linalg.operands import adjoint, as_hermitian, as_matrices
@@ -58,14 +61,29 @@ def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
     return adjoint(factor) if upper else factor
 
 
+def _permutation(a: Value) -> Value:
+    order = factorizations.lu(a)[2]
+    *batch, m = order.type.shape
+    rows, sources = (
+        ops.broadcast(x, shape=(*batch, m, m), axes=axes)
+        for x, axes in ((ops.iota(length=m), (len(batch),)), (order, (*range(len(batch)), len(batch) + 1)))
+    )
+    return ops.convert(ops.eq(rows, sources), dtype=real_dtype(a.type.dtype))
+
+
 def lu(a: ArrayLike, permute_l: bool = False, *, p_indices: bool = False) -> tuple[Array, ...]:
     """SciPy's `p, l, u` with `a = p @ l @ u`. `permute_l` gives `p @ l, u`, and `p_indices` has `a = l[p] @ u`."""
-    packed, swaps, order = bind_many(factorizations.lu, [as_matrices("lu", a)], {})
+    x = as_matrices("lu", a)
+    packed, swaps, order = bind_many(factorizations.lu, [x], {})
     m, k = order._type.shape[-1], swaps._type.shape[-1]
     lower = tril(window(packed, packed.ndim - 1, 0, k), -1) + eye(m, k, dtype=packed.dtype)
     upper = triu(window(packed, packed.ndim - 2, 0, k))
     order = where(as_size(k) == 0, iota(m), order)  # Nothing was factorised.
     permutation = cast(iota(m)[:, None] == order[..., None, :], real_dtype(packed.dtype))
+    if x._trace is not None and (known := permutation._data) is not None and x.size:
+        # A derivative that is taken as a limit must find the pivots again, so they may not be noted as constants.
+        callee = unnamed([x._type], lambda xs: [_permutation(*xs)])
+        (permutation,) = bind_many(ops.call, [x], {"callee": callee}, lambda _: [known])
     if permute_l:
         return permutation @ lower, upper
     return argsort(order).astype("int32") if p_indices else permutation, lower, upper

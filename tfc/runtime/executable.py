@@ -113,8 +113,8 @@ class EntryPoint:
         self.interface = interface
         # The estimated work from which a call takes the worker threads.
         self.threaded_from: float = THREADED_WORK
-        # Gives the same function with its derivatives in the careful form.
-        self.careful: Callable[[], EntryPoint] | None = None
+        # Gives the same function, with its derivatives in the form that a failure asks for.
+        self.after: Callable[[CarefulFormNeeded], EntryPoint] | None = None
 
     def bind(self, types: Sequence[TensorType], names: Sequence[str], devices: Collection[Device] = ()) -> BoundCall:
         """Check arguments of these types against the signature, once for any number of calls."""
@@ -142,7 +142,7 @@ class BoundCall:
         self._entry = entry
         self._sizes = sizes
         self.device = device
-        self._careful: BoundCall | None = None
+        self._others: dict[type, BoundCall] = {}
         self._work = max(dims.estimate(dims.substitute(entry.interface.work, sizes)), 1)
         self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
         self._result_count = len(self._result_dtypes)
@@ -182,7 +182,7 @@ class BoundCall:
         with executable.lock:
             if context.is_running:  # A signal handler calls the function that it has interrupted.
                 twin = EntryPoint(executable.with_own_contexts(), entry.function, entry.interface)
-                twin.careful = entry.careful
+                twin.after = entry.after
                 return BoundCall(twin, self._sizes, self.device)(arrays)
             try:
                 context.is_running = True
@@ -193,7 +193,7 @@ class BoundCall:
                 except (RuntimeError, ValueError, IndexError) as error:
                     raised, context.callbacks.raised = context.callbacks.raised, None
                     failure = self._translated(error, raised, context.handle)
-                    if entry.careful is None or type(failure) is not CarefulFormNeeded:
+                    if entry.after is None or not isinstance(failure, CarefulFormNeeded):
                         raise failure from None
                     outputs = None
             finally:
@@ -201,17 +201,17 @@ class BoundCall:
             if executable.work_function and outputs is not None:
                 self._learn_work(context.handle)
         if outputs is None:
-            return self._carefully(arrays)
+            return self._after(failure)(arrays)
         results = []
         for i, dtype in self._result_dtypes:  # In Python 3.11 a comprehension would cost a call, and three cells.
             results.append(queue.result(outputs.get_as_object(i, self._view_type), dtype))
         return results
 
-    def _carefully(self, arrays: Sequence[Any]) -> list[Any]:
-        if self._careful is None:
-            assert self._entry.careful is not None
-            self._careful = BoundCall(self._entry.careful(), self._sizes, self.device)
-        return self._careful(arrays)
+    def _after(self, failure: Any) -> BoundCall:
+        if type(failure) not in self._others:
+            assert self._entry.after is not None
+            self._others[type(failure)] = BoundCall(self._entry.after(failure), self._sizes, self.device)
+        return self._others[type(failure)]
 
     def _learn_work(self, context: Any) -> None:
         """The estimate has to guess the sizes that depend on data. Later calls correct it by what this one did."""

@@ -69,7 +69,7 @@ def differentiate(module: Module, form: Form = Form.QUICK) -> None:
         if has_requests:
             _answer_requests(function, form)
         inline_calls(function)
-        if form is not Form.QUICK:
+        if form.follows_every_zero:
             drop_nan_checks(function)
         if not function.is_public:
             narrow_windows(function)  # The derivative of a write through a view would cost the whole view.

@@ -10,8 +10,8 @@ from tfc.ir import dims, ops
 from tfc.ir.builder import build
 from tfc.ir.module import Value, full
 from tfc.ir.ops.control import Loop, shapes_of
-from tfc.ir.types import BOOL, INT64, TensorType, real_dtype
-from tfc.passes.ad.rules.formulas import cast, is_complex
+from tfc.ir.types import BOOL, INT64, TensorType
+from tfc.passes.ad.rules.formulas import cast
 from tfc.passes.regions import run_one, types_of
 
 Step = Callable[[list[Value]], Sequence[Value]]
@@ -33,10 +33,6 @@ def spread(number: Value, like: Value) -> Value:
     return ops.broadcast(number, shape=like.type.shape, axes=())
 
 
-def times(x: Value, number: Value) -> Value:
-    return x * spread(cast(number, x.type.dtype), x)
-
-
 def chosen(flag: Value, if_true: Value, if_false: Value) -> Value:
     return ops.select(spread(flag, if_true), if_true, if_false)
 
@@ -47,25 +43,6 @@ def is_finite(x: Value) -> Value:
 
 def finite_part(x: Value) -> Value:
     return ops.select(is_finite(x), x, x.like(0))
-
-
-def peak(magnitudes: Value) -> Value:
-    """The largest, or 0 if there is none."""
-    return ops.maximum(anywhere(magnitudes), scalar(0, magnitudes.type.dtype))
-
-
-def scatter_pattern(like: Value, salt: int) -> Value:
-    """Fixed numbers without any symmetry, of magnitudes from 0.5 to 1. The first is positive."""
-    if is_complex(like):
-        part = full(like.type.with_dtype(real_dtype(like.type.dtype)), 0)
-        return ops.complex(scatter_pattern(part, salt), scatter_pattern(part, -salt))
-    position = ops.reshape(ops.iota(length=like.type.size), shape=like.type.shape)
-    bits = position + 7919 * salt
-    for factor in (0x2545F4914F6CDD1D, 0x369DEA0F31A53F85):
-        bits = ops.xor(bits * factor, ops.shift_right(bits * factor, bits.like(31)))
-    size = cast(cast(ops.and_(bits, bits.like(2**20 - 1)), np.dtype("f4")) * 2**-21 + 0.5, like.type.dtype)
-    is_positive = ops.or_(ops.eq(ops.and_(bits, bits.like(2**24)), bits.like(0)), ops.eq(position, position.like(0)))
-    return ops.select(is_positive, size, -size)
 
 
 def repeat(name: str, fixed: list[Value], start: list[Value], goes_on: Callable[..., Value], step: Step) -> list[Value]:

@@ -1,4 +1,4 @@
-"""What the ops of `ir/ops/careful.py` become, once no more derivatives will be taken."""
+"""What the ops of `ir/ops/careful/marks.py` become, once no more derivatives will be taken."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ import numpy as np
 
 from tfc.ir import ops
 from tfc.ir.builder import build, inline, rewrite
-from tfc.ir.errors import CarefulFormNeeded
+from tfc.ir.errors import LimitNeeded
 from tfc.ir.module import Function, Operation, Value, full
-from tfc.ir.ops.careful import TOO_CLOSE, TOO_CLOSE_HINT
+from tfc.ir.ops.careful.marks import TOO_CLOSE, TOO_CLOSE_HINT
 from tfc.ir.ops.factorizations import anchors
 from tfc.ir.ops.factorizations.perturbation import ANCHOR_SHARE
 from tfc.ir.types import BOOL
@@ -88,7 +88,7 @@ def settle(function: Function) -> None:
         op = operation.op
         if op is ops.needs_gaps:
             are_apart = ops.not_(is_too_close(operands[1], **operation.attributes))
-            ops.check(are_apart, error=CarefulFormNeeded.__name__, message=TOO_CLOSE, hint=TOO_CLOSE_HINT)
+            ops.check(are_apart, error=LimitNeeded.__name__, message=TOO_CLOSE, hint=TOO_CLOSE_HINT)
         if op is ops.noise:
             return [full(operation.results[0].type, 0)]
         return [_anchors(*operands)] if op is anchors else operands[:1] if op in SETTLED else None

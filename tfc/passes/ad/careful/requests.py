@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tfc.ir import dims, ops
 from tfc.ir.builder import build, inline, inside_out, rewrite, substituted
 from tfc.ir.constants import constant_of
-from tfc.ir.errors import CarefulFormNeeded
+from tfc.ir.errors import MasksNeeded
 from tfc.ir.module import Function, Operation, Value, full
 from tfc.ir.ops.factorizations import leading_triplets, lu, lu_solve, svd
 from tfc.ir.symbols import all_bound_symbols, bound_in
@@ -23,7 +23,7 @@ from tfc.passes.dce import eliminate_dead_ops
 from tfc.passes.flow import dependents
 from tfc.passes.regions import has_any_of, picked
 
-_NAN_FAILURE = {"error": CarefulFormNeeded.__name__, "message": "a part of this derivative is NaN", "hint": ""}
+_NAN_FAILURE = {"error": MasksNeeded.__name__, "message": "a part of this derivative is NaN", "hint": ""}
 
 
 class Request(NamedTuple):
@@ -62,20 +62,21 @@ def answer(request: Request, operands: list[Value], form: Form, with_values: boo
     with_values &= form is Form.QUICK or (form is Form.BOTH and not is_nested and not has_found_sizes)
     quick = request.by_rules(_opened(request, Form.QUICK) if is_nested else callee, with_values)
     may_be_nan = mask_unchosen(quick, seeds) or is_nested
-    if form is Form.QUICK:
-        results = inline(quick, operands) if is_nested else ops.call(*operands, callee=quick)
-        if may_be_nan and (derivatives := results[len(callee.output_types) * with_values :]):
-            ops.check(ops.not_(holds_nan(derivatives)), **_NAN_FAILURE)
-        return results
-    eliminate_dead_ops(quick)
-    if not (may_be_nan or quick.holds(ops.needs_gaps) or any(map(is_nan_check, quick.walk()))):
-        return ops.call(*operands, callee=quick)
-    if has_found_sizes and request.point:
-        ops.call(*operands[:first_seed], callee=callee)  # For the sizes of the results.
-    bodies = (_careful(request, seeds, quick), quick)[: 1 + (form is Form.BOTH)]
-    values, is_forward = len(request.of) if request.point else 0, request.op is ops.jvp and not is_nested
-    options = {"wrt": request.point, "seeds": request.seeds, "values": values, "is_forward": is_forward}
-    return ops.derivative(*operands, bodies=bodies, **options)
+    if form is not Form.QUICK:
+        eliminate_dead_ops(quick)
+    needs_masks = form.follows_every_zero and (may_be_nan or any(map(is_nan_check, quick.walk())))
+    if needs_masks or (form is not Form.QUICK and quick.holds(ops.needs_gaps)):
+        if has_found_sizes and request.point:
+            ops.call(*operands[:first_seed], callee=callee)  # For the sizes of the results.
+        bodies = (_careful(request, seeds, quick, needs_masks), quick)[: 1 + (form is Form.BOTH)]
+        values, is_forward = len(request.of) if request.point else 0, request.op is ops.jvp and not is_nested
+        options = {"wrt": request.point, "seeds": request.seeds, "values": values, "is_forward": is_forward}
+        results = ops.derivative(*operands, bodies=bodies, **options)
+    else:
+        results = ops.call(*operands, callee=quick)
+    if may_be_nan and not needs_masks and (derivatives := results[len(callee.output_types) * with_values :]):
+        ops.check(ops.not_(holds_nan(derivatives)), **_NAN_FAILURE)
+    return results
 
 
 def holds_nan(arrays: Sequence[Value]) -> Value:
@@ -96,7 +97,7 @@ def _may_hold_zeros(seed: Value) -> bool:
     return (known := constant_of(seed)) is None or not known.all()
 
 
-def _careful(request: Request, seeds: Seeds, quick: Function) -> Function:
+def _careful(request: Request, seeds: Seeds, quick: Function, needs_masks: bool) -> Function:
     callee = _opened(request, Form.CAREFUL)
     if request.point:
         callee = _with_own_sizes(callee, f"again{len(request.callee.module.functions)}")
@@ -105,7 +106,7 @@ def _careful(request: Request, seeds: Seeds, quick: Function) -> Function:
     wanted = [*request.of, *results[count:]] if request.point else results
     derivative = build(quick.input_types, lambda xs: picked(inline(full_results, xs), wanted))
     eliminate_dead_ops(derivative)
-    mask_all(derivative, seeds)
+    (mask_all if needs_masks else mask_unchosen)(derivative, seeds)
     return derivative
 
 

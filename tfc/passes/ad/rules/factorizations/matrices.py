@@ -8,12 +8,10 @@ from tfc.ir import ops
 from tfc.ir.dims import Dim
 from tfc.ir.module import Value
 from tfc.ir.ops import factorizations
+from tfc.ir.ops.careful.marks import ROUNDING
 from tfc.ir.types import TensorType, other_axes
 from tfc.passes.ad.rules.formulas import cast, conj, positions
 from tfc.passes.ad.zero import ZERO, Tangent
-
-# LAPACK splits equal values by up to about 30 eps, and the steps before it add more.
-ROUNDING = 64
 
 
 def transposed(x: Value) -> Value:

@@ -11,7 +11,7 @@ from typing import Any
 from tfc.ir import ops
 from tfc.ir.dims import Dim
 from tfc.ir.module import Value, full
-from tfc.ir.ops.careful import least_gap
+from tfc.ir.ops.careful.marks import least_gap
 from tfc.ir.ops.factorizations import leading_triplets, singular_resolvent, svd, svdvals
 from tfc.passes.ad.rules.factorizations.matrices import (
     adjoint,

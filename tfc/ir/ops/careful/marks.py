@@ -1,19 +1,21 @@
 """The ops by which a derivative finds that its quick form cannot be trusted, and those of its careful form.
 
-Those with a reference have it as their meaning in the quick form. See `passes/ad/careful`.
+Those with a reference have it as their meaning in the quick form.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from tfc.ir.errors import CarefulFormNeeded
+from tfc.ir.errors import LimitNeeded
 from tfc.ir.ops.calls import require_operands
 from tfc.ir.ops.control import Bodies
 from tfc.ir.ops.definition import defop, require, require_kind, require_same_shape
 from tfc.ir.ops.linalg import dot
 from tfc.ir.types import BOOL, Axes, TensorType, real_dtype
 
+# In eps: LAPACK splits equal values by up to about 30, and the steps before it add more.
+ROUNDING = 64
 TOO_CLOSE = "values of this factorisation are equal or nearly so, and its derivative is taken apart from its use"
 TOO_CLOSE_HINT = "Differentiate the whole function that uses the factors."
 
@@ -33,7 +35,7 @@ def needs_gaps(x: TensorType, gaps: TensorType, *, order: int) -> TensorType:
 @needs_gaps.reference
 def _(x: np.ndarray, gaps: np.ndarray, *, order: int) -> np.ndarray:
     if gaps.min(initial=1) < least_gap(gaps.dtype, order):
-        raise CarefulFormNeeded(TOO_CLOSE, TOO_CLOSE_HINT)
+        raise LimitNeeded(TOO_CLOSE, TOO_CLOSE_HINT)
     return x
 
 
