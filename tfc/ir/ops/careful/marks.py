@@ -21,13 +21,13 @@ TOO_CLOSE_HINT = "Differentiate the whole function that uses the factors."
 
 
 def least_gap(dtype: np.dtype, order: int) -> float:
-    """A derivative of this order loses `eps / gap**order`: at this gap, 2e-9 in double precision."""
-    return float(np.finfo(dtype).eps) ** (0.45 / order)
+    """A derivative of this order loses `eps / gap**order`: at this gap, 8e-10 in double precision."""
+    return float(np.finfo(dtype).eps) ** (0.42 / order)
 
 
 @defop(library=True)
 def needs_gaps(x: TensorType, gaps: TensorType, *, order: int) -> TensorType:
-    """The tangent `x`, which has been divided `order` times by `gaps`. They are relative, and must not be small."""
+    """The tangent `x`, whose terms are divided `order` times by `gaps`. Those are relative, and must not be small."""
     require_kind(gaps, "f")
     return x
 

@@ -26,6 +26,17 @@ def _noise(run: np.ndarray, a: np.ndarray, *vectors: np.ndarray) -> np.ndarray:
 
 
 @defop(library=True)
+def jittered(run: TensorType, x: TensorType) -> TensorType:
+    """The tangent `x`, with the errors of this run."""
+    return x
+
+
+@jittered.reference
+def _jittered(run: np.ndarray, x: np.ndarray, salt: int = 2) -> np.ndarray:
+    return x + x * pattern(x, salt) * (ROUNDING * _eps(x)) if settings_of(run)[2] is Probe.JITTER else x.copy()
+
+
+@defop(library=True)
 def probed(run: TensorType, a: TensorType, *, name: str, order: int) -> list[TensorType]:
     """Whether `a` is not finite in a run after the first, and then the results of the op `name`."""
     return [TensorType(BOOL, ()), *REGISTRY[name].type_rule(a)]
@@ -57,10 +68,10 @@ class _Prober:
         return [u, s, v.mT.conj()]
 
     def qr(self, q: np.ndarray, r: np.ndarray, reflected: np.ndarray) -> list[np.ndarray]:
-        return [self._jittered(q, 1), self._with_pivots_lifted(r), reflected]
+        return [_jittered(self._run, q, 1), self._with_pivots_lifted(r), reflected]
 
     def lu(self, packed: np.ndarray, *orders: np.ndarray) -> list[np.ndarray]:
-        return [self._jittered(self._with_pivots_lifted(packed), 1), *orders]
+        return [_jittered(self._run, self._with_pivots_lifted(packed), 1), *orders]
 
     def _spectrum(
         self, values: np.ndarray, noise: np.ndarray, vectors: tuple[np.ndarray, ...], are_singular: bool
@@ -76,7 +87,7 @@ class _Prober:
             own = normal.diagonal(0, -2, -1) * (is_tied.sum(-1) > 1)
             reflections = 2 * (own / (abs(normal) ** 2).sum(-1))[..., None] * normal.conj()
             vectors = tuple(x - x @ reflections for x in vectors)
-        return [values + lifts, *(self._jittered(x, i) for i, x in enumerate(vectors))]
+        return [values + lifts, *(_jittered(self._run, x, i) for i, x in enumerate(vectors))]
 
     def _with_pivots_lifted(self, upper: np.ndarray) -> np.ndarray:
         pivots, lifted = upper.diagonal(0, -2, -1), upper.copy()
@@ -84,9 +95,6 @@ class _Prober:
         noise = _noise(self._run, self._a)[..., k]
         lifted[..., k, k] += self._lifts(noise, _is_within(pivots, noise))
         return lifted
-
-    def _jittered(self, x: np.ndarray, salt: int) -> np.ndarray:
-        return x + x * pattern(x, salt) * (ROUNDING * _eps(x)) if self._probe is Probe.JITTER else x
 
     def _lifts(self, noise: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Far above the noise, which the rules will divide by them, and too small to matter otherwise."""

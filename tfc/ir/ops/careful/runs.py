@@ -17,7 +17,7 @@ from tfc.ir.types import TensorType
 
 class Probe(Enum):
     NONE = auto()
-    # The vectors get errors larger than their rounding. The change shows how much cancels.
+    # The vectors and their tangents get errors larger than their rounding. The change shows how much cancels.
     JITTER = auto()
     # Equal values get other vectors, which no symmetry singles out.
     TURN = auto()
@@ -65,7 +65,7 @@ ATTEMPTS = (
 )
 # Of the step, and the probe, in each run of an attempt. The first attempt makes only the runs at the first multiple.
 _RUNS = (*((1, probe) for probe in Probe), *((multiple, Probe.NONE) for multiple in (-1, 2, -2, 3, -3)))
-RUNS = len(_RUNS)
+RUNS, JITTER_RUN = len(_RUNS), _RUNS.index((1, Probe.JITTER))
 
 
 def settings_of(run: np.ndarray) -> tuple[Attempt, int, Probe]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,11 +10,12 @@ import numpy as np
 
 from tfc.ir import ops
 from tfc.ir.module import Function, Operation, Value
-from tfc.ir.ops.careful import measured_noise, probed, stepped
-from tfc.ir.ops.careful.marks import least_gap
+from tfc.ir.ops.careful import jittered, measured_noise, probed, stepped
+from tfc.ir.ops.careful.marks import ROUNDING, least_gap
+from tfc.ir.ops.careful.runs import JITTER_RUN, RUNS
 from tfc.ir.ops.factorizations import eig, eigh, eigvalsh, leading_triplets, lu, qr, svd, svdvals
-from tfc.ir.types import BOOL
-from tfc.passes.ad.careful.arrays import anywhere, chosen, scalar
+from tfc.ir.types import BOOL, is_inexact
+from tfc.passes.ad.careful.arrays import anywhere, chosen, scalar, spread
 from tfc.passes.ad.careful.ranks import RankThread
 from tfc.passes.ad.rules.factorizations.matrices import as_rows, product
 from tfc.passes.ad.rules.formulas import cast, equals
@@ -22,6 +24,8 @@ from tfc.passes.ad.rules.formulas import cast, equals
 _WITH_VECTORS = {eigvalsh: (eigh, 0), svdvals: (svd, 1)}
 # It sets the directions of inner derivatives apart from that of the outer one.
 _INNER_SALT = 500
+# Its multiples have fractions that lie far apart.
+_GOLDEN = (1 + 5**0.5) / 2
 
 
 def is_too_close(gaps: Value, order: int) -> Value:
@@ -32,14 +36,15 @@ class Trial(RankThread):
     """It notes whether values were close, and whether something failed that the caller never asked for."""
 
     handled = (
-        *(ops.needs_gaps, ops.noise, ops.nudged, ops.check, ops.decided),
+        *(ops.needs_gaps, ops.noise, ops.nudged, ops.check, ops.decided, ops.dot),
         *(eigh, eigvalsh, eig, svd, svdvals, leading_triplets, qr, lu),
     )
 
     def __init__(self, run: Value, table: Value, precision: dict[str, Any]) -> None:
         no = scalar(False, BOOL)
-        super().__init__(run=run, table=table, is_first=equals(run, 0), is_unsure=no, has_failed=no)
-        self._precision = precision
+        flags = {"is_first": equals(run, 0), "is_jittered": equals(ops.fmod(run, run.like(RUNS)), JITTER_RUN)}
+        super().__init__(run=run, table=table, is_unsure=no, has_failed=no, **flags)
+        self._precision, self._products = precision, itertools.count()
 
     def beside(self, function: Function, operands: list[Value], wrt: Sequence[int], along: list[Value]) -> list[Value]:
         point = [operands[i] for i in wrt]
@@ -50,11 +55,21 @@ class Trial(RankThread):
     def _note(self, name: str, flag: Value) -> None:
         self.state[name] = ops.or_(self.state[name], flag)
 
+    def _with_error(self, x: Value) -> Value:
+        """Two products of one tangent may cancel, and its own jitter with them. So each gets an error of its own."""
+        if not is_inexact(x.type.dtype):
+            return x
+        error = ROUNDING * np.finfo(x.type.dtype).eps * (next(self._products) * _GOLDEN % 1 - 0.5)
+        factor = ops.select(self.state["is_jittered"], *(scalar(1 + each, x.type.dtype) for each in (error, 0)))
+        return x * spread(factor, x)
+
     def handle(self, operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         op, attributes, x, run = operation.op, operation.attributes, operands[0], self.state["run"]
         if op is ops.needs_gaps:
             self._note("is_unsure", is_too_close(operands[1], **attributes))
-            return [x]
+            return [jittered(run, x)]
+        if op is ops.dot:
+            return [self._with_error(op(*operands, **attributes))]
         if op is ops.noise:
             return [measured_noise(run, *operands)]
         if op is ops.nudged:

@@ -40,9 +40,8 @@ def _eigenpairs(a: Value, w: Value, right: Value, left: Value, da: Value) -> lis
     gaps = as_rows(fixed, n) - as_columns(fixed, n)
     inverses = cast(inverse_gaps(gaps, as_rows(noise, n) + as_columns(noise, n)), a.type.dtype)
     sizes = ops.abs(gaps) / largest(fixed, gaps)
-    moved = product(da, right)
-    turning = ops.needs_gaps(moved, ops.select(ops.eq(*row_and_column(gaps.type)), sizes.like(1), sizes), order=1)
-    return [_eigenvalues(w, left, moved), resolvent(a, right, left, inverses, turning)]
+    sizes, moved = ops.select(ops.eq(*row_and_column(gaps.type)), sizes.like(1), sizes), product(da, right)
+    return [_eigenvalues(w, left, moved), ops.needs_gaps(resolvent(a, right, left, inverses, moved), sizes, order=1)]
 
 
 def _eigenvalues(w: Value, left: Value, moved: Value) -> Value:

@@ -63,8 +63,8 @@ def _triplets(
     factors = [cast(x, a.type.dtype) for x in (gaps, sums, *map(beyond, a.type.shape[-2:]))]
     p, q = product(da, v), overlaps(da, u)
     sizes = _sizes_of_gaps(own, other, largest(all_s, own), is_apart, use)
-    turning = (ops.needs_gaps(x, sizes, order=1) for x in (p, q))
-    du, dv = singular_resolvent(a, u, v, all_u, all_v, *factors, *turning, adjoint=False)
+    turns = singular_resolvent(a, u, v, all_u, all_v, *factors, p, q, adjoint=False)
+    du, dv = (ops.needs_gaps(x, sizes, order=1) for x in turns)
     return [du, _values(s, u, p), adjoint(dv)]
 
 

@@ -36,25 +36,23 @@ def _over_upper(x: Value, upper: Value) -> Value:
     )
 
 
-def _regular(upper: Value, a: Value, da: Value) -> tuple[Value, Value]:
-    """`upper` without a pivot of zero, and `da`, which it is to divide.
+def _regular(upper: Value, a: Value) -> tuple[Value, Value]:
+    """`upper` without a pivot of zero, and the relative sizes of its pivots.
 
     While a column stays dependent on those before it, nothing is left for its pivot to divide, so any will do.
     """
     k, fixed = upper.type.shape[-1], pivots(ops.stop_gradient(upper))
     is_zero = ops.and_(ops.eq(*row_and_column(upper.type)), as_rows(is_within(fixed, leading(ops.noise(a), k)), k))
     peak = largest(fixed, upper)
-    stand_in = cast(
-        ops.select(ops.le(peak, peak.like(np.finfo(peak.type.dtype).tiny)), peak.like(1), peak), a.type.dtype
-    )
-    return ops.select(is_zero, stand_in, upper), ops.needs_gaps(da, ops.abs(fixed) / largest(fixed, fixed), order=1)
+    stand_in = ops.select(is_within(peak, peak.like(0)), peak.like(1), peak)
+    return ops.select(is_zero, cast(stand_in, a.type.dtype), upper), ops.abs(fixed) / largest(fixed, fixed)
 
 
 @linearize_rule(qr)
 def _qr(out: list[Value], a: Value, da: Value) -> list[Tangent]:
     q, r, _ = out
     m, k = q.type.shape[-2:]
-    upper, da = _regular(leading(r, k), a, da)
+    upper, sizes = _regular(leading(r, k), a)
     rotated = overlaps(q, da)
     # Only the first k columns decide q. A square q has no tangent outside its own span, which saves a product.
     scaled = _over_upper(leading(rotated if m == k else da, k), upper)
@@ -64,7 +62,8 @@ def _qr(out: list[Value], a: Value, da: Value) -> list[Tangent]:
         below += diagonal_part(inside) * 0.5
     turn = below - matrices.adjoint(below)
     dq = product(q, turn) if m == k else scaled + product(q, turn - inside)
-    return [dq, triangle(rotated - product(turn, r), lower=False), ZERO]
+    dr = triangle(rotated - product(turn, r), lower=False)
+    return [*(ops.needs_gaps(x, sizes, order=1) for x in (dq, dr)), ZERO]
 
 
 @linearize_rule(cholesky)
@@ -78,7 +77,7 @@ def _cholesky(factor: Value, a: Value, da: Value) -> Value:
 def _lu(out: list[Value], a: Value, da: Value) -> list[Tangent]:
     packed, swaps, order = out
     (m, n), k = a.type.shape[-2:], swaps.type.shape[-1]
-    square, da = _regular(leading(packed, k, k), a, da)
+    square, sizes = _regular(leading(packed, k, k), a)
     sources = as_columns(order, m)
     permuted = product(cast(ops.eq(sources, row_and_column(sources.type)[1]), a.type.dtype), da)
     tall = leading(packed, m, k)
@@ -89,7 +88,8 @@ def _lu(out: list[Value], a: Value, da: Value) -> list[Tangent]:
     dupper = triangle(from_left - product(triangle(from_both, lower=True, strict=True), upper), lower=False)
     placement = {"starts": (0,) * a.type.rank, "strides": (1,) * a.type.rank, "shape": a.type.shape}
     zero = full(a.type.with_shape(()), 0)
-    return [ops.pad(dlower, zero, **placement) + ops.pad(dupper, zero, **placement), ZERO, ZERO]
+    dpacked = ops.pad(dlower, zero, **placement) + ops.pad(dupper, zero, **placement)
+    return [ops.needs_gaps(dpacked, sizes, order=1), ZERO, ZERO]
 
 
 def _residual(x: Value, da: Tangent, db: Tangent, adjoint: bool) -> Value:
