@@ -14,14 +14,18 @@ from tfc.codegen.lowering import LOWERINGS
 from tfc.ir import ops
 from tfc.ir.errors import Error
 from tfc.ir.module import Module
+from tfc.ir.ops import careful
 from tfc.ir.ops.calls import REQUESTS
 from tfc.ir.ops.custom import EXPANDED
 from tfc.ir.types import DTYPES, TensorType, is_inexact
+from tfc.passes.ad.careful.expansions import SETTLED
 from tfc.passes.ad.rules import LINEARIZE_RULES, TRANSPOSE_RULES
 from tfc.passes.ad.rules.registry import FLAT, JOINT_RULES
 from tfc.passes.batching import BATCH_RULES
 
 ANSWERED_BY_A_PASS = {ops.call, *REQUESTS, *EXPANDED}
+# `test_equal_values.py` makes these, after the last derivative.
+OF_A_LIMIT = {careful.jittered, careful.judged, careful.measured_noise, careful.probed, careful.stepped}
 # Only `grad` outside `jit` makes this op, and the interpreter runs it.
 NEVER_COMPILED = {ops.call_compiled}
 # `test_extensions.py` makes this op.
@@ -87,7 +91,7 @@ def test_op_has_a_batching_rule(op):
     assert (op in BATCH_RULES) == needs_rule, f"see the rule of {op} in tfc/passes/batching"
 
 
-@each_op({ops.call, *REQUESTS})
+@each_op({ops.call, ops.derivative, *REQUESTS}, OF_A_LIMIT)
 def test_op_has_a_linearize_rule_or_a_reason(op):
     needs_rule = can_carry_a_derivative(op) and not FLAT.get(op)
     has_rule = op in LINEARIZE_RULES | JOINT_RULES
@@ -111,12 +115,12 @@ def test_every_op_that_a_tangent_passes_through_has_a_transpose_rule():
     assert not missing, f"these need a transpose rule: {missing}"
 
 
-@each_op(ANSWERED_BY_A_PASS, NEVER_COMPILED)
+@each_op(ANSWERED_BY_A_PASS, SETTLED, NEVER_COMPILED)
 def test_op_has_a_lowering(op):
     assert op in LOWERINGS, f"{op} needs a lowering in {file_for(op, 'tfc/codegen/lowering')}"
 
 
-@each_op(ANSWERED_BY_A_PASS, NEVER_COMPILED, INSIDE_A_CUSTOM_OP)
+@each_op(ANSWERED_BY_A_PASS, SETTLED, NEVER_COMPILED, INSIDE_A_CUSTOM_OP, OF_A_LIMIT)
 def test_op_is_emitted_by_a_row(op):
     assert op in emitted_ops(), f"{op} needs a row in {file_for(op, 'tests/op_cases')}"
 

@@ -133,7 +133,9 @@ class _Judge:
         error = max(x.misfit, min(shared, bound))
         is_valid = bool(np.isfinite(error)) and error <= self.tolerance * scale
         wanted = self._goal * max(x.size, min(x.movement / self._step, typical))
-        is_final = is_valid and max(x.misfit, min(shared, bound * self._goal / self.tolerance)) <= wanted
+        # The lift itself changes a result by a few times 1e-9.
+        doubt = min(max(x.block / 4, x.jitter * _OF_JITTER), bound * self._goal / self.tolerance)
+        is_final = is_valid and max(x.misfit, doubt) <= wanted
         agrees = x.change <= _MARGIN * (old.error + error) + self.tolerance / 8 * scale
         fields = x.value, x.is_lost, error, is_valid, is_final
         return is_valid and agrees, Known(*(np.asarray(new, field.dtype) for new, field in zip(fields, old)))

@@ -101,7 +101,7 @@ class _Prober:
         eps = _eps(noise)
         scales = np.maximum(noise, noise.max(-1, keepdims=True) * eps**2) / (ROUNDING * eps)
         scales = np.where(scales < np.finfo(noise.dtype).tiny / eps**2, eps, scales)
-        return scales * steps * eps ** min(0.64, 1.3 / self._order) * (self._probe is Probe.LIFT)
+        return scales * steps * eps ** min(0.575, 1.3 / self._order) * (self._probe is Probe.LIFT)
 
 
 def _is_within(gaps: np.ndarray, noise: np.ndarray) -> np.ndarray:

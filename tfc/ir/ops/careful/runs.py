@@ -30,6 +30,8 @@ class Scale(Enum):
 
     LARGEST_ELEMENT = auto()
     EACH_ELEMENT = auto()
+    # Zeros stay, so that parts of very different scales stay apart.
+    EACH_NONZERO = auto()
     AT_LEAST_ONE = auto()
 
 
@@ -55,13 +57,14 @@ ATTEMPTS = (
     Attempt(1, Scale.LARGEST_ELEMENT),
     Attempt(1, Scale.LARGEST_ELEMENT, is_coarse=True),
     Attempt(1, Scale.EACH_ELEMENT),
+    Attempt(1, Scale.EACH_NONZERO),
     Attempt(1, Scale.AT_LEAST_ONE),
     *(Attempt(1000.0**power, Scale.AT_LEAST_ONE) for power in range(1, 9)),
     Attempt(8, Scale.AT_LEAST_ONE, is_coarse=True),
     Attempt(1 / 16, Scale.LARGEST_ELEMENT),
     Attempt(1 / 64, Scale.EACH_ELEMENT),
     Attempt(1 / 256, Scale.LARGEST_ELEMENT),
-    Attempt(1 / 8192, Scale.LARGEST_ELEMENT),
+    *(Attempt(0.01**power, Scale.LARGEST_ELEMENT) for power in range(2, 7)),
 )
 # Of the step, and the probe, in each run of an attempt. The first attempt makes only the runs at the first multiple.
 _RUNS = (*((1, probe) for probe in Probe), *((multiple, Probe.NONE) for multiple in (-1, 2, -2, 3, -3)))
@@ -103,11 +106,12 @@ def _(run: np.ndarray, *arrays: np.ndarray, count: int, order: int, dtype: np.dt
     if not attempt.step:
         return [x.copy() for x in point]
     scales = [scale_of(x, attempt.scale) for x in point]
-    if tangents:
+    if tangents and attempt.scale is not Scale.EACH_NONZERO:
         length = max((abs(tangent) / scale).max(initial=0) for tangent, scale in zip(tangents, scales))
         directions = [tangent / (length or 1) for tangent in tangents]
     else:
-        directions = [pattern(x, salt + i) * scale for i, (x, scale) in enumerate(zip(point, scales))]
+        # A matrix moves by more than its elements do, and its values part by less.
+        directions = [pattern(x, salt + i) * scales[i] / max(x.size, 1) ** (1 / 6) for i, x in enumerate(point)]
     step = attempt.size(order, dtype) * multiple
     return [(x + step * direction).astype(x.dtype) for x, direction in zip(point, directions)]
 
@@ -115,6 +119,8 @@ def _(run: np.ndarray, *arrays: np.ndarray, count: int, order: int, dtype: np.dt
 def scale_of(x: np.ndarray, scale: Scale) -> np.ndarray:
     sizes = abs(finite_part(x))
     largest = sizes.max(initial=0) or 1
+    if scale is Scale.EACH_NONZERO:
+        return sizes
     if scale is Scale.EACH_ELEMENT:
         return np.where(sizes == 0, sizes.min(where=sizes != 0, initial=largest), sizes)
     return np.asarray(max(largest, 1) if scale is Scale.AT_LEAST_ONE else largest)

@@ -9,11 +9,24 @@ from typing import Any
 import numpy as np
 
 from tfc.ir import ops
+from tfc.ir.builder import current_builder
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.ops.careful import jittered, measured_noise, probed, stepped
 from tfc.ir.ops.careful.marks import ROUNDING, least_gap
 from tfc.ir.ops.careful.runs import JITTER_RUN, RUNS
-from tfc.ir.ops.factorizations import eig, eigh, eigvalsh, leading_triplets, lu, qr, svd, svdvals
+from tfc.ir.ops.factorizations import (
+    eig,
+    eigh,
+    eigvalsh,
+    leading_triplets,
+    lu,
+    qr,
+    resolvent,
+    singular_resolvent,
+    solve_triangular,
+    svd,
+    svdvals,
+)
 from tfc.ir.types import BOOL, is_inexact
 from tfc.passes.ad.careful.arrays import anywhere, chosen, scalar, spread
 from tfc.passes.ad.careful.ranks import RankThread
@@ -22,6 +35,8 @@ from tfc.passes.ad.rules.formulas import cast, equals
 
 # Values alone must be lifted just as they are in the factorisation that their rule makes.
 _WITH_VECTORS = {eigvalsh: (eigh, 0), svdvals: (svd, 1)}
+# They divide by the gaps, or by the pivots.
+_DIVIDING = (resolvent, singular_resolvent, solve_triangular)
 # It sets the directions of inner derivatives apart from that of the outer one.
 _INNER_SALT = 500
 # Its multiples have fractions that lie far apart.
@@ -37,7 +52,7 @@ class Trial(RankThread):
 
     handled = (
         *(ops.needs_gaps, ops.noise, ops.nudged, ops.check, ops.decided, ops.dot),
-        *(eigh, eigvalsh, eig, svd, svdvals, leading_triplets, qr, lu),
+        *(eigh, eigvalsh, eig, svd, svdvals, leading_triplets, qr, lu, *_DIVIDING),
     )
 
     def __init__(self, run: Value, table: Value, precision: dict[str, Any]) -> None:
@@ -68,6 +83,8 @@ class Trial(RankThread):
         if op is ops.needs_gaps:
             self._note("is_unsure", is_too_close(operands[1], **attributes))
             return [jittered(run, x)]
+        if op in _DIVIDING:
+            return [jittered(run, y) for y in current_builder().emit(op, operands, attributes)]
         if op is ops.dot:
             return [self._with_error(op(*operands, **attributes))]
         if op is ops.noise:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from tfc.ir import ops
 from tfc.ir.module import Value, full
 from tfc.ir.ops.factorizations import cholesky, lu, lu_solve, qr, solve_triangular
