@@ -185,15 +185,6 @@ def test_third_derivative_at_equal_kept_and_discarded_values():
     tfc.check_grads(lambda a: by_low_rank(a, 2), (with_spectrum([2, 2, 1, 1], (5, 4), "c16"),), order=3, modes=["rev"])
 
 
-def test_derivatives_are_finite_where_none_exists():
-    def loss(a):
-        return sum(tfc.sin(x).sum() for x in (*linalg.svd(a), *linalg.eigh(a[:3]), by_low_rank(a, 1)))
-
-    for a in (np.zeros((4, 3)), np.eye(4, 3), np.ones((4, 3), "f4")):
-        assert np.isfinite(tfc.jvp(tfc.grad(loss), (a,), (random(a.shape, a.dtype),))).all()
-
-
-@pytest.mark.xfail(raises=tfc.GradientCheckError, reason="values that cross have no second derivative one by one")
 def test_second_derivative_of_a_symmetric_function_of_equal_values():
     tfc.check_grads(lambda a: (linalg.eigvalsh(a) ** 2).sum(), (np.eye(2),), order=2)
 

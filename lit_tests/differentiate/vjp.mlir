@@ -1,5 +1,5 @@
 // RUN: tfc opt %s --differentiate --dce | FileCheck %s
-// A vjp request becomes ordinary ops.
+// A vjp request becomes ordinary ops. A cotangent of 0 may meet an infinity, so a NaN asks for the careful form.
 func.func private @g(%x: tensor<f64>) -> tensor<f64> {
   %s = "tfc.sin"(%x) : (tensor<f64>) -> tensor<f64>
   return %s : tensor<f64>
@@ -11,4 +11,6 @@ func.func @f(%x: tensor<f64>, %ct: tensor<f64>) -> tensor<f64> {
 // CHECK: func.func @f(%[[X:[a-z0-9_]+]]: {{.*}}, %[[CT:[a-z0-9_]+]]: {{.*}})
 // CHECK-NEXT: %[[COS:[a-z0-9_]+]] = "tfc.cos"(%[[X]])
 // CHECK-NEXT: %[[DX:[a-z0-9_]+]] = "tfc.mul"(%[[CT]], %[[COS]])
+// CHECK-NEXT: "tfc.ne"(%[[DX]], %[[DX]])
+// CHECK: "tfc.check"{{.*}}"MasksNeeded"
 // CHECK-NEXT: return %[[DX]]

@@ -87,10 +87,23 @@ def _(number: np.ndarray, *arrays: np.ndarray, results: int, values: int, wrt: i
     found = [_Estimate(runs, old, judge.is_direct) for runs, old in zip(stacks, known)]
     known = judge.improved(known, found, values)
     is_still = all(x.movement <= judge.tolerance * x.size for x in found[:values])
-    later = (i for i, attempt in enumerate(ATTEMPTS) if i > number and (not attempt.is_far or is_still))
+    later = (i for i in range(int(number) + 1, len(ATTEMPTS)) if _is_promising(i, given[:wrt], is_still, known))
     following = -1 if all(x.is_final for x in known[values:]) else next(later, -1)
     exist = all(x.is_valid or np.isnan(x.value[~x.is_lost]).any() for x in known[values:])
     return [np.array(following, INT64), np.array(exist), *(field.copy() for x in known for field in x)]
+
+
+def _is_promising(number: int, point: Arrays, is_still: bool, known: list[Known]) -> bool:
+    """A function that the last step has hardly moved needs a longer one, and any other may need a shorter one."""
+    attempt = ATTEMPTS[number]
+    if attempt.is_far:
+        return is_still
+    if attempt.step < 1 and is_still and all(x.is_valid for x in known):
+        return False
+    alike = (other for other in ATTEMPTS[:number] if other._replace(scale=attempt.scale) == attempt)
+    return not any(
+        all((scale_of(x, other.scale) == scale_of(x, attempt.scale)).all() for x in point) for other in alike
+    )
 
 
 class _Judge:

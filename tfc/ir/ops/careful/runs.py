@@ -48,7 +48,6 @@ class Attempt(NamedTuple):
 
     @property
     def is_far(self) -> bool:
-        """It is for a function that the step before has hardly moved."""
         return self.step > 100
 
 
