@@ -39,7 +39,7 @@ def of_spectrum(f, a):
     return (v * f(w)[..., None, :]) @ adjoint(v)
 
 
-def of_singular_values(f, a, factorize=partial(linalg.svd, full_matrices=False)):
+def of_singular_values(f, a, factorize=linalg.svd):
     u, s, vh = factorize(a)
     return (u * f(s)[..., None, :]) @ vh
 
@@ -221,7 +221,11 @@ def by_divided_differences(f, slope, values):
 @pytest.mark.parametrize("values", [[1, 1, 1e6], [1, 2, 1e13], [1, 1, 1e13], [1, 1, 1e30], [2e-150, 2e-150, 1e-150]])
 def test_each_value_has_its_own_scale(values):
     values = np.array(values, float)
-    for f, slope in ((np.log, np.reciprocal), (lambda w: np.exp(-w / values[0]), lambda w: -f(w) / values[0])):
+
+    def decay(w):
+        return np.exp(-w / values[0])
+
+    for f, slope in ((np.log, np.reciprocal), (decay, lambda w: -decay(w) / values[0])):
         found = tfc.grad(lambda a, f=f: weighted(of_spectrum(f, a)))(np.diag(values))
         assert_close(found, by_divided_differences(f, slope, values))
 

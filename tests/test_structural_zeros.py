@@ -46,6 +46,12 @@ CASES = {
     "inside a loop": (masked_by_step, [-1, 3], [0, 1], [0, 0]),
     "padding in a scan": (padded_scan, [1, 0], [5, 0], [2, 0]),
     "a branch": (lambda v: tfc.cond(v[1] > 0, roots, tfc.log, v)[1], [-1, 16], [0, 1 / 32], [0, -3 / 2048]),
+    "a branch that drops it": (
+        lambda v: tfc.cond(v[0] > 0, tfc.sum, lambda _: 1.0, tfc.sqrt(v)),
+        [-1, 0],
+        [0, 0],
+        [0, 0],
+    ),
     "a contraction": (lambda v: first(np.array([[1, 2], [NAN, 1]]) @ v), [1, 1], [1, 2], [0, 0]),
     "rows of a contraction": (lambda v: (tfc.log(v)[:, None] @ v[None, :1])[0, 0], [1, -1], [1, 0], [1, 0]),
     "a running sum": (lambda v: tfc.cumsum(v * v)[1], [1, 2, NAN], [2, 4, 0], [2, 2, 0]),

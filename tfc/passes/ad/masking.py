@@ -77,7 +77,7 @@ def _has_zero_weights(function: Function, seeds: Seeds) -> bool:
 
 
 def _is_at_least_one(exponent: Value) -> bool:
-    return (fill := fill_of(exponent)) is not None and fill.real >= 1
+    return (fill := fill_of(exponent)) is not None and bool(fill.real >= 1)
 
 
 def _is_harmless(factor: Value) -> bool:
@@ -109,7 +109,7 @@ class _Masks:
             found = {i for i in reported if self._is_sparse(results[i])}
             if not function.name:
                 unreported = picked(results, other_axes(len(results), reported))
-                self.has_lost_any |= any(x in self._supports for x in unreported)
+                self.has_lost_any |= any(x in self._supports for x in unreported) or any(map(is_zero, results))
             builder.finish(results + [self._support(results[i]) for i in reported], replacing=function)
         return found
 
@@ -195,7 +195,7 @@ class _Masks:
             self._supports[result] = cast(op(operands[0], cast(support, INT64), **attributes), BOOL)
             return [result]
         if op is ops.recurrence:
-            return [self._recurrence(*operands, support, **attributes)]
+            return [self._recurrence(operands[0], operands[1], support, **attributes)]
         if not op.is_library or op is ops.needs_gaps:
             return None
         results = self._builder.emit(op, operands, attributes)
