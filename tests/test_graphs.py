@@ -180,6 +180,29 @@ def test_the_cache_is_bounded():
     assert ad.cache_stats() == (0, 0, 0, 0)
 
 
+def test_limits_can_be_put_back():
+    ad = tfc.AdContext(max_entries=7)
+    before = ad.cache_limits
+    ad.set_cache_limits(max_entries=1, max_bytes=1)
+    ad.set_cache_limits(before)
+    assert ad.cache_limits == before
+    ad.set_cache_limits(before, max_bytes=5)
+    assert ad.cache_limits == (7, 5)
+    with pytest.raises(tfc.DTypeError, match="max_entries="):
+        ad.set_cache_limits(3)
+
+
+def test_leaves_and_checkpoints_have_data_attached():
+    x = tfc.traced([1.0, 3.0])
+    y = x * x
+    assert y.attached_data() is None and tfc.placeholder("f64[n]").attached_data() is None
+    assert y.checkpoint().attached_data().tolist() == [1, 9]
+    x.attached_data()[0] = 5
+    assert x.attached_data().tolist() == [1, 3]
+    x[0] = 2
+    assert x.attached_data() is None
+
+
 def test_threads_share_a_context():
     ad = tfc.AdContext(max_entries=2)
 

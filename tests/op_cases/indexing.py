@@ -87,6 +87,8 @@ CASES = [
             Bad(lambda x: tfc.take(x, [0], 2), MATRIX, tfc.AxisError, "axis 2"),
             Bad(lambda x: x.at[0].get(mode="drop"), VECTOR, tfc.ArgumentError, "raise, clip, fill"),
             Bad(lambda x: x.take_rows([0]), VECTOR, tfc.ShapeError, "takes a matrix"),
+            Bad(lambda x: x[0].index_select(0, [0]), VECTOR, tfc.AxisError, "with 0 axes"),
+            Bad(lambda x: x[0].take_axis(-1, [0]), VECTOR, tfc.AxisError, "with 0 axes"),
             Bad(lambda x: x.index_select(0, [[0]]), VECTOR, tfc.ShapeError, "list of positions"),
         ),
     ),
@@ -101,6 +103,12 @@ CASES = [
         ),
         "n + 1, m + 2",
         oracle=lambda xp, x: (x[:, [1, 0]], x[[-1]], x[:, [0, 0]], x[np.ix_([0], [1, -1])], x[:0]),
+    ),
+    Exact(
+        "take-methods-on-three-axes",
+        lambda xp, x: (x.take_rows([-1, 0]), x.take_cols([0, 0]), x.take_block([0, 0, -1], [1, -1])),
+        "n + 1, m + 2, 2",
+        oracle=lambda xp, x: (x[[-1, 0]], x[:, [0, 0]], x[[0, 0, -1]][:, [1, -1]]),
     ),
     Exact("take_along_axis", lambda xp, x: xp.take_along_axis(x, xp.argsort(x.real, 0, stable=True), 0)),
     update(

@@ -359,6 +359,7 @@ class TracedTensor(Array):
     eval, checkpoint, grad, jvp, vjp = (
         method(f"graph.{name}") for name in ("eval", "checkpoint", "grad", "jvp", "vjp")
     )
+    attached_data = method("graph.attached_data")
     grad_optional, jvp_optional, vjp_optional = (method(f"graph.{name}_optional") for name in ("grad", "jvp", "vjp"))
 
     def __repr__(self) -> str:

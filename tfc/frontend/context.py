@@ -128,10 +128,17 @@ class AdContext:
     def cache_limits(self) -> CacheLimits:
         return self._cache.limits
 
-    def set_cache_limits(self, *, max_entries: int | None = None, max_bytes: int | None = None) -> None:
-        """A limit that is left out stays. Entries beyond the new limits go at once."""
+    def set_cache_limits(
+        self, limits: CacheLimits | None = None, *, max_entries: int | None = None, max_bytes: int | None = None
+    ) -> None:
+        """`limits` is what `cache_limits` gave. A limit that is left out stays. Entries beyond them go at once."""
+        if limits is None:
+            limits = self.cache_limits
+        elif not isinstance(limits, CacheLimits):
+            hint = "Pass what cache_limits gave, or name the limit: max_entries= or max_bytes=."
+            raise DTypeError(f"the limits of a cache cannot be a {type(limits).__name__}", hint)
         given = {"max_entries": max_entries, "max_bytes": max_bytes}
-        self._cache.set_limits(self.cache_limits._replace(**{k: v for k, v in given.items() if v is not None}))
+        self._cache.set_limits(limits._replace(**{k: v for k, v in given.items() if v is not None}))
 
     def clear_caches(self) -> None:
         """Drop every entry, and start the counts again."""

@@ -116,5 +116,11 @@ def _checkpoint(tensor: TracedTensor, *, target: str = "cpu") -> TracedTensor:
     return tensor
 
 
+def _attached_data(tensor: TracedTensor) -> Array | None:
+    """The value of a leaf or a checkpoint. None for a placeholder, and for what has yet to be computed."""
+    return None if tensor._value.data is None else Array(tensor._value.data)
+
+
+numpy_function(_attached_data, "graph.attached_data")
 numpy_function(_eval, "graph.eval")
 numpy_function(_checkpoint, "graph.checkpoint")

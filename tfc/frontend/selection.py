@@ -63,19 +63,21 @@ def _positions(name: str, positions: ArrayLike) -> Array:
 
 
 def _matrix(name: str, x: Array) -> Array:
-    if x.ndim != 2:
-        raise ShapeError(f"{name} takes a matrix, not {x._type}", "Use take_axis.")
+    """Rows and columns are the first two axes, and any others are kept whole."""
+    if x.ndim < 2:
+        raise ShapeError(f"{name} takes a matrix or more axes, not {x._type}", "Use take_axis.")
     return x
 
 
 @numpy_function
 def take_axis(x: Array, axis: int, indices: ArrayLike) -> Array:
-    return take(x, _positions("take_axis", indices), axis)
+    # `take` follows NumPy, for which a scalar has an axis 0.
+    return take(x, _positions("take_axis", indices), as_axis(axis, x.ndim))
 
 
 @numpy_function
 def index_select(x: Array, axis: int, positions: ArrayLike) -> Array:
-    return take(x, _positions("index_select", positions), axis)
+    return take(x, _positions("index_select", positions), as_axis(axis, x.ndim))
 
 
 @numpy_function
