@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
-
-import numpy as np
 
 from tfc.ir import dims, ops
 from tfc.ir.builder import Visit, build, current_builder, replay_into
 from tfc.ir.module import Function, Value, full
 from tfc.ir.ops.control import Loop, shapes_of
-from tfc.ir.types import BOOL
+from tfc.ir.ops.custom import FLOAT64
+from tfc.ir.types import BOOL, INT64
 from tfc.passes.ad.rules.formulas import cast
 from tfc.passes.ad.separate import separate
+from tfc.passes.ad.settling import FIRST_RECORD, WINDOW_DIVISOR, Path, Record, judge
 from tfc.passes.flow import dependents
 from tfc.passes.regions import types_of
-
-# An iteration cannot settle closer than its own rounding, in units of the last place.
-_NOISE = 16
 
 
 def iterate(
     visit: Visit, step: Function, batch_rank: int, tolerance: Value, max_steps: Value, *operands: Value
 ) -> list[Value]:
-    """`v = b + step(others, v)`, until each element changes by less than `tolerance` of itself.
+    """`v = b + step(others, v)`, until it has settled.
 
-    Elements near zero may never get there. So it is enough that all are within `tolerance` of the largest, once
-    the change has stopped falling, or the steps have run out.
+    A good first guess shortens the iteration of the value, but not this one. So it goes on past `max_steps`, for as
+    long as it makes progress.
     """
     count = len(step.output_types)
     others, sources = operands[:-count], list(operands[-count:])
@@ -39,57 +37,54 @@ def iterate(
     repeated = [o for o in operations if not linear.isdisjoint(o.operands)]
     inputs = [x for o in repeated for x in o.operands] + step.results
     invariant = list(dict.fromkeys(x for x in inputs if x not in linear))
-    fixed = [tolerance, max_steps, *sources, *(values[x] for x in invariant)]
-    no, change = (
-        full(max_steps.type.with_dtype(BOOL), False),
-        full(tolerance.type.with_shape(sources[0].type.shape[:batch_rank]), np.inf),
-    )
-    start = [max_steps.like(0), no, no, change, *sources]
+    fixed = [*sources, *(values[x] for x in invariant)]
 
-    def body(arguments: list[Value]) -> list[Value]:
-        (limit, _, *given), (steps, _, _, change, *old) = arguments[: len(fixed)], arguments[len(fixed) :]
+    def one_step(given: list[Value], carried: list[Value]) -> list[Value]:
+        left, old = carried[0], carried[-count:]
         inner = dict(zip(invariant + step.arguments[-count:], given[count:] + old))
         replay_into(inner, current_builder(), repeated, visit)
-        new = [source + inner[result] for source, result in zip(given, step.results)]
-        return [steps + 1, *_progress(old, new, change, limit, batch_rank), *new]
+        return [left - 1, *old, *(source + inner[result] for source, result in zip(given, step.results))]
 
-    def condition(arguments: list[Value]) -> list[Value]:
-        steps, is_done = arguments[len(fixed) :][:2]
-        return [ops.and_(ops.not_(is_done), ops.lt(steps, arguments[1]))]
+    def one_window(given: list[Value], carried: list[Value]) -> list[Value]:
+        (tolerance, max_steps, *given), (_, had_settled, steps, earlier, *rest) = given, carried
+        older, old, kept = rest[:count], rest[count : 2 * count], rest[2 * count :]
+        share = cast(cast(steps, FLOAT64) / WINDOW_DIVISOR, INT64)
+        later = ops.minimum(share + 1, ops.maximum(max_steps, steps.like(1)))
+        _, *ends = _loop(one_step, lambda left: ops.lt(left.like(0), left), given, [later, *old, *old])
+        paths = list(map(Path, older, old, ends[:count], ends[count:]))
+        records = list(map(Record, kept[::3], kept[1::3], kept[2::3]))
+        verdicts = judge(paths, records, (earlier, later), tolerance, max_steps, batch_rank)
+        is_done = reduce(ops.and_, (each.is_done for each in verdicts))
+        is_spent = reduce(ops.and_, (ops.or_(each.is_done, each.has_stalled) for each in verdicts))
+        # In a batch, an equation that was done stays so while it waits for the others.
+        is_done, steps = ops.or_(had_settled, is_done), steps + later
+        has_settled = ops.or_(is_done, reduce(ops.and_, (each.is_near for each in verdicts)))
+        gives_up = ops.and_(everywhere(ops.or_(is_done, is_spent)), ops.le(max_steps, steps))
+        goes_on = ops.not_(ops.or_(everywhere(is_done), gives_up))
+        outcome = ops.select(ops.broadcast(goes_on, shape=is_done.type.shape, axes=()), is_done, has_settled)
+        return [goes_on, outcome, steps, later, *old, *ends[count:], *(x for each in verdicts for x in each.record)]
 
-    bodies = tuple(build(types_of(fixed + start), each) for each in (body, condition))
-    loop = Loop(
-        bodies, len(fixed), len(start), dims.symbol("_iterations"), False, (), (), shapes_of(types_of(start)), ()
-    )
-    steps, _, has_settled, _, *solution = loop.emit(fixed + start)
+    def everywhere(flags: Value) -> Value:
+        return ops.reduce_min(flags, axes=tuple(range(batch_rank)))
+
+    batch = tolerance.type.with_shape(sources[0].type.shape[:batch_rank])
+    start = [full(max_steps.type.with_dtype(BOOL), True), full(batch.with_dtype(BOOL), False)]
+    start += [max_steps.like(0), max_steps.like(1), *sources, *sources, *(full(batch, x) for x in FIRST_RECORD * count)]
+    _, has_settled, steps, _, *rest = _loop(one_window, lambda goes_on: goes_on, [tolerance, max_steps, *fixed], start)
     message = "the derivative of fixed_point did not converge in {0} steps"
     hint = "Raise max_steps or tol. The step must be a contraction at the fixed point."
-    ops.check(has_settled, steps, error="ConvergenceError", message=message, hint=hint)
-    return solution
+    ops.check(everywhere(has_settled), steps, error="ConvergenceError", message=message, hint=hint)
+    return rest[count : 2 * count]
 
 
-def _progress(old: list[Value], new: list[Value], last_change: Value, tolerance: Value, batch_rank: int) -> list[Value]:
-    """Whether to stop, whether all is within the tolerance of the largest element, and the largest change."""
-    dtype, noise = tolerance.type.dtype, _NOISE * max(float(np.finfo(x.type.dtype).eps) for x in new)
-    tolerance = ops.maximum(tolerance, tolerance.like(noise))
-    changes, sizes = ([cast(ops.abs(x), dtype) for x in each] for each in ([a - b for a, b in zip(new, old)], new))
-
-    def peak(x: Value) -> Value:
-        return ops.reduce_max(x, axes=tuple(range(batch_rank, x.type.rank)))
-
-    def spread(x: Value, like: Value) -> Value:
-        return ops.broadcast(x, shape=like.type.shape, axes=tuple(range(x.type.rank)))
-
-    def is_within(change: Value, limit: Value) -> Value:
-        return ops.le(change - limit, change.like(0))  # An overflow gives NaN here, and never counts.
-
-    change, scale = (reduce(ops.maximum, map(peak, each), last_change.like(0)) for each in (changes, sizes))
-    has_settled, is_exact = (
-        is_within(change, spread(tolerance, scale) * scale),
-        full(change.type.with_dtype(BOOL), True),
-    )
-    for each, size in zip(changes, sizes):
-        limit = spread(tolerance, size) * size + spread(peak(size), size) * noise
-        is_exact = ops.and_(is_exact, ops.not_(peak(ops.not_(is_within(each, limit)))))
-    is_done = ops.and_(has_settled, ops.or_(is_exact, ops.le(last_change, change)))
-    return [*(ops.reduce_min(flag, axes=tuple(range(batch_rank))) for flag in (is_done, has_settled)), change]
+def _loop(
+    body: Callable[[list[Value], list[Value]], list[Value]],
+    holds: Callable[[Value], Value],
+    fixed: list[Value],
+    start: list[Value],
+) -> list[Value]:
+    """`carried = body(fixed, carried)`, while the condition holds of the first carried value."""
+    types, count = types_of(fixed + start), len(fixed)
+    bodies = build(types, lambda xs: body(xs[:count], xs[count:])), build(types, lambda xs: [holds(xs[count])])
+    loop = Loop(bodies, count, len(start), dims.symbol("_iterations"), False, (), (), shapes_of(types_of(start)), ())
+    return loop.emit(fixed + start)
