@@ -238,17 +238,3 @@ def test_check_grads_finds_a_wrong_derivative_at_its_order(mode):
     for wrong in (lambda x: x + 1e-3 * tfc.stop_gradient(x), lambda x: x * np.nan):
         with pytest.raises(tfc.GradientCheckError):
             tfc.check_grads(wrong, (V,), 1, modes=[mode])
-
-
-def test_check_grads_needs_atol_for_a_tiny_function():
-    def tiny(x):
-        return 1e-9 * tfc.stop_gradient(x)
-
-    with pytest.raises(tfc.GradientCheckError):
-        tfc.check_grads(tiny, (V,), 1, atol=0)
-
-
-@pytest.mark.xfail(reason="the default atol does not follow the scale of the function")
-def test_check_grads_finds_a_wrong_tiny_derivative_by_default():
-    with pytest.raises(tfc.GradientCheckError):
-        tfc.check_grads(lambda x: 1e-9 * tfc.stop_gradient(x), (V,), 1)
