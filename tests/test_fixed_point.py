@@ -55,7 +55,7 @@ def test_scales_and_rates(wrap):
     for start in (1000, 999.9):
         assert_solves(solver, 1, 0.999, start, tol=1e-3)
     for rate, start in ((0.999, 0), (0.999, 990), (1, 1e6), (-1, 3), (1 - 1e-9, 1e8), ([0.1, 0.9999], [0, 9000])):
-        with pytest.raises(tfc.ConvergenceError, match="^fixed_point did not"):
+        with pytest.raises(tfc.ConvergenceError, match=r"^fixed_point did not"):
             assert_solves(solver, 1, rate, start, tol=1e-3)
 
 
@@ -114,6 +114,16 @@ def test_each_leaf_has_its_own_scale(wrap):
 def test_a_small_leaf_that_never_settles_raises():
     with pytest.raises(tfc.ConvergenceError):
         tfc.fixed_point(lambda a, x: (a + x[0] / 2, -x[1]), 1.0, (0.0, 1e-30))
+
+
+def test_a_first_guess_does_not_set_the_scale():
+    for a, start in ((1.0, 1e20), (1e-20, 1.0)):
+        with pytest.raises(tfc.ConvergenceError):
+            tfc.fixed_point(lambda a, x: 2 * a * tfc.cos(x / a), a, start)
+    distances = tfc.fixed_point(lambda a, d: tfc.minimum(d, tfc.roll(d, 1) + a), 1.0, np.array([0, *[np.inf] * 4]))
+    assert distances.tolist() == [0, 1, 2, 3, 4]
+    with pytest.raises(tfc.ConvergenceError):  # It seems to head for 0 when the steps run out, but stops at 1.
+        tfc.fixed_point(lambda a, x: tfc.minimum(x, a + x / 2), 0.5, 1e30, max_steps=60)
 
 
 def test_a_zero_that_repels_is_not_the_answer():

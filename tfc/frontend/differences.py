@@ -77,7 +77,7 @@ class Line:
         quotients = (ahead - behind) / (2 * steps[:, None])
         value = quotients[0]
         rounding = (self.eps * np.maximum(abs(ahead), abs(behind)).max(0) + self.grain) / step
-        # The point is rounded, and so is the step from it. At 0 that happens inside, at the scale that the step suggests.
+        # The point is rounded, and so is the step from it. At 0 that happens inside, at the step's own scale.
         grid = self.eps * (min(step / self.first_step, 1) if self.starts_at_zero else 1)
         placement = grid / step * (abs(self.bend(step)) + abs(value))
         error = 4 * abs(quotients - value).max(0) + 2 * rounding + placement

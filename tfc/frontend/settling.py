@@ -13,14 +13,14 @@ from tfc.frontend.bind import value_in
 from tfc.frontend.broadcasting import conform
 from tfc.frontend.conversion import as_array, cast, check, weakened
 from tfc.frontend.derivatives import stop_gradient
-from tfc.frontend.elementwise import maximum, minimum, where
+from tfc.frontend.elementwise import isnan, minimum, where
 from tfc.frontend.loops import while_loop
 from tfc.frontend.tangents import as_primal
 from tfc.frontend.trace import current_trace
 from tfc.ir.errors import ConvergenceError
 from tfc.ir.ops.custom import FLOAT64
 from tfc.ir.types import is_inexact
-from tfc.passes.ad.settling import FIRST_RECORD, WINDOW_DIVISOR, Path, Record, judge
+from tfc.passes.ad.settling import FIRST_RECORD, WINDOW_DIVISOR, Path, Record, Verdict, judge
 
 # Where a leaf that heads for 0 starts again, in units of the smallest normal number.
 _RESTART = 16
@@ -65,23 +65,28 @@ def settle(step: Callable[[Any], Any], x0: Any, tolerance: Array, max_steps: Arr
         paths, is_steady = _comparable(rows)
         verdicts = _judged(paths, state.records, [state.window, window, tolerance, max_steps])
 
-        is_near, is_done, may_restart, has_nan = is_steady, is_steady, is_steady & (state.offset == 0), as_array(False)
-        records, is_zero, vanishes = list(state.records), list(state.is_zero), {}
-        for i, (near, done, _, is_zero[i], size, records[i]) in verdicts.items():
-            vanishes[i] = ~near & (size <= tolerance * records[i][-1])
-            is_near, is_done, may_restart = is_near & near, is_done & done, may_restart & (near | vanishes[i])
-            has_nan = has_nan | (size != size)
+        records, is_zero, is_near, is_done = list(state.records), list(state.is_zero), is_steady, is_steady
+        may_restart, has_nan = is_steady & (state.offset == 0), as_array(False)
+        for i, each in verdicts.items():
+            records[i], is_zero[i] = each.record, each.has_underflowed
+            is_near, is_done = is_near & each.is_near, is_done & each.is_done
+            may_restart, has_nan = may_restart & (each.is_near | each.heads_for_zero), has_nan | isnan(each.size)
+            # A leaf that stays where it was put was not drawn to 0, and has lost its answer.
+            tiny = float(np.finfo(paths[i][-1].dtype).tiny)
+            is_near = is_near & ~((state.offset > 0) & (each.size >= tiny) & (each.size <= 2 * _RESTART * tiny))
         is_spent, steps = window == left, state.steps + window
         restarts = is_spent & may_restart & ~is_near
         leaves, older = [row[-1] for row in rows], [row[1] for row in rows]
-        for i, verdict in verdicts.items():
-            leaves[i] = _shrunk(leaves[i], verdict[4], restarts & vanishes[i])
-        goes_on = restarts | ~(is_done | is_spent | has_nan)
-        trees = map(structure.unflatten, (older, leaves))
-        return _State(*trees, records, is_zero, goes_on, is_near, steps, window, where(restarts, steps, state.offset))
+        for i, each in verdicts.items():
+            leaves[i] = _shrunk(leaves[i], each.size, restarts & ~each.is_near)
+        goes_on = restarts | ~((is_done & is_near) | is_spent | has_nan)
+        older, x = map(structure.unflatten, (older, leaves))
+        offset = where(restarts, steps, state.offset)
+        return _State(older, x, records, is_zero, goes_on, is_near, steps, window, offset)
 
     one_step.__name__ = one_window.__name__ = step.__name__
-    records = [(*map(as_array, FIRST_RECORD[:-1]), _size(as_array(leaf))) for leaf in pytrees.flatten(x0)[0]]
+    first = Record(*map(as_array, FIRST_RECORD))
+    records = [first._replace(largest_size=_size(as_array(leaf))) for leaf in pytrees.flatten(x0)[0]]
     no, zero, one = as_array(False), as_array(np.int64(0)), as_array(np.int64(1))
     start = _State(x0, x0, records, [no] * len(records), max_steps > 0, no, zero, one, zero)
     end = stop_gradient(while_loop(lambda state: state.goes_on, one_window, start))
@@ -93,9 +98,7 @@ def settle(step: Callable[[Any], Any], x0: Any, tolerance: Array, max_steps: Arr
 
 
 def _size(x: Array) -> Array:
-    """Of the finite elements, since a first guess may be infinite."""
-    sizes = cast(abs(x), FLOAT64)
-    return as_array(where(sizes < np.inf, sizes, 0).max(initial=0), FLOAT64)
+    return cast(abs(x), FLOAT64).max(initial=0)
 
 
 def _shrunk(x: Array, size: Array, flag: Array) -> Array:
@@ -122,8 +125,8 @@ def _comparable(rows: list[tuple[Array, ...]]) -> tuple[dict[int, list[Array]], 
     return paths, is_steady
 
 
-def _judged(paths: dict[int, list[Array]], records: list[Any], scalars: list[Array]) -> dict[int, tuple[Any, ...]]:
-    """The fields of each leaf's `Verdict`, as arrays of the loop's body."""
+def _judged(paths: dict[int, list[Array]], records: list[Any], scalars: list[Array]) -> dict[int, Verdict[Array]]:
+    """`judge` builds ops itself, so it is given the values behind the arrays of the loop's body."""
     trace = current_trace()
     assert trace is not None
     given = [Path(*(value_in(trace, x) for x in path)) for path in paths.values()]
@@ -131,7 +134,5 @@ def _judged(paths: dict[int, list[Array]], records: list[Any], scalars: list[Arr
     *windows, tolerance, max_steps = (value_in(trace, x) for x in scalars)
     with trace.builder:
         verdicts = judge(given, kept, windows, tolerance, max_steps, 0)
-    return {
-        i: (*(Array(None, x, trace) for x in each[:-1]), tuple(Array(None, x, trace) for x in each.record))
-        for i, each in zip(paths, verdicts)
-    }
+    values, structure = pytrees.flatten(verdicts)
+    return dict(zip(paths, structure.unflatten(Array(None, x, trace) for x in values)))

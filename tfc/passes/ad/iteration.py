@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import reduce
 
@@ -60,7 +61,8 @@ def iterate(
         is_done, steps = ops.or_(had_settled, is_done), steps + later
         has_settled = ops.or_(is_done, reduce(ops.and_, (each.is_near for each in verdicts)))
         gives_up = ops.and_(everywhere(ops.or_(is_done, is_spent)), ops.le(max_steps, steps))
-        goes_on = ops.not_(ops.or_(everywhere(is_done), gives_up))
+        is_finite = reduce(ops.and_, (ops.lt(each.size, each.size.like(math.inf)) for each in verdicts))
+        goes_on = ops.and_(everywhere(is_finite), ops.not_(ops.or_(everywhere(is_done), gives_up)))
         outcome = ops.select(ops.broadcast(goes_on, shape=is_done.type.shape, axes=()), is_done, has_settled)
         return [goes_on, outcome, steps, later, *old, *ends[count:], *(x for each in verdicts for x in each.record)]
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from tfc.ir import ops
 from tfc.ir.module import Value
 from tfc.ir.ops.custom import FLOAT64
 from tfc.passes.ad.rules.formulas import cast
+
+T = TypeVar("T")
 
 # A window adds one step for every so many that were taken: few are taken in vain, and judging costs next to nothing.
 WINDOW_DIVISOR = 8
@@ -38,36 +40,37 @@ class Path(NamedTuple):
     new: Value
 
 
-class Record(NamedTuple):
+class Record(NamedTuple, Generic[T]):
     """What is kept of one leaf from window to window, for each equation of a batch."""
 
-    lowest_change: Value
-    idle_windows: Value
-    largest_size: Value
+    lowest_change: T
+    idle_windows: T
+    largest_size: T
 
 
-FIRST_RECORD = (np.inf, 0.0, 0.0)
+FIRST_RECORD = Record(np.inf, 0.0, 0.0)
 
 
-class Verdict(NamedTuple):
+class Verdict(NamedTuple, Generic[T]):
     """On one leaf, for each equation of a batch."""
 
-    is_near: Value  # Within the tolerance, by the best estimate.
-    is_done: Value  # And more steps are not worth taking.
-    has_stalled: Value
-    has_underflowed: Value
-    size: Value
-    record: Record
+    is_near: T  # Within the tolerance, by the best estimate.
+    is_done: T  # And more steps are not worth taking.
+    has_stalled: T
+    heads_for_zero: T
+    has_underflowed: T
+    size: T
+    record: Record[T]
 
 
 def judge(
     paths: Sequence[Path],
-    records: Sequence[Record],
+    records: Sequence[Record[Value]],
     windows: Sequence[Value],
     tolerance: Value,
     max_steps: Value,
     batch_rank: int,
-) -> list[Verdict]:
+) -> list[Verdict[Value]]:
     """`windows` are the numbers of steps in the last two. The first `batch_rank` axes count separate equations."""
     if not paths:
         return []
@@ -85,7 +88,14 @@ def judge(
 
 class _Leaf:
     def __init__(
-        self, path: Path, record: Record, earlier: Value, later: Value, pace: Value, tolerance: Value, batch_rank: int
+        self,
+        path: Path,
+        record: Record[Value],
+        earlier: Value,
+        later: Value,
+        pace: Value,
+        tolerance: Value,
+        batch_rank: int,
     ) -> None:
         self.earlier, self.later, self.tolerance, self.batch_rank = earlier, later, tolerance, batch_rank
         limits = np.finfo(path.new.type.dtype)
@@ -113,7 +123,7 @@ class _Leaf:
         largest = ops.reduce_max(x, axes=tuple(range(self.batch_rank, x.type.rank)))
         return ops.maximum(largest, largest.like(0))
 
-    def updated(self, record: Record, change: Value, pace: Value) -> Record:
+    def updated(self, record: Record[Value], change: Value, pace: Value) -> Record[Value]:
         """The count also starts again after a leap, as when a disturbance arrives from another leaf."""
         lowest, idle, largest = record
         is_news = ops.or_(ops.lt(change, lowest * pace), ops.lt(lowest * 16, change))
@@ -131,7 +141,7 @@ class _Leaf:
     def jitter(self) -> Value:
         return ops.select(self.is_rounding(self.scale * (_JITTER * self.eps)), self.swing, self.swing.like(0))
 
-    def verdict(self, jitter: Value) -> Verdict:
+    def verdict(self, jitter: Value) -> Verdict[Value]:
         tolerance, eps, largest = self.tolerance, self.eps, self.record.largest_size
         change, first, second, swing = (
             x / self.scale for x in (self.change, self.first_move, self.second_move, self.swing)
@@ -142,17 +152,21 @@ class _Leaf:
         swings = _all(self.turns_back, ops.le(swing, ops.maximum(tolerance, swing.like(_JITTER * eps))))
         slow = tolerance * _LEAF_SHARE
         creeps = ops.le(change, ops.maximum(ops.minimum(slow, slow.like(_DRIFT * eps)), slow.like(eps)))
-        # An answer of 0 has no size of its own. It shows as the rounding of larger numbers, or as underflow.
-        is_noise = self.is_rounding(ops.maximum(largest * eps, jitter) * _JITTER)
+        # An answer of 0 has no size of its own. It shows as the rounding of other leaves, or as underflow.
+        is_noise = self.is_rounding(jitter * _JITTER)
         is_subnormal = ops.lt(ops.maximum(self.size, self.change), largest.like(self.tiny))
         has_underflowed = _all(is_subnormal, ops.le(largest.like(self.tiny), largest))
         is_zero, is_near = _any(is_noise, has_underflowed), _any(converges, swings, creeps)
 
         is_slow = _all(ops.le(change, slow), _any(self.is_still, self.has_stalled))
         is_done = _all(is_near, _any(is_slow, _all(swings, self.has_stalled)))
-        return Verdict(
-            _any(is_near, is_zero), _any(is_done, is_zero), self.has_stalled, has_underflowed, self.size, self.record
+        heads_for_zero = _all(
+            ops.le(self.size, tolerance * largest),
+            ops.lt(largest, largest.like(np.inf)),
+            ops.le(swing.like(0.25), swing),
         )
+        is_near, is_done = _any(is_near, is_zero), _any(is_done, is_zero)
+        return Verdict(is_near, is_done, self.has_stalled, heads_for_zero, has_underflowed, self.size, self.record)
 
 
 def _all(*flags: Value) -> Value:
