@@ -132,6 +132,27 @@ def test_a_zero_that_repels_is_not_the_answer():
         assert float(root) == pytest.approx(a, rel=1e-10, abs=0)
 
 
+def test_a_zero_that_is_circled_or_blurred_by_rounding():
+    spiral = tfc.fixed_point(lambda a, x: (a * (x[0] - x[1]), a * (x[0] + x[1])), 0.6, (1.0, 0.0))
+    assert list(map(float, spiral)) == [0, 0]
+    assert tfc.fixed_point(lambda a, x: x - a * (tfc.exp(x) - 1), 1.7, np.array([0.1, 0.2, 0.3])).tolist() == [0, 0, 0]
+
+
+def test_leaves_whose_terms_cancel():
+    @tfc.jit
+    def solve(matrix, a):
+        def step(a, x):
+            return [a[i] + sum(matrix[i, j] * x[j] for j in range(3)) for i in range(3)]
+
+        return tfc.fixed_point(step, a, [1.0] * 3)
+
+    random = np.random.default_rng(2)
+    for _ in range(200):
+        matrix, answer = random.normal(size=(3, 3)), random.uniform(1, 2, 3) * [0, 1, 1]
+        matrix *= 0.8 / abs(np.linalg.eigvals(matrix)).max()
+        np.testing.assert_allclose(solve(matrix, answer - matrix @ answer), answer, rtol=1e-10, atol=1e-13)
+
+
 def test_rounding_around_zero_settles():
     random = np.random.default_rng(1)
     matrix, answer = random.normal(size=(30, 30)) / 8, random.normal(size=30) * (np.arange(30) % 2)

@@ -36,6 +36,7 @@ class _State(NamedTuple):
     steps: Any
     window: Any  # The number of steps in the last.
     offset: Any  # The number of steps before it started again, if it has.
+    was_jitter: Any  # Whether what started again had stopped falling by then.
 
 
 def settle(step: Callable[[Any], Any], x0: Any, tolerance: Array, max_steps: Array) -> Any:
@@ -67,28 +68,30 @@ def settle(step: Callable[[Any], Any], x0: Any, tolerance: Array, max_steps: Arr
 
         records, is_zero, is_near, is_done = list(state.records), list(state.is_zero), is_steady, is_steady
         may_restart, has_nan = is_steady & (state.offset == 0), as_array(False)
+        is_jitter = as_array(True)
         for i, each in verdicts.items():
-            records[i], is_zero[i] = each.record, each.has_underflowed
-            is_near, is_done = is_near & each.is_near, is_done & each.is_done
-            may_restart, has_nan = may_restart & (each.is_near | each.heads_for_zero), has_nan | isnan(each.size)
-            # A leaf that stays where it was put was not drawn to 0, and has lost its answer.
+            # A leaf that stays where it was put is not drawn to 0. It counts as 0 only if rounding held it up.
             tiny = float(np.finfo(paths[i][-1].dtype).tiny)
-            is_near = is_near & ~((state.offset > 0) & (each.size >= tiny) & (each.size <= 2 * _RESTART * tiny))
+            stays = (state.offset > 0) & (each.size >= tiny) & (each.size <= 2 * _RESTART * tiny)
+            records[i], is_zero[i] = each.record, each.has_underflowed | stays
+            is_near, is_done = is_near & each.is_near & (state.was_jitter | ~stays), is_done & each.is_done
+            may_restart, has_nan = may_restart & (each.is_near | each.heads_for_zero), has_nan | isnan(each.size)
+            is_jitter = is_jitter & (each.is_near | each.has_stalled)
         is_spent, steps = window == left, state.steps + window
         restarts = is_spent & may_restart & ~is_near
         leaves, older = [row[-1] for row in rows], [row[1] for row in rows]
         for i, each in verdicts.items():
-            leaves[i] = _shrunk(leaves[i], each.size, restarts & ~each.is_near)
+            leaves[i] = _shrunk(leaves[i], each.size, restarts & ~each.is_near & (each.size > 0))
         goes_on = restarts | ~((is_done & is_near) | is_spent | has_nan)
         older, x = map(structure.unflatten, (older, leaves))
-        offset = where(restarts, steps, state.offset)
-        return _State(older, x, records, is_zero, goes_on, is_near, steps, window, offset)
+        offset, was_jitter = where(restarts, steps, state.offset), where(restarts, is_jitter, state.was_jitter)
+        return _State(older, x, records, is_zero, goes_on, is_near, steps, window, offset, was_jitter)
 
     one_step.__name__ = one_window.__name__ = step.__name__
     first = Record(*map(as_array, FIRST_RECORD))
     records = [first._replace(largest_size=_size(as_array(leaf))) for leaf in pytrees.flatten(x0)[0]]
     no, zero, one = as_array(False), as_array(np.int64(0)), as_array(np.int64(1))
-    start = _State(x0, x0, records, [no] * len(records), max_steps > 0, no, zero, one, zero)
+    start = _State(x0, x0, records, [no] * len(records), max_steps > 0, no, zero, one, zero, no)
     end = stop_gradient(while_loop(lambda state: state.goes_on, one_window, start))
     hint = "Raise max_steps or tol, or damp the step. An iterate that holds NaN stops early."
     check(end.is_near, ConvergenceError, "fixed_point did not converge in {0} steps", hint, [end.steps])

@@ -83,7 +83,8 @@ def judge(
         for path, record in zip(paths, records)
     ]
     jitter = reduce(ops.maximum, (leaf.jitter() for leaf in leaves))
-    return [leaf.verdict(jitter) for leaf in leaves]
+    grain = reduce(ops.maximum, (leaf.size * leaf.eps for leaf in leaves))
+    return [leaf.verdict(jitter, grain) for leaf in leaves]
 
 
 class _Leaf:
@@ -141,7 +142,8 @@ class _Leaf:
     def jitter(self) -> Value:
         return ops.select(self.is_rounding(self.scale * (_JITTER * self.eps)), self.swing, self.swing.like(0))
 
-    def verdict(self, jitter: Value) -> Verdict[Value]:
+    def verdict(self, jitter: Value, grain: Value) -> Verdict[Value]:
+        """`jitter` is the most that rounding moves any leaf, and `grain` the last place of the largest."""
         tolerance, eps, largest = self.tolerance, self.eps, self.record.largest_size
         change, first, second, swing = (
             x / self.scale for x in (self.change, self.first_move, self.second_move, self.swing)
@@ -153,7 +155,8 @@ class _Leaf:
         slow = tolerance * _LEAF_SHARE
         creeps = ops.le(change, ops.maximum(ops.minimum(slow, slow.like(_DRIFT * eps)), slow.like(eps)))
         # An answer of 0 has no size of its own. It shows as the rounding of other leaves, or as underflow.
-        is_noise = self.is_rounding(jitter * _JITTER)
+        is_grain = ops.le(grain, self.swing * _JITTER)
+        is_noise = self.is_rounding(ops.select(is_grain, ops.maximum(grain, jitter), jitter) * _JITTER)
         is_subnormal = ops.lt(ops.maximum(self.size, self.change), largest.like(self.tiny))
         has_underflowed = _all(is_subnormal, ops.le(largest.like(self.tiny), largest))
         is_zero, is_near = _any(is_noise, has_underflowed), _any(converges, swings, creeps)
