@@ -78,6 +78,7 @@ def test_second_order(scale):
 def test_float32():
     for scale in (1e-15, 1, 1e15):
         assert_tells(lambda s, x, scale=scale: s(tfc.sin(x / scale)) * scale, np.float32(V * scale), factor=1.1)
+    assert_tells(lambda s, x, y: x + s(tfc.log(y)), np.float32(1), np.float64(1e-150), factor=1.5)
     assert_tells(lambda s, x: 1e3 + s(x * x), np.float32(V), factor=1.5)
 
 

@@ -121,16 +121,17 @@ class _Checker:
     def directions(self) -> Iterator[_Direction]:
         sizes = np.where(np.isfinite(self.point), abs(self.point), np.nan)
         # Zeros have no scale of their own. Steps that are too short are the easier to tell, so they start short.
-        least = max(float(sizes.min(initial=1, where=sizes > 0)), float(self.precision.tiny) / self.eps)
-        ends = np.cumsum([0, *(x.size for x in _inexact_leaves(self.args))])
-        for start, end in itertools.pairwise(ends):
+        smallest, leaves = float(sizes.min(initial=1, where=sizes > 0)), _inexact_leaves(self.args)
+        for leaf, end in zip(leaves, itertools.accumulate(x.size for x in leaves)):
+            start, tiny = end - leaf.size, float(np.finfo(leaf.dtype).tiny)
+            least = max(smallest, tiny / self.eps)
             is_left = np.zeros(sizes.shape, bool)
             is_left[start:end] = ~np.isnan(sizes[start:end])
             reach = float(sizes.max(initial=1, where=is_left))
             while is_left.any():
                 size, weights = float(sizes[is_left].max()), self.weights(self.args)
-                if size < self.precision.tiny:
-                    shortest = float(self.precision.tiny) / self.eps / least
+                if size < tiny:
+                    shortest = tiny / self.eps / least
                     yield _Direction(is_left * weights * least, least, shortest, min(reach / least / 4, 1e300), True)
                     break
                 is_alike = is_left & (sizes > size * self.eps ** (1 / 6))
