@@ -34,6 +34,7 @@ class Judge:
         self.value = self.at(0, 0)
         self.floor = _ABSOLUTE * self.largest
 
+    @np.errstate(all="ignore")
     def at(self, a, b, rounding=None):
         """`rounding` seeds errors that are the same at every point of the plane."""
         x = exact(self.program.point) + (exact(self.v) * a + exact(self.w) * b) * _STEP

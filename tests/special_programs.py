@@ -198,7 +198,7 @@ def _first_line(choose, kind, point, scale):
     if scale == 1:
         return choose.choice(table)
     line = choose.choice([line for line in table if line.degree is not None] or _lines(("x", 1)))
-    return line._replace(text=f"{line.text}; x = x / {scale**line.degree:g}")
+    return line._replace(text=f"{line.text}; x = x / {scale**line.degree:g}") if line.degree else line
 
 
 def write(seed, kind=None):

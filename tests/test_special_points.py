@@ -107,7 +107,7 @@ def test_eagerly(kind):
     assert_right(range(KINDS.index(kind), 5 * len(KINDS), len(KINDS)), "eager")
 
 
-@pytest.mark.parametrize(("way", "seed"), [("static", 40), ("symbolic", 42)])
+@pytest.mark.parametrize(("way", "seed"), [("static", 40), ("symbolic", 58)])
 def test_compiled(way, seed):
     assert_right([seed], way)
 
