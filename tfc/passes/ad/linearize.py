@@ -9,12 +9,14 @@ func @f(%x, %y)                  func @f_jvp(%x, %y, %dx)
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from tfc.ir.builder import Builder, replay
 from tfc.ir.errors import AdError, MissingRuleError
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.types import Axes
 from tfc.passes.ad.activity import active_values
+from tfc.passes.ad.chain_rules import Chains
 from tfc.passes.ad.rules import LINEARIZE_RULES, differentiable_operands
 from tfc.passes.ad.rules.registry import JOINT_RULES
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
@@ -30,6 +32,7 @@ def linearize(function: Function, wrt: Axes, of: Axes, with_values: bool = False
     builder = Builder(function.module, function.name_with("jvp"), inputs + picked(inputs, wrt))
     arguments, seeds = builder.arguments[: len(inputs)], builder.arguments[len(inputs) :]
     tangents: dict[Value, Tangent] = dict(zip(picked(function.arguments, wrt), seeds))
+    apply_rule = partial(_apply_rule, Chains())
 
     def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         if active.isdisjoint(operation.results):
@@ -38,7 +41,7 @@ def linearize(function: Function, wrt: Axes, of: Axes, with_values: bool = False
         incoming = [tangents.get(x, ZERO) if x in flowing else ZERO for x in operation.operands]
         if all(tangent is ZERO for tangent in incoming):
             return None
-        results, outgoing = JOINT_RULES.get(operation.op, _apply_rule)(operation, operands, incoming, active)
+        results, outgoing = JOINT_RULES.get(operation.op, apply_rule)(operation, operands, incoming, active)
         for result, tangent in zip(operation.results, outgoing):
             if isinstance(tangent, Value) and tangent.type != result.type:
                 raise AdError(f"the linearize rule of {operation.op} gave {tangent.type} for {result.type}")
@@ -53,11 +56,13 @@ def linearize(function: Function, wrt: Axes, of: Axes, with_values: bool = False
 
 
 def _apply_rule(
-    operation: Operation, operands: list[Value], incoming: list[Tangent], active: set[Value]
+    chains: Chains, operation: Operation, operands: list[Value], incoming: list[Tangent], active: set[Value]
 ) -> tuple[list[Value], list[Tangent]]:
     op, attributes = operation.op, operation.attributes
     if op not in LINEARIZE_RULES:
         raise MissingRuleError(f"{op} has no linearize rule", "Wrap its operands in tfc.stop_gradient.")
     out = op(*operands, **attributes)
     outgoing = LINEARIZE_RULES[op](out, *operands, *incoming, **attributes)
-    return (out, outgoing) if op.has_result_list else ([out], [outgoing])
+    if op.has_result_list:
+        return out, outgoing
+    return [out], [chains.follow(op, attributes, out, operands, incoming, outgoing)]

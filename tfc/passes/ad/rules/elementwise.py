@@ -13,7 +13,7 @@ from tfc.ir.constants import fill_of
 from tfc.ir.errors import NonLinearError
 from tfc.ir.module import Value
 from tfc.ir.types import is_inexact
-from tfc.passes.ad.rules.formulas import cast, conj, equals, is_complex, nonzero, unless
+from tfc.passes.ad.rules.formulas import cast, conj, equals, is_below, is_complex, nonzero, unless
 from tfc.passes.ad.rules.registry import (
     FLAT,
     LINEARIZE_RULES,
@@ -29,22 +29,51 @@ FLAT.update(dict.fromkeys((ops.floor, ops.ceil, ops.rint), "it is constant betwe
 FLAT[ops.stop_gradient] = "that is its purpose"
 
 
+def _times_i(z: Value) -> Value:
+    return ops.complex(-ops.imag(z), ops.real(z))
+
+
 def _sech_squared(x: Value) -> Value:
     # Unlike 1 - tanh(x)**2, this keeps its precision where tanh(x) rounds to 1.
-    real = cast(x, np.finfo(x.type.dtype).dtype)
-    decay = ops.exp(ops.select(ops.lt(real, real.like(0)), x, -x) * 2)
-    return 4 * decay / ((1 + decay) * (1 + decay))
+    sech = 1 / ops.cosh(x)
+    if is_complex(x):  # The reciprocal of a complex infinity is NaN.
+        is_flat = ops.lt(ops.real(x).like(np.log(np.finfo(x.type.dtype).max)), ops.abs(ops.real(x)))
+        sech = ops.select(is_flat, x.like(0), sech)
+    return sech * sech
+
+
+def _one_minus_square(x: Value) -> tuple[Value, Value]:
+    """As two factors, which cannot overflow, nor cancel near 1. Near 0 their derivatives would, so there it is one."""
+    is_small = is_below(x, 0.5)
+    return ops.select(is_small, 1 - x * x, -(x - 1)), ops.select(is_small, x.like(1), x - -1)
+
+
+def _one_plus_square(x: Value) -> tuple[Value, Value]:
+    if is_complex(x):
+        return _one_minus_square(_times_i(x))
+    is_small = is_below(x, 1)
+    return ops.select(is_small, 1 + x * x, x + 1 / x), ops.select(is_small, x.like(1), x)
+
+
+def _over(dx: Value, factors: tuple[Value, Value]) -> Value:
+    return dx / factors[0] / factors[1]
 
 
 def _root_of_one_minus_square(x: Value) -> Value:
-    # As two roots, it lands on the same side of a branch cut as asin and acos, and cannot overflow.
-    return ops.sqrt(-(x - 1)) * ops.sqrt(x - -1)
+    # As two roots, it lands on the same side of a branch cut as asin and acos.
+    first, second = _one_minus_square(x)
+    return ops.sqrt(first) * ops.sqrt(second)
 
 
 def _root_of_one_plus_square(x: Value) -> Value:
-    if is_complex(x):
-        return _root_of_one_minus_square(ops.complex(-ops.imag(x), ops.real(x)))
-    return ops.hypot(x, x.like(1))
+    return _root_of_one_minus_square(_times_i(x)) if is_complex(x) else ops.hypot(x, x.like(1))
+
+
+def _root_of_square_minus_one(x: Value) -> Value:
+    if not is_complex(x):
+        return ops.sqrt(x - 1) * ops.sqrt(x + 1)
+    root = _times_i(_root_of_one_minus_square(x))
+    return ops.select(ops.signbit(ops.imag(x)), -root, root)
 
 
 _UNARY: dict[ops.Op, Callable[[Value, Value, Value], Value]] = {
@@ -52,23 +81,23 @@ _UNARY: dict[ops.Op, Callable[[Value, Value, Value], Value]] = {
     ops.exp2: lambda out, x, dx: dx * (out * math.log(2)),
     ops.expm1: lambda out, x, dx: dx * ops.exp(x),
     ops.log: lambda out, x, dx: dx / x,
-    ops.log2: lambda out, x, dx: dx / (x * math.log(2)),
-    ops.log10: lambda out, x, dx: dx / (x * math.log(10)),
+    ops.log2: lambda out, x, dx: dx * math.log2(math.e) / x,
+    ops.log10: lambda out, x, dx: dx * math.log10(math.e) / x,
     ops.log1p: lambda out, x, dx: dx / (1 + x),
     ops.sqrt: lambda out, x, dx: dx / (2 * out),
     ops.cbrt: lambda out, x, dx: dx / (3 * out * out),
     ops.sin: lambda out, x, dx: dx * ops.cos(x),
     ops.cos: lambda out, x, dx: dx * -ops.sin(x),
-    ops.tan: lambda out, x, dx: dx * (1 + out * out),
+    ops.tan: lambda out, x, dx: dx * (_sech_squared(_times_i(x)) if is_complex(x) else 1 + out * out),
     ops.asin: lambda out, x, dx: dx / _root_of_one_minus_square(x),
     ops.acos: lambda out, x, dx: dx / -_root_of_one_minus_square(x),
-    ops.atan: lambda out, x, dx: dx / (1 + x * x),
+    ops.atan: lambda out, x, dx: _over(dx, _one_plus_square(x)),
     ops.sinh: lambda out, x, dx: dx * ops.cosh(x),
     ops.cosh: lambda out, x, dx: dx * ops.sinh(x),
     ops.tanh: lambda out, x, dx: dx * _sech_squared(x),
     ops.asinh: lambda out, x, dx: dx / _root_of_one_plus_square(x),
-    ops.acosh: lambda out, x, dx: dx / (ops.sqrt(x - 1) * ops.sqrt(x - -1)),
-    ops.atanh: lambda out, x, dx: dx / ((1 - x) * (1 + x)),
+    ops.acosh: lambda out, x, dx: dx / _root_of_square_minus_one(x),
+    ops.atanh: lambda out, x, dx: _over(dx, _one_minus_square(x)),
     ops.erf: lambda out, x, dx: dx * (2 / math.sqrt(math.pi) * ops.exp(-(x * x))),
 }
 LINEARIZE_RULES.update(_UNARY)
@@ -90,15 +119,17 @@ def _sign(out: Value, z: Value, dz: Value) -> Tangent:
 LINEARIZE_RULES[ops.add] = lambda out, x, y, dx, dy: dx + dy
 LINEARIZE_RULES[ops.sub] = lambda out, x, y, dx, dy: dx - dy
 LINEARIZE_RULES[ops.mul] = lambda out, x, y, dx, dy: dx * y + dy * x
-# Reusing `out` avoids y*y, which can overflow.
-LINEARIZE_RULES[ops.div] = lambda out, x, y, dx, dy: (dx - dy * out) / y
+# Reusing `out` avoids y*y, which can overflow. So can 1/y/y, at second order, unless `out` comes between them.
+LINEARIZE_RULES[ops.div] = lambda out, x, y, dx, dy: -(dy / y * out) if dx is ZERO else (dx - dy * out) / y
 LINEARIZE_RULES[ops.fmod] = lambda out, x, y, dx, dy: dx if dy is ZERO else dx - dy * ops.rint((x - out) / y)
 
 
 @linearize_rule(ops.pow)
 def _pow(out: Value, x: Value, y: Value, dx: Tangent, dy: Tangent) -> Tangent:
     tangent: Tangent = ZERO
-    if dx is not ZERO:
+    if (fill := fill_of(y)) is not None and fill.real < 0:
+        tangent += dx / x * (y * out)  # A lower power of a large complex number would be NaN.
+    elif dx is not ZERO:
         # x**0 is 1 at 0 too, where the formula would give 0 * inf.
         exponent = ops.select(ops.and_(equals(y, 0), _could_be_zero(x, y)), y, y - 1)
         tangent += dx * (y * ops.pow(x, exponent))
@@ -120,8 +151,13 @@ def _atan2(out: Value, y: Value, x: Value, dy: Tangent, dx: Tangent) -> Tangent:
 
 @linearize_rule(ops.hypot)
 def _hypot(out: Value, x: Value, y: Value, dx: Tangent, dy: Tangent) -> Tangent:
-    radius = nonzero(out)
-    return dx * (x / radius) + dy * (y / radius)
+    # The derivative of x / out would cancel where x is the longer side.
+    is_wide = ops.lt(ops.abs(y), ops.abs(x))
+    longer, shorter = ops.select(is_wide, x, y), ops.select(is_wide, y, x)
+    ratio = shorter / nonzero(longer)
+    along = ops.sign(longer) / ops.sqrt(1 + ratio * ratio)
+    across = along * ratio
+    return dx * ops.select(is_wide, along, across) + dy * ops.select(is_wide, across, along)
 
 
 def _winner(x: Value, y: Value, dx: Tangent, dy: Tangent, x_loses: Value, y_loses: Value) -> Tangent:

@@ -29,6 +29,15 @@ def equals(x: Value, number: float) -> Value:
     return ops.eq(x, x.like(number))
 
 
+def is_infinite(x: Value) -> Value:
+    return equals(ops.abs(x), np.inf)
+
+
+def is_below(x: Value, magnitude: float) -> Value:
+    size = ops.abs(x)
+    return ops.lt(size, size.like(magnitude))
+
+
 def nonzero(x: Value) -> Value:
     """`x`, with 1 in place of 0."""
     return ops.select(equals(x, 0), x.like(1), x)
