@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfc.frontend.array import Array
+from tfc.frontend.axes import as_axes
 from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import broadcast_together
 from tfc.frontend.conversion import ArrayLike, as_array, cast, promote
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import exp, isfinite, log, sign, stop_gradient_of, where
+from tfc.frontend.elementwise import exp, expm1, isfinite, isinf, log, log1p, sign, stop_gradient_of, where
 from tfc.ir import ops
 from tfc.ir.types import is_inexact
 
@@ -29,9 +30,53 @@ def _largest(x: Array, axis: Any) -> Array:
     return stop_gradient_of(x.real).max(axis, keepdims=True, initial=-math.inf)
 
 
-def _peak(x: Array, axis: Any) -> Array:
-    peak = _largest(x, axis)
-    return where(isfinite(peak), peak, 0)
+class _Split(NamedTuple):
+    """`logsumexp` is `peak + lead + log1p(rest)`.
+
+    Beside a term that outweighs all others together, they would round away, and so would their derivatives. Such a
+    leader is left out of `rest`.
+    """
+
+    peak: Array
+    lead: Array  # It is 0, with the derivative of the leader, if there is one.
+    rest: Array
+    leader: Array  # Its value, or else NaN.
+
+
+def _split(x: Array, axis: Any, peak: Array) -> _Split:
+    # Each test of all elements is one comparison with a number of their row. A combination of tests would be stored.
+    is_finite = isfinite(peak)
+    # The number of peaks, or their infinity. Either has the sum of their derivatives.
+    peaks = where(x == peak, x - where(is_finite, peak, 0) + 1, 0).sum(axis, keepdims=True)
+    is_alone = peaks == 1
+    # A single peak is left out, and infinite ones are counted.
+    is_replaced = x == where(is_alone | ~is_finite, peak, math.nan)
+    others = exp(where(is_replaced, where(is_alone, -math.inf, 0).astype(x.dtype), x - peak)).sum(axis, keepdims=True)
+    is_led, own = is_alone & (others < 1), where(is_alone, peaks - 1, -math.inf)
+    lead = where(is_led, own, 0)
+    rest = others * exp(-lead) + where(is_led, 0, expm1(own))
+    # Infinite terms share the derivative as ties do. It stays finite, for a sum in which this one has no weight.
+    limit = where(isinf(peaks), peaks / stop_gradient_of(others), peak)
+    return _Split(limit, lead, rest, where(is_led, peak, math.nan))
+
+
+def _weighted(x: Array, weights: Array, axis: Any) -> tuple[Array, Array, Array]:
+    """The peak, the sum relative to it, and that sum less 1, with the precision that `log1p` needs."""
+    peak = _largest(where(weights == 0, -math.inf, x), axis)
+    is_peak = (x.real == peak) & (weights != 0)
+    is_limit = is_peak & isinf(peak)
+    powers = exp(where(is_limit, 0, x - where(isinf(peak) & (peak < 0), 0, peak)))
+    is_void = (weights == 0) & ~isfinite(powers)
+    total, head, tail = (
+        where(is_void, 0, weights * part).sum(axis, keepdims=True) for part in (powers, is_peak, powers - is_peak)
+    )
+    ties = is_limit.sum(axis, keepdims=True).astype(peak.dtype)
+    limit = where(is_limit, x.real, 0).sum(axis, keepdims=True) / ties
+    return where(ties > 0, limit, peak), total, (head - 1) + tail
+
+
+def _reduced(result: Array, axis: Any, keepdims: bool) -> Array:
+    return result if keepdims else result.squeeze(as_axes(axis, result.ndim))
 
 
 def logsumexp(
@@ -39,16 +84,17 @@ def logsumexp(
 ) -> Any:
     """`log(sum(b * exp(a)))`, without overflow."""
     x = _inexact(a)
-    if b is None:
-        peak = _peak(x, axis)
-        terms = exp(x - peak)
-    else:
-        x, weights = broadcast_together("logsumexp", promote(x, b))
-        peak = _peak(where(weights == 0, -math.inf, x), axis)
-        terms = where((weights == 0) & ~isfinite(exp(x - peak)), 0, weights * exp(x - peak))
-    total = terms.sum(axis, keepdims=keepdims)
-    result = log(abs(total) if return_sign else total) + peak.reshape(total.shape)
-    return (result, sign(total)) if return_sign else result
+    if b is None and x.dtype.kind == "f" and not return_sign:
+        peak, lead, rest, _ = _split(x, axis, _largest(x, axis))
+        result = (peak + lead) + log1p(rest)
+        return _reduced(result, axis, keepdims)
+    x, weights = broadcast_together("logsumexp", promote(x, 1 if b is None else b))
+    peak, total, excess = _weighted(x, weights, axis)
+    near_one = log1p(excess).real if return_sign else log1p(excess)
+    result = peak + where(abs(excess) < 0.5, near_one, log(abs(total) if return_sign else total))
+    if not return_sign:
+        return _reduced(result, axis, keepdims)
+    return _reduced(result, axis, keepdims), _reduced(where(peak == -math.inf, 0, sign(total)), axis, keepdims)
 
 
 def softmax(x: ArrayLike, axis: Any = None) -> Array:
@@ -62,8 +108,11 @@ def softmax(x: ArrayLike, axis: Any = None) -> Array:
 def log_softmax(x: ArrayLike, axis: Any = None) -> Array:
     """The logarithm of `softmax`, without its underflow."""
     x = _inexact(x)
-    shifted = x - _peak(x, axis)
-    return shifted - log(exp(shifted).sum(axis, keepdims=True))
+    peak = _largest(x, axis)
+    if x.dtype.kind == "c":
+        return (x - peak) - logsumexp(x - peak, axis, keepdims=True)
+    _, lead, rest, leader = _split(x, axis, peak)
+    return where(x == leader, 0, x - peak - lead) - log1p(rest)
 
 
 @numpy_function

@@ -97,7 +97,7 @@ rad2deg, degrees = (ufunc_like(ufunc, lambda x: x * (180 / math.pi)) for ufunc i
 def _log_of_sum(power_of_base: Function, log_of_base: float, x: Array, y: Array) -> Array:
     # The branches are smooth formulas of the whole function, so derivatives of every order are right at x == y.
     larger, smaller = where(x > y, x, y), where(x > y, y, x)
-    return where(isinf(larger) & (x == y), x, larger + log1p(power_of_base(smaller - larger)) / log_of_base)
+    return where(isinf(larger) & (x == y), maximum(x, y), larger + log1p(power_of_base(smaller - larger)) / log_of_base)
 
 
 logaddexp = ufunc_like(np.logaddexp, functools.partial(_log_of_sum, exp, 1.0))

@@ -133,8 +133,11 @@ def expm(a: TensorType, *directions: TensorType) -> TensorType:
 @for_each_matrix(expm)
 def _expm(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
     require_finite("expm", a)
+    below, above = scipy_linalg().bandwidth(a)
+    if below and not above:
+        return _expm(a.T, *(x.T for x in directions)).T
     if not directions:
-        return scipy_linalg().expm(a)
+        return _expm_of_upper(a) if above and not below else scipy_linalg().expm(a)
     if not np.isfinite(directions).all():
         return np.full_like(a, np.nan)
     # f([[a, e], [0, a]]) has the derivative of f along e in its corner. A large e would only add squarings.
@@ -142,3 +145,31 @@ def _expm(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
     scale, zero = _power_of_two(abs(first).max()).astype(real_dtype(a.dtype)), np.zeros_like(a)
     doubled = _expm(np.block([[a, first / scale], [zero, a]]), *(np.block([[x, zero], [zero, x]]) for x in rest))
     return doubled[: len(a), len(a) :] * scale
+
+
+def _expm_of_upper(a: np.ndarray) -> np.ndarray:
+    """Scaling and squaring, with the first two diagonals set from their formulas at each step (Al-Mohy and Higham).
+
+    SciPy does the same, with a formula that cancels. So it gets a matrix too small to need squaring.
+    """
+    largest = max(abs(a.real).max(), abs(a.imag).max())
+    steps = max(int(np.frexp(largest)[1] + np.frexp(np.linalg.norm(a / largest, 1))[1]), 0)
+    result, rows = scipy_linalg().expm(_halved(a, steps)), np.arange(len(a))
+    for step in range(steps, -1, -1):
+        result = result if step == steps else np.triu(result @ result)
+        diagonal = _halved(a.diagonal(), step)
+        result[rows, rows] = np.exp(diagonal)
+        result[rows[:-1], rows[1:]] = _times_slope_of_exp(_halved(a.diagonal(1), step), diagonal[:-1], diagonal[1:])
+    return result
+
+
+def _halved(x: np.ndarray, times: int) -> np.ndarray:
+    return x * 0.5 ** (times // 2) * 0.5 ** (times - times // 2)
+
+
+def _times_slope_of_exp(factor: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """`factor * (exp(x) - exp(y)) / (x - y)`."""
+    is_x_higher = x.real > y.real
+    root, gap = np.exp(np.where(is_x_higher, x, y) / 2), np.where(is_x_higher, y - x, x - y)
+    slope = np.where(abs(gap) < np.finfo(gap.dtype).eps, 1, np.expm1(gap) / gap)
+    return factor * slope * root * root

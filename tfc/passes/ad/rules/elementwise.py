@@ -12,8 +12,8 @@ from tfc.ir import ops
 from tfc.ir.constants import fill_of
 from tfc.ir.errors import NonLinearError
 from tfc.ir.module import Value
-from tfc.ir.types import is_inexact
-from tfc.passes.ad.rules.formulas import cast, conj, equals, is_below, is_complex, nonzero, unless
+from tfc.ir.types import Axes, is_inexact, other_axes
+from tfc.passes.ad.rules.formulas import cast, conj, equals, is_below, is_complex, nonzero, spread, unless
 from tfc.passes.ad.rules.registry import (
     FLAT,
     LINEARIZE_RULES,
@@ -119,9 +119,35 @@ def _sign(out: Value, z: Value, dz: Value) -> Tangent:
 LINEARIZE_RULES[ops.add] = lambda out, x, y, dx, dy: dx + dy
 LINEARIZE_RULES[ops.sub] = lambda out, x, y, dx, dy: dx - dy
 LINEARIZE_RULES[ops.mul] = lambda out, x, y, dx, dy: dx * y + dy * x
-# Reusing `out` avoids y*y, which can overflow. So can 1/y/y, at second order, unless `out` comes between them.
-LINEARIZE_RULES[ops.div] = lambda out, x, y, dx, dy: -(dy / y * out) if dx is ZERO else (dx - dy * out) / y
 LINEARIZE_RULES[ops.fmod] = lambda out, x, y, dx, dy: dx if dy is ZERO else dx - dy * ops.rint((x - out) / y)
+
+
+@linearize_rule(ops.div)
+def _div(out: Value, x: Value, y: Value, dx: Tangent, dy: Tangent) -> Tangent:
+    # Reusing `out` avoids y*y, which can overflow. So can 1/y/y, at second order, unless `out` comes between them.
+    if dx is ZERO:
+        return -(dy / y * out)
+    tangent = (dx - dy * out) / y
+    if not isinstance(tangent, Value) or (axes := _summed_axes(y, x)) is None:
+        return tangent
+    # Shares of a sum, as in softmax. The tangent of one near 1 has cancelled, but all tangents must add up to 0.
+    error = spread(ops.reduce_sum(tangent, axes=axes), out.type, axes)
+    return tangent - error * cast(is_below(out - 1, 0.25), out.type.dtype)
+
+
+def _summed_axes(total: Value, x: Value) -> Axes | None:
+    """The axes, if `total` is `x.sum(axes, keepdims=True)`, stretched to the shape of `x`."""
+    if not (stretch := total.produced_by(ops.broadcast)):
+        return None
+    (source,), rank = stretch.operands, x.type.rank
+    reshape = source.produced_by(ops.reshape)
+    sum = (reshape.operands[0] if reshape else source).produced_by(ops.reduce_sum)
+    if not sum or sum.operands[0] != x:
+        return None
+    axes = sum.attributes["axes"]
+    if reshape:
+        return axes if source.type.shape == tuple(1 if i in axes else x.type.shape[i] for i in range(rank)) else None
+    return axes if stretch.attributes["axes"] == other_axes(rank, axes) else None
 
 
 @linearize_rule(ops.pow)

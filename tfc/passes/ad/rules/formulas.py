@@ -6,7 +6,7 @@ import numpy as np
 
 from tfc.ir import dims, ops
 from tfc.ir.module import Value, full
-from tfc.ir.types import TensorType, replace_at
+from tfc.ir.types import Axes, TensorType, other_axes, replace_at
 from tfc.passes.ad.zero import Tangent
 
 
@@ -45,6 +45,10 @@ def nonzero(x: Value) -> Value:
 
 def unless(condition: Value, tangent: Tangent) -> Tangent:
     return ops.select(condition, tangent.like(0), tangent) if isinstance(tangent, Value) else tangent
+
+
+def spread(reduced: Value, type: TensorType, axes: Axes) -> Value:
+    return ops.broadcast(reduced, shape=type.shape, axes=other_axes(type.rank, axes))
 
 
 def positions(type: TensorType, axis: int) -> Value:

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.ir import ops
+from tfc.ir import dims, ops
 from tfc.ir.module import Value
 from tfc.ir.types import INT64, Axes, TensorType, other_axes
-from tfc.passes.ad.rules.formulas import cast, conj, positions, shifted, unless
+from tfc.passes.ad.rules.exponents import running_exponents, scaled
+from tfc.passes.ad.rules.formulas import cast, conj, positions, shifted, spread, unless
 from tfc.passes.ad.rules.registry import LINEARIZE_RULES, Linear, linear_op, linearize_rule, transpose_rule
 from tfc.passes.ad.zero import ZERO, Tangent
 
 
-def _spread(reduced: Value, type: TensorType, axes: Axes) -> Value:
-    return ops.broadcast(reduced, shape=type.shape, axes=other_axes(type.rank, axes))
-
-
-linear_op(ops.reduce_sum)(lambda ct, x, axes: (_spread(ct, x.type, axes),))
+linear_op(ops.reduce_sum)(lambda ct, x, axes: (spread(ct, x.type, axes),))
 
 
 @linearize_rule(ops.reduce_max, ops.reduce_min)
 def _extremum(out: Value, x: Value, dx: Value, axes: Axes) -> Tangent:
-    beaten = ops.and_(ops.ne(x, _spread(out, x.type, axes)), ops.eq(x, x))  # A NaN wins.
+    beaten = ops.and_(ops.ne(x, spread(out, x.type, axes)), ops.eq(x, x))  # A NaN wins.
     ties = ops.reduce_sum(cast(ops.not_(beaten), INT64), axes=axes)
     return ops.reduce_sum(unless(beaten, dx), axes=axes) / cast(ties, out.type.dtype)
 
@@ -30,14 +27,23 @@ def _extremum(out: Value, x: Value, dx: Value, axes: Axes) -> Tangent:
 def _product(out: Value, x: Value, dx: Value, axes: Axes) -> Tangent:
     # Each element's derivative is the product before it times the product after it. Nothing is divided, so
     # zeros are no special case.
-    for axis in sorted(axes, reverse=True):
-        position = positions(x.type, axis)
-        last = ops.broadcast(ops.size(value=x.type.shape[axis] - 1), shape=x.type.shape, axes=())
-        at_start, at_end = (cast(ops.eq(position, end), x.type.dtype) for end in (position.like(0), last))
-        before = ops.recurrence(shifted(x, axis, 1, 1), at_start, axis=axis, backward=False)
-        after = ops.recurrence(x, at_end, axis=axis, backward=True)
-        x, dx = ops.reduce_prod(x, axes=(axis,)), ops.reduce_sum(dx * (before * after), axes=(axis,))
-    return dx
+    axis = out.type.rank
+    x, dx = _merged_last(x, axes), _merged_last(dx, axes)
+    levels = running_exponents(x, axis)
+    exponents = levels - shifted(levels, axis, 1, 0)
+    mantissas, position = scaled(x, -exponents), positions(x.type, axis)
+    last = ops.broadcast(ops.size(value=x.type.shape[axis] - 1), shape=x.type.shape, axes=())
+    at_start, at_end = (cast(ops.eq(position, end), x.type.dtype) for end in (position.like(0), last))
+    before = ops.recurrence(shifted(mantissas, axis, 1, 1), at_start, axis=axis, backward=False)
+    after = ops.recurrence(mantissas, at_end, axis=axis, backward=True)
+    whole = spread(ops.reduce_sum(exponents, axes=(axis,)), x.type, (axis,))
+    return ops.reduce_sum(dx * scaled(before * after, whole - exponents), axes=(axis,))
+
+
+def _merged_last(x: Value, axes: Axes) -> Value:
+    kept, shape = other_axes(x.type.rank, axes), x.type.shape
+    moved = ops.transpose(x, permutation=kept + tuple(sorted(axes)))
+    return ops.reshape(moved, shape=(*(shape[i] for i in kept), dims.product(shape[i] for i in axes)))
 
 
 @linearize_rule(ops.recurrence)
