@@ -8,19 +8,22 @@ which silently ends a shader's loops after 65535 iterations in all.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tfc.codegen.gpu.kernel import GpuKernel
+from tfc.codegen.gpu.products import Wide, WideProduct, mantissa_dtype
 from tfc.codegen.host import HostFunction
 from tfc.codegen.kernel.arithmetic import compute, minimum
-from tfc.codegen.kernel.numbers import Number, NumberVariable, literal
+from tfc.codegen.kernel.numbers import Number, NumberVariable, choose, literal
 from tfc.codegen.kernel.register import Register, select
 from tfc.codegen.nest import Nest, Step
 from tfc.codegen.target import Target
 from tfc.codegen.views import Affine, Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
+from tfc.ir.types import INT64
 
 CHUNK = 2048
 # For a body that has loops of its own, of up to 64 iterations each.
@@ -35,6 +38,8 @@ def run_nest(host: HostFunction, target: Target, nest: Nest, output: Buffer) -> 
     longest = length if isinstance(length, int) else _LARGEST_SYMBOLIC
     if nest.is_recurrence:
         _run_recurrence(host, target, nest, output, longest)
+    elif nest.is_float_product and longest > _chunk_length(nest):
+        _run_product(host, target, nest, output, longest)
     elif nest.combiner:
         _run_reduction(host, target, nest, output, longest)
     else:
@@ -117,16 +122,39 @@ def _run_reduction(host: HostFunction, target: Target, nest: Nest, output: Buffe
         mine, _ = body.split(thread)
         total = NumberVariable(literal(kernel, nest.identity(dtype), dtype))
         # Interleaved, so that neighbouring threads read neighbouring elements.
-        bounds = mine, kernel.size(length), kernel.size(chunks)
-        if nest.is_float_product and chunks != 1:
-            bounds = mine * chunk, minimum((mine + 1) * chunk, kernel.size(length)), kernel.integer(1)
-        for position in kernel.range(*bounds):
+        for position in kernel.range(mine, kernel.size(length), kernel.size(chunks)):
             body.place(nest.serial, position)
             total.value = compute(nest.combiner, dtype, total.value, compute("convert", dtype, body.evaluate()[0]))
         body.store(destination, total.value, mine * kernel.size(stride))
     host.launch(kernel.finish(nest.work))
     if rest is not None:
         _run_reduction(host, target, rest.in_memory_order(), output, -(-longest // chunk))
+
+
+def _run_product(host: HostFunction, target: Target, nest: Nest, output: Buffer, longest: int) -> None:
+    """After the first stage, the nest gives the mantissa and the exponent of each factor."""
+    length, chunk, dtype = _serial_length(nest), _chunk_length(nest), output.dtype
+    chunks: Dim = 1
+    stride: Dim = 0
+    outputs, rest = [output], None
+    if longest > chunk:
+        chunks = dims.ceildiv(length, chunk)
+        nest, mantissas, stride, rest = nest.in_chunks(chunks, mantissa_dtype(dtype))
+        outputs = [mantissas, Buffer(INT64, mantissas.size)]
+        rest = replace(rest, steps=[rest.steps[0]._replace(dtype=x.dtype, source=x) for x in outputs], outputs=[0, 1])
+    body = _Body(target, nest, outputs)
+    kernel = body.kernel
+    with kernel.thread(body.results * chunks) as thread:
+        mine, _ = body.split(thread)
+        product, end = WideProduct(kernel, dtype), kernel.size(length)
+        for position in kernel.range(mine * chunk, end if rest is None else minimum((mine + 1) * chunk, end)):
+            body.place(nest.serial, position)
+            product.multiply(Wide.read(*body.evaluate()))
+        for buffer, value in zip(outputs, product.value if rest else [product.value.rounded(dtype)]):
+            body.store(buffer, value, mine * kernel.size(stride))
+    host.launch(kernel.finish(nest.work))
+    if rest is not None:
+        _run_product(host, target, rest.in_memory_order(), output, -(-longest // chunk))
 
 
 def _run_recurrence(host: HostFunction, target: Target, nest: Nest, output: Buffer, longest: int) -> None:
@@ -137,36 +165,47 @@ def _run_recurrence(host: HostFunction, target: Target, nest: Nest, output: Buff
         return
     chunks = dims.ceildiv(_serial_length(nest), chunk)
     results = dims.product(nest.sizes[loop] for loop in nest.parallel)
-    gains, offsets, carries = (Buffer(nest.dtype, chunks * results) for _ in range(3))
-    _run_chunks(host, target, nest, chunks, [gains, offsets])
+    first = nest.steps[nest.outputs[0]]
+    is_plain = nest.dtype.kind not in "fc" or (first.op == "literal" and first.source == 1)
+    gain = [nest.dtype] if is_plain else [mantissa_dtype(nest.dtype), INT64]
+    *summaries, carries = (Buffer(dtype, chunks * results) for dtype in (*gain, nest.dtype, nest.dtype))
+    _run_chunks(host, target, nest, chunks, summaries)
     layout = Affine(0, (1, results))
-    reads = [Step("load", nest.dtype, (), buffer, layout) for buffer in (gains, offsets)]
-    _run_recurrence(
-        host, target, Nest((results, chunks), reads, [0, 1], (1,), "forward", layout), carries, -(-longest // chunk)
-    )
+    reads = [Step("load", buffer.dtype, (), buffer, layout) for buffer in summaries]
+    shorter = Nest((results, chunks), reads, list(range(len(reads))), (1,), "forward", layout)
+    _run_recurrence(host, target, shorter, carries, -(-longest // chunk))
     _run_chunks(host, target, nest, chunks, [output], carries)
 
 
 def _run_chunks(
     host: HostFunction, target: Target, nest: Nest, chunks: Dim, outputs: list[Buffer], carries: Buffer | None = None
 ) -> None:
-    """With one output, write the elements. With two, write only each chunk's gain and offset."""
+    """With one output, write the elements. With more, write only each chunk's gain, plain or wide, and its offset."""
     body, (loop,), dtype = _Body(target, nest, outputs, [carries] if carries else []), nest.serial, nest.dtype
-    kernel, summarizes = body.kernel, len(outputs) == 2
+    kernel, summarizes, is_wide = body.kernel, len(outputs) > 1, len(outputs) == 3
     with kernel.thread(body.results * chunks) as thread:
         mine, _ = body.split(thread)
         length, start = kernel.size(nest.sizes[loop]), mine * _chunk_length(nest)
         gain, carry = (NumberVariable(literal(kernel, value, dtype)) for value in (1, 0))
+        wide_gain = WideProduct(kernel, dtype) if is_wide else None
         if carries:
             carry.value = kernel.load(carries, select(mine > 0, thread - kernel.size(body.results), thread))
         for step in kernel.range(start, length if chunks == 1 else minimum(start + _chunk_length(nest), length)):
             body.counters[loop] = length - 1 - step if nest.combiner == "backward" else step
-            factors = body.evaluate()
-            y, carry.value = nest.recur(factors, carry.value, is_first=step == (start if summarizes else 0))
-            if summarizes:
-                gain.value = compute("mul", dtype, gain.value, factors[0])
+            *factor, term = body.evaluate()
+            is_first = step == (start if summarizes else 0)
+            if len(factor) == 1:
+                y, carry.value = nest.recur([*factor, term], carry.value, is_first)
+            else:
+                passed = Wide.read(*factor).times(Wide.of(carry.value)).rounded(dtype)
+                y = carry.value = choose(is_first, term, compute("add", dtype, passed, term))
+            if wide_gain:
+                wide_gain.multiply(Wide.read(*factor))
+            elif summarizes:
+                gain.value = compute("mul", dtype, gain.value, *factor)
             else:
                 body.store(outputs[0], y)
-        for buffer, summary in zip(outputs, (gain, carry)) if summarizes else ():
-            kernel.store(buffer, thread, summary.value)
+        if summarizes:
+            for buffer, summary in zip(outputs, [*(wide_gain.value if wide_gain else [gain.value]), carry.value]):
+                kernel.store(buffer, thread, summary)
     host.launch(kernel.finish(nest.work))

@@ -26,9 +26,9 @@ from tfc.passes.ad.chains import (
     Chain,
     Term,
     are_same,
-    is_power_of,
     continued,
     first_term,
+    is_power_of,
     merged,
     others,
     share,
@@ -289,7 +289,8 @@ def _flattening(op: ops.Op, out: Value, x: Chain) -> list[Term] | None:
     if x.growth < 2:
         return None
     derivative = LINEARIZE_RULES[op](out, x.value, out.like(1))
-    return _mapped(x, lambda each: ops.select(equals(derivative, 0), out.like(0), derivative * each.slope()))
+    # A literal 0 would count as structural, and then hide the infinite tangent of a pole.
+    return _mapped(x, lambda each: ops.select(equals(derivative, 0), out - out, derivative * each.slope()))
 
 
 def _sigmoid(op: ops.Op, out: Value, x: Chain, dx: Value) -> Link:
@@ -316,7 +317,7 @@ def _exponential(op: ops.Op, out: Value, x: Chain, dx: Value) -> Link:
     def outer(flat: Term, inner: Term) -> Term:
         def rate(is_exact: bool) -> Value:
             exact = inner.slope() * own_rate(x.value)
-            return exact if is_exact else ops.select(ops.or_(equals(out, 0), is_infinite(out)), out.like(0), exact)
+            return exact if is_exact else ops.select(ops.or_(equals(out, 0), is_infinite(out)), ops.sign(exact), exact)
 
         return term(flat, flat.slope, rate)
 
