@@ -32,13 +32,14 @@ from tfc.passes.ad.chains import (
     merged,
     others,
     share,
+    shortened,
     start,
     term,
     terms_in_sum,
     total,
 )
 from tfc.passes.ad.rules import LINEARIZE_RULES
-from tfc.passes.ad.rules.formulas import cast, equals, is_complex, is_infinite, nonzero
+from tfc.passes.ad.rules.formulas import cast, equals, is_complex, nonzero
 from tfc.passes.ad.zero import ZERO, Tangent
 
 # The chain of the result, if it goes on, and its tangent, if that is better than the plain rule's.
@@ -67,10 +68,14 @@ class Chains:
         if rule is None:
             return plain
         chains = [(dx is not ZERO and self._chains.get(x)) or start(x, dx) for x, dx in zip(operands, tangents)]
+        # Chains are cut where growth begins, so that the ops that bring it down again still see it.
+        if op is ops.pow or (op in (ops.mul, ops.div) and all(dx is not ZERO for dx in tangents)):
+            rising = 1 if op is ops.div else 2
+            chains[:rising] = map(shortened, chains[:rising], tangents)
         chain, better = rule(out, *chains, *tangents)
         tangent = plain if better is None else better
         if chain is not None:
-            self._chains[out] = continued(chain, chains, tangent)
+            self._chains[out] = continued(chain, () if op in _EXPONENTIALS else chains, tangent)
         return tangent
 
 
@@ -243,8 +248,8 @@ def _power(out: Value, x: Chain, y: Chain, dx: Tangent, dy: Tangent) -> Link:
     fill = fill_of(y.value)
     terms = _mapped(x, slope, rate)
     if isinstance(dy, Value):
-        terms.append(first_term(dy, lambda: out * ops.log(nonzero(x.value)), lambda: ops.log(nonzero(x.value))))
-    chain = Chain(out, merged(terms), STEEP, x.has_roots and (fill is None or fill.real >= 0))
+        terms.append(first_term(dy, lambda: out * ops.log(nonzero(x.value)), lambda _: ops.log(nonzero(x.value))))
+    chain = Chain(out, merged(terms), STEEP, x.has_roots and (fill is None or fill.item().real >= 0))
     if fill is not None and not is_complex(out):
         chain = chain._replace(power_of=x.raised(fill.item()))
     if x.growth <= 1 or (chain.has_roots and fill is not None):
@@ -284,18 +289,14 @@ def _atan(out: Value, x: Chain, dx: Value) -> Link:
     return None, Chain(out, terms).tangent()
 
 
-def _flattening(op: ops.Op, out: Value, x: Chain) -> list[Term] | None:
-    """For a function whose derivative dies out exponentially, and so faster than the slope of `x` can grow."""
+def _sigmoid(op: ops.Op, out: Value, x: Chain, dx: Value) -> Link:
+    """Its derivative dies out exponentially, and so faster than the slope of `x` can grow."""
     if x.growth < 2:
-        return None
+        return None, None
     derivative = LINEARIZE_RULES[op](out, x.value, out.like(1))
     # A literal 0 would count as structural, and then hide the infinite tangent of a pole.
-    return _mapped(x, lambda each: ops.select(equals(derivative, 0), out - out, derivative * each.slope()))
-
-
-def _sigmoid(op: ops.Op, out: Value, x: Chain, dx: Value) -> Link:
-    terms = _flattening(op, out, x)
-    return None, Chain(out, terms).tangent() if terms else None
+    terms = _mapped(x, lambda each: ops.select(equals(derivative, 0), out - out, derivative * each.slope()))
+    return None, Chain(out, terms).tangent()
 
 
 _RULES.update({ops.atan: _atan, ops.tanh: partial(_sigmoid, ops.tanh), ops.erf: partial(_sigmoid, ops.erf)})
@@ -310,22 +311,20 @@ _EXPONENTIALS: dict[ops.Op, tuple[Callable[[Value], Value], bool]] = {
 }
 
 
-def _exponential(op: ops.Op, out: Value, x: Chain, dx: Value) -> Link:
+def _exponential(op: ops.Op, out: Value, x: Chain, dx: Any) -> Link:
+    """It outgrows whatever came before it, so a chain starts here."""
     own_rate, has_roots = _EXPONENTIALS[op]
     has_roots |= op is ops.cosh and is_complex(out)
+    slope = cache(lambda: LINEARIZE_RULES[op](out, x.value, out.like(1)))
+    if x.growth < 2 or op in (ops.sinh, ops.cosh):
+        return Chain(out, [first_term(dx, slope, lambda is_exact: own_rate(x.value))], STEEP, has_roots), None
+    is_flat = equals(slope(), 0)  # As for a sigmoid, the slope of `x` does not count there, and may have overflowed.
+    dx = Chain(out, _mapped(x, lambda each: ops.select(is_flat, slope(), each.slope()))).tangent()
 
-    def outer(flat: Term, inner: Term) -> Term:
-        def rate(is_exact: bool) -> Value:
-            exact = inner.slope() * own_rate(x.value)
-            return exact if is_exact else ops.select(ops.or_(equals(out, 0), is_infinite(out)), ops.sign(exact), exact)
+    def rate(is_exact: bool) -> Value:
+        return ops.select(is_flat, out.like(math.nan), own_rate(x.value)) if is_exact else own_rate(x.value)
 
-        return term(flat, flat.slope, rate)
-
-    if op not in (ops.sinh, ops.cosh) and (terms := _flattening(op, out, x)):
-        chain = Chain(out, list(map(outer, terms, x.terms)), STEEP, has_roots)
-        return chain, chain.tangent()
-    only = first_term(dx, lambda: LINEARIZE_RULES[op](out, x.value, out.like(1)), lambda: own_rate(x.value))
-    return Chain(out, [only], STEEP, has_roots), None
+    return Chain(out, [first_term(dx, slope, rate)], STEEP, has_roots), dx * slope()
 
 
 _RULES.update({op: partial(_exponential, op) for op in _EXPONENTIALS})

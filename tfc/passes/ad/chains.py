@@ -25,6 +25,7 @@ from tfc.passes.ad.zero import ZERO, Tangent
 STEEP = math.inf
 # Beyond these a chain starts again, which bounds the code of one rule.
 _MAX_TERMS, _MAX_LENGTH, _MAX_ADDENDS = 6, 16, 8
+_SHORT = 4
 _MAX_COMPARED_DEPTH = 6
 
 
@@ -42,8 +43,8 @@ def term(like: Term, slope: Callable[[], Value], rate: Callable[[bool], Value]) 
     return Term(like.tangent, cache(slope), cache(rate), like.origin)
 
 
-def first_term(tangent: Value, slope: Callable[[], Value], rate: Callable[[], Value]) -> Term:
-    return Term(lambda: tangent, cache(slope), cache(lambda is_exact: rate()), tangent)
+def first_term(tangent: Value, slope: Callable[[], Value], rate: Callable[[bool], Value]) -> Term:
+    return Term(lambda: tangent, cache(slope), cache(rate), tangent)
 
 
 class Addend(NamedTuple):
@@ -90,17 +91,21 @@ class Chain(NamedTuple):
 def start(value: Value, tangent: Tangent) -> Chain:
     if not isinstance(tangent, Value):
         return Chain(value)
-    return Chain(value, [first_term(tangent, lambda: value.like(1), lambda: 1 / value)], 1, has_roots=True)
+    return Chain(value, [first_term(tangent, lambda: value.like(1), lambda _: 1 / value)], 1, has_roots=True)
 
 
 def continued(chain: Chain, operands: Iterable[Chain], tangent: Tangent) -> Chain:
     """`chain`, or a new one from its `tangent` where it has grown too long, or has nothing to offer."""
-    length = 1 + max(operand.length for operand in operands)
+    length = 1 + max((operand.length for operand in operands), default=0)
     if length > _MAX_LENGTH or len(chain.terms) > _MAX_TERMS or len(chain.summed) > _MAX_ADDENDS:
         return start(chain.value, tangent)
     if chain.growth <= 1:
-        chain = start(chain.value, tangent)._replace(summed=chain.summed, power_of=chain.power_of)
+        return start(chain.value, tangent)._replace(summed=chain.summed, power_of=chain.power_of)
     return chain._replace(length=length)
+
+
+def shortened(chain: Chain, tangent: Tangent) -> Chain:
+    return chain if chain.length <= _SHORT else start(chain.value, tangent)
 
 
 def merged(terms: Iterable[Term]) -> list[Term]:
