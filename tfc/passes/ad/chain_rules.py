@@ -194,9 +194,18 @@ def _without_common_addends(
     if not pairs:
         return None
 
+    @cache
+    def kept(i: int) -> tuple[Value, Value]:
+        """What is left of `x` and of the sum. Where that is larger than the sum, it would cancel in its turn."""
+        lower = total(others(y.addends, pairs[i]))
+        if len(x.addends) == 1:
+            return out.like(0), lower
+        is_smaller = ops.le(ops.abs(lower), ops.abs(y.value))
+        return ops.select(is_smaller, total(others(x.addends, i)), x.value), ops.select(is_smaller, lower, y.value)
+
     def above(each: Term, own: Term, i: int) -> Term:
         def weighted(factor: Value) -> Value:
-            return factor * share(total(others(y.addends, pairs[i])), y.value) if i in pairs else factor
+            return factor * share(kept(i)[1], y.value) if i in pairs else factor
 
         def slope() -> Value:
             return weighted(x.addends[i].signed(x.addends[i].chain.slope_over(own, divide)))
@@ -205,11 +214,11 @@ def _without_common_addends(
 
     def below(each: Term, i: int | None) -> Term:
         def slope() -> Value:
-            return each.rate(False) * -exponent * (out if i is None else divide(total(others(x.addends, i))))
+            return each.rate(False) * -exponent * (out if i is None else divide(kept(i)[0]))
 
         def rate(is_exact: bool) -> Value:
             whole = each.rate(is_exact) * -exponent
-            return whole if i is None else whole * (total(others(x.addends, i)) / x.value)
+            return whole if i is None else whole * (kept(i)[0] / x.value)
 
         return term(each, slope, rate)
 
