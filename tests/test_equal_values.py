@@ -68,8 +68,14 @@ PAIRS = {
     "exponential": (partial(of_spectrum, tfc.exp), lambda a: linalg.expm(hermitian(a))),
     "vanishing weights": (partial(of_spectrum, lambda w: w - 2), lambda a: hermitian(a) - 2 * np.eye(len(a))),
     "eig": (by_eig, lambda a: hermitian(a) @ hermitian(a)),
-    "eigenvalues": (lambda a: tfc.exp(linalg.eigvalsh(hermitian(a))).sum(), lambda a: linalg.expm(hermitian(a)).trace()),
-    "singular values": (lambda a: (linalg.svdvals(a) ** 4).sum(), lambda a: (a @ adjoint(a) @ a @ adjoint(a)).trace().real),
+    "eigenvalues": (
+        lambda a: tfc.exp(linalg.eigvalsh(hermitian(a))).sum(),
+        lambda a: linalg.expm(hermitian(a)).trace(),
+    ),
+    "singular values": (
+        lambda a: (linalg.svdvals(a) ** 4).sum(),
+        lambda a: (a @ adjoint(a) @ a @ adjoint(a)).trace().real,
+    ),
 }
 
 

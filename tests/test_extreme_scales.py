@@ -306,6 +306,7 @@ def test_logsumexp_at_the_edges():
     np.testing.assert_allclose(logsumexp(x, 1), scipy.special.logsumexp(x, 1))
     np.testing.assert_allclose(log_softmax(x, 1), scipy.special.log_softmax(x, 1))
     np.testing.assert_allclose(logsumexp(x, 1, b), scipy.special.logsumexp(np.where(b == 0, -INF, x), 1, b))
+    assert np.isnan(logsumexp([INF, INF], b=[2, -1]))
     assert logsumexp(np.zeros(0)) == logsumexp(np.zeros(0), b=np.zeros(0)) == -INF
 
 

@@ -101,3 +101,8 @@ def test_compiled(dtype):
     function = tfc.jit(lambda x: [in_every_mode(formulas[name])(x) for name in COMPILED[dtype]], signature=("[n]",))
     for name, found in zip(COMPILED[dtype], function(x)):
         assert_derivatives(found, expected(name, dtype), x)
+
+
+@pytest.mark.parametrize(("name", "slope"), [("asin", np.inf), ("acos", -np.inf), ("atanh", np.inf)])
+def test_slope_at_the_ends_of_the_domain(name, slope):
+    assert [tfc.grad(getattr(tfc, name))(x) for x in (-1.0, 1.0)] == [slope, slope]

@@ -13,7 +13,7 @@ from tfc.frontend.bind import bind
 from tfc.frontend.broadcasting import broadcast_together
 from tfc.frontend.conversion import ArrayLike, as_array, cast, promote
 from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import exp, expm1, isfinite, isinf, log, log1p, sign, stop_gradient_of, where
+from tfc.frontend.elementwise import exp, expm1, isfinite, isinf, isnan, log, log1p, sign, stop_gradient_of, where
 from tfc.ir import ops
 from tfc.ir.types import is_inexact
 
@@ -56,7 +56,7 @@ def _split(x: Array, axis: Any, peak: Array) -> _Split:
     lead = where(is_led, own, 0)
     rest = others * exp(-lead) + where(is_led, 0, expm1(own))
     # Infinite terms share the derivative as ties do. It stays finite, for a sum in which this one has no weight.
-    limit = where(isinf(peaks), peaks / stop_gradient_of(others), peak)
+    limit = where(isinf(peaks) & ~is_finite, peaks / stop_gradient_of(others), peak)
     return _Split(limit, lead, rest, where(is_led, peak, math.nan))
 
 
@@ -72,7 +72,9 @@ def _weighted(x: Array, weights: Array, axis: Any) -> tuple[Array, Array, Array]
     )
     ties = is_limit.sum(axis, keepdims=True).astype(peak.dtype)
     limit = where(is_limit, x.real, 0).sum(axis, keepdims=True) / ties
-    return where(ties > 0, limit, peak), total, (head - 1) + tail
+    # Infinities of both signs have no sum.
+    clash = isnan(where(is_limit & (peak > 0), weights.real * math.inf, 0).sum(axis, keepdims=True))
+    return where(clash, math.nan, where(ties > 0, limit, peak)), total, (head - 1) + tail
 
 
 def _reduced(result: Array, axis: Any, keepdims: bool) -> Array:

@@ -45,7 +45,9 @@ def _sech_squared(x: Value) -> Value:
 def _one_minus_square(x: Value) -> tuple[Value, Value]:
     """As two factors, which cannot overflow, nor cancel near 1. Near 0 their derivatives would, so there it is one."""
     is_small = is_below(x, 0.5)
-    return ops.select(is_small, 1 - x * x, -(x - 1)), ops.select(is_small, x.like(1), x - -1)
+    # Each form gives the zeros of the right sign: for the side of a branch cut, and for the slope at 1.
+    below_one = -(x - 1) if is_complex(x) else 1 - x
+    return ops.select(is_small, 1 - x * x, below_one), ops.select(is_small, x.like(1), x - -1)
 
 
 def _one_plus_square(x: Value) -> tuple[Value, Value]:
@@ -153,7 +155,7 @@ def _summed_axes(total: Value, x: Value) -> Axes | None:
 @linearize_rule(ops.pow)
 def _pow(out: Value, x: Value, y: Value, dx: Tangent, dy: Tangent) -> Tangent:
     tangent: Tangent = ZERO
-    if (fill := fill_of(y)) is not None and fill.real < 0:
+    if is_complex(x) and (fill := fill_of(y)) is not None and fill.real < 0:
         tangent += dx / x * (y * out)  # A lower power of a large complex number would be NaN.
     elif dx is not ZERO:
         # x**0 is 1 at 0 too, where the formula would give 0 * inf.
