@@ -148,6 +148,14 @@ def test_chain_after_any_number_of_other_ops(text):
     assert not any(tfc.grad(function)(2000.0, count) for count in range(9))
 
 
+def test_chain_through_a_mask():
+    def function(t):
+        return 1 / (1 + tfc.where(t > 0, tfc.exp(tfc.sqrt(t) ** 2), 0))
+
+    for mode in (forward, reverse):
+        assert_close(mode(function)(np.array([-1.0, 400, 900])), [0, -math.exp(-400), 0])
+
+
 def test_third_derivative_of_a_chain():
     third = reverse(forward(reverse(formula := partial(formula_of("1 / (1 + exp(t))"), tfc))))
     assert_close(third(np.array([400.0, 800, -400])), [-math.exp(-400), 0, -math.exp(-400)])

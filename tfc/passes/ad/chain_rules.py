@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from tfc.ir import ops
-from tfc.ir.constants import REARRANGING, fill_of
+from tfc.ir.constants import REARRANGING, fill_of, is_zero
 from tfc.ir.module import Value
 from tfc.passes.ad.chains import (
     STEEP,
@@ -123,7 +123,14 @@ def _absolute(out: Value, x: Chain, dx: Value) -> Link:
 
 
 def _choice(out: Value, condition: Chain, x: Chain, y: Chain, *tangents: Tangent) -> Link:
-    """Only between formulas of the same tangents. Otherwise the side that is not chosen must stay a plain zero."""
+    """Under a mask, which may lie between the factors of a derivative, or between formulas of the same tangents."""
+
+    def masked(each: Term) -> Term:
+        tangent = cache(lambda: ops.select(condition.value, each.tangent(), out.like(0)))
+        return each._replace(tangent=tangent, origin=(condition.value, each.origin))
+
+    if x.growth == STEEP and not y.terms and is_zero(y.value):
+        return Chain(out, list(map(masked, x.terms)), STEEP, x.has_roots), None
     if [each.origin for each in x.terms] != [each.origin for each in y.terms]:
         return None, None
 
