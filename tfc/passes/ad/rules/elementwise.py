@@ -33,13 +33,19 @@ def _times_i(z: Value) -> Value:
     return ops.complex(-ops.imag(z), ops.real(z))
 
 
-def _sech_squared(x: Value) -> Value:
-    # Unlike 1 - tanh(x)**2, this keeps its precision where tanh(x) rounds to 1.
-    sech = 1 / ops.cosh(x)
-    if is_complex(x):  # The reciprocal of a complex infinity is NaN.
-        is_flat = ops.lt(ops.real(x).like(np.log(np.finfo(x.type.dtype).max)), ops.abs(ops.real(x)))
-        sech = ops.select(is_flat, x.like(0), sech)
+def _sech_squared(z: Value) -> Value:
+    # The reciprocal of a complex infinity is NaN.
+    is_finite = is_below(ops.real(z), np.log(np.finfo(z.type.dtype).max))
+    sech = ops.select(ops.or_(is_finite, ops.ne(z, z)), 1 / ops.cosh(z), z.like(0))
     return sech * sech
+
+
+def _slope_of_tanh(out: Value, x: Value) -> Value:
+    if is_complex(x):
+        return _sech_squared(x)
+    # The first form cancels where tanh(x) nears 1, and the derivative of the second near 0. cosh would be slower.
+    decay = ops.exp(ops.abs(x) * -2)
+    return ops.select(is_below(x, 0.5), 1 - out * out, 4 * decay / ((1 + decay) * (1 + decay)))
 
 
 def _one_minus_square(x: Value) -> tuple[Value, Value]:
@@ -96,7 +102,7 @@ _UNARY: dict[ops.Op, Callable[[Value, Value, Value], Value]] = {
     ops.atan: lambda out, x, dx: _over(dx, _one_plus_square(x)),
     ops.sinh: lambda out, x, dx: dx * ops.cosh(x),
     ops.cosh: lambda out, x, dx: dx * ops.sinh(x),
-    ops.tanh: lambda out, x, dx: dx * _sech_squared(x),
+    ops.tanh: lambda out, x, dx: dx * _slope_of_tanh(out, x),
     ops.asinh: lambda out, x, dx: dx / _root_of_one_plus_square(x),
     ops.acosh: lambda out, x, dx: dx / _root_of_square_minus_one(x),
     ops.atanh: lambda out, x, dx: _over(dx, _one_minus_square(x)),
