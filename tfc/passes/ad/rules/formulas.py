@@ -6,7 +6,7 @@ import numpy as np
 
 from tfc.ir import dims, ops
 from tfc.ir.module import Value, full
-from tfc.ir.types import TensorType, replace_at
+from tfc.ir.types import Axes, TensorType, other_axes, replace_at
 from tfc.passes.ad.zero import Tangent
 
 
@@ -29,6 +29,15 @@ def equals(x: Value, number: float) -> Value:
     return ops.eq(x, x.like(number))
 
 
+def is_infinite(x: Value) -> Value:
+    return equals(ops.abs(x), np.inf)
+
+
+def is_below(x: Value, magnitude: float) -> Value:
+    size = ops.abs(x)
+    return ops.lt(size, size.like(magnitude))
+
+
 def nonzero(x: Value) -> Value:
     """`x`, with 1 in place of 0."""
     return ops.select(equals(x, 0), x.like(1), x)
@@ -36,6 +45,10 @@ def nonzero(x: Value) -> Value:
 
 def unless(condition: Value, tangent: Tangent) -> Tangent:
     return ops.select(condition, tangent.like(0), tangent) if isinstance(tangent, Value) else tangent
+
+
+def spread(reduced: Value, type: TensorType, axes: Axes) -> Value:
+    return ops.broadcast(reduced, shape=type.shape, axes=other_axes(type.rank, axes))
 
 
 def positions(type: TensorType, axis: int) -> Value:
