@@ -278,6 +278,24 @@ def test_ranks_in_a_loop_stay_as_they_are_at_the_point(transform):
     assert_close(transform(tfc.grad(truncated))(a).ravel(), expected)
 
 
+@pytest.mark.parametrize("transform", [same, tfc.jit])
+def test_values_stay_on_their_side_of_a_cut_off(transform):
+    def losses(a):
+        inverse = of_spectrum(lambda w: tfc.where(w > 1e-12, 1 / w, 0), a)
+        return tfc.stack([weighted(inverse), weighted(of_spectrum(lambda w: tfc.log(tfc.maximum(w, 1e-12)), a))])
+
+    values = np.array([0.0, 0, 2])
+    inverse, logarithm = transform(tfc.jacrev(losses))(np.diag(values))
+    assert_close(inverse, by_divided_differences(lambda w: w / 4, lambda w: -w / 8, values))
+    assert_close(logarithm, by_divided_differences(lambda w: np.log(np.maximum(w, 1e-12)), lambda w: w / 4, values))
+
+
+@pytest.mark.parametrize("transform", [same, tfc.jit])
+def test_a_value_on_its_threshold_is_free(transform):
+    positive_part = partial(of_singular_values, lambda s: tfc.where(s > 0, s, 0))
+    assert_close(transform(tfc.grad(summed(positive_part)))(np.diag([2.0, 0, 0])), W)
+
+
 def on_the_tape(f, a):
     f(variable := tfc.variable(a)).backward()
     return variable.grad

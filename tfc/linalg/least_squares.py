@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.array import Array
-from tfc.frontend.bind import bind, bind_many
+from tfc.frontend.bind import bind_many
 from tfc.frontend.broadcasting import conform
 from tfc.frontend.conversion import ArrayLike, as_array, cast
 from tfc.frontend.creation import eye, zeros
@@ -16,12 +16,12 @@ from tfc.frontend.manipulation import window
 from tfc.frontend.measured import measure
 from tfc.frontend.reductions import squared_magnitude
 from tfc.frontend.sizes import as_size
-from tfc.ir import dims, ops
+from tfc.ir import dims
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops import factorizations
 from tfc.ir.types import INT64
 from tfc.linalg.operands import MatrixShapeError, adjoint, as_hermitian, as_matrices, in_common_precision
-from tfc.linalg.singular import among_first, is_above, rounding_level, svdvals
+from tfc.linalg.singular import is_above, rounding_level, svdvals
 from tfc.linalg.solves import solve
 
 _NOT_GIVEN: Any = object()
@@ -33,8 +33,7 @@ def _pseudo_inverse_times(a: Array, rtol: ArrayLike, b: Array | None) -> tuple[A
     It inverts `a` between its two kept spaces, so that the derivatives are exact at equal values, as in `low_rank`.
     """
     factors = bind_many(factorizations.svd, [stop_gradient_of(a)], {})
-    s = factors[1]
-    is_kept = among_first(bind(ops.decided, is_above(s, rtol).sum(-1)), s)
+    s, is_kept = factors[1], is_above(factors[1], rtol)
     operands = [a, *factors, cast(is_kept, INT64), zeros(s._type.shape[:-1], bool)]
     u, _, vh, _ = bind_many(factorizations.leading_triplets, operands, {"use": "inverse"})
     uh, v = where(is_kept[..., None], adjoint(u), 0), where(is_kept[..., None, :], adjoint(vh), 0)

@@ -9,7 +9,6 @@ import numpy as np
 from tfc.frontend.array import Array
 from tfc.frontend.bind import bind, bind_many
 from tfc.frontend.conversion import ArrayLike, as_array, cast
-from tfc.frontend.creation import iota
 from tfc.frontend.diagonals import diagonal
 from tfc.frontend.elementwise import stop_gradient_of, where
 from tfc.frontend.manipulation import concatenate
@@ -55,10 +54,6 @@ def svdvals(x: ArrayLike, /) -> Array:
 def is_above(s: Array, rtol: ArrayLike) -> Array:
     """Which singular values exceed `rtol` times the largest."""
     return s > s[..., :1] * as_array(rtol)[..., None]
-
-
-def among_first(count: Array, s: Array) -> Array:
-    return iota(s._type.shape[-1]) < count[..., None]
 
 
 def rounding_level(a: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.frontend.array import Array
-from tfc.frontend.bind import bind, bind_many
+from tfc.frontend.bind import bind_many
 from tfc.frontend.conversion import ArrayLike, as_array, cast, check
 from tfc.frontend.creation import zeros
 from tfc.frontend.elementwise import minimum, stop_gradient_of, where
@@ -15,12 +15,12 @@ from tfc.frontend.manipulation import concatenate, window
 from tfc.frontend.measured import measure
 from tfc.frontend.sizes import as_dim, as_size, is_size
 from tfc.frontend.trace import current_scope, is_in_eager_derivative
-from tfc.ir import dims, ops
+from tfc.ir import dims
 from tfc.ir.errors import ArgumentError, DTypeError
 from tfc.ir.ops import factorizations
 from tfc.ir.types import INT64
 from tfc.linalg.operands import adjoint, as_matrices, in_phase
-from tfc.linalg.singular import SVDResult, among_first, is_above
+from tfc.linalg.singular import SVDResult, is_above
 
 # The share of the largest value within which the columns of `low_rank` stand only for the space that they span.
 _CLOSE = 1e-3
@@ -65,9 +65,10 @@ def _cut(name: str, a: Array, max_rank: Any, rtol: ArrayLike) -> _Cut:
         check(limit >= 0, ArgumentError, f"{name}: max_rank must be 0 or more", "For no limit, pass None.")
         most = minimum(most, cast(limit, INT64))
         bound = dims.minimum(bound, dims.maximum(as_dim(max_rank), 0)) if is_size(max_rank) else bound
-    above, keeps_zeros = minimum(is_above(s, tolerance).sum(-1), most), _keeps_zeros(a, tolerance)
-    ranks = where(tolerance == 0, most if keeps_zeros else above, bind(ops.decided, above))
-    is_kept = window(among_first(ranks, s), s.ndim - 1, 0, measure(ranks.max(initial=0), bound))
+    is_kept, keeps_zeros = is_above(s, tolerance), _keeps_zeros(a, tolerance)
+    is_kept = is_kept | (tolerance[..., None] == 0) if keeps_zeros else is_kept
+    ranks = minimum(is_kept.sum(-1), most)
+    is_kept = window(is_kept, s.ndim - 1, 0, measure(ranks.max(initial=0), bound))
     return _Cut(factors, is_kept, (tolerance == 0) & (ranks < most), keeps_zeros)
 
 

@@ -86,7 +86,7 @@ def _(number: np.ndarray, *arrays: np.ndarray, results: int, values: int, wrt: i
     judge = _Judge(ATTEMPTS[int(number)], given[:wrt], given[wrt:], **options)
     found = [_Estimate(runs, old, judge.is_direct) for runs, old in zip(stacks, known)]
     known = judge.improved(known, found, values)
-    is_still = all(x.movement <= judge.tolerance * x.size for x in found[:values])
+    is_still = ATTEMPTS[int(number)].step >= 1 and all(x.movement <= judge.tolerance * x.size for x in found[:values])
     later = (i for i in range(int(number) + 1, len(ATTEMPTS)) if _is_promising(i, given[:wrt], is_still, known))
     following = -1 if all(x.is_final for x in known[values:]) else next(later, -1)
     exist = all(x.is_valid or np.isnan(x.value[~x.is_lost]).any() for x in known[values:])
@@ -144,7 +144,8 @@ class _Judge:
         reach = self._distance / self._length * self._step ** (self._order - 1)
         bound = ROUNDING * self._eps * scale / reach if reach and scale else np.inf
         error = max(x.misfit, min(shared, bound))
-        is_valid = bool(np.isfinite(error)) and error <= self.tolerance * scale
+        # Where the derivative is continuous but not smooth, the misfit shows only a tenth of the error.
+        is_valid = bool(np.isfinite(error)) and max(error, 10 * x.misfit) <= self.tolerance * scale
         wanted = self._goal * max(x.size, min(x.movement / self._step, typical))
         # The lift itself changes a result by a few times 1e-9.
         doubt = min(max(x.block / 4, x.jitter * _OF_JITTER), bound * self._goal / self.tolerance)

@@ -53,13 +53,13 @@ noise.reference(lambda *given: np.zeros((*given[0].shape[:-2], given[-1].shape[-
 
 
 @defop(elementwise=True)
-def decided(count: TensorType) -> TensorType:
-    """`count`, a rank. The runs beside a point take that of the run at the point."""
-    require_kind(count, "i")
-    return count
+def decided(side: TensorType) -> TensorType:
+    """`side`, of a threshold. The runs beside a point take that of the run at the point."""
+    require_kind(side, "i")
+    return side
 
 
-decided.reference(lambda count: count)
+decided.reference(lambda side: side)
 
 
 @defop(library=True)

@@ -43,8 +43,12 @@ class Attempt(NamedTuple):
     is_coarse: bool = False
 
     def size(self, order: int, dtype: np.dtype) -> float:
-        """A step of 1 balances the rounding, `eps / h**order`, against the `h**4` of the estimate of the error."""
-        return self.step * float(np.finfo(dtype).eps) ** (1 / (4 + order)) / (4 if order == 1 else 1.25)
+        """A step of 1 balances the rounding, `eps / h**order`, against the `h**4` of the estimate of the error.
+
+        From the third order on, that would leave too much rounding, and the true error falls as `h**6`.
+        """
+        power = order + (4 if order < 3 else 5)
+        return self.step * float(np.finfo(dtype).eps) ** (1 / power) / (4 if order == 1 else 1.25)
 
     @property
     def is_far(self) -> bool:

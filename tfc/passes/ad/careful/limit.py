@@ -17,7 +17,7 @@ from tfc.ir.ops.careful.judging import FIELDS
 from tfc.ir.ops.careful.runs import RUNS, Probe
 from tfc.ir.types import BOOL, Axes, real_dtype
 from tfc.passes.ad.careful.arrays import chosen, repeat, scalar, spread
-from tfc.passes.ad.careful.ranks import empty_table
+from tfc.passes.ad.careful.decisions import empty_table
 from tfc.passes.ad.careful.trial import Trial
 from tfc.passes.ad.rules.formulas import equals, positions
 from tfc.passes.regions import picked
@@ -68,7 +68,7 @@ class Limit:
         return [chosen(is_valid, value, value.like(np.nan)) for value, is_valid in pairs]
 
     def _runs(self, operands: list[Value], attempt: Value, table: Value) -> list[Value]:
-        """The table of ranks, and the results of all the runs of this attempt, stacked."""
+        """The table of decisions, and the results of all the runs of this attempt, stacked."""
         count = len(operands)
 
         def goes_on(xs: list[Value]) -> Value:

@@ -16,6 +16,7 @@ from tfc.ir.symbols import all_bound_symbols, bound_in
 from tfc.ir.types import Axes, TensorType
 from tfc.passes.ad.careful import Form
 from tfc.passes.ad.careful.arrays import anywhere, true
+from tfc.passes.ad.careful.thresholds import with_sides_kept
 from tfc.passes.ad.linearize import linearize
 from tfc.passes.ad.masking import Seeds, mask_all, mask_unchosen
 from tfc.passes.ad.transpose import transpose
@@ -126,6 +127,7 @@ def _opened(request: Request, form: Form) -> Function:
         return None
 
     copy = build(callee.input_types, lambda xs: inline(callee, xs))
+    copy = with_sides_kept(copy) if form is Form.CAREFUL else copy
     moved = set(picked(copy.arguments, request.point))
     opened = build(callee.input_types, lambda xs: inline(copy, xs, inside_out(visit)))
     if opened.holds(ops.may_be_nonzero):

@@ -29,7 +29,7 @@ from tfc.ir.ops.factorizations import (
 )
 from tfc.ir.types import BOOL, is_inexact
 from tfc.passes.ad.careful.arrays import anywhere, chosen, scalar, spread
-from tfc.passes.ad.careful.ranks import RankThread
+from tfc.passes.ad.careful.decisions import Decisions
 from tfc.passes.ad.rules.factorizations.matrices import as_rows, product
 from tfc.passes.ad.rules.formulas import cast, equals
 
@@ -47,7 +47,7 @@ def is_too_close(gaps: Value, order: int) -> Value:
     return anywhere(ops.lt(gaps, gaps.like(least_gap(gaps.type.dtype, order))))
 
 
-class Trial(RankThread):
+class Trial(Decisions):
     """It notes whether values were close, and whether something failed that the caller never asked for."""
 
     handled = (
