@@ -112,9 +112,11 @@ def nanmean(
     return reductions.mean(a, axis, dtype, keepdims=keepdims, where=_counted(a, where))
 
 
-def _variance(a: ArrayLike, axis: Any, dtype: DTypeLike, keepdims: bool, chosen: Any, **lost: float) -> Array:
+def _spread(
+    measure: Callable[..., Array], a: ArrayLike, axis: Any, dtype: DTypeLike, keepdims: bool, chosen: Any, **lost: float
+) -> Array:
     counted = _counted(a, chosen)
-    result = reductions.var(_filled(a, 0), axis, dtype, keepdims=keepdims, where=counted, **lost)
+    result = measure(_filled(a, 0), axis, dtype, keepdims=keepdims, where=counted, **lost)
     has_freedom = counted.sum(axis, keepdims=keepdims) > sum(lost.values())
     return where(has_freedom, result, math.nan) if is_inexact(as_array(a).dtype) else result
 
@@ -131,7 +133,7 @@ def nanvar(
     correction: float = 0,
 ) -> Array:
     """`var` without NaN."""
-    return _variance(a, axis, dtype, keepdims, where, ddof=ddof, correction=correction)
+    return _spread(reductions.var, a, axis, dtype, keepdims, where, ddof=ddof, correction=correction)
 
 
 @numpy_function
@@ -146,7 +148,7 @@ def nanstd(
     correction: float = 0,
 ) -> Array:
     """`std` without NaN."""
-    return reductions.root_with_flat_zero(_variance(a, axis, dtype, keepdims, where, ddof=ddof, correction=correction))
+    return _spread(reductions.std, a, axis, dtype, keepdims, where, ddof=ddof, correction=correction)
 
 
 @numpy_function

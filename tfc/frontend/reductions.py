@@ -24,7 +24,7 @@ from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops.reduce import identity_of
 from tfc.ir.relations import at_most
-from tfc.ir.types import BOOL, INT64, is_inexact, real_dtype, replace_at
+from tfc.ir.types import BOOL, INT64, is_inexact, other_axes, real_dtype, replace_at
 
 _COMBINERS = {
     ops.reduce_sum: elementwise.add,
@@ -190,23 +190,33 @@ def var(
     correction: float = 0,
 ) -> Array:
     """The variance, with `ddof` taken off the number of elements. `correction` is another name for it."""
+    deviations, freedom, result = _deviations(a, axis, dtype, keepdims, where, ddof, correction)
+    squares = sum(squared_magnitude(deviations), axis, keepdims=keepdims, where=where)
+    return cast(squares / cast(freedom, squares.dtype), result)
+
+
+def _deviations(
+    a: ArrayLike, axis: Any, dtype: DTypeLike, keepdims: bool, where: Any, ddof: float, correction: float
+) -> tuple[Array, Array, np.dtype]:
+    """Those from the mean, their degrees of freedom, and the dtype of their variance."""
     if not builtins.any(isinstance(each, int | float) and each == 0 for each in (ddof, correction)):
         raise ArgumentError("a variance takes ddof or correction, and was given both")
     x = as_array(a)
     result, working = _averaging_dtypes(x, dtype)
-    deviation = cast(x, working) - mean(x, axis, working, keepdims=True, where=where)
-    squares = sum(squared_magnitude(deviation), axis, keepdims=keepdims, where=where)
-    freedom = elementwise.maximum(_count(x, axis, keepdims, where) - ddof - correction, 0)
-    return cast(squares / cast(freedom, squares.dtype), real_dtype(result))
+    deviations = cast(x, working) - mean(x, axis, working, keepdims=True, where=where)
+    return deviations, elementwise.maximum(_count(x, axis, keepdims, where) - ddof - correction, 0), real_dtype(result)
 
 
 def squared_magnitude(x: Array) -> Array:
     return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
 
 
-def root_with_flat_zero(square: Array) -> Array:
-    """A square root whose derivative at 0 is 0, as that of `abs` is."""
-    return elementwise.where(square == 0, 0, elementwise.sqrt(square))
+def root_of_powers(x: Array, order: float, axis: Any, keepdims: bool, divisor: ArrayLike = 1) -> Array:
+    """`(sum(abs(x)**order) / divisor) ** (1 / order)`, at any scale. Its derivative at 0 is 0, as that of `abs` is."""
+    axes, shape = tuple(sorted(as_axes(axis, x.ndim))), x._type.shape
+    divisors = stretch(as_array(divisor, real_dtype(x.dtype)), tuple(shape[i] for i in other_axes(x.ndim, axes)))
+    result = bind(ops.norm, x, divisors, axes=axes, order=np.array(order, np.float64))
+    return with_shape(result, tuple(1 if i in axes else size for i, size in enumerate(shape))) if keepdims else result
 
 
 @numpy_function
@@ -221,7 +231,10 @@ def std(
     correction: float = 0,
 ) -> Array:
     """The standard deviation: the root of `var`."""
-    return root_with_flat_zero(var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=where, correction=correction))
+    deviations, freedom, result = _deviations(a, axis, dtype, False, where, ddof, correction)
+    if where is not None:
+        deviations = elementwise.where(where, deviations, 0)
+    return cast(root_of_powers(deviations, 2, axis, keepdims, freedom), result)
 
 
 def positions_along(x: Array, axis: int) -> Array:

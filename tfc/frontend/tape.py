@@ -56,7 +56,7 @@ def _backward(y: Array, cotangent: Any = None) -> None:
     graph = Subgraph([y._value], shares_symbols=False)
     leaves = {i: input.node for i, input in enumerate(graph.inputs) if isinstance(input, Output)}
     derivative = y._trace.context._cache.derive(graph.key(), graph.function, ops.vjp, tuple(leaves), (0,))
-    if derivative.function is None:
+    if not derivative.of:
         return
     arrays = [input.data if isinstance(input, Output) else input for input in graph.inputs]
     gradients = derivative.eager.run([*arrays, seed])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import partial
 
 from tfc.frontend.lru import BoundedCache, CacheLimits
 from tfc.frontend.program import wrap_request
@@ -14,9 +15,12 @@ from tfc.ir.module import Function
 from tfc.ir.types import Axes
 from tfc.passes.ad.activity import active_values
 from tfc.passes.ad.differentiate import differentiate
+from tfc.passes.ad.kinks import more_derivatives
 
 # About what MLIR and the key hold for one op.
 _BYTES_PER_OP = 400
+# About the ops of a function and its derivative, for each op of the function.
+_GROWTH = 4
 
 
 class Derivative:
@@ -27,21 +31,28 @@ class Derivative:
 
     def __init__(self, primal: Function, request: ops.Op, wrt: Axes, of: Axes, rules: RuleSet) -> None:
         self.rules = rules
-        with using(rules):
+        with using(rules), more_derivatives():
             differentiate(primal.module)
             active, arguments, results = active_values(primal, wrt, of), primal.arguments, primal.results
             self.wrt = tuple(i for i in wrt if arguments[i] in active)
             self.of = tuple(i for i in of if results[i] in active)
-            self.function = wrap_request(request, primal, self.wrt, self.of) if self.of else None
-            if self.function is not None:
-                differentiate(self.function.module)
-        self.bytes = _BYTES_PER_OP * (1 + sum(1 for _ in (self.function or primal).walk()))
+        self._request = partial(wrap_request, request, primal, self.wrt, self.of)
+        self.bytes = _BYTES_PER_OP * (1 + (_GROWTH if self.of else 1) * sum(1 for _ in primal.walk()))
+
+    @cached_property
+    def function(self) -> Function | None:
+        """It may be differentiated again, which `eager` need not pay for."""
+        if not self.of:
+            return None
+        function = self._request()
+        with using(self.rules), more_derivatives():
+            differentiate(function.module)
+        return function
 
     @cached_property
     def eager(self) -> EagerFunction:
-        assert self.function is not None
         with using(self.rules):
-            return EagerFunction(self.function)
+            return EagerFunction(self._request())
 
 
 class TransformCache(BoundedCache[Derivative]):

@@ -11,7 +11,7 @@ from tfc.frontend.conversion import ArrayLike, as_array, promote
 from tfc.frontend.creation import eye
 from tfc.frontend.elementwise import stop_gradient_of, where
 from tfc.frontend.manipulation import expand_dims, merged_last, moveaxis, squeeze
-from tfc.frontend.reductions import root_with_flat_zero, squared_magnitude
+from tfc.frontend.reductions import root_of_powers
 from tfc.frontend.trace import guard
 from tfc.ir import dims
 from tfc.ir.errors import LinAlgError, ShapeError, UnsupportedError
@@ -32,8 +32,10 @@ def norm(x: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False
     if len(axes) not in (1, 2) and not (ord is None and axis is None):
         raise ShapeError(f"a norm is over one axis or two, and this is over {len(axes)} of {x._type}")
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-        return root_with_flat_zero(squared_magnitude(x).sum(axes, keepdims=keepdims))
+        return root_of_powers(x, 2, axes, keepdims)
     if len(axes) == 1 and not isinstance(ord, str):
+        if ord not in (0, 1, math.inf, -math.inf):
+            return root_of_powers(x, ord, axes, keepdims)
         return _vector_norm(abs(x), ord, axes[0], keepdims)
     if len(axes) == 2 and ord in (1, -1, math.inf, -math.inf):
         summed, compared = axes if abs(ord) == 1 else axes[::-1]
@@ -47,16 +49,14 @@ def norm(x: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False
 
 
 def _vector_norm(magnitudes: Array, order: float, axis: int, keepdims: bool) -> Array:
+    """Of the orders that take no powers."""
     if order == math.inf:
         return magnitudes.max(axis, keepdims=keepdims, initial=0)
     if order == -math.inf:
         return magnitudes.min(axis, keepdims=keepdims)
     if order == 0:
         return (magnitudes != 0).sum(axis, magnitudes.dtype, keepdims=keepdims)
-    if order == 1:
-        return magnitudes.sum(axis, keepdims=keepdims)
-    total = (magnitudes**order).sum(axis, keepdims=keepdims)
-    return where((total == 0) & (order > 0), 0, total ** (1 / order))
+    return magnitudes.sum(axis, keepdims=keepdims)
 
 
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:

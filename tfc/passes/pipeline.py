@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tfc.ir import bindings as mlir
@@ -17,6 +18,7 @@ from tfc.ir.verifier import callees_first
 from tfc.passes.ad.activity import annotate_activity
 from tfc.passes.ad.differentiate import differentiate
 from tfc.passes.ad.expand import expand
+from tfc.passes.ad.kinks import smooth_to_order
 from tfc.passes.ad.linearize import linearize
 from tfc.passes.ad.masking import mask_unchosen
 from tfc.passes.ad.separate import separate
@@ -131,6 +133,9 @@ PASSES: dict[str, NamedPass] = {
     "mask-unchosen": _with_wrt("keep the zeros of a where exact", lambda f, wrt, _: mask_unchosen(f, wrt)),
     "separate": _with_wrt("split loops and branches into primal and linear ones", _separated),
     "batch": _with_wrt("map over a new first axis of these arguments", _batched),
+    "smooth-kinks": _plain(
+        "keep the second derivative of what is smooth around a kink", _on_each(partial(smooth_to_order, order=2))
+    ),
     "differentiate": _plain("answer every jvp, vjp, linear_transpose and vmap op", differentiate),
     "expand": _plain("replace the ops that exist only for derivatives", expand_all),
     "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),

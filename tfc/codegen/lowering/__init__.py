@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.codegen.lowering import checks, control, elementwise, host, indexing, linalg, reduce, shape
+from tfc.codegen.lowering import checks, control, elementwise, host, indexing, linalg, norms, reduce, shape
 from tfc.codegen.lowering.registry import LOWERINGS, lower_body
 from tfc.codegen.lowering.writer import Writer
 from tfc.ir import bindings as mlir
@@ -21,6 +21,7 @@ __all__ = [
     "indexing",
     "linalg",
     "lower_to_stablehlo",
+    "norms",
     "reduce",
     "shape",
 ]

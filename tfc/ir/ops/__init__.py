@@ -67,5 +67,6 @@ from tfc.ir.ops.elementwise import (
 )
 from tfc.ir.ops.indexing import gather, scatter
 from tfc.ir.ops.linalg import dot
+from tfc.ir.ops.norms import norm
 from tfc.ir.ops.reduce import recurrence, reduce_max, reduce_min, reduce_prod, reduce_sum, sort_by
 from tfc.ir.ops.shape import broadcast, concatenate, pad, reshape, reverse, slice, transpose, update_slice

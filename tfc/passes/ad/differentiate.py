@@ -13,6 +13,7 @@ from tfc.ir.symbols import bound_in, used_by
 from tfc.ir.types import Axes
 from tfc.ir.verifier import callees_first
 from tfc.passes.ad import region_rules  # noqa: F401 (it fills the tables of rules)
+from tfc.passes.ad.kinks import smooth_kinks
 from tfc.passes.ad.linearize import linearize
 from tfc.passes.ad.masking import mask_unchosen
 from tfc.passes.ad.transpose import transpose
@@ -93,5 +94,6 @@ def differentiate(module: Module) -> None:
         inline_calls(function)
         if not function.is_public:
             narrow_windows(function)  # The derivative of a write through a view would cost the whole view.
+            smooth_kinks(function, differentiate)
         if has_requests and not function.is_public:
             clean_up(function)  # The next order would multiply what is left here.

@@ -22,6 +22,7 @@ _SHIFTS: dict[str, Callable[[Any, Dim], Any]] = {
     "starts": lambda starts, size: (0, *starts),
     "strides": lambda strides, size: (1, *strides),
     "backward": lambda backward, size: backward,
+    "order": lambda order, size: order,
 }
 
 
@@ -107,6 +108,6 @@ def _bind_size(batch: Batch, operation: Operation, operands: list[Value]) -> lis
 
 _REDUCTIONS = (ops.reduce_sum, ops.reduce_prod, ops.reduce_max, ops.reduce_min, ops.recurrence, ops.sort_by)
 _MOVES = (ops.reshape, ops.transpose, ops.reverse, ops.slice, ops.update_slice, ops.concatenate)
-BATCH_RULES.update(dict.fromkeys(_REDUCTIONS + _MOVES, _on_all))
+BATCH_RULES.update(dict.fromkeys((*_REDUCTIONS, ops.norm, *_MOVES), _on_all))
 BATCH_RULES.update({ops.broadcast: _broadcast, ops.pad: _pad, ops.dot: _dot, ops.gather: _gather})
 BATCH_RULES.update({ops.scatter: _scatter, ops.check: _check, ops.bind_size: _bind_size})
