@@ -16,6 +16,7 @@ from tfc.ir.types import Axes
 from tfc.passes.ad.activity import active_values
 from tfc.passes.ad.careful import Form
 from tfc.passes.ad.differentiate import differentiate
+from tfc.passes.ad.kinks import more_derivatives
 
 # About what MLIR and the key hold for one op.
 _BYTES_PER_OP = 400
@@ -31,7 +32,7 @@ class Derivative:
 
     def __init__(self, primal: Function, request: ops.Op, wrt: Axes, of: Axes, rules: RuleSet) -> None:
         self.rules = rules
-        with using(rules):
+        with using(rules), more_derivatives():
             differentiate(primal.module, Form.BOTH)
             active, arguments, results = active_values(primal, wrt, of), primal.arguments, primal.results
             self.wrt = tuple(i for i in wrt if arguments[i] in active)
@@ -41,11 +42,11 @@ class Derivative:
 
     @cached_property
     def function(self) -> Function | None:
-        """For a graph, which may be run where these rules are not in force."""
+        """For a graph, which may be differentiated again, or run where these rules are not in force."""
         if self._request is None:
             return None
         function = copy_function(self._request, Module(), public=True)
-        with using(self.rules):
+        with using(self.rules), more_derivatives():
             differentiate(function.module, Form.BOTH)
         return function
 

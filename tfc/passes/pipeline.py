@@ -20,6 +20,7 @@ from tfc.passes.ad.careful import Form
 from tfc.passes.ad.careful.expansions import settle
 from tfc.passes.ad.differentiate import differentiate
 from tfc.passes.ad.expand import expand
+from tfc.passes.ad.kinks import more_derivatives, smooth_to_order
 from tfc.passes.ad.linearize import linearize
 from tfc.passes.ad.masking import Seeds, mask_all, mask_unchosen
 from tfc.passes.ad.separate import separate
@@ -54,8 +55,9 @@ def inline_through_jit(module: Module, form: Form) -> None:
 def flattened(function: Function, form: Form = Form.QUICK) -> Function:
     """A copy without calls or requests, which can still be differentiated."""
     copy = copy_function(function, Module(), public=True)
-    inline_through_jit(copy.module, form)
-    differentiate(copy.module, form)
+    with more_derivatives():
+        inline_through_jit(copy.module, form)
+        differentiate(copy.module, form)
     return copy
 
 
@@ -140,6 +142,9 @@ PASSES: dict[str, NamedPass] = {
     "mask-all": _with_wrt("keep all structural zeros exact", lambda f, wrt, _: mask_all(f, Seeds(wrt, wrt))),
     "separate": _with_wrt("split loops and branches into primal and linear ones", _separated),
     "batch": _with_wrt("map over a new first axis of these arguments", _batched),
+    "smooth-kinks": _plain(
+        "keep the second derivative of what is smooth around a kink", _on_each(partial(smooth_to_order, order=2))
+    ),
     "differentiate": _plain("answer every jvp, vjp, linear_transpose and vmap op", differentiate),
     "differentiate-carefully": _plain("the same, with the careful form", lambda m: differentiate(m, Form.BOTH)),
     "expand": _plain("replace the ops that exist only for derivatives", expand_all),

@@ -14,6 +14,7 @@ from tfc.ir.verifier import callees_first
 from tfc.passes.ad import region_rules  # noqa: F401 (it fills the tables of rules)
 from tfc.passes.ad.careful import Form
 from tfc.passes.ad.careful.requests import Request, answer, drop_nan_checks
+from tfc.passes.ad.kinks import smooth_kinks
 from tfc.passes.batching import batch
 from tfc.passes.cleanup import clean_up
 from tfc.passes.inline import inline_calls
@@ -73,5 +74,6 @@ def differentiate(module: Module, form: Form = Form.QUICK) -> None:
             drop_nan_checks(function)
         if not function.is_public:
             narrow_windows(function)  # The derivative of a write through a view would cost the whole view.
+            smooth_kinks(function, differentiate)
         if has_requests and not function.is_public:
             clean_up(function)  # The next order would multiply what is left here.
