@@ -13,6 +13,7 @@ from tfc.frontend.outside.constants import current_constants
 from tfc.frontend.recording import Node, Output, Tape, is_recording, recording
 from tfc.frontend.trace import LAZY, Trace, current_trace, symbolic_trace
 from tfc.ir import ops
+from tfc.ir.constants import REARRANGING
 from tfc.ir.dims import DimExpr
 from tfc.ir.errors import ContextMismatchError, DeviceError
 from tfc.ir.interpreter import evaluate
@@ -22,6 +23,7 @@ from tfc.ir.types import TensorType
 
 # MLIR keeps a constant until the process ends, so a larger one is passed as a hidden argument.
 _MAX_EMBEDDED_ELEMENTS = 256
+_COMPARISONS = (ops.eq, ops.ne, ops.lt, ops.le, ops.signbit)
 
 Evaluator = Callable[[list[np.ndarray]], Sequence[np.ndarray]]
 
@@ -74,7 +76,10 @@ def bind_many(
         data = evaluator(arrays) if evaluator else evaluate(op, arrays, attributes)
         # With the values at hand, only what can carry a derivative needs recording.
         if not is_traced or op is ops.stop_gradient or not any(map(_is_inexact, data)) or not is_recording.get():
-            return [Array(array, device=device) for array in data]
+            results = [Array(array, device=device) for array in data]
+            if trace is not None and (trace.borderline or (is_traced and op in _COMPARISONS)):
+                _note_if_borderline(trace, op, operands, attributes, results[:1])
+            return results
         if trace is None:
             return _record(op, operands, attributes, types, data, device)
     if op is not ops.stop_gradient and not is_recording.get():
@@ -91,6 +96,23 @@ def bind_many(
         else Array(array, device=device)
         for array, value in zip(data or [None] * len(values), values)
     ]
+
+
+def _note_if_borderline(
+    trace: Trace, op: ops.Op, operands: Sequence[Array], attributes: dict[str, Any], results: list[Array]
+) -> None:
+    """A mask is a constant, unless a value lies exactly on its threshold. Then the passes must see how it was made."""
+    if op in _COMPARISONS and any(x._trace for x in operands):
+        first, second = (*(x._data for x in operands), 0)[:2]
+        is_borderline = bool(np.any(first == second))
+    else:
+        is_borderline = (op.is_elementwise or op in REARRANGING) and any(
+            identity_of(x) in trace.borderline for x in operands
+        )
+    if is_borderline and is_recording.get() and op is not ops.stop_gradient and results[0].dtype.kind in "bfc":
+        (value,) = trace.emit(op, [value_in(trace, operand) for operand in operands], attributes)
+        trace.lifted[identity_of(results[0])] = results[0]._snapshot(), value
+        trace.borderline.add(identity_of(results[0]))
 
 
 def _is_inexact(array: np.ndarray) -> bool:

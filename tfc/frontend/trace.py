@@ -73,6 +73,8 @@ class Trace:
         # Arrays from outside, by identity, with their values here. `captured` are those that became arguments.
         self.lifted: dict[int, tuple[Any, Value]] = {}
         self.captured: list[Any] = []
+        # The identities of those among them that are masks which it has computed, at a threshold.
+        self.borderline: set[int] = set()
         self.uses_symbols = False
         # A jitted function that was traced in place. Whatever holds it must be compiled.
         self.inlined: Any = None

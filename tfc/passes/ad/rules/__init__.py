@@ -1,6 +1,17 @@
 """The linearize and transpose rules of each op, by family."""
 
-from tfc.passes.ad.rules import calls, careful, elementwise, factorizations, fourier, indexing, linalg, norms, reduce, shape
+from tfc.passes.ad.rules import (
+    calls,
+    careful,
+    elementwise,
+    factorizations,
+    fourier,
+    indexing,
+    linalg,
+    norms,
+    reduce,
+    shape,
+)
 from tfc.passes.ad.rules.registry import LINEARIZE_RULES, TRANSPOSE_RULES, differentiable_operands
 
 __all__ = [
