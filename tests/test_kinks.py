@@ -197,20 +197,13 @@ HESSIANS = {
 }
 
 
-def with_gaps(names, gaps):
-    return [pytest.param(n, marks=[pytest.mark.xfail(strict=True, reason=gaps[n])] if n in gaps else []) for n in names]
-
-
-UNRECORDED = "outside jit a comparison is a constant, which does not tell what was compared"
-
-
-@pytest.mark.parametrize("name", with_gaps(HESSIANS, {"guarded root": UNRECORDED}))
+@pytest.mark.parametrize("name", HESSIANS)
 def test_hessian(name):
     f, expected = HESSIANS[name]
     assert_close(tfc.hessian(f)(ZERO), expected)
 
 
-@pytest.mark.parametrize("name", with_gaps(HESSIANS, {"guarded root": UNRECORDED}))
+@pytest.mark.parametrize("name", HESSIANS)
 def test_second_derivative_in_each_mode(name):
     f, expected = HESSIANS[name]
     for outer, inner in ((forward, forward), (reverse, reverse), (reverse, forward)):
@@ -222,7 +215,7 @@ def test_hessian_beside_the_kink(name):
     tfc.check_grads(HESSIANS[name][0], (np.array([0.3, -0.2, 0.15]),), 2)
 
 
-@pytest.mark.parametrize("name", with_gaps(HESSIANS, {"guarded root": UNRECORDED}))
+@pytest.mark.parametrize("name", HESSIANS)
 def test_hessian_on_the_tape(name):
     f, expected = HESSIANS[name]
     x = tfc.variable(ZERO)
@@ -292,7 +285,7 @@ SLOPES = {
 }
 
 
-@pytest.mark.parametrize("name", with_gaps(SLOPES, dict.fromkeys(("copied sign", "sigmoid", "softplus"), UNRECORDED)))
+@pytest.mark.parametrize("name", SLOPES)
 @pytest.mark.parametrize("zero", [0.0, -0.0])
 def test_slopes(name, zero):
     f, expected = SLOPES[name]
@@ -351,6 +344,12 @@ def test_the_code_for_a_chain_of_kinks_grows_in_proportion():
 
     short, long = (tfc.jit(along(partial(chain, n), 2, 1.0)).lower(0.5).text("ad").count("\n") for n in (8, 16))
     assert long < 2.5 * short
+
+
+@pytest.mark.xfail(raises=AssertionError, reason="on the tape a comparison is a constant, and hides what was compared")
+def test_kinks_that_cancel_on_the_tape():
+    SLOPES["softplus"][0](t := tfc.variable(0.0)).backward()
+    assert_close(t.grad, 1 / 2)
 
 
 def carried(v):
