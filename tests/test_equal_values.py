@@ -341,6 +341,8 @@ def test_an_artefact_holds_both_forms(tmp_path):
 
 NONE = {
     "an element of one vector": lambda a: linalg.eigh(a).eigenvectors[0, 0],
+    "a function that no order of the vectors changes": lambda a: (linalg.eigh(hermitian(a)).eigenvectors ** 4).sum(),
+    "a row of r": lambda a: linalg.qr(a - D + np.outer([1, 2, 2.0], [1, 2, 3.0])).R[1, 2],
     "a product of two": of_one_vector,
     "one singular vector": lambda a: linalg.svd(a).U[0, 1] ** 2,
     "a cut through a group": lambda a: weighted(tfc.matmul(*linalg.low_rank(a, 2))),
@@ -350,7 +352,7 @@ NONE = {
 
 @pytest.mark.parametrize("name", NONE)
 def test_no_derivative_is_an_error(name):
-    for ask in (tfc.grad(NONE[name]), lambda a: tfc.jvp(NONE[name], (a,), (Q,))):
+    for ask in (tfc.grad(NONE[name]), tfc.jacfwd(NONE[name])):
         with pytest.raises(tfc.AdError, match=r"(?s)no derivative here.*test_equal_values\.py"):
             ask(D)
 
@@ -367,6 +369,19 @@ def test_a_direction_that_keeps_the_group_equal_has_a_derivative():
     assert abs(tfc.jvp(of_one_vector, (Q @ D @ Q.T,), (np.eye(3),))[1]) < 1e-12
     with pytest.raises(tfc.AdError):
         tfc.jvp(lambda a: linalg.eigh(a).eigenvectors[0, 0] ** 2, (D,), (np.diag([1.0, 0, 0]),))
+
+
+def test_a_group_that_splits_at_second_order():
+    field = 2 * (np.kron(SPINS[0], np.eye(2)) + np.kron(np.eye(2), SPINS[0])).real
+
+    def magnetisation(h):
+        v = linalg.eigh(-4 * ZZ - h * field).eigenvectors[:, 0]
+        return v @ field @ v
+
+    assert_close([tfc.grad(magnetisation)(0.0), tfc.jacfwd(magnetisation)(0.0)], 4)
+    coupling = np.array([[0, 0, 1.0], [0, 0, 2], [1, 2, 0]])
+    with pytest.raises(tfc.AdError):
+        tfc.grad(lambda t: linalg.eigh(D + t * coupling).eigenvectors[:, 0].sum() ** 2)(0.0)
 
 
 def test_a_nan_that_the_result_depends_on_shows():

@@ -156,6 +156,19 @@ def test_chain_through_a_mask():
         assert_close(mode(function)(np.array([-1.0, 400, 900])), [0, -math.exp(-400), 0])
 
 
+@pytest.mark.parametrize("text", ["a / z", "b / z - (a / z) ** 2", "(a - b) / (a + b)", "a * z**-1", "(1 / z) * a"])
+def test_thermal_averages_do_not_depend_on_the_zero_of_energy(text):
+    def average(beta, offset):
+        weights = np.exp(beta * np.array([offset, offset + 1]))
+        return eval(text, {"a": weights @ np.array([1, 2]), "b": weights @ np.array([1, 4]), "z": weights.sum()})
+
+    step = 1e-4
+    expected = (average(1 + step, 0) - 2 * average(1.0, 0) + average(1 - step, 0)) / step**2
+    for offset in (400.0, -400.0):
+        for outer, inner in ((tfc.jacfwd, tfc.grad), (tfc.grad, tfc.grad), (tfc.jacfwd, tfc.jacfwd)):
+            assert float(outer(inner(average))(1.0, offset)) == pytest.approx(expected, abs=1e-6)
+
+
 def test_third_derivative_of_a_chain():
     third = reverse(forward(reverse(formula := partial(formula_of("1 / (1 + exp(t))"), tfc))))
     assert_close(third(np.array([400.0, 800, -400])), [-math.exp(-400), 0, -math.exp(-400)])

@@ -38,6 +38,12 @@ def masked_by_step(v):
     return tfc.scan(step, v[0], np.array([False, True]))[1][1] + v[1]
 
 
+def with_infinity(v):
+    distances = v * 1
+    distances[0] = INF
+    return distances
+
+
 # The function, the point, the gradient, and the Hessian's diagonal.
 CASES = {
     "around a loop": (lambda v: tfc.where(v > 0, roots(v), 0).sum(), [-1, 16], [0, 1 / 32], [0, -3 / 2048]),
@@ -62,6 +68,19 @@ CASES = {
     "a mask as a factor": (lambda v: ((v > 1) * v**0.5).sum(), [0, 4], [0, 0.25], [0, -1 / 32]),
     "zeros of a matrix": (lambda v: (np.array([[0, 2], [0, 2]]) @ tfc.sqrt(v)).sum(), [0, 4], [0, 1], [0, -1 / 8]),
     "a masked factor": (lambda v: (tfc.where(v > 1, v, 0) * tfc.sqrt(v)).sum(), [0, 4], [0, 3], [0, 3 / 8]),
+    "an infinite energy": (
+        lambda v: tfc.exp(-v[0] * np.array([0, 2, INF])).sum(),
+        [0.5, 0],
+        [-2 / np.e, 0],
+        [4 / np.e, 0],
+    ),
+    "an infinite distance": (
+        lambda v: (tfc.exp(1 - v[0] * with_infinity(v)) / with_infinity(v)).sum(),
+        [1, 1],
+        [-1, -2],
+        [1, 5],
+    ),
+    "a power of infinity": (lambda v: (np.array([np.e, INF]) ** -v[0]).sum(), [1, 0], [-1 / np.e, 0], [1 / np.e, 0]),
     "columns of a solve": (
         lambda v: tfc.linalg.solve(2 * np.eye(2), tfc.stack([tfc.sqrt(v)] * 2))[0, 1],
         [-1, 4],

@@ -15,10 +15,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, reduce
 from typing import NamedTuple
 
+import numpy as np
+
 from tfc.ir import ops
-from tfc.ir.constants import fill_of
+from tfc.ir.constants import REARRANGING, fill_of
 from tfc.ir.module import Value
-from tfc.passes.ad.rules.formulas import is_infinite
+from tfc.passes.ad.rules.formulas import cast, is_infinite
 from tfc.passes.ad.zero import ZERO, Tangent
 
 # The growth of a value that no low power of its inputs bounds.
@@ -91,7 +93,34 @@ class Chain(NamedTuple):
 def start(value: Value, tangent: Tangent) -> Chain:
     if not isinstance(tangent, Value):
         return Chain(value)
-    return Chain(value, [first_term(tangent, lambda: value.like(1), lambda _: 1 / value)], 1, has_roots=True)
+    if _is_near_argument(value):
+        return Chain(value, [first_term(tangent, lambda: value.like(1), lambda _: 1 / value)], 1, has_roots=True)
+    unit = cache(lambda: _unit(value))
+    only = Term(cache(lambda: tangent / unit()), unit, cache(lambda _: unit() / value), tangent)
+    return Chain(value, [only], 1, has_roots=True)
+
+
+def _is_near_argument(x: Value, depth: int = _SHORT) -> bool:
+    """Whether its tangent is about that of an argument, whatever its own size."""
+    if (producer := x.producer) is None:
+        return bool(x.function.name)  # That of a region may have been computed from anything.
+    is_plain = producer.op in (*REARRANGING, ops.add, ops.sub, ops.neg, ops.convert, ops.constant) or (
+        producer.op is ops.mul and any(fill_of(factor) is not None for factor in producer.operands)
+    )
+    return bool(depth) and is_plain and all(_is_near_argument(y, depth - 1) for y in producer.operands)
+
+
+def _unit(x: Value) -> Value:
+    """1, or the size of `x` if that is extreme.
+
+    A sum of exponentials has a tangent of its own size. A slope for a tangent of 1, such as `1 / x**2`, would be out of
+    range where the whole is not.
+    """
+    size, limits = ops.abs(ops.stop_gradient(x)), np.finfo(x.type.dtype)
+    bound = float(limits.max) ** (1 / 8)
+    is_large = ops.and_(ops.lt(size.like(bound), size), ops.le(size, size.like(limits.max)))
+    is_small = ops.and_(ops.lt(size, size.like(1 / bound)), ops.le(size.like(limits.tiny), size))
+    return cast(ops.select(ops.or_(is_large, is_small), size, size.like(1)), x.type.dtype)
 
 
 def continued(chain: Chain, operands: Iterable[Chain], tangent: Tangent) -> Chain:

@@ -51,7 +51,7 @@ class Seeds(NamedTuple):
 
 def mask_unchosen(function: Function, seeds: Seeds) -> bool:
     """Returns whether a zero that it has not followed might still meet an infinity."""
-    may_be_nan = bool(seeds.sparse) or _has_zero_weights(function, seeds)
+    may_be_nan = bool(seeds.sparse) or _has_zero_factors(function, seeds)
     masks = _Masks(function, seeds.linear, None)
     masks.apply()
     return may_be_nan or masks.has_lost_any
@@ -67,11 +67,16 @@ def meets(x_support: Value, y_support: Value, **axes: Axes) -> Value:
     return ops.lt(counts.like(0), counts)
 
 
-def _has_zero_weights(function: Function, seeds: Seeds) -> bool:
+def _has_zero_factors(function: Function, seeds: Seeds) -> bool:
+    """Whether a constant may make a factor 0 where another is infinite."""
     operations = list(function.walk())
-    if not any(o.op in _STEEP or (o.op is ops.pow and not _is_at_least_one(o.operands[1])) for o in operations):
+    is_steep = any(o.op in _STEEP or (o.op is ops.pow and not _is_at_least_one(o.operands[1])) for o in operations)
+    if not is_steep and not any(o.op in (ops.exp, ops.exp2, ops.div) for o in operations):
         return False
-    linear, factors = dependents(function, seeds.linear), FactorSupports(function, seeds.point)
+    factors = FactorSupports(function, seeds.point)
+    if (meets_infinities := factors.meets_infinities(operations)) or not is_steep:
+        return meets_infinities
+    linear = dependents(function, seeds.linear)
     products = (o.operands for o in operations if o.op in _PRODUCTS and o.results[0] in linear)
     return any(x not in linear and factors.has_zeros(x) for operands in products for x in operands)
 

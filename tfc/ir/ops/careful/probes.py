@@ -7,6 +7,7 @@ import numpy as np
 from tfc.ir.ops.careful.marks import ROUNDING, noise
 from tfc.ir.ops.careful.runs import Probe, finite_part, pattern, settings_of
 from tfc.ir.ops.definition import REGISTRY, defop
+from tfc.ir.ops.factorizations import qr
 from tfc.ir.types import BOOL, TensorType
 
 
@@ -68,6 +69,14 @@ class _Prober:
         return [u, s, v.mT.conj()]
 
     def qr(self, q: np.ndarray, r: np.ndarray, reflected: np.ndarray) -> list[np.ndarray]:
+        is_dependent = self._are_zero(r)
+        if self._probe in (Probe.TURN, Probe.LIFT) and is_dependent.any():
+            # Rounding has chosen the vector of a dependent column, and a little more of it chooses another.
+            k, noise = np.arange(is_dependent.shape[-1]), _noise(self._run, self._a)
+            sizes = np.zeros_like(noise)
+            sizes[..., k] = is_dependent * np.maximum(noise[..., k], np.finfo(noise.dtype).tiny / _eps(noise))
+            q, r, reflected = qr.evaluate(self._a + pattern(self._a, 4) * sizes[..., None, :])
+            r[..., k, k] *= ~is_dependent
         return [_jittered(self._run, q, 1), self._with_pivots_lifted(r), reflected]
 
     def lu(self, packed: np.ndarray, *orders: np.ndarray) -> list[np.ndarray]:
@@ -89,11 +98,13 @@ class _Prober:
             vectors = tuple(x - x @ reflections for x in vectors)
         return [values + lifts, *(_jittered(self._run, x, i) for i, x in enumerate(vectors))]
 
+    def _are_zero(self, upper: np.ndarray) -> np.ndarray:
+        pivots = upper.diagonal(0, -2, -1)
+        return _is_within(pivots, _noise(self._run, self._a)[..., : pivots.shape[-1]])
+
     def _with_pivots_lifted(self, upper: np.ndarray) -> np.ndarray:
-        pivots, lifted = upper.diagonal(0, -2, -1), upper.copy()
-        k = np.arange(pivots.shape[-1])
-        noise = _noise(self._run, self._a)[..., k]
-        lifted[..., k, k] += self._lifts(noise, _is_within(pivots, noise))
+        k, lifted = np.arange(min(upper.shape[-2:])), upper.copy()
+        lifted[..., k, k] += self._lifts(_noise(self._run, self._a)[..., k], self._are_zero(upper))
         return lifted
 
     def _lifts(self, noise: np.ndarray, steps: np.ndarray) -> np.ndarray:

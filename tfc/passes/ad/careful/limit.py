@@ -58,7 +58,9 @@ class Limit:
             given = picked(operands, [*self._wrt, *self._seeds])
             return [table, *judged(attempt, *known, *stacks, *given, **options, **self._precision)]
 
-        blanks = [(full(t, 0), full(t.with_dtype(BOOL), False), scalar(0, self._widest), no, no) for t in types]
+        blanks = [
+            (full(t, 0), full(t.with_dtype(BOOL), False), scalar(0, self._widest), no, no, scalar(0)) for t in types
+        ]
         start = [empty_table(self._function), scalar(0), no, *(x for blank in blanks for x in blank)]
         _, _, exist, *known = repeat("_attempts", operands, start, lambda xs: ops.le(scalar(0), xs[count + 1]), step)
         with current_builder().at(self._gaps[0]):
