@@ -126,11 +126,16 @@ def _choice(out: Value, condition: Chain, x: Chain, y: Chain, *tangents: Tangent
     """Under a mask, which may lie between the factors of a derivative, or between formulas of the same tangents."""
 
     def masked(each: Term) -> Term:
-        tangent = cache(lambda: ops.select(condition.value, each.tangent(), out.like(0)))
-        return each._replace(tangent=tangent, origin=(condition.value, each.origin))
+        def tangent() -> Value:
+            sides = each.tangent(), out.like(0)
+            return ops.select(condition.value, *(sides if x.terms else sides[::-1]))
+
+        return each._replace(tangent=cache(tangent), origin=(condition.value, bool(x.terms), each.origin))
 
     if x.growth == STEEP and not y.terms and is_zero(y.value):
         return Chain(out, list(map(masked, x.terms)), STEEP, x.has_roots), None
+    if y.growth > 1 and (stop := x.value.produced_by(ops.stop_gradient)) and stop.operands[0] == y.value:
+        return Chain(out, list(map(masked, y.terms)), y.growth, y.has_roots), None  # As at a kink.
     if [each.origin for each in x.terms] != [each.origin for each in y.terms]:
         return None, None
 
