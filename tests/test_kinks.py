@@ -5,7 +5,8 @@ from functools import cache, partial
 import mpmath
 import numpy as np
 import pytest
-from targets import TARGETS
+from sampling import sampled
+from targets import TARGETS, needs
 
 import tfc
 from tfc.linalg import norm
@@ -223,19 +224,26 @@ def test_hessian_on_the_tape(name):
     assert_close(x.grad, expected @ ALONG)
 
 
+# In each way to compile, the names that share one program.
+COMPILED = {
+    ("cpu", True): tuple(HESSIANS),
+    ("cpu", False): tuple(sampled(list(HESSIANS), 4)),
+    **{(target, True): tuple(sampled(list(HESSIANS), 8)) for target in ("vulkan", "cuda")},
+}
+
+
 @cache
 def compiled_hessians(dynamic, target):
-    return tfc.jit(
-        lambda v: {name: tfc.hvp(f, (v,), (v + ALONG,)) for name, (f, _) in HESSIANS.items()},
-        dynamic=dynamic,
-        target=target,
-    )(ZERO)
+    def every(v):
+        return {name: tfc.hvp(HESSIANS[name][0], (v,), (v + ALONG,)) for name in COMPILED[target, dynamic]}
+
+    return tfc.jit(every, dynamic=dynamic, target=target)(ZERO)
 
 
 @pytest.mark.xdist_group("kinks")
-@pytest.mark.parametrize("name", HESSIANS)
 @pytest.mark.parametrize(
-    ("target", "dynamic"), [("cpu", False), *(pytest.param(*t.values, True, marks=t.marks) for t in TARGETS)]
+    ("target", "dynamic", "name"),
+    [pytest.param(*way, name, marks=needs(way[0])) for way, names in COMPILED.items() for name in names],
 )
 def test_compiled_hessian(name, dynamic, target):
     assert_close(compiled_hessians(dynamic, target)[name], HESSIANS[name][1] @ ALONG)

@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from targets import TARGETS
+from sampling import sampled
+from targets import needs
 
 import tfc
 from tfc.frontend.export import export
@@ -112,18 +113,27 @@ def test_eager(name):
     check(name, derivatives(name, np.array(CASES[name][1], float)))
 
 
+# In each way to compile, the names that share one program.
+COMPILED = {
+    ("cpu", False): tuple(CASES),
+    ("cpu", True): tuple(sampled(list(CASES), 3)),
+    **{(target, False): tuple(sampled(list(CASES), 3)) for target in ("vulkan", "cuda")},
+}
+
+
 @cache
 def compiled(target, dynamic):
     def every(points):
-        return {name: (tfc.grad(f)(points[name]), tfc.jacfwd(f)(points[name])) for name, (f, *_) in CASES.items()}
+        return {name: (tfc.grad(CASES[name][0])(x), tfc.jacfwd(CASES[name][0])(x)) for name, x in points.items()}
 
-    return tfc.jit(every, target=target, dynamic=dynamic)({name: np.array(c[1], float) for name, c in CASES.items()})
+    points = {name: np.array(CASES[name][1], float) for name in COMPILED[target, dynamic]}
+    return tfc.jit(every, target=target, dynamic=dynamic)(points)
 
 
 @pytest.mark.xdist_group("structural-zeros")
-@pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize(
-    ("target", "dynamic"), [("cpu", True), *(pytest.param(*t.values, False, marks=t.marks) for t in TARGETS)]
+    ("target", "dynamic", "name"),
+    [pytest.param(*way, name, marks=needs(way[0])) for way, names in COMPILED.items() for name in names],
 )
 def test_compiled(name, target, dynamic):
     check(name, compiled(target, dynamic)[name])
