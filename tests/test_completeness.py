@@ -107,7 +107,7 @@ def test_every_op_that_a_tangent_passes_through_has_a_transpose_rule():
             function = next(iter(Module.parse(forward.lower(arguments, arguments).text("ad")).functions.values()))
             tangents = set(function.arguments[len(arguments) : 2 * len(arguments)])
             for operation in function.operations():
-                # The check for NaN reads tangents, and gives none.
+                # The check for NaN gives no tangent.
                 if not tangents.isdisjoint(operation.operands) and any(
                     is_inexact(x.type.dtype) for x in operation.results
                 ):

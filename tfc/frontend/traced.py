@@ -30,7 +30,7 @@ from tfc.passes.ad.careful import Form
 from tfc.passes.pipeline import for_interpreting, run_passes
 from tfc.runtime.device import Device
 
-_careful_plans = BoundedCache[Plan](CacheLimits(32, 1))
+_plans = BoundedCache[Plan](CacheLimits(32, 1))
 
 
 def name_of(function: Any) -> str:
@@ -123,23 +123,23 @@ class EagerFunction:
 
     def __init__(self, request: Function) -> None:
         self._request, self._rules = request, active_rules()
-        quick, jitted = self._made(Form.QUICK)
+        quick, jitted = self._prepared(Form.QUICK)
         self._plans = {Form.QUICK: quick}
         # The other forms must see the whole derivative. A jitted part never runs in NumPy, so they are then compiled.
         self._whole = Program(request, jitted[0].target) if jitted else None
 
-    def _made(self, form: Form) -> tuple[Plan, list[Program]]:
+    def _prepared(self, form: Form) -> tuple[Plan, list[Program]]:
+        """The passes take far longer than a run. A function's text shows all of it, unless it has Python's objects."""
         function = copy_function(self._request, Module(), public=True)
-        run_passes(function.module, for_interpreting(form))
-        return Plan(function), jitted_calls(function)
 
-    def _careful_plan(self, form: Form) -> Plan:
-        """Its passes take long. The text of a function shows all of it, unless it refers to Python's objects."""
-        module = copy_function(self._request, Module(), public=True).module
-        if not module.objects:
-            return _careful_plans.get((form, module.text(locations=True)), lambda: self._made(form)[0])
-        with using(self._rules):
-            return self._made(form)[0]
+        def plan() -> Plan:
+            with using(self._rules):
+                run_passes(function.module, for_interpreting(form))
+            return Plan(function)
+
+        if function.module.objects:
+            return plan(), jitted_calls(function)
+        return _plans.get((form, function.module.text(locations=True)), plan), []
 
     def run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
         form = Form.QUICK
@@ -151,4 +151,4 @@ class EagerFunction:
             if self._whole:
                 return self._whole.run(arrays, form)
             if form not in self._plans:
-                self._plans[form] = self._careful_plan(form)
+                self._plans[form] = self._prepared(form)[0]

@@ -113,7 +113,7 @@ def _(run: np.ndarray, *arrays: np.ndarray, count: int, order: int, dtype: np.dt
         length = max((abs(tangent) / scale).max(initial=0) for tangent, scale in zip(tangents, scales))
         directions = [tangent / (length or 1) for tangent in tangents]
     else:
-        # Each attempt has a direction of its own. A matrix moves by more than its elements do, and its values part by less.
+        # Each attempt has its own direction. A matrix moves by more than its elements, and its values part by less.
         directions = [
             pattern(x, salt + i + count * (int(run) // RUNS)) * scales[i] / max(x.size, 1) ** (1 / 6)
             for i, x in enumerate(point)

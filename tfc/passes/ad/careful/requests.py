@@ -15,7 +15,7 @@ from tfc.ir.ops.factorizations import leading_triplets, lu, lu_solve, svd
 from tfc.ir.symbols import all_bound_symbols, bound_in
 from tfc.ir.types import Axes, TensorType
 from tfc.passes.ad.careful import Form
-from tfc.passes.ad.careful.arrays import anywhere, true
+from tfc.passes.ad.careful.arrays import true
 from tfc.passes.ad.careful.thresholds import with_sides_kept
 from tfc.passes.ad.linearize import linearize
 from tfc.passes.ad.masking import Seeds, mask_all, mask_unchosen
@@ -81,7 +81,9 @@ def answer(request: Request, operands: list[Value], form: Form, with_values: boo
 
 
 def holds_nan(arrays: Sequence[Value]) -> Value:
-    return reduce(ops.or_, (anywhere(ops.ne(x, x)) for x in arrays))
+    """Or infinities of both signs, which only cost a needless run. A sum is the fastest pass over an array."""
+    totals = (ops.reduce_sum(x, axes=tuple(range(x.type.rank))) if x.type.rank else x for x in arrays)
+    return reduce(ops.or_, (ops.ne(total, total) for total in totals))
 
 
 def is_nan_check(operation: Operation) -> bool:
