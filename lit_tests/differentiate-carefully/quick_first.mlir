@@ -9,7 +9,7 @@ func.func @f(%x: tensor<f64>, %t: tensor<f64>) -> tensor<f64> {
   return %r : tensor<f64>
 }
 // CHECK: "tfc.sqrt"
-// CHECK-NOT: "tfc.check"
+// CHECK-NOT: "tfc.needs_numbers"
 // CHECK: "tfc.switch"
 // CHECK: "tfc.sqrt"
 // CHECK: "tfc.select"

@@ -17,4 +17,4 @@ func.func @f(%x: tensor<f64>, %ct: tensor<f64>) -> tensor<f64> {
 // CHECK-NEXT: %[[SIN:[a-z0-9_]+]] = "tfc.sin"(%[[X]])
 // CHECK-NEXT: %[[NEG:[a-z0-9_]+]] = "tfc.neg"(%[[SIN]])
 // CHECK-NEXT: %[[DX:[a-z0-9_]+]] = "tfc.mul"(%[[CT]], %[[NEG]])
-// CHECK: return %[[DX]]
+// CHECK-NEXT: "tfc.needs_numbers"(%[[DX]])

@@ -11,6 +11,5 @@ func.func @f(%x: tensor<f64>, %ct: tensor<f64>) -> tensor<f64> {
 // CHECK: func.func @f(%[[X:[a-z0-9_]+]]: {{.*}}, %[[CT:[a-z0-9_]+]]: {{.*}})
 // CHECK-NEXT: %[[COS:[a-z0-9_]+]] = "tfc.cos"(%[[X]])
 // CHECK-NEXT: %[[DX:[a-z0-9_]+]] = "tfc.mul"(%[[CT]], %[[COS]])
-// CHECK-NEXT: "tfc.ne"(%[[DX]], %[[DX]])
-// CHECK: "tfc.check"{{.*}}"MasksNeeded"
-// CHECK-NEXT: return %[[DX]]
+// CHECK-NEXT: %[[CHECKED:[a-z0-9_]+]] = "tfc.needs_numbers"(%[[DX]])
+// CHECK-NEXT: return %[[CHECKED]]

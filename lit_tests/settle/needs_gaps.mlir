@@ -5,6 +5,6 @@ func.func @f(%t: tensor<2xf64>, %gaps: tensor<2xf64>) -> tensor<2xf64> {
   return %u : tensor<2xf64>
 }
 // CHECK: func.func @f(%[[T:[a-z0-9_]+]]: {{.*}}, %[[GAPS:[a-z0-9_]+]]: {{.*}})
-// CHECK: "tfc.lt"(%[[GAPS]],
+// CHECK: "tfc.reduce_min"(%[[GAPS]])
 // CHECK: "tfc.check"{{.*}}"LimitNeeded"
 // CHECK-NEXT: return %[[T]]

@@ -95,7 +95,9 @@ def low_rank(a: ArrayLike, max_rank: Any = None, rtol: ArrayLike = 0.0) -> tuple
     x = as_matrices("low_rank", a)
     cut = _cut("low_rank", x, max_rank, rtol)
     s = window(cut.factors[1], x.ndim - 2, 0, cut.is_kept._type.shape[-1])
-    starts_group = (_previous(s) - s > _CLOSE * s[..., :1]) | (_previous(cut.is_kept) != cut.is_kept)
+    starts_group = _previous(s) - s > _CLOSE * s[..., :1]
+    if x.ndim > 2:
+        starts_group = starts_group | (_previous(cut.is_kept) != cut.is_kept)
     q, _, _, x = cut.triplets(x, starts_group.cumsum(-1), "spaces")
     (q,) = in_phase(q)
     b = adjoint(q) @ x

@@ -2,7 +2,7 @@
 
 from tfc.ir.ops import factorizations, fourier
 from tfc.ir.ops.calls import call, call_compiled, jvp, linear_transpose, vjp, vmap
-from tfc.ir.ops.careful import decided, derivative, masked_dot, may_be_nonzero, needs_gaps, noise, nudged
+from tfc.ir.ops.careful import decided, derivative, masked_dot, may_be_nonzero, needs_gaps, needs_numbers, noise, nudged
 from tfc.ir.ops.checks import check, guard
 from tfc.ir.ops.control import checkpoint, scan, switch, while_
 from tfc.ir.ops.creation import bind_size, constant, iota, size

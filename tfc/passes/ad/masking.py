@@ -35,6 +35,7 @@ from tfc.passes.regions import picked, restored
 from tfc.passes.windows.history import history_of
 
 _PRODUCTS = (ops.mul, ops.dot, ops.masked_dot)
+_PASSING = (ops.needs_gaps, ops.needs_numbers)
 # These have an infinite slope at a finite value.
 _STEEP = (ops.sqrt, ops.cbrt, ops.asin, ops.acos, ops.acosh)
 
@@ -178,7 +179,7 @@ class _Masks:
         if op is ops.reduce_sum and operands[0] in supports:
             return ops.reduce_max(supports[operands[0]], **attributes)
         terms = [operand for operand in operands if operand in self._linear]
-        is_pointwise = op is ops.needs_gaps or (op.is_elementwise and op is not ops.select)
+        is_pointwise = op in _PASSING or (op.is_elementwise and op is not ops.select)
         if is_pointwise and all(term in supports for term in terms):
             return reduce(ops.or_, (supports[term] for term in terms))
         return None
@@ -201,7 +202,7 @@ class _Masks:
             return [result]
         if op is ops.recurrence:
             return [self._recurrence(operands[0], operands[1], support, **attributes)]
-        if not op.is_library or op is ops.needs_gaps:
+        if not op.is_library or op in _PASSING:
             return None
         results = self._builder.emit(op, operands, attributes)
         # Each matrix of a stack stands alone, as does each column of a solve, and each line of a transform.

@@ -1,7 +1,16 @@
 """The ops of the quick and the careful form of a derivative. See `passes/ad/careful`."""
 
 from tfc.ir.ops.careful.judging import judged
-from tfc.ir.ops.careful.marks import decided, derivative, masked_dot, may_be_nonzero, needs_gaps, noise, nudged
+from tfc.ir.ops.careful.marks import (
+    decided,
+    derivative,
+    masked_dot,
+    may_be_nonzero,
+    needs_gaps,
+    needs_numbers,
+    noise,
+    nudged,
+)
 from tfc.ir.ops.careful.probes import jittered, measured_noise, probed
 from tfc.ir.ops.careful.runs import stepped
 
@@ -14,6 +23,7 @@ __all__ = [
     "may_be_nonzero",
     "measured_noise",
     "needs_gaps",
+    "needs_numbers",
     "noise",
     "nudged",
     "probed",

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.ir.errors import LimitNeeded
+from tfc.ir.errors import LimitNeeded, MasksNeeded
 from tfc.ir.ops.calls import require_operands
 from tfc.ir.ops.control import Bodies
 from tfc.ir.ops.definition import defop, require, require_kind, require_same_shape
@@ -16,6 +16,7 @@ from tfc.ir.types import BOOL, Axes, TensorType, real_dtype
 
 # In eps: LAPACK splits equal values by up to about 30, and the steps before it add more.
 ROUNDING = 64
+HOLDS_NAN = "a part of this derivative is NaN"
 TOO_CLOSE = "values of this factorisation are equal or nearly so, and its derivative is taken apart from its use"
 TOO_CLOSE_HINT = "Differentiate the whole function that uses the factors."
 
@@ -36,6 +37,19 @@ def needs_gaps(x: TensorType, gaps: TensorType, *, order: int) -> TensorType:
 def _(x: np.ndarray, gaps: np.ndarray, *, order: int) -> np.ndarray:
     if gaps.min(initial=1) < least_gap(gaps.dtype, order):
         raise LimitNeeded(TOO_CLOSE, TOO_CLOSE_HINT)
+    return x
+
+
+@defop(library=True)
+def needs_numbers(x: TensorType) -> TensorType:
+    """The derivative `x`, which must hold no NaN."""
+    return x
+
+
+@needs_numbers.reference
+def _(x: np.ndarray) -> np.ndarray:
+    if np.isnan(x).any():
+        raise MasksNeeded(HOLDS_NAN)
     return x
 
 

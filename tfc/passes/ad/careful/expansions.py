@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tfc.ir import ops
 from tfc.ir.builder import build, inline, rewrite
-from tfc.ir.errors import LimitNeeded
+from tfc.ir.errors import LimitNeeded, MasksNeeded
 from tfc.ir.module import Function, Operation, Value, full
-from tfc.ir.ops.careful.marks import TOO_CLOSE, TOO_CLOSE_HINT
+from tfc.ir.ops.careful.marks import HOLDS_NAN, TOO_CLOSE, TOO_CLOSE_HINT
 from tfc.ir.ops.factorizations import anchors
 from tfc.ir.ops.factorizations.perturbation import ANCHOR_SHARE
 from tfc.ir.types import BOOL
 from tfc.passes.ad.careful.arrays import anywhere, finite_part, is_finite, scalar, unless_needed
 from tfc.passes.ad.careful.limit import Limit
-from tfc.passes.ad.careful.requests import holds_nan
 from tfc.passes.ad.careful.thread import Thread
 from tfc.passes.ad.careful.trial import is_too_close
 from tfc.passes.ad.masking import meets
@@ -27,7 +28,7 @@ from tfc.passes.dce import eliminate_dead_ops
 from tfc.passes.regions import picked, types_of, with_zeros
 
 # The ops that the interpreter runs as they are, and that `settle` replaces for compiled code.
-SETTLED = (ops.needs_gaps, ops.noise, ops.decided, ops.nudged, anchors)
+SETTLED = (ops.needs_gaps, ops.needs_numbers, ops.noise, ops.decided, ops.nudged, anchors)
 
 
 class _Doubts(Thread):
@@ -67,7 +68,7 @@ def expand_derivative(operation: Operation, operands: list[Value], expand: Calla
     doubts = _Doubts(is_unsure=scalar(False, BOOL))
     found = doubts.run(expanded(quick[0], [*range(first), *used]), operands)
     if used:
-        is_needed = ops.or_(doubts.state["is_unsure"], holds_nan(found[first:]))
+        is_needed = ops.or_(doubts.state["is_unsure"], _holds_nan(found[first:]))
         found[first:] = unless_needed(is_needed, found[first:], operands, lambda xs: carefully(xs[len(used) :]))
     return with_zeros(found, (*range(first), *used), types_of(results))
 
@@ -83,18 +84,35 @@ def expand_masked_dot(x: Value, y: Value, x_support: Value, y_support: Value, **
     return unless_needed(anywhere(ops.ne(plain, plain)), [plain], [x, y, x_support, y_support], without_strays)[0]
 
 
+def _holds_nan(arrays: Sequence[Value]) -> Value:
+    """Or infinities of both signs, which only cost a needless run. A sum is the fastest pass over an array."""
+    totals = (ops.reduce_sum(x, axes=tuple(range(x.type.rank))) for x in arrays)
+    return reduce(ops.or_, (ops.ne(total, total) for total in totals))
+
+
 def settle(function: Function) -> None:
+    if not function.holds(*SETTLED):
+        return
+    blocks = [function.operations(), *(body.operations() for o in function.walk() for body in o.bodies)]
+    # The results of one request follow each other, and share one check.
+    followed = {a.handle for block in blocks for a, b in pairwise(block) if a.op is b.op is ops.needs_numbers}
+    waiting: list[Value] = []
+
     def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         op = operation.op
         if op is ops.needs_gaps:
             are_apart = ops.not_(is_too_close(operands[1], **operation.attributes))
             ops.check(are_apart, error=LimitNeeded.__name__, message=TOO_CLOSE, hint=TOO_CLOSE_HINT)
+        if op is ops.needs_numbers:
+            waiting.extend(operands)
+            if operation.handle not in followed:
+                ops.check(ops.not_(_holds_nan(waiting)), error=MasksNeeded.__name__, message=HOLDS_NAN, hint="")
+                waiting.clear()
         if op is ops.noise:
             return [full(operation.results[0].type, 0)]
         return [_anchors(*operands)] if op is anchors else operands[:1] if op in SETTLED else None
 
-    if function.holds(*SETTLED):
-        rewrite(function, visit)
+    rewrite(function, visit)
 
 
 def _anchors(vectors: Value) -> Value:

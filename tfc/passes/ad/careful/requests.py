@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from tfc.ir import dims, ops
 from tfc.ir.builder import build, inline, inside_out, rewrite, substituted
 from tfc.ir.constants import constant_of
-from tfc.ir.errors import MasksNeeded
 from tfc.ir.module import Function, Operation, Value, full
 from tfc.ir.ops.factorizations import leading_triplets, lu, lu_solve, svd
 from tfc.ir.symbols import all_bound_symbols, bound_in
@@ -23,8 +21,6 @@ from tfc.passes.ad.transpose import transpose
 from tfc.passes.dce import eliminate_dead_ops
 from tfc.passes.flow import dependents
 from tfc.passes.regions import has_any_of, picked
-
-_NAN_FAILURE = {"error": MasksNeeded.__name__, "message": "a part of this derivative is NaN", "hint": ""}
 
 
 class Request(NamedTuple):
@@ -62,10 +58,12 @@ def answer(request: Request, operands: list[Value], form: Form, with_values: boo
     has_found_sizes = any(has_any_of(type, bound_in(callee)) for type in callee.output_types)
     with_values &= form is Form.QUICK or (form is Form.BOTH and not is_nested and not has_found_sizes)
     quick = request.by_rules(_opened(request, Form.QUICK) if is_nested else callee, with_values)
-    may_be_nan = mask_unchosen(quick, seeds) or is_nested
+    # What an inner derivative has lost track of is lost to this one too.
+    may_be_nan = is_nested or quick.holds(ops.needs_numbers)
+    may_be_nan |= mask_unchosen(quick, seeds)
     if form is not Form.QUICK:
         eliminate_dead_ops(quick)
-    needs_masks = form.follows_every_zero and (may_be_nan or any(map(is_nan_check, quick.walk())))
+    needs_masks = form.follows_every_zero and may_be_nan
     if needs_masks or (form is not Form.QUICK and quick.holds(ops.needs_gaps)):
         if has_found_sizes and request.point:
             ops.call(*operands[:first_seed], callee=callee)  # For the sizes of the results.
@@ -75,25 +73,14 @@ def answer(request: Request, operands: list[Value], form: Form, with_values: boo
         results = ops.derivative(*operands, bodies=bodies, **options)
     else:
         results = ops.call(*operands, callee=quick)
-    if may_be_nan and not needs_masks and (derivatives := results[len(callee.output_types) * with_values :]):
-        ops.check(ops.not_(holds_nan(derivatives)), **_NAN_FAILURE)
-    return results
-
-
-def holds_nan(arrays: Sequence[Value]) -> Value:
-    """Or infinities of both signs, which only cost a needless run. A sum is the fastest pass over an array."""
-    totals = (ops.reduce_sum(x, axes=tuple(range(x.type.rank))) if x.type.rank else x for x in arrays)
-    return reduce(ops.or_, (ops.ne(total, total) for total in totals))
-
-
-def is_nan_check(operation: Operation) -> bool:
-    return operation.op is ops.check and operation.attributes == _NAN_FAILURE
+    count = len(callee.output_types) * with_values if may_be_nan and not needs_masks else len(results)
+    return results[:count] + [ops.needs_numbers(x) for x in results[count:]]
 
 
 def drop_nan_checks(function: Function) -> None:
     """Users' rules come in the quick form, and the derivative that applies them answers for them."""
-    if any(map(is_nan_check, function.walk())):
-        rewrite(function, lambda operation, _: [] if is_nan_check(operation) else None)
+    if function.holds(ops.needs_numbers):
+        rewrite(function, lambda operation, operands: operands if operation.op is ops.needs_numbers else None)
 
 
 def _may_hold_zeros(seed: Value) -> bool:

@@ -28,7 +28,7 @@ from tfc.ir.ops.factorizations import (
     svdvals,
 )
 from tfc.ir.types import BOOL, is_inexact
-from tfc.passes.ad.careful.arrays import anywhere, chosen, scalar, spread
+from tfc.passes.ad.careful.arrays import chosen, scalar, spread
 from tfc.passes.ad.careful.decisions import Decisions
 from tfc.passes.ad.rules.factorizations.matrices import as_rows, product
 from tfc.passes.ad.rules.formulas import cast, equals
@@ -44,14 +44,15 @@ _GOLDEN = (1 + 5**0.5) / 2
 
 
 def is_too_close(gaps: Value, order: int) -> Value:
-    return anywhere(ops.lt(gaps, gaps.like(least_gap(gaps.type.dtype, order))))
+    least = ops.reduce_min(gaps, axes=tuple(range(gaps.type.rank)))
+    return ops.lt(least, least.like(least_gap(gaps.type.dtype, order)))
 
 
 class Trial(Decisions):
     """It notes whether values were close, and whether something failed that the caller never asked for."""
 
     handled = (
-        *(ops.needs_gaps, ops.noise, ops.nudged, ops.check, ops.decided, ops.dot),
+        *(ops.needs_gaps, ops.needs_numbers, ops.noise, ops.nudged, ops.check, ops.decided, ops.dot),
         *(eigh, eigvalsh, eig, svd, svdvals, leading_triplets, qr, lu, *_DIVIDING),
     )
 
@@ -83,6 +84,8 @@ class Trial(Decisions):
         if op is ops.needs_gaps:
             self._note("is_unsure", is_too_close(operands[1], **attributes))
             return [jittered(run, x)]
+        if op is ops.needs_numbers:  # The limit itself is checked.
+            return [x]
         if op in _DIVIDING:
             return [jittered(run, y) for y in current_builder().emit(op, operands, attributes)]
         if op is ops.dot:

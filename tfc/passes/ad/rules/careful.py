@@ -13,8 +13,10 @@ from tfc.passes.ad.zero import ZERO, Tangent
 
 FLAT[ops.noise] = "it is only compared with"
 
-linear_op(ops.nudged)(lambda ct, x: (ct,))
-linearize_rule(ops.nudged)(lambda out, x, dx: dx)
+# They are about a derivative as it was asked for. A further request gets its own.
+for _op in (ops.nudged, ops.needs_numbers):
+    linearize_rule(_op)(lambda out, x, dx: dx)
+    linear_op(_op)(lambda ct, x: (ct,))
 
 
 @linearize_rule(ops.needs_gaps)
