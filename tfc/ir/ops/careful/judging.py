@@ -136,7 +136,7 @@ class _Judge:
 
     def improved(self, known: list[Known], found: list[_Estimate], values: int) -> list[Known]:
         # A value that is 0 by cancellation is judged by the size of its terms, which the jitter shows.
-        weight = 0 if self.is_direct or self._order > 1 else 1 / (ROUNDING * self._eps)
+        weight = 0 if self.is_direct else self._step ** (self._order - 1) / (ROUNDING * self._eps)
         sizes = [x.size + float(finite_part(np.array(x.jitter * weight))) for x in found[:values]]
         of_function = sizes if self._is_forward else [max(sizes, default=0)] * (len(found) - values)
         # A derivative that is 0 is judged by that of a function of this size.
