@@ -20,6 +20,7 @@ import numpy as np
 from tfc.ir import ops
 from tfc.ir.constants import REARRANGING, fill_of
 from tfc.ir.module import Value
+from tfc.ir.types import is_inexact
 from tfc.passes.ad.rules.formulas import cast, is_infinite
 from tfc.passes.ad.zero import ZERO, Tangent
 
@@ -29,6 +30,7 @@ STEEP = math.inf
 _MAX_TERMS, _MAX_LENGTH, _MAX_ADDENDS = 6, 16, 8
 _SHORT = 4
 _MAX_COMPARED_DEPTH = 6
+_PLAIN, _SCALING = (*REARRANGING, ops.constant), (ops.exp, ops.exp2, ops.expm1, ops.sinh, ops.cosh)
 
 
 class Term(NamedTuple):
@@ -100,14 +102,17 @@ def start(value: Value, tangent: Tangent) -> Chain:
     return Chain(value, [only], 1, has_roots=True)
 
 
-def _is_near_argument(x: Value, depth: int = _SHORT) -> bool:
-    """Whether its tangent is about that of an argument, whatever its own size."""
-    if (producer := x.producer) is None:
-        return bool(x.function.name)  # That of a region may have been computed from anything.
-    is_plain = producer.op in (*REARRANGING, ops.add, ops.sub, ops.neg, ops.convert, ops.constant) or (
-        producer.op is ops.mul and any(fill_of(factor) is not None for factor in producer.operands)
-    )
-    return bool(depth) and is_plain and all(_is_near_argument(y, depth - 1) for y in producer.operands)
+def _is_near_argument(x: Value) -> bool:
+    """Whether its tangent is about that of an argument, whatever its own size: no sum or exponential lies between."""
+    level = {x}
+    for _ in range(_MAX_COMPARED_DEPTH):
+        producers = [y.producer for y in level if is_inexact(y.type.dtype) and (y.producer or not y.function.name)]
+        if not all(
+            each and each.op not in _SCALING and (each.op.is_elementwise or each.op in _PLAIN) for each in producers
+        ):
+            return False  # The argument of a region, too, may have been computed from anything.
+        level = {y for each in producers if each for y in each.operands}
+    return True
 
 
 def _unit(x: Value) -> Value:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tfc.ir import dims, ops
-from tfc.ir.builder import build, inline, inside_out, rewrite, substituted
-from tfc.ir.constants import constant_of
+from tfc.ir.builder import build, copy_function, inline, inside_out, rewrite, substituted
+from tfc.ir.constants import constant_of, is_zero
 from tfc.ir.module import Function, Operation, Value, full
 from tfc.ir.ops.factorizations import leading_triplets, lu, lu_solve, svd
 from tfc.ir.symbols import all_bound_symbols, bound_in
@@ -39,6 +39,8 @@ class Request(NamedTuple):
         return () if self.op is ops.linear_transpose else self.wrt
 
     def by_rules(self, callee: Function, with_values: bool) -> Function:
+        if not callee.name:  # The rules would take it for a region.
+            callee = copy_function(callee, self.callee.module)
         if self.op is ops.linear_transpose:
             return transpose(callee, self.wrt, self.of)
         derivative = linearize(callee, self.wrt, self.of, with_values)
@@ -74,7 +76,9 @@ def answer(request: Request, operands: list[Value], form: Form, with_values: boo
     else:
         results = ops.call(*operands, callee=quick)
     count = len(callee.output_types) * with_values if may_be_nan and not needs_masks else len(results)
-    return results[:count] + [ops.needs_numbers(x) for x in results[count:]]
+    # A zero must still be seen as one, if the derivative is transposed.
+    pairs = list(zip(results, quick.results))[count:]
+    return results[:count] + [x if is_zero(made) else ops.needs_numbers(x) for x, made in pairs]
 
 
 def drop_nan_checks(function: Function) -> None:
