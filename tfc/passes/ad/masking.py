@@ -36,6 +36,10 @@ from tfc.passes.windows.history import history_of
 
 _PRODUCTS = (ops.mul, ops.dot, ops.masked_dot)
 _PASSING = (ops.needs_gaps, ops.needs_numbers)
+_WITHOUT_FACTORS = (
+    *(*MOVING, *_PASSING, ops.gather, ops.scatter, ops.sort_by, ops.select, ops.zero_map),
+    *(ops.add, ops.sub, ops.neg, ops.reduce_sum, ops.convert, ops.conj, ops.real, ops.imag, ops.complex),
+)
 # These have an infinite slope at a finite value.
 _STEEP = (ops.sqrt, ops.cbrt, ops.asin, ops.acos, ops.acosh)
 
@@ -55,7 +59,7 @@ def mask_unchosen(function: Function, seeds: Seeds) -> bool:
     may_be_nan = bool(seeds.sparse) or _has_zero_factors(function, seeds)
     masks = _Masks(function, seeds.linear, None)
     masks.apply()
-    return may_be_nan or masks.has_lost_any
+    return masks.has_factors and (may_be_nan or masks.has_lost_any)
 
 
 def mask_all(function: Function, seeds: Seeds) -> None:
@@ -99,7 +103,7 @@ class _Masks:
         self._values = dict(zip(function.arguments, self._builder.arguments))
         self._linear, self._was_linear = set(picked(self._builder.arguments, wrt)), dependents(function, wrt)
         self._supports: dict[Value, Value] = {}
-        self.has_lost_any = False
+        self.has_lost_any = self.has_factors = False
 
     def apply(self, sparse: Axes = (), reported: Axes = (), seeded: Axes = ()) -> set[int]:
         """A body gains an argument for the support of each of `sparse`, and a result for that of each of `reported`.
@@ -123,6 +127,7 @@ class _Masks:
         inner = _Masks(body, positions_in(body.arguments, self._was_linear), self._factors)
         found = inner.apply(sparse, reported)
         self.has_lost_any |= inner.has_lost_any
+        self.has_factors |= inner.has_factors
         return found
 
     def _is_sparse(self, value: Value) -> bool:
@@ -153,10 +158,14 @@ class _Masks:
     def _for_free(self, operation: Operation, operands: list[Value]) -> list[Value]:
         op = operation.op
         results = self._builder.emit(op, operands, operation.attributes)
+        is_scaling = op in (ops.mul, ops.div) and all(_is_harmless(x) for x in operands if x not in self._linear)
+        self.has_factors |= (
+            not (is_scaling or op in _WITHOUT_FACTORS) or operation.attributes.get("combine") == "multiply"
+        )
         if (support := self._support_of_result(operation, operands)) is None:
             is_filled = op.is_elementwise or op in (ops.scatter, ops.zero_map)
             self.has_lost_any |= not is_filled and any(x in self._supports for x in operands)
-        elif op in (ops.mul, ops.div) and not all(_is_harmless(x) for x in operands if x not in self._linear):
+        elif op in (ops.mul, ops.div) and not is_scaling:
             return [self._masked(results[0], support)]
         else:
             self._supports[results[0]] = support
