@@ -161,7 +161,7 @@ def test_a_seed_that_varies_through_zero_keeps_its_derivative():
 @pytest.mark.parametrize(
     ("f", "x"),
     [
-        (lambda v: (tfc.sqrt(v) * tfc.sqrt(v)).sum(), [0.0, 1]),
+        (lambda v: (tfc.cbrt(v) * tfc.cbrt(v) ** 2).sum(), [0.0, 1]),
         (lambda v: (tfc.cbrt(v) ** 3).sum(), [0.0, 1]),
         (lambda v: roots(v).sum(), [-1.0, 1]),
         (lambda v: first(np.array([[NAN, 2], [NAN, 1]]) @ v), [1.0, 1]),

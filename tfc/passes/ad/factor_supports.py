@@ -23,7 +23,7 @@ _MAX_DEPTH = 8
 
 
 class FactorSupports:
-    """A factor that varies with the `point` may be zero by chance, as in `sqrt(x) * sqrt(x)`. That ends nothing."""
+    """A factor that varies with the `point` may be zero by chance, as in `cbrt(x) ** 3`. That ends nothing."""
 
     def __init__(self, function: Function, point: Axes) -> None:
         self._varying = derivative_flow(function).forward(picked(function.arguments, point))
