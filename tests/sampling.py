@@ -1,4 +1,4 @@
-"""What a default run leaves out, so that it takes under 20 minutes on two slow cores. `TFC_THOROUGH=1` runs it too."""
+"""What a default run leaves out, so that it takes under 40 minutes on two slow cores. `TFC_THOROUGH=1` runs it too."""
 
 import os
 
