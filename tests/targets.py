@@ -14,6 +14,12 @@ def needs(target):
     return pytest.mark.skipif(not found and not is_required, reason=f"no {target} device: {reason}")
 
 
+def for_each_compiled(names_by_way):
+    """Runs a test for each name under each `(target, dynamic)`."""
+    cases = [pytest.param(*way, name, marks=needs(way[0])) for way, names in names_by_way.items() for name in names]
+    return pytest.mark.parametrize(("target", "dynamic", "name"), cases)
+
+
 TARGETS = [pytest.param(target, marks=needs(target)) for target in ("cpu", "vulkan", "cuda")]
 GPU_TARGETS = TARGETS[1:]
 # Every kind of kernel that this machine can run: each instruction set of its CPU has its own tiles.

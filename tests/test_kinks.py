@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 from sampling import sampled
-from targets import TARGETS, needs
+from targets import TARGETS, for_each_compiled
 
 import tfc
 from tfc.linalg import norm
@@ -241,10 +241,7 @@ def compiled_hessians(dynamic, target):
 
 
 @pytest.mark.xdist_group("kinks")
-@pytest.mark.parametrize(
-    ("target", "dynamic", "name"),
-    [pytest.param(*way, name, marks=needs(way[0])) for way, names in COMPILED.items() for name in names],
-)
+@for_each_compiled(COMPILED)
 def test_compiled_hessian(name, dynamic, target):
     assert_close(compiled_hessians(dynamic, target)[name], HESSIANS[name][1] @ ALONG)
 

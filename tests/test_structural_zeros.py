@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from sampling import sampled
-from targets import needs
+from targets import for_each_compiled
 
 import tfc
 from tfc.frontend.export import export
@@ -131,10 +131,7 @@ def compiled(target, dynamic):
 
 
 @pytest.mark.xdist_group("structural-zeros")
-@pytest.mark.parametrize(
-    ("target", "dynamic", "name"),
-    [pytest.param(*way, name, marks=needs(way[0])) for way, names in COMPILED.items() for name in names],
-)
+@for_each_compiled(COMPILED)
 def test_compiled(name, target, dynamic):
     check(name, compiled(target, dynamic)[name])
 

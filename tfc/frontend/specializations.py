@@ -64,7 +64,7 @@ class Specialization:
     def serves(self, shapes: Sequence[Shape], patterns: Sequence[Pattern]) -> bool:
         if any(a != b and (self.uses_layouts or not shape) for a, b, shape in zip(self.patterns, patterns, shapes)):
             return False
-        if self.is_for_eager_derivative not in (None, is_in_eager_derivative()):
+        if self.is_for_eager_derivative is not None and self.is_for_eager_derivative != is_in_eager_derivative():
             return False
         sizes, unmet = solve([type.shape for type in self.types], shapes)
         return not unmet and all(relation.substitute(sizes).decide() for relation in self.assumptions)

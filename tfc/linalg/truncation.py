@@ -48,8 +48,8 @@ def _keeps_zeros(a: Array, tolerance: Array) -> bool:
         return False
     if a._data is not None:
         return a._trace is not None
-    current_scope().is_for_eager_derivative = is_in_eager_derivative()
-    return is_in_eager_derivative()
+    is_eager = current_scope().is_for_eager_derivative = is_in_eager_derivative()
+    return is_eager
 
 
 def _cut(name: str, a: Array, max_rank: Any, rtol: ArrayLike) -> _Cut:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from tfc.ir import dims, ops
@@ -10,7 +10,7 @@ from tfc.ir.builder import Visit, build, inline
 from tfc.ir.dims import Shape
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.module import Function, Value, full
-from tfc.ir.ops.control import shapes_of
+from tfc.ir.ops.control import Loop, shapes_of
 from tfc.ir.types import Axes, TensorType
 
 T = TypeVar("T")
@@ -58,6 +58,21 @@ def run_one(op: ops.Op, operands: Sequence[Value], bodies: Iterable[Function], t
         return build(body.input_types, lambda arguments: fitted(inline(body, arguments), types))
 
     return op(*operands, bodies=tuple(map(fitting, bodies)), shapes=shapes_of(types), binds=())
+
+
+def repeat(
+    name: str,
+    step: Callable[[list[Value], list[Value]], list[Value]],
+    goes_on: Callable[[list[Value], list[Value]], Value],
+    fixed: list[Value],
+    start: list[Value],
+) -> list[Value]:
+    """`carried = step(fixed, carried)`, while `goes_on(fixed, carried)`. `name` stands for the count of steps."""
+    types, count = types_of(fixed + start), len(fixed)
+    body = build(types, lambda xs: step(xs[:count], xs[count:]))
+    condition = build(types, lambda xs: [goes_on(xs[:count], xs[count:])])
+    loop = Loop((body, condition), count, len(start), dims.symbol(name), False, (), (), shapes_of(types_of(start)), ())
+    return loop.emit(fixed + start)
 
 
 def bound_among(binds: Shape, types: Iterable[TensorType]) -> Shape:

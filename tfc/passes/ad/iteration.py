@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import reduce
 
-from tfc.ir import dims, ops
-from tfc.ir.builder import Visit, build, current_builder, replay_into
+from tfc.ir import ops
+from tfc.ir.builder import Visit, current_builder, replay_into
 from tfc.ir.module import Function, Value, full
-from tfc.ir.ops.control import Loop, shapes_of
 from tfc.ir.ops.custom import FLOAT64
 from tfc.ir.types import BOOL, INT64
 from tfc.passes.ad.rules.formulas import cast
 from tfc.passes.ad.separate import separate
 from tfc.passes.ad.settling import FIRST_RECORD, WINDOW_DIVISOR, Path, Record, judge
 from tfc.passes.flow import dependents
-from tfc.passes.regions import types_of
+from tfc.passes.regions import repeat
 
 
 def iterate(
@@ -46,12 +44,15 @@ def iterate(
         replay_into(inner, current_builder(), repeated, visit)
         return [left - 1, *old, *(source + inner[result] for source, result in zip(given, step.results))]
 
+    def has_steps_left(given: list[Value], carried: list[Value]) -> Value:
+        return ops.lt(carried[0].like(0), carried[0])
+
     def one_window(given: list[Value], carried: list[Value]) -> list[Value]:
         (tolerance, max_steps, *given), (_, had_settled, steps, earlier, *rest) = given, carried
         older, old, kept = rest[:count], rest[count : 2 * count], rest[2 * count :]
         share = cast(cast(steps, FLOAT64) / WINDOW_DIVISOR, INT64)
         later = ops.minimum(share + 1, ops.maximum(max_steps, steps.like(1)))
-        _, *ends = _loop(one_step, lambda left: ops.lt(left.like(0), left), given, [later, *old, *old])
+        _, *ends = repeat("_iterations", one_step, has_steps_left, given, [later, *old, *old])
         paths = list(map(Path, older, old, ends[:count], ends[count:]))
         records = list(map(Record, kept[::3], kept[1::3], kept[2::3]))
         verdicts = judge(paths, records, (earlier, later), tolerance, max_steps, batch_rank)
@@ -72,21 +73,9 @@ def iterate(
     batch = tolerance.type.with_shape(sources[0].type.shape[:batch_rank])
     start = [full(max_steps.type.with_dtype(BOOL), True), full(batch.with_dtype(BOOL), False)]
     start += [max_steps.like(0), max_steps.like(1), *sources, *sources, *(full(batch, x) for x in FIRST_RECORD * count)]
-    _, has_settled, steps, _, *rest = _loop(one_window, lambda goes_on: goes_on, [tolerance, max_steps, *fixed], start)
+    given = [tolerance, max_steps, *fixed]
+    _, has_settled, steps, _, *rest = repeat("_iterations", one_window, lambda _, carried: carried[0], given, start)
     message = "the derivative of fixed_point did not converge in {0} steps"
     hint = "Raise max_steps or tol. The step must be a contraction at the fixed point."
     ops.check(everywhere(has_settled), steps, error="ConvergenceError", message=message, hint=hint)
     return rest[count : 2 * count]
-
-
-def _loop(
-    body: Callable[[list[Value], list[Value]], list[Value]],
-    holds: Callable[[Value], Value],
-    fixed: list[Value],
-    start: list[Value],
-) -> list[Value]:
-    """`carried = body(fixed, carried)`, while the condition holds of the first carried value."""
-    types, count = types_of(fixed + start), len(fixed)
-    bodies = build(types, lambda xs: body(xs[:count], xs[count:])), build(types, lambda xs: [holds(xs[count])])
-    loop = Loop(bodies, count, len(start), dims.symbol("_iterations"), False, (), (), shapes_of(types_of(start)), ())
-    return loop.emit(fixed + start)

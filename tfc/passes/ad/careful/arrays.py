@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfc.ir import dims, ops
+from tfc.ir import ops
 from tfc.ir.builder import build
 from tfc.ir.module import Value, full
-from tfc.ir.ops.control import Loop, shapes_of
 from tfc.ir.types import BOOL, INT64, TensorType
 from tfc.passes.ad.rules.formulas import cast
 from tfc.passes.regions import run_one, types_of
@@ -43,14 +42,6 @@ def is_finite(x: Value) -> Value:
 
 def finite_part(x: Value) -> Value:
     return ops.select(is_finite(x), x, x.like(0))
-
-
-def repeat(name: str, fixed: list[Value], start: list[Value], goes_on: Callable[..., Value], step: Step) -> list[Value]:
-    """A `while`. Both functions take a list of the fixed values and the carried ones."""
-    types = types_of(fixed + start)
-    bodies = build(types, step), build(types, lambda xs: [goes_on(xs)])
-    shapes = shapes_of(types_of(start))
-    return Loop(bodies, len(fixed), len(start), dims.symbol(name), False, (), (), shapes, ()).emit(fixed + start)
 
 
 def unless_needed(is_needed: Value, results: list[Value], operands: list[Value], otherwise: Step) -> list[Value]:

@@ -24,6 +24,7 @@ from tfc.passes.ad.careful.trial import is_too_close
 from tfc.passes.ad.masking import meets
 from tfc.passes.ad.rules.factorizations.matrices import as_rows, row_and_column
 from tfc.passes.ad.rules.formulas import cast
+from tfc.passes.ad.rules.norms import squared_magnitude
 from tfc.passes.dce import eliminate_dead_ops
 from tfc.passes.regions import picked, types_of, with_zeros
 
@@ -116,8 +117,8 @@ def settle(function: Function) -> None:
 
 
 def _anchors(vectors: Value) -> Value:
-    real, imag, axis, count = ops.real(vectors), ops.imag(vectors), vectors.type.rank - 2, vectors.type.shape[-2]
-    sizes, (row, _) = real * real + imag * imag, row_and_column(vectors.type)
+    axis, count = vectors.type.rank - 2, vectors.type.shape[-2]
+    sizes, (row, _) = squared_magnitude(vectors), row_and_column(vectors.type)
     is_large = ops.le(as_rows(ops.reduce_max(sizes, axes=(axis,)) * ANCHOR_SHARE**2, count), sizes)
     first = ops.reduce_min(ops.select(is_large, row, row.like(np.iinfo(np.int64).max)), axes=(axis,))
     return cast(ops.eq(row, as_rows(first, count)), vectors.type.dtype)

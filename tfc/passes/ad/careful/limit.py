@@ -16,11 +16,11 @@ from tfc.ir.ops.careful import judged
 from tfc.ir.ops.careful.judging import FIELDS
 from tfc.ir.ops.careful.runs import RUNS, Probe
 from tfc.ir.types import BOOL, Axes, real_dtype
-from tfc.passes.ad.careful.arrays import chosen, repeat, scalar, spread
+from tfc.passes.ad.careful.arrays import chosen, scalar, spread
 from tfc.passes.ad.careful.decisions import empty_table
 from tfc.passes.ad.careful.trial import Trial
 from tfc.passes.ad.rules.formulas import equals, positions
-from tfc.passes.regions import picked
+from tfc.passes.regions import picked, repeat
 
 _MESSAGE = "this function has no derivative here, where a factorisation has equal values or deficient rank"
 _HINT = (
@@ -49,11 +49,11 @@ class Limit:
         self._precision = {"order": order, "dtype": min(dtypes, key=lambda dtype: dtype.itemsize)}
 
     def __call__(self, operands: list[Value]) -> list[Value]:
-        count, types, no = len(operands), self._function.output_types, scalar(False, BOOL)
+        types, no = self._function.output_types, scalar(False, BOOL)
         options = {"results": len(types), "values": self._values, "wrt": len(self._wrt), "is_forward": self._is_forward}
 
-        def step(xs: list[Value]) -> list[Value]:
-            operands, (table, attempt, _, *known) = xs[:count], xs[count:]
+        def step(operands: list[Value], carried: list[Value]) -> list[Value]:
+            table, attempt, _, *known = carried
             table, *stacks = self._runs(operands, attempt, table)
             given = picked(operands, [*self._wrt, *self._seeds])
             return [table, *judged(attempt, *known, *stacks, *given, **options, **self._precision)]
@@ -62,7 +62,7 @@ class Limit:
             (full(t, 0), full(t.with_dtype(BOOL), False), scalar(0, self._widest), no, no, scalar(0)) for t in types
         ]
         start = [empty_table(self._function), scalar(0), no, *(x for blank in blanks for x in blank)]
-        _, _, exist, *known = repeat("_attempts", operands, start, lambda xs: ops.le(scalar(0), xs[count + 1]), step)
+        _, _, exist, *known = repeat("_attempts", step, lambda _, xs: ops.le(scalar(0), xs[1]), operands, start)
         with current_builder().at(self._gaps[0]):
             ops.check(exist, error=AdError.__name__, message=_MESSAGE, hint=_HINT)
         # Without a valid attempt, only a result that held a NaN gets here, and nothing in it can be trusted.
@@ -71,24 +71,22 @@ class Limit:
 
     def _runs(self, operands: list[Value], attempt: Value, table: Value) -> list[Value]:
         """The table of decisions, and the results of all the runs of this attempt, stacked."""
-        count = len(operands)
 
-        def goes_on(xs: list[Value]) -> Value:
-            attempt, run, is_unsure = xs[count : count + 3]
+        def goes_on(fixed: list[Value], carried: list[Value]) -> Value:
+            attempt, (run, is_unsure, *_) = fixed[-1], carried
             direct = ops.select(is_unsure, scalar(len(Probe)), scalar(1))
             return ops.lt(run, ops.select(equals(attempt, 0), direct, scalar(RUNS)))
 
-        def step(xs: list[Value]) -> list[Value]:
-            operands, (attempt, run, was_unsure, table, *stacks) = xs[:count], xs[count:]
+        def step(fixed: list[Value], carried: list[Value]) -> list[Value]:
+            (*operands, attempt), (run, was_unsure, table, *stacks) = fixed, carried
             trial = Trial(attempt * RUNS + run, table, self._precision)
             results = trial.beside(self._function, operands, self._wrt, picked(operands, self._along))
             is_unsure = ops.or_(was_unsure, trial.state["is_unsure"])
             return [run + 1, is_unsure, trial.state["table"], *(_from_row(*each, run) for each in zip(stacks, results))]
 
         stacks = [full(type.stacked(RUNS), 0) for type in self._function.output_types]
-        return repeat("_runs", [*operands, attempt], [scalar(0), scalar(False, BOOL), table, *stacks], goes_on, step)[
-            2:
-        ]
+        start = [scalar(0), scalar(False, BOOL), table, *stacks]
+        return repeat("_runs", step, goes_on, [*operands, attempt], start)[2:]
 
 
 def _from_row(stack: Value, x: Value, first: Value) -> Value:

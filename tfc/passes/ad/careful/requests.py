@@ -56,8 +56,8 @@ def answer(request: Request, operands: list[Value], form: Form, with_values: boo
     callee, first_seed = request.callee, len(operands) - request.seeds
     positions = tuple(range(first_seed, len(operands)))
     seeds = Seeds(positions, tuple(i for i in positions if _may_hold_zeros(operands[i])), request.point)
-    is_nested = callee.holds(ops.derivative)
-    has_found_sizes = any(has_any_of(type, bound_in(callee)) for type in callee.output_types)
+    is_nested, found = callee.holds(ops.derivative), bound_in(callee)
+    has_found_sizes = any(has_any_of(type, found) for type in callee.output_types)
     with_values &= form is Form.QUICK or (form is Form.BOTH and not is_nested and not has_found_sizes)
     quick = request.by_rules(_opened(request, Form.QUICK) if is_nested else callee, with_values)
     # What an inner derivative has lost track of is lost to this one too.

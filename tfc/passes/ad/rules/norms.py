@@ -6,8 +6,8 @@ import numpy as np
 
 from tfc.ir import ops
 from tfc.ir.module import Value
-from tfc.ir.types import Axes, other_axes
-from tfc.passes.ad.rules.formulas import cast, conj, equals, is_complex, nonzero, unless
+from tfc.ir.types import Axes
+from tfc.passes.ad.rules.formulas import cast, conj, equals, is_complex, nonzero, spread, unless
 from tfc.passes.ad.rules.registry import linearize_rule
 from tfc.passes.ad.zero import Tangent
 
@@ -18,8 +18,8 @@ def squared_magnitude(x: Value) -> Value:
 
 def over_norm(x: Value, norm: Value, axes: Axes) -> Value:
     """`x`, divided by its norm along `axes`, or by 1 where that is 0."""
-    spread = ops.broadcast(nonzero(norm), shape=x.type.shape, axes=other_axes(x.type.rank, axes))
-    return ops.complex(ops.real(x) / spread, ops.imag(x) / spread) if is_complex(x) else x / spread
+    divisor = spread(nonzero(norm), x.type, axes)
+    return ops.complex(ops.real(x) / divisor, ops.imag(x) / divisor) if is_complex(x) else x / divisor
 
 
 def _gradient(unit: Value, order: float) -> Value:
