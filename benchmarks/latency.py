@@ -13,7 +13,7 @@ import torch
 import tfc
 from benchmarks.harness import timed
 from benchmarks.loops import print_pair
-from tfc.codegen import cache
+from tfc.codegen.toolchain import cache
 
 SIZES = range(200)
 EXAMPLES = Path(__file__).parent.parent / "examples"

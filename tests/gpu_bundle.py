@@ -12,8 +12,8 @@ import numpy as np
 from op_cases.batches import DERIVATIVES, STATIC, SYMBOLIC
 
 import tfc
-from tfc.frontend.compilation import resolve_target
-from tfc.frontend.export import export
+from tfc.frontend.driver.compilation import resolve_target
+from tfc.frontend.jit.export import export
 from tfc.runtime.seal import seal
 
 BATCHES = [*STATIC, *SYMBOLIC, *DERIVATIVES]

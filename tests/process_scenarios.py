@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import tfc
-from tfc.codegen import compiler
+from tfc.codegen.toolchain import compiler
 
 # Large enough for the worker threads, which a forked child lacks.
 LARGE = np.ones((200, 200))

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import tfc
-from tfc.codegen import compiler
+from tfc.codegen.toolchain import compiler
 
 FOR_EVER = 10**15
 # A loop stops within a second, but the machine may be busy.

@@ -11,8 +11,8 @@ import sys
 import pytest
 
 import tfc
-from tfc.codegen import cache, compiler
-from tfc.codegen.target import find_target
+from tfc.codegen.toolchain import cache, compiler
+from tfc.codegen.toolchain.target import find_target
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def test_a_second_process_compiles_nothing(folder):
         "f = tfc.grad(lambda x, y, z: tfc.sum(tfc.where(x > 0, x * y + z, 0.0)), (0, 1, 2))\n"
         "assert tfc.jit(f, dynamic=True)(*np.ones((3, 2)))[0].tolist() == [1, 1]\n"
     )
-    for seed, ending in [("1", ""), ("2", "tfc.codegen.compiler.compiler_path = None")]:
+    for seed, ending in [("1", ""), ("2", "tfc.codegen.toolchain.compiler.compiler_path = None")]:
         program = script.replace("\n", f"\n{ending}\n", 1)
         subprocess.run([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
     assert len(list(folder.iterdir())) == 2  # The module, and the note that leads to it from the trace.

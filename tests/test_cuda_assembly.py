@@ -14,8 +14,8 @@ from op_cases.batches import DERIVATIVES_ON_GPU, STATIC_ON_GPU, SYMBOLIC_SAMPLE
 from sampling import ALL_DTYPES
 
 import tfc
-from tfc.frontend.compilation import resolve_target
-from tfc.frontend.export import export
+from tfc.frontend.driver.compilation import resolve_target
+from tfc.frontend.jit.export import export
 
 
 def find_ptxas():

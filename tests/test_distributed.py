@@ -14,7 +14,7 @@ import pytest
 import tfc
 from tfc.distributed import contraction
 from tfc.distributed.slices import choose_slices
-from tfc.frontend.compilation import Compilation
+from tfc.frontend.driver.compilation import Compilation
 
 pytestmark = pytest.mark.xdist_group("dask")
 

@@ -14,7 +14,7 @@ from test_linalg_derivatives import adjoint, with_spectrum
 
 import tfc
 from tfc import linalg
-from tfc.frontend.export import export
+from tfc.frontend.jit.export import export
 from tfc.runtime.seal import seal
 
 W = np.arange(1.0, 10).reshape(3, 3)

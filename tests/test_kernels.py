@@ -9,7 +9,7 @@ from random_statements import KERNELS
 from targets import BACK_ENDS
 
 import tfc
-from tfc.frontend.pytrees import flatten
+from tfc.frontend.core.pytrees import flatten
 
 each_back_end = pytest.mark.parametrize("options", BACK_ENDS)
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import tfc
-from tfc.codegen import library
+from tfc.codegen.cpu import library
 from tfc.codegen.cpu.factorizations import KERNELS
 from tfc.codegen.cpu.lapack_kernel import LapackKernel
-from tfc.codegen.target import find_target
-from tfc.codegen.views import Buffer, Stored, dense_layout
+from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
+from tfc.codegen.toolchain.target import find_target
 from tfc.ir import ops
 from tfc.ir.interpreter import evaluate
 from tfc.ir.ops.factorizations import work_sizes

@@ -11,7 +11,7 @@ from op_cases.compositions import CASES
 from sampling import ALL_DTYPES
 
 import tfc
-from tfc.frontend.dispatch import FUNCTIONS
+from tfc.frontend.core.dispatch import FUNCTIONS
 from tfc.ir.interpreter import Plan
 from tfc.ir.module import Module
 

@@ -9,8 +9,8 @@ import pytest
 from test_loop_kernels import host_loops, python_loop, shuffled
 
 import tfc
-from tfc.codegen import fuel
-from tfc.codegen.cpu import serial
+from tfc.codegen.cpu import loop_kernel as serial
+from tfc.codegen.host import fuel
 from tfc.ir.interface import FIRST_FUEL
 from tfc.runtime import fuel as grants
 

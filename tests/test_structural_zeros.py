@@ -8,7 +8,7 @@ from sampling import sampled
 from targets import for_each_compiled
 
 import tfc
-from tfc.frontend.export import export
+from tfc.frontend.jit.export import export
 from tfc.runtime.seal import seal
 
 INF, NAN = np.inf, np.nan

@@ -26,7 +26,7 @@ from window_programs import (
 )
 
 import tfc
-from tfc.codegen.host import HostFunction
+from tfc.codegen.host.function import HostFunction
 from tfc.ir.dims import estimate
 
 LARGE = 5000

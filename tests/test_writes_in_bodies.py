@@ -9,7 +9,7 @@ from meaning import assert_same, check_gradient, fresh
 from random_writes import fori_loop, scan, while_loop
 
 import tfc
-from tfc.frontend.mutation.lineage import Lineage
+from tfc.frontend.mutation.aliases import Lineage
 
 A, V = np.random.default_rng(2).normal(size=(4, 3)), np.array([2.0, -3.0, 5.0])
 

@@ -24,19 +24,8 @@ from numpy import (
 )
 
 from tfc import distributed, fft, interop, linalg, special
-from tfc.frontend import indexing as _indexing
-from tfc.frontend import numpy_protocol as _numpy_protocol
-from tfc.frontend import operators as _operators
-from tfc.frontend import publishing as _publishing
-from tfc.frontend import readers as _readers
-from tfc.frontend import shutdown as _shutdown
-from tfc.frontend import ufunc_methods as _ufunc_methods
-from tfc.frontend.applying import apply_along_axis
-from tfc.frontend.array import Array, TracedTensor, Variable
-from tfc.frontend.array_api import VERSIONS as _ARRAY_API_VERSIONS
-from tfc.frontend.array_api import NamespaceInfo as __array_namespace_info__
-from tfc.frontend.artifact import Artifact, load
-from tfc.frontend.assembly import (
+from tfc.frontend.algorithms.along_axis import apply_along_axis
+from tfc.frontend.algorithms.assembly import (
     append,
     array_split,
     atleast_3d,
@@ -53,11 +42,56 @@ from tfc.frontend.assembly import (
     trim_zeros,
     vsplit,
 )
-from tfc.frontend.branches import checkpoint, cond, switch
-from tfc.frontend.broadcasting import broadcast_arrays, broadcast_shapes, broadcast_to
-from tfc.frontend.calculus import diff, ediff1d, gradient, interp, trapezoid, unwrap
-from tfc.frontend.choices import choose, compress, extract, piecewise, select
-from tfc.frontend.comparisons import (
+from tfc.frontend.algorithms.calculus import diff, ediff1d, gradient, interp, trapezoid, unwrap
+from tfc.frontend.algorithms.histograms import histogram, histogram2d, histogram_bin_edges
+from tfc.frontend.algorithms.nan_reductions import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmedian,
+    nanmin,
+    nanpercentile,
+    nanprod,
+    nanquantile,
+    nanstd,
+    nansum,
+    nanvar,
+)
+from tfc.frontend.algorithms.sets import (
+    intersect1d,
+    isin,
+    setdiff1d,
+    setxor1d,
+    union1d,
+    unique,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
+from tfc.frontend.algorithms.sorting import (
+    argpartition,
+    argsort,
+    digitize,
+    lexsort,
+    partition,
+    searchsorted,
+    sort,
+    top_k,
+)
+from tfc.frontend.algorithms.statistics import average, corrcoef, cov, median, percentile, quantile
+from tfc.frontend.core import shutdown as _shutdown
+from tfc.frontend.core.array import Array, TracedTensor, Variable
+from tfc.frontend.core.broadcasting import broadcast_arrays, broadcast_shapes, broadcast_to
+from tfc.frontend.core.conversion import result_type
+from tfc.frontend.core.dtypes import can_cast, finfo, iinfo, iscomplexobj, isdtype, isrealobj
+from tfc.frontend.core.lru import CacheLimits, CacheStats
+from tfc.frontend.core.rule_sets import RuleSet
+from tfc.frontend.core.sizes import SymbolicSize as DimExpr
+from tfc.frontend.functions.comparisons import (
     bitwise_and,
     bitwise_invert,
     bitwise_left_shift,
@@ -80,10 +114,7 @@ from tfc.frontend.comparisons import (
     not_equal,
     right_shift,
 )
-from tfc.frontend.context import AdContext, default_context, variable
-from tfc.frontend.conversion import result_type
-from tfc.frontend.convolution import convolve, correlate, sliding_window_view
-from tfc.frontend.creation import (
+from tfc.frontend.functions.creation import (
     arange,
     array,
     asarray,
@@ -105,12 +136,9 @@ from tfc.frontend.creation import (
     zeros,
     zeros_like,
 )
-from tfc.frontend.custom import custom_jvp, custom_vjp
-from tfc.frontend.derivatives import grad, jvp, linear_transpose, linearize, stop_gradient, value_and_grad, vjp
-from tfc.frontend.diagonals import diag, diagflat, diagonal, trace, tril, triu
-from tfc.frontend.dtypes import can_cast, finfo, iinfo, iscomplexobj, isdtype, isrealobj
-from tfc.frontend.einsum import einsum
-from tfc.frontend.elementwise import (
+from tfc.frontend.functions.diagonals import diag, diagflat, diagonal, trace, tril, triu
+from tfc.frontend.functions.einsum import einsum
+from tfc.frontend.functions.elementwise import (
     abs,
     absolute,
     acos,
@@ -187,29 +215,7 @@ from tfc.frontend.elementwise import (
     true_divide,
     where,
 )
-from tfc.frontend.extension import ExtensionOp, ShapeDtype
-from tfc.frontend.fixed_point import fixed_point
-from tfc.frontend.frozen import Program, freeze
-from tfc.frontend.gradient_check import check_grads
-from tfc.frontend.histograms import histogram, histogram2d, histogram_bin_edges
-from tfc.frontend.index_arrays import (
-    diag_indices,
-    diag_indices_from,
-    indices,
-    ix_,
-    ravel_multi_index,
-    tril_indices,
-    tril_indices_from,
-    triu_indices,
-    triu_indices_from,
-    unravel_index,
-)
-from tfc.frontend.jacobians import hessian, hvp, jacfwd, jacrev
-from tfc.frontend.jit import Jitted, Lowered, jit
-from tfc.frontend.lazy import placeholder, traced
-from tfc.frontend.loops import fori_loop, scan, while_loop
-from tfc.frontend.lru import CacheLimits, CacheStats
-from tfc.frontend.manipulation import (
+from tfc.frontend.functions.manipulation import (
     atleast_1d,
     atleast_2d,
     concat,
@@ -235,27 +241,21 @@ from tfc.frontend.manipulation import (
     unstack,
     vstack,
 )
-from tfc.frontend.masks import argwhere, flatnonzero, nonzero
-from tfc.frontend.mutation.writes import copyto, fill_diagonal, place, put, put_along_axis, putmask
-from tfc.frontend.nan_reductions import (
-    nanargmax,
-    nanargmin,
-    nancumprod,
-    nancumsum,
-    nanmax,
-    nanmean,
-    nanmedian,
-    nanmin,
-    nanpercentile,
-    nanprod,
-    nanquantile,
-    nanstd,
-    nansum,
-    nanvar,
+from tfc.frontend.functions.padding import pad
+from tfc.frontend.functions.products import (
+    cross,
+    dot,
+    inner,
+    kron,
+    matmul,
+    matvec,
+    outer,
+    tensordot,
+    vdot,
+    vecdot,
+    vecmat,
 )
-from tfc.frontend.padding import pad
-from tfc.frontend.products import cross, dot, inner, kron, matmul, matvec, outer, tensordot, vdot, vecdot, vecmat
-from tfc.frontend.reductions import (
+from tfc.frontend.functions.reductions import (
     all,
     allclose,
     amax,
@@ -278,7 +278,7 @@ from tfc.frontend.reductions import (
     sum,
     var,
 )
-from tfc.frontend.rounding import (
+from tfc.frontend.functions.rounding import (
     around,
     ceil,
     divmod,
@@ -295,8 +295,28 @@ from tfc.frontend.rounding import (
     round,
     trunc,
 )
-from tfc.frontend.rule_sets import RuleSet
-from tfc.frontend.selection import (
+from tfc.frontend.graphs.context import AdContext, default_context, variable
+from tfc.frontend.graphs.frozen import Program, freeze
+from tfc.frontend.graphs.lazy import placeholder, traced
+from tfc.frontend.graphs.tape import no_grad
+from tfc.frontend.indexing import keys as _indexing
+from tfc.frontend.indexing.choices import choose, compress, extract, piecewise, select
+from tfc.frontend.indexing.convolution import convolve, correlate, sliding_window_view
+from tfc.frontend.indexing.gather_scatter import dynamic_slice, dynamic_update_slice, gather, scatter
+from tfc.frontend.indexing.index_arrays import (
+    diag_indices,
+    diag_indices_from,
+    indices,
+    ix_,
+    ravel_multi_index,
+    tril_indices,
+    tril_indices_from,
+    triu_indices,
+    triu_indices_from,
+    unravel_index,
+)
+from tfc.frontend.indexing.masks import argwhere, flatnonzero, nonzero
+from tfc.frontend.indexing.selection import (
     bincount,
     repeat,
     roll,
@@ -305,24 +325,33 @@ from tfc.frontend.selection import (
     take_along_axis,
     tile,
 )
-from tfc.frontend.sets import (
-    intersect1d,
-    isin,
-    setdiff1d,
-    setxor1d,
-    union1d,
-    unique,
-    unique_all,
-    unique_counts,
-    unique_inverse,
-    unique_values,
+from tfc.frontend.jit.artifact import Artifact, load
+from tfc.frontend.jit.jitted import Jitted, Lowered, jit
+from tfc.frontend.mutation.writes import copyto, fill_diagonal, place, put, put_along_axis, putmask
+from tfc.frontend.numpy import operators as _operators
+from tfc.frontend.numpy import printing as _readers
+from tfc.frontend.numpy import protocols as _numpy_protocol
+from tfc.frontend.numpy import public as _publishing
+from tfc.frontend.numpy import ufunc_methods as _ufunc_methods
+from tfc.frontend.numpy.array_api import VERSIONS as _ARRAY_API_VERSIONS
+from tfc.frontend.numpy.array_api import NamespaceInfo as __array_namespace_info__
+from tfc.frontend.rules.custom import custom_jvp, custom_vjp
+from tfc.frontend.rules.extension import ExtensionOp, ShapeDtype
+from tfc.frontend.transforms.branches import checkpoint, cond, switch
+from tfc.frontend.transforms.derivatives import (
+    grad,
+    jvp,
+    linear_transpose,
+    linearize,
+    stop_gradient,
+    value_and_grad,
+    vjp,
 )
-from tfc.frontend.sizes import SymbolicSize as DimExpr
-from tfc.frontend.sorting import argpartition, argsort, digitize, lexsort, partition, searchsorted, sort, top_k
-from tfc.frontend.statistics import average, corrcoef, cov, median, percentile, quantile
-from tfc.frontend.tape import no_grad
-from tfc.frontend.vmap import vmap
-from tfc.frontend.windows import dynamic_slice, dynamic_update_slice, gather, scatter
+from tfc.frontend.transforms.fixed_point import fixed_point
+from tfc.frontend.transforms.gradient_check import check_grads
+from tfc.frontend.transforms.jacobians import hessian, hvp, jacfwd, jacrev
+from tfc.frontend.transforms.loops import fori_loop, scan, while_loop
+from tfc.frontend.transforms.vmap import vmap
 from tfc.ir.errors import (
     ActivityArityError,
     AdError,

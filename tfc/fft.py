@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.axes import as_axis
-from tfc.frontend.bind import bind
-from tfc.frontend.conversion import PYTHON_NUMBERS, ArrayLike, DTypeLike, as_array, as_operand, cast
-from tfc.frontend.creation import asarray, iota
-from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import where
-from tfc.frontend.manipulation import concatenate, window
-from tfc.frontend.sizes import as_dim, as_shape, as_size, is_size
-from tfc.frontend.trace import guard
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.axes import as_axis
+from tfc.frontend.core.bind import bind
+from tfc.frontend.core.conversion import PYTHON_NUMBERS, ArrayLike, DTypeLike, as_array, as_operand, cast
+from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.sizes import as_dim, as_shape, as_size, is_size
+from tfc.frontend.core.trace import guard
+from tfc.frontend.functions.creation import asarray, iota
+from tfc.frontend.functions.elementwise import where
+from tfc.frontend.functions.manipulation import concatenate, window
 from tfc.ir import dims, ops
 from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError, AxisError, DTypeError, ShapeError, SizeDivisionError

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.broadcasting import common_shape, conform
-from tfc.frontend.conversion import ArrayLike, as_array, cast, check, result_type
-from tfc.frontend.convolution import convolve
-from tfc.frontend.creation import eye, iota, zeros
-from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import where
-from tfc.frontend.loops import scan
-from tfc.frontend.manipulation import atleast_1d, concatenate, flip
-from tfc.frontend.padding import pad
-from tfc.frontend.sizes import as_dim, as_size
-from tfc.frontend.trace import guard
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.broadcasting import common_shape, conform
+from tfc.frontend.core.conversion import ArrayLike, as_array, cast, check, result_type
+from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.sizes import as_dim, as_size
+from tfc.frontend.core.trace import guard
+from tfc.frontend.functions.creation import eye, iota, zeros
+from tfc.frontend.functions.elementwise import where
+from tfc.frontend.functions.manipulation import atleast_1d, concatenate, flip
+from tfc.frontend.functions.padding import pad
+from tfc.frontend.indexing.convolution import convolve
+from tfc.frontend.transforms.loops import scan
 from tfc.ir import dims
 from tfc.ir.errors import ArgumentError, ShapeError
 from tfc.ir.relations import at_most

@@ -7,13 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.axes import as_axes
-from tfc.frontend.bind import bind
-from tfc.frontend.broadcasting import broadcast_together
-from tfc.frontend.conversion import ArrayLike, as_array, cast, promote
-from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.elementwise import exp, expm1, isfinite, isinf, isnan, log, log1p, sign, stop_gradient_of, where
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.axes import as_axes
+from tfc.frontend.core.bind import bind
+from tfc.frontend.core.broadcasting import broadcast_together
+from tfc.frontend.core.conversion import ArrayLike, as_array, cast, promote
+from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.functions.elementwise import (
+    exp,
+    expm1,
+    isfinite,
+    isinf,
+    isnan,
+    log,
+    log1p,
+    sign,
+    stop_gradient_of,
+    where,
+)
 from tfc.ir import ops
 from tfc.ir.types import is_inexact
 

@@ -7,7 +7,7 @@ import scipy.linalg
 
 import tfc
 from op_cases.case import ANY, Bad, Case
-from tfc.frontend.bind import bind, bind_many
+from tfc.frontend.core.bind import bind, bind_many
 from tfc.ir.ops import factorizations
 
 

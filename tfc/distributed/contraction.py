@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from tfc.codegen.target import Target
+from tfc.codegen.toolchain.target import Target
 from tfc.distributed.slices import Slicing, choose_slices
 from tfc.distributed.tasks import sum_over_slices
-from tfc.frontend import einsum as local
-from tfc.frontend.array import Array
-from tfc.frontend.compilation import resolve_target
-from tfc.frontend.conversion import DTypeLike, cast
-from tfc.frontend.derivatives import vjp
-from tfc.frontend.export import export
-from tfc.frontend.host_calls import call_host
-from tfc.frontend.jit import jit
-from tfc.frontend.ruled import RuledCall
-from tfc.frontend.staging import is_staged
-from tfc.frontend.trace import specialize
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conversion import DTypeLike, cast
+from tfc.frontend.core.host_calls import call_host
+from tfc.frontend.core.trace import specialize
+from tfc.frontend.driver.compilation import resolve_target
+from tfc.frontend.functions import einsum as local
+from tfc.frontend.jit.export import export
+from tfc.frontend.jit.jitted import jit
+from tfc.frontend.rules.call import RuledCall
+from tfc.frontend.tracing.staging import is_staged
+from tfc.frontend.transforms.derivatives import vjp
 from tfc.interop.packages import require
 from tfc.ir.errors import ArgumentError, DTypeError
 from tfc.ir.types import BOOL, TensorType, is_inexact

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import opt_einsum
 
-from tfc.frontend.einsum import checked_path
-from tfc.frontend.subscripts import Labels
+from tfc.frontend.functions.einsum import checked_path
+from tfc.frontend.functions.subscripts import Labels
 from tfc.interop.packages import require
 from tfc.ir.errors import ArgumentError
 

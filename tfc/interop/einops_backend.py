@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.frontend.array import Array
-from tfc.frontend.broadcasting import broadcast_to
-from tfc.frontend.einsum import einsum
-from tfc.frontend.manipulation import concatenate, expand_dims, stack
-from tfc.frontend.sizes import SymbolicSize
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.broadcasting import broadcast_to
+from tfc.frontend.core.sizes import SymbolicSize
+from tfc.frontend.functions.einsum import einsum
+from tfc.frontend.functions.manipulation import concatenate, expand_dims, stack
 from tfc.ir.types import is_inexact
 
 

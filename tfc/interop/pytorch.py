@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend import pytrees
-from tfc.frontend.array import Array
-from tfc.frontend.conversion import as_dtype, borrow
-from tfc.frontend.jit import Jitted, jit
-from tfc.frontend.program import Program
+from tfc.frontend.core import pytrees
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conversion import as_dtype, borrow
+from tfc.frontend.driver.program import Program
+from tfc.frontend.jit.jitted import Jitted, jit
 from tfc.interop.packages import require
 from tfc.ir import ops
 from tfc.ir.errors import DeviceError, DTypeError, ShapeError

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from tfc import linalg
-from tfc.frontend.array import Array
-from tfc.frontend.conversion import as_array
-from tfc.frontend.derivatives import value_and_grad
-from tfc.frontend.jacobians import hvp
-from tfc.frontend.jit import jit
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conversion import as_array
+from tfc.frontend.jit.jitted import jit
+from tfc.frontend.transforms.derivatives import value_and_grad
+from tfc.frontend.transforms.jacobians import hvp
 
 # autoray finds the other functions in tfc by their names.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {

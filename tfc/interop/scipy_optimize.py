@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend import pytrees
-from tfc.frontend.conversion import ArrayLike, borrow
-from tfc.frontend.derivatives import require_inexact, value_and_grad
-from tfc.frontend.jit import Jitted, jit
+from tfc.frontend.core import pytrees
+from tfc.frontend.core.conversion import ArrayLike, borrow
+from tfc.frontend.jit.jitted import Jitted, jit
+from tfc.frontend.transforms.derivatives import require_inexact, value_and_grad
 from tfc.ir.errors import ArgumentError, DTypeError, ShapeError
 
 # The objectives of one jitted loss share a compile, so that a model can grow between optimisations.

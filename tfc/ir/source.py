@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+# By the package's name, so that it stays right wherever this file moves.
+PACKAGE_FOLDER = sys.modules["tfc"].__path__[0] + os.sep
 _LIBRARY_FOLDERS = (
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    PACKAGE_FOLDER,
     os.path.dirname(np.__file__) + os.sep,
     os.path.join(os.path.dirname(os.path.dirname(np.__file__)), "scipy", ""),
     os.path.join(os.path.dirname(os.__file__), "contextlib.py"),

@@ -1,8 +1,8 @@
 """Linear algebra, with NumPy's names. Matrices are the last two axes, and the axes before them are a batch."""
 
-from tfc.frontend.dispatch import numpy_function
-from tfc.frontend.manipulation import matrix_transpose
-from tfc.frontend.products import matmul, tensordot, vecdot
+from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.functions.manipulation import matrix_transpose
+from tfc.frontend.functions.products import matmul, tensordot, vecdot
 from tfc.ir.errors import LinAlgError as LinAlgError
 from tfc.linalg.eigen import eig, eigh, eigvals, eigvalsh
 from tfc.linalg.functions import det, expm, matrix_power, slogdet

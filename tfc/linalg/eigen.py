@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind, bind_many
-from tfc.frontend.conversion import ArrayLike
-from tfc.frontend.elementwise import sign, sqrt, stop_gradient_of, where
-from tfc.frontend.reductions import squared_magnitude
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind, bind_many
+from tfc.frontend.core.conversion import ArrayLike
+from tfc.frontend.functions.elementwise import sign, sqrt, stop_gradient_of, where
+from tfc.frontend.functions.reductions import squared_magnitude
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops import factorizations
 from tfc.linalg.operands import as_hermitian, as_square, in_phase

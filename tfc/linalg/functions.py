@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 from typing import Any, NamedTuple
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind, bind_many
-from tfc.frontend.broadcasting import stretch
-from tfc.frontend.conversion import ArrayLike, as_array
-from tfc.frontend.creation import eye
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind, bind_many
+from tfc.frontend.core.broadcasting import stretch
+from tfc.frontend.core.conversion import ArrayLike, as_array
+from tfc.frontend.functions.creation import eye
 from tfc.ir.errors import DTypeError
 from tfc.ir.ops import factorizations
 from tfc.linalg.operands import as_square, require_square

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind_many
-from tfc.frontend.broadcasting import conform
-from tfc.frontend.conversion import ArrayLike, as_array, cast
-from tfc.frontend.creation import eye, zeros
-from tfc.frontend.elementwise import stop_gradient_of, where
-from tfc.frontend.manipulation import window
-from tfc.frontend.measured import measure
-from tfc.frontend.reductions import squared_magnitude
-from tfc.frontend.sizes import as_size
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind_many
+from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conversion import ArrayLike, as_array, cast
+from tfc.frontend.core.dynamic_sizes import measure
+from tfc.frontend.core.sizes import as_size
+from tfc.frontend.functions.creation import eye, zeros
+from tfc.frontend.functions.elementwise import stop_gradient_of, where
+from tfc.frontend.functions.manipulation import window
+from tfc.frontend.functions.reductions import squared_magnitude
 from tfc.ir import dims
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops import factorizations

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tfc.frontend.array import Array
-from tfc.frontend.axes import as_axes
-from tfc.frontend.conversion import ArrayLike, as_array, promote
-from tfc.frontend.creation import eye
-from tfc.frontend.elementwise import stop_gradient_of, where
-from tfc.frontend.manipulation import expand_dims, merged_last, moveaxis, squeeze
-from tfc.frontend.reductions import root_of_powers
-from tfc.frontend.trace import guard
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.axes import as_axes
+from tfc.frontend.core.conversion import ArrayLike, as_array, promote
+from tfc.frontend.core.trace import guard
+from tfc.frontend.functions.creation import eye
+from tfc.frontend.functions.elementwise import stop_gradient_of, where
+from tfc.frontend.functions.manipulation import expand_dims, merged_last, moveaxis, squeeze
+from tfc.frontend.functions.reductions import root_of_powers
 from tfc.ir import dims
 from tfc.ir.errors import LinAlgError, ShapeError, UnsupportedError
 from tfc.ir.relations import unequal

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind
-from tfc.frontend.broadcasting import with_shape
-from tfc.frontend.conversion import ArrayLike, as_array, cast
-from tfc.frontend.creation import eye, tri
-from tfc.frontend.elementwise import sign, where
-from tfc.frontend.trace import guard
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind
+from tfc.frontend.core.broadcasting import with_shape
+from tfc.frontend.core.conversion import ArrayLike, as_array, cast
+from tfc.frontend.core.trace import guard
+from tfc.frontend.functions.creation import eye, tri
+from tfc.frontend.functions.elementwise import sign, where
 from tfc.ir.errors import DTypeError, LinAlgError, ShapeError
 from tfc.ir.ops import factorizations
 from tfc.ir.relations import equal

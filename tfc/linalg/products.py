@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tfc.frontend import diagonals, products
-from tfc.frontend.array import Array
-from tfc.frontend.broadcasting import conform
-from tfc.frontend.conversion import ArrayLike, DTypeLike, as_array
-from tfc.frontend.einsum import einsum
-from tfc.frontend.manipulation import moveaxis
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conversion import ArrayLike, DTypeLike, as_array
+from tfc.frontend.functions import diagonals, products
+from tfc.frontend.functions.einsum import einsum
+from tfc.frontend.functions.manipulation import moveaxis
 from tfc.ir.errors import ArgumentError, ShapeError
 from tfc.linalg.operands import MatrixShapeError
 

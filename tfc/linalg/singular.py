@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind, bind_many
-from tfc.frontend.conversion import ArrayLike, as_array, cast
-from tfc.frontend.diagonals import diagonal
-from tfc.frontend.elementwise import stop_gradient_of, where
-from tfc.frontend.manipulation import concatenate
-from tfc.frontend.sizes import as_size
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind, bind_many
+from tfc.frontend.core.conversion import ArrayLike, as_array, cast
+from tfc.frontend.core.sizes import as_size
+from tfc.frontend.functions.diagonals import diagonal
+from tfc.frontend.functions.elementwise import stop_gradient_of, where
+from tfc.frontend.functions.manipulation import concatenate
 from tfc.ir import dims
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops import factorizations

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind, bind_many
-from tfc.frontend.broadcasting import common_shape, conform, stretch, with_shape
-from tfc.frontend.conversion import ArrayLike, as_array
-from tfc.frontend.creation import eye
-from tfc.frontend.elementwise import stop_gradient_of
-from tfc.frontend.manipulation import moveaxis
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind, bind_many
+from tfc.frontend.core.broadcasting import common_shape, conform, stretch, with_shape
+from tfc.frontend.core.conversion import ArrayLike, as_array
+from tfc.frontend.functions.creation import eye
+from tfc.frontend.functions.elementwise import stop_gradient_of
+from tfc.frontend.functions.manipulation import moveaxis
 from tfc.ir import dims
 from tfc.ir.dims import Shape
 from tfc.ir.errors import ArgumentError, ShapeError

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind, bind_many
-from tfc.frontend.conversion import ArrayLike, cast
-from tfc.frontend.creation import eye, iota, zeros
-from tfc.frontend.diagonals import tril, triu
-from tfc.frontend.elementwise import where
-from tfc.frontend.manipulation import concatenate, window
-from tfc.frontend.sizes import as_size
-from tfc.frontend.sorting import argsort
-from tfc.frontend.staging import unnamed
+from tfc.frontend.algorithms.sorting import argsort
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind, bind_many
+from tfc.frontend.core.conversion import ArrayLike, cast
+from tfc.frontend.core.sizes import as_size
+from tfc.frontend.functions.creation import eye, iota, zeros
+from tfc.frontend.functions.diagonals import tril, triu
+from tfc.frontend.functions.elementwise import where
+from tfc.frontend.functions.manipulation import concatenate, window
+from tfc.frontend.tracing.staging import unnamed
 from tfc.ir import ops
 from tfc.ir.errors import ArgumentError, UnsupportedError
 from tfc.ir.module import Value

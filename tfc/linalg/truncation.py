@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind_many
-from tfc.frontend.conversion import ArrayLike, as_array, cast, check
-from tfc.frontend.creation import zeros
-from tfc.frontend.elementwise import minimum, stop_gradient_of, where
-from tfc.frontend.manipulation import concatenate, window
-from tfc.frontend.measured import measure
-from tfc.frontend.sizes import as_dim, as_size, is_size
-from tfc.frontend.trace import current_scope, is_in_eager_derivative
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind_many
+from tfc.frontend.core.conversion import ArrayLike, as_array, cast, check
+from tfc.frontend.core.dynamic_sizes import measure
+from tfc.frontend.core.sizes import as_dim, as_size, is_size
+from tfc.frontend.core.trace import current_scope, is_in_eager_derivative
+from tfc.frontend.functions.creation import zeros
+from tfc.frontend.functions.elementwise import minimum, stop_gradient_of, where
+from tfc.frontend.functions.manipulation import concatenate, window
 from tfc.ir import dims
 from tfc.ir.errors import ArgumentError, DTypeError
 from tfc.ir.ops import factorizations

@@ -15,12 +15,12 @@ import numpy as np
 
 from tfc.codegen.cpu.kernel import CpuKernel, call
 from tfc.codegen.cpu.memory import Pointer, first_lanes, pointer_at, stack_array
-from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import ceildiv, maximum, minimum
-from tfc.codegen.kernel.code import Code
-from tfc.codegen.kernel.register import I64, Register, select
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer
+from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.register import I64, Register, select
+from tfc.codegen.host.function import HostFunction
+from tfc.codegen.math.elementwise import ceildiv, maximum, minimum
+from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.types import MAX_RANK

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from tfc.codegen.cpu.axis_groups import Axis, describe, size_of
 from tfc.codegen.cpu.kernel import workgroups_for
 from tfc.codegen.cpu.matrix_kernel import Blocking, Tiling, blocking_for, matrix_kernel, tiling_for
-from tfc.codegen.graph import Node
-from tfc.codegen.host import HostFunction
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer, Stored, dense_layout
+from tfc.codegen.graph.nodes import Node
+from tfc.codegen.host.function import HostFunction
+from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
+from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
 from tfc.ir.interface import THREADED_WORK

@@ -10,9 +10,9 @@ from functools import partial
 
 from tfc.codegen.cpu.foreign import Argument
 from tfc.codegen.cpu.lapack_kernel import LapackKernel
-from tfc.codegen.kernel.arithmetic import maximum, minimum
-from tfc.codegen.kernel.numbers import Complex, Number, choose, literal
-from tfc.codegen.kernel.register import I32, I64, Register, select
+from tfc.codegen.emit.numbers import Complex, Number, choose, literal
+from tfc.codegen.emit.register import I32, I64, Register, select
+from tfc.codegen.math.elementwise import maximum, minimum
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.lapack import NO_CONVERGENCE, NOT_DEFINITE, NOT_FINITE, SINGULAR, Problem

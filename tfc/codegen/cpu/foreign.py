@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tfc.codegen.cpu.kernel import CpuKernel
 from tfc.codegen.cpu.memory import Pointer
-from tfc.codegen.kernel.register import I32, I64, Register
+from tfc.codegen.emit.register import I32, I64, Register
 
 # IREE's worker threads have small stacks, and OpenBLAS keeps megabytes on its own. So the function gets a buffer for
 # its stack, of the size that Linux gives a main thread. Only the pages that it touches take memory.

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from tfc.codegen.cpu.memory import Pointer, pointer_at, stack_array
-from tfc.codegen.kernel.code import Code
-from tfc.codegen.kernel.function import Kernel, Launch, Routine
-from tfc.codegen.kernel.numbers import Complex, Number
-from tfc.codegen.kernel.register import I32, I64, U8, Register
-from tfc.codegen.views import Buffer
+from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.kernel import Kernel, Launch, Routine
+from tfc.codegen.emit.numbers import Complex, Number
+from tfc.codegen.emit.register import I32, I64, U8, Register
+from tfc.codegen.plan.layouts import Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.types import real_dtype

@@ -9,11 +9,11 @@ import numpy as np
 from tfc.codegen.cpu.foreign import STACK_BYTES, Argument, call_by_reference
 from tfc.codegen.cpu.kernel import CpuKernel
 from tfc.codegen.cpu.memory import Pointer, pointer_at, stack_array
-from tfc.codegen.kernel.arithmetic import maximum
-from tfc.codegen.kernel.numbers import Complex, choose, literal
-from tfc.codegen.kernel.register import BOOL, I32, I64, U8, Register, select
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer, Stored, dense_layout
+from tfc.codegen.emit.numbers import Complex, choose, literal
+from tfc.codegen.emit.register import BOOL, I32, I64, U8, Register, select
+from tfc.codegen.math.elementwise import maximum
+from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
+from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.lapack import TABLE, full_name

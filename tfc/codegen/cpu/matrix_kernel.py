@@ -21,12 +21,12 @@ import numpy as np
 from tfc.codegen.cpu.axis_groups import read_groups, table_bytes
 from tfc.codegen.cpu.kernel import CpuKernel
 from tfc.codegen.cpu.memory import CACHE_LINE, Pointer, first_lanes, stack_array
-from tfc.codegen.kernel.arithmetic import ceildiv, compute, maximum, minimum
-from tfc.codegen.kernel.function import Launch
-from tfc.codegen.kernel.numbers import Complex, Number, NumberVariable, literal
-from tfc.codegen.kernel.register import BOOL, I64, Register, multiply_add, select
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer
+from tfc.codegen.emit.kernel import Launch
+from tfc.codegen.emit.numbers import Complex, Number, NumberVariable, literal
+from tfc.codegen.emit.register import BOOL, I64, Register, multiply_add, select
+from tfc.codegen.math.elementwise import ceildiv, compute, maximum, minimum
+from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.types import real_dtype
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfc.codegen.kernel.code import Code
-from tfc.codegen.kernel.numbers import Complex, Number
-from tfc.codegen.kernel.register import BOOL, I32, I64, U8, Operand, Register, machine_type, select, unify
+from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.numbers import Complex, Number
+from tfc.codegen.emit.register import BOOL, I32, I64, U8, Operand, Register, machine_type, select, unify
 from tfc.ir.types import real_dtype
 
 CACHE_LINE = 64

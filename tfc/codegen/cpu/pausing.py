@@ -11,10 +11,10 @@ from contextlib import AbstractContextManager, nullcontext
 
 from tfc.codegen.cpu.kernel import CpuKernel
 from tfc.codegen.cpu.memory import Pointer, pointer_at
-from tfc.codegen.kernel.arithmetic import maximum
-from tfc.codegen.kernel.code import Variable
-from tfc.codegen.kernel.register import I64, Register, select
-from tfc.codegen.views import Buffer
+from tfc.codegen.emit.code import Variable
+from tfc.codegen.emit.register import I64, Register, select
+from tfc.codegen.math.elementwise import maximum
+from tfc.codegen.plan.layouts import Buffer
 
 # The status of a loop's kernel: this, or the number of the check that failed, or below it, where the step paused.
 RUNNING = -1

@@ -10,13 +10,13 @@ import numpy as np
 
 from tfc.codegen.cpu.axis_groups import Axis, describe, read_groups, size_of, table_bytes
 from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
-from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import minimum
-from tfc.codegen.kernel.function import Launch
-from tfc.codegen.kernel.register import I64
-from tfc.codegen.nest import Nest
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer
+from tfc.codegen.emit.kernel import Launch
+from tfc.codegen.emit.register import I64
+from tfc.codegen.host.function import HostFunction
+from tfc.codegen.math.elementwise import minimum
+from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.plan.nest import Nest
+from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import estimate
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from tfc.codegen.cpu.kernel import workgroups_for
-from tfc.codegen.cpu.loops import NestKernel
-from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import compute
-from tfc.codegen.kernel.function import Launch
-from tfc.codegen.kernel.register import Register
-from tfc.codegen.nest import Nest, Step
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer
+from tfc.codegen.cpu.nests import NestKernel
+from tfc.codegen.emit.kernel import Launch
+from tfc.codegen.emit.register import Register
+from tfc.codegen.host.function import HostFunction
+from tfc.codegen.math.elementwise import compute
+from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.plan.nest import Nest, Step
+from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 
 # Every workgroup reads every offset, so each must have this many elements of a window to repay that.

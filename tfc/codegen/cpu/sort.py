@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
 from tfc.codegen.cpu.memory import Pointer
-from tfc.codegen.graph import Node
-from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import minimum, sorts_before
-from tfc.codegen.kernel.code import Code
-from tfc.codegen.kernel.register import I64, Register, select
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer, Stored, dense_layout
+from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.register import I64, Register, select
+from tfc.codegen.graph.nodes import Node
+from tfc.codegen.host.function import HostFunction
+from tfc.codegen.math.elementwise import minimum, sorts_before
+from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
+from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 
 _COST_PER_ELEMENT = 400

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tfc.codegen.kernel.function import GRID_WIDTH, Kernel, Launch
-from tfc.codegen.kernel.numbers import Complex, Number
-from tfc.codegen.kernel.register import BOOL, F32, F64, I64, U8, Register, machine_type, select
-from tfc.codegen.views import Buffer
+from tfc.codegen.emit.kernel import GRID_WIDTH, Kernel, Launch
+from tfc.codegen.emit.numbers import Complex, Number
+from tfc.codegen.emit.register import BOOL, F32, F64, I64, U8, Register, machine_type, select
+from tfc.codegen.plan.layouts import Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.types import real_dtype

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.codegen.kernel.arithmetic import compute, convert
-from tfc.codegen.kernel.code import Code
-from tfc.codegen.kernel.numbers import Complex, Number, NumberVariable, literal, partwise
-from tfc.codegen.kernel.register import F64, I64, Register, select
+from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.numbers import Complex, Number, NumberVariable, literal, partwise
+from tfc.codegen.emit.register import F64, I64, Register, select
+from tfc.codegen.math.elementwise import compute, convert
 from tfc.codegen.math.floats import bits, clamp, fraction_bits, max_exponent, scale
 
 

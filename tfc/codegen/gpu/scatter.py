@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from tfc.codegen.emit.numbers import Number, NumberVariable
+from tfc.codegen.emit.register import Register, select
 from tfc.codegen.gpu.kernel import GpuKernel
-from tfc.codegen.gpu.loops import CHUNK
-from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import compute
-from tfc.codegen.kernel.numbers import Number, NumberVariable
-from tfc.codegen.kernel.register import Register, select
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer
+from tfc.codegen.gpu.nests import CHUNK
+from tfc.codegen.host.function import HostFunction
+from tfc.codegen.math.elementwise import compute
+from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.toolchain.target import Target
 from tfc.ir.interface import MAX_AXIS_SIZE
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from tfc.codegen.emit.register import I32, I64, Register, select
 from tfc.codegen.gpu.kernel import GpuKernel
-from tfc.codegen.graph import Node
-from tfc.codegen.host import HostFunction
-from tfc.codegen.kernel.arithmetic import minimum, sorts_before
-from tfc.codegen.kernel.register import I32, I64, Register, select
-from tfc.codegen.target import Target
-from tfc.codegen.views import Buffer, Stored, dense_layout
+from tfc.codegen.graph.nodes import Node
+from tfc.codegen.host.function import HostFunction
+from tfc.codegen.math.elementwise import minimum, sorts_before
+from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
+from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.interface import MAX_AXIS_SIZE

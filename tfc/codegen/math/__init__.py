@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tfc.codegen.kernel.numbers import Complex
-from tfc.codegen.kernel.register import Register
+from tfc.codegen.emit.numbers import Complex
+from tfc.codegen.emit.register import Register
 from tfc.codegen.math import (
     complex_arithmetic,
     complex_exponential,

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import wraps
 from math import inf, nan
 
-from tfc.codegen.kernel.numbers import Complex
-from tfc.codegen.kernel.register import F64, Operand, Register, select, unify
+from tfc.codegen.emit.numbers import Complex
+from tfc.codegen.emit.register import F64, Operand, Register, select, unify
 from tfc.codegen.math import floats
 from tfc.codegen.math.floats import copysign, fraction_bits, is_infinite, rescaling
 from tfc.codegen.math.powers import hypot

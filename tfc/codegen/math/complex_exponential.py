@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from math import inf
 
-from tfc.codegen.kernel.numbers import Complex
-from tfc.codegen.kernel.register import Register, fma, select
+from tfc.codegen.emit.numbers import Complex
+from tfc.codegen.emit.register import Register, fma, select
 from tfc.codegen.math import exponential
 from tfc.codegen.math.complex_arithmetic import in_double, rotated, select_complex, times_real
 from tfc.codegen.math.constants import LN2

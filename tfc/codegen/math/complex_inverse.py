@@ -6,8 +6,8 @@ quadrant. Signs are copied on afterwards, so a signed zero picks its side of a c
 
 from __future__ import annotations
 
-from tfc.codegen.kernel.numbers import Complex
-from tfc.codegen.kernel.register import Register, fma, select
+from tfc.codegen.emit.numbers import Complex
+from tfc.codegen.emit.register import Register, fma, select
 from tfc.codegen.math import floats, hyperbolic
 from tfc.codegen.math.complex_arithmetic import in_double, rotated, sqrt
 from tfc.codegen.math.constants import LN2

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from math import inf, nan
 
-from tfc.codegen.kernel.numbers import Complex, NumberVariable
-from tfc.codegen.kernel.register import I64, Register, select
+from tfc.codegen.emit.numbers import Complex, NumberVariable
+from tfc.codegen.emit.register import I64, Register, select
 from tfc.codegen.math.complex_arithmetic import divide, in_double, multiply, select_complex, times_real
 from tfc.codegen.math.complex_exponential import exp
 from tfc.codegen.math.constants import LN2, LN10

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from math import factorial
 
-from tfc.codegen.kernel.register import Register, fma, select
+from tfc.codegen.emit.register import Register, fma, select
 from tfc.codegen.math.constants import SQRT_PI
 from tfc.codegen.math.exponential import exp
 from tfc.codegen.math.floats import at_most, copysign, in_double

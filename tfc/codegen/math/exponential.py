@@ -6,7 +6,7 @@ from fractions import Fraction
 from math import factorial
 from typing import NamedTuple
 
-from tfc.codegen.kernel.register import F32, F64, Register, fma
+from tfc.codegen.emit.register import F32, F64, Register, fma
 from tfc.codegen.math.constants import LN2
 from tfc.codegen.math.floats import (
     at_least,

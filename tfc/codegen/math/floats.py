@@ -9,7 +9,7 @@ from math import inf
 
 import numpy as np
 
-from tfc.codegen.kernel.register import F32, F64, I32, I64, Operand, Register, fma, select, unify
+from tfc.codegen.emit.register import F32, F64, I32, I64, Operand, Register, fma, select, unify
 
 
 def fraction_bits(dtype: np.dtype) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfc.codegen.kernel.register import F32, F64, Register, select
+from tfc.codegen.emit.register import F32, F64, Register, select
 from tfc.codegen.math.exponential import SATURATION, Scaled, exp_scaled
 from tfc.codegen.math.floats import at_most, constant, copysign, in_double, power_of_two
 from tfc.codegen.math.logarithm import log_pair, with_log_limits

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from math import comb, inf
 
-from tfc.codegen.kernel.register import Register, fma, select
+from tfc.codegen.emit.register import Register, fma, select
 from tfc.codegen.math.constants import PI
 from tfc.codegen.math.floats import at_least, at_most, constant, copysign, has_sign_bit, in_double
 from tfc.codegen.math.pairs import Pair, ordered_sum, select_pair

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from math import inf, nan
 
-from tfc.codegen.kernel.register import F32, Operand, Register, fma, select
+from tfc.codegen.emit.register import F32, Operand, Register, fma, select
 from tfc.codegen.math.constants import LN2, LN10
 from tfc.codegen.math.floats import copysign, decompose, in_double, split_constant
 from tfc.codegen.math.pairs import Pair, exact_sum

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from fractions import Fraction
 
-from tfc.codegen.kernel.register import Operand, Register, fma, select
+from tfc.codegen.emit.register import Operand, Register, fma, select
 from tfc.codegen.math.floats import constant, split_constant, sqrt
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from tfc.codegen.kernel.register import Register, multiply_add
+from tfc.codegen.emit.register import Register, multiply_add
 from tfc.codegen.math.floats import constant
 from tfc.ir.locks import cached_property
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf, nan
 
-from tfc.codegen.kernel.register import F32, F64, Register, fma, select
+from tfc.codegen.emit.register import F32, F64, Register, fma, select
 from tfc.codegen.math.exponential import SATURATION, exp, exp_scaled
 from tfc.codegen.math.floats import (
     at_least,

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from tfc.codegen.kernel.register import F64, I64, U64, Register, fma, select
+from tfc.codegen.emit.register import F64, I64, U64, Register, fma, select
 from tfc.codegen.math.constants import PI
 from tfc.codegen.math.floats import fraction_bits, is_finite, max_exponent, nearest_integer, split_constant
 from tfc.codegen.math.pairs import Pair, exact_product, exact_sum

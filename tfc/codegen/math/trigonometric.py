@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from math import factorial
 
-from tfc.codegen.kernel.register import Register, fma, select
+from tfc.codegen.emit.register import Register, fma, select
 from tfc.codegen.math.floats import has_sign_bit, in_double, negate_if
 from tfc.codegen.math.pairs import Pair, select_pair
 from tfc.codegen.math.polynomials import Series

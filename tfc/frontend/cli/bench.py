@@ -10,10 +10,10 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from tfc.frontend import pytrees
 from tfc.frontend.cli.files import show, split_function
 from tfc.frontend.cli.model import choose_functions, open_model, running_user_code
-from tfc.frontend.jit import Jitted
+from tfc.frontend.core import pytrees
+from tfc.frontend.jit.jitted import Jitted
 from tfc.ir import dims
 from tfc.ir.errors import ArgumentError, LimitError
 from tfc.ir.types import TensorType

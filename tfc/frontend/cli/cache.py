@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from tfc.codegen import cache
+from tfc.codegen.toolchain import cache
 from tfc.frontend.cli.files import show
 from tfc.ir.errors import ArtifactError
 

@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from tfc.codegen.target import KINDS
+from tfc.codegen.toolchain.target import KINDS
 from tfc.frontend.cli.files import check_output, split_function, write_output
 from tfc.frontend.cli.model import choose_functions, open_model, running_user_code
 from tfc.frontend.cli.reads import watching_reads
-from tfc.frontend.compilation import STAGES, resolve_target
-from tfc.frontend.derivatives import value_and_grad
-from tfc.frontend.export import export
-from tfc.frontend.jit import Jitted, jit
+from tfc.frontend.driver.compilation import STAGES, resolve_target
+from tfc.frontend.jit.export import export
+from tfc.frontend.jit.jitted import Jitted, jit
+from tfc.frontend.transforms.derivatives import value_and_grad
 from tfc.ir.errors import ArgumentError
 from tfc.runtime.seal import seal
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from tfc.frontend.artifact import LoadedFunction, open_artifact
 from tfc.frontend.cli.files import show
+from tfc.frontend.jit.artifact import LoadedFunction, open_artifact
 from tfc.ir.errors import DeviceError
 from tfc.runtime.cpu import thread_count
 from tfc.runtime.device import CPU, GPU_TARGETS, HINTS, survey

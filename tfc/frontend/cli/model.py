@@ -13,9 +13,9 @@ from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from tfc.codegen import cache
+from tfc.codegen.toolchain import cache
 from tfc.frontend.cli.packages import package_of
-from tfc.frontend.jit import Jitted, jit
+from tfc.frontend.jit.jitted import Jitted, jit
 from tfc.ir.errors import Error, ModelError
 from tfc.ir.source import SourceLine, is_user_file
 

@@ -11,9 +11,9 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from tfc.frontend.artifact import load
 from tfc.frontend.cli.files import check_output, split_function
 from tfc.frontend.cli.results import check_format, write_arrays
+from tfc.frontend.jit.artifact import load
 from tfc.ir.errors import ArgumentError, ArtifactError, SignatureError
 
 

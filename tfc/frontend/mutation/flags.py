@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tfc.frontend.array import Array
-from tfc.frontend.dispatch import numpy_function
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.trace import current_scope
 from tfc.frontend.mutation.layouts import UNKNOWN
 from tfc.frontend.mutation.memory import place_of
-from tfc.frontend.trace import current_scope
 from tfc.ir import ops
 from tfc.ir.errors import ReadOnlyError, UnsupportedError
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from tfc.frontend.array import Array
+from tfc.frontend.core.array import Array
 from tfc.ir import dims
 from tfc.ir.dims import Dim, Shape
 from tfc.ir.relations import Relation, unequal

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.frontend.array import Array, TracedTensor, Variable
-from tfc.frontend.bind import lazy_operand
+from tfc.frontend.core.array import Array, TracedTensor, Variable
+from tfc.frontend.core.bind import lazy_operand
+from tfc.frontend.core.nodes import Output, Tape, is_recording, leaf, recording
+from tfc.frontend.core.trace import LAZY, Trace, current_scope, current_trace, expect, resumed
+from tfc.frontend.mutation.aliases import Lineage, Link
 from tfc.frontend.mutation.layouts import Doubt, complete_order
-from tfc.frontend.mutation.lineage import Lineage, Link
 from tfc.frontend.mutation.steps import Steps
-from tfc.frontend.recording import Output, Tape, is_recording, leaf, recording
-from tfc.frontend.trace import LAZY, Trace, current_scope, current_trace, expect, resumed
 from tfc.ir import ops
 from tfc.ir.errors import AliasError, Error, TracerError
 from tfc.ir.locks import new_lock

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.conversion import borrow
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conversion import borrow
+from tfc.frontend.core.trace import resumed
 from tfc.frontend.mutation.steps import Indexing, Step
-from tfc.frontend.trace import resumed
 from tfc.ir import dims
 
 # NumPy's exact test can take exponential time.

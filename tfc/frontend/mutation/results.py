@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from tfc.frontend.array import Array
+from tfc.frontend.core.array import Array
 from tfc.frontend.mutation.layouts import Strides, strides_of
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import bind
-from tfc.frontend.dispatch import FUNCTIONS
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind
+from tfc.frontend.core.dispatch import FUNCTIONS
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides, dense
 from tfc.ir import ops
 from tfc.ir.dims import Shape

@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.bind import Note, noted_ops
-from tfc.frontend.broadcasting import with_shape
-from tfc.frontend.conversion import as_operand
-from tfc.frontend.dispatch import FUNCTIONS, numpy_function
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import Note, noted_ops
+from tfc.frontend.core.broadcasting import with_shape
+from tfc.frontend.core.conversion import as_operand
+from tfc.frontend.core.dispatch import FUNCTIONS, numpy_function
+from tfc.frontend.core.nodes import is_recording
+from tfc.frontend.core.sizes import SymbolicSize
+from tfc.frontend.core.trace import Trace, current_scope
 from tfc.frontend.mutation import layouts
+from tfc.frontend.mutation.aliases import Link
 from tfc.frontend.mutation.flags import Flags
 from tfc.frontend.mutation.layouts import UNKNOWN
-from tfc.frontend.mutation.lineage import Link
 from tfc.frontend.mutation.memory import Place, place_of
 from tfc.frontend.mutation.results import as_new, each_array
 from tfc.frontend.mutation.steps import VIEW_OPS, Indexing, Step
-from tfc.frontend.recording import is_recording
-from tfc.frontend.sizes import SymbolicSize
-from tfc.frontend.trace import Trace, current_scope
 from tfc.ir import ops
 from tfc.ir.dims import Shape
 from tfc.ir.errors import AliasError, ArgumentError, ReadOnlyError, UnsupportedError

@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.array import Array
-from tfc.frontend.broadcasting import conform, stretch
-from tfc.frontend.conversion import ArrayLike, as_array, as_operand, cast, is_weak, result_type
-from tfc.frontend.creation import iota
-from tfc.frontend.dispatch import FUNCTIONS, is_array_like, numpy_function
-from tfc.frontend.elementwise import maximum, stop_gradient_of, where
-from tfc.frontend.indexing import At
-from tfc.frontend.manipulation import along_one_axis, expand_dims
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.broadcasting import conform, stretch
+from tfc.frontend.core.bytecode import is_in_a_call
+from tfc.frontend.core.conversion import ArrayLike, as_array, as_operand, cast, is_weak, result_type
+from tfc.frontend.core.dispatch import FUNCTIONS, is_array_like, numpy_function
+from tfc.frontend.core.nodes import is_recording, recording
+from tfc.frontend.core.sizes import as_size
+from tfc.frontend.core.trace import Trace, guard
+from tfc.frontend.functions.creation import iota
+from tfc.frontend.functions.elementwise import maximum, stop_gradient_of, where
+from tfc.frontend.functions.manipulation import along_one_axis, expand_dims
+from tfc.frontend.indexing.bounds import as_indices, check_mode
+from tfc.frontend.indexing.keys import At
 from tfc.frontend.mutation.memory import is_concrete
-from tfc.frontend.mutation.through import change_data, detached_data, present, require_writable, write
 from tfc.frontend.mutation.views import is_same_view
-from tfc.frontend.outside.bytecode import is_in_a_call
-from tfc.frontend.positions import as_indices, check_mode
-from tfc.frontend.recording import is_recording, recording
-from tfc.frontend.sizes import as_size
-from tfc.frontend.trace import Trace, guard
+from tfc.frontend.mutation.write_back import change_data, detached_data, present, require_writable, write
 from tfc.ir import dims
 from tfc.ir.errors import (
     ArgumentError,

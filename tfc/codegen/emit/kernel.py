@@ -1,0 +1,125 @@
+"""A kernel as a function: the buffers and sizes that it takes, and one launch of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.codegen.emit import numbers
+from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.numbers import Number
+from tfc.codegen.emit.register import I32, I64, U32, Register
+from tfc.codegen.plan.layouts import Affine, Buffer
+from tfc.codegen.toolchain.target import Target
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+from tfc.ir.errors import LimitError
+from tfc.ir.interface import MAX_AXIS_SIZE
+
+# GPUs limit each axis of the grid, so more workgroups than this continue on a second axis.
+GRID_WIDTH = 1 << 15
+# Loops over sizes up to this are worth unrolling. Larger sizes are parameters, so that kernels are shared.
+_MAX_INLINED = 32
+
+
+class Routine(NamedTuple):
+    """On the CPU, the helper that does all the work of a kernel."""
+
+    name: str
+    local_bytes: int
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A kernel and what it is given. The buffers come first, inputs then outputs, and then the parameters."""
+
+    source: str
+    workgroups: Dim
+    inputs: list[Buffer]
+    outputs: list[Buffer]
+    # Sizes, each with its number of 32-bit words, the low one first.
+    parameters: list[tuple[Dim, int]]
+    work: Dim
+    # Private functions that `source` calls, by name.
+    helpers: dict[str, str] = field(default_factory=dict)
+    routine: Routine | None = None
+    # It does the work of the launch before it, where that is large. One of the two has no workgroups.
+    is_alternative: bool = False
+    # Cycles that no worker thread can share, but that tell when to pause: those of LAPACK, a short loop or a GPU.
+    other_work: Dim = 0
+
+
+def split_words(size: Register, count: int) -> list[Register]:
+    return [(size >> 32 if high else size).astype(I32) for high in range(count)]
+
+
+class Kernel(Code):
+    """The name of the function is left as `@KERNEL`, so that equal kernels have equal text."""
+
+    def __init__(self, target: Target, inputs: list[Buffer], outputs: list[Buffer]) -> None:
+        super().__init__()
+        self.target = target
+        self.has_fma = target.has_fma
+        self.inputs = inputs
+        self.outputs = outputs
+        self._parameters: dict[Dim, list[str]] = {}
+        self._bindings: dict[Buffer, str] = {}
+
+    @property
+    def words(self) -> list[str]:
+        return [word for words in self._parameters.values() for word in words]
+
+    def binding(self, buffer: Buffer) -> str:
+        return self._bindings.setdefault(buffer, f"%buffer{len(self._bindings)}")
+
+    def size(self, dim: Dim) -> Register:
+        """A whole size is one parameter while there is room. After that it is built from its atoms."""
+        has_room = len(self.words) < self.target.max_words // 3 or dim in self._parameters
+        if isinstance(dim, int) and (abs(dim) <= _MAX_INLINED or not has_room):
+            return self.integer(dim)
+        if has_room or len(dims.terms(dim)) > 1:
+            return self.parameter(dim)
+        ((monomial, coefficient),) = dims.terms(dim)
+        total = self.integer(coefficient)
+        for atom in monomial:
+            total *= self.parameter(dims.of_atom(atom))
+        return total
+
+    def literal(self, value: Any, dtype: np.dtype) -> Number:
+        """A number of the program, as opposed to one of the kernel's own."""
+        return numbers.literal(self, value, dtype)
+
+    def address(self, address: Affine, counters: Mapping[int, Register]) -> Register:
+        terms = (counters[loop] * self.size(stride) for loop, stride in enumerate(address.strides) if stride != 0)
+        return sum(terms, self.offset(address.offset))
+
+    def offset(self, dim: Dim) -> Register:
+        """Always a parameter, so that the slices of one array share a kernel."""
+        return self.integer(0) if dim == 0 else self.parameter(dim)
+
+    def parameter(self, dim: Dim) -> Register:
+        """One word for what is known to fit in it, and otherwise two."""
+        if dim not in self._parameters:
+            atom = dims.as_atom(dim)
+            is_narrow = abs(dim) <= MAX_AXIS_SIZE if isinstance(dim, int) else atom and atom.kind == "symbol"
+            self._parameters[dim] = [f"%size{len(self.words) + i}" for i in range(1 if is_narrow else 2)]
+            if len(self.words) > self.target.max_words:
+                raise LimitError("one op depends on too many symbolic sizes", "Make some of the sizes static.")
+        *low, high = self._parameters[dim]
+        value = Register(self, high, I32).astype(I64)
+        return value << 32 | Register(self, low[0], U32).astype(I64) if low else value
+
+    def workgroup(self, what: str = "id", axis: int = 0) -> Register:
+        """This workgroup's "id", or the "count" of them."""
+        index = self.assign(f"stream.dispatch.workgroup.{what}[{axis}] : index")
+        return self.define(f"arith.index_castui {index} : index to i64", I64)
+
+    def launch(self, attributes: str, workgroups: Dim, work: Dim, helpers: dict[str, str] | None = None) -> Launch:
+        bindings = [f"{self.binding(buffer)}: !stream.binding" for buffer in (*self.inputs, *self.outputs)]
+        sizes = [f"{word}: i32" for word in self.words]
+        source = self.as_function(f"@KERNEL({', '.join(bindings + sizes)}) attributes {{{attributes}}}")
+        parameters = [(dim, len(words)) for dim, words in self._parameters.items()]
+        return Launch(source, workgroups, self.inputs, self.outputs, parameters, work, helpers or {})

@@ -1,0 +1,1 @@
+"""Writing the host's part of a plan: guards, memory, commands and control flow."""

@@ -1,0 +1,324 @@
+"""Writes host code in IREE's `stream` dialect: arguments, memory, commands and assertions.
+
+From tensors, IREE would put all results in one allocation, reuse no temporary whose size is symbolic, and take
+memory from a pool that maps anything over 64 MB afresh on every call. So tfc plans the memory itself.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.kernel import Launch, split_words
+from tfc.codegen.emit.register import I64, Register, machine_type, select
+from tfc.codegen.host import fuel
+from tfc.codegen.host.module import HostModule
+from tfc.codegen.host.support import COUNT_WORK, SIZE_CLASS
+from tfc.codegen.math.elementwise import maximum
+from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.sizes import SizeCalculator
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+from tfc.ir.encoding import CODECS
+from tfc.ir.interface import MAX_SHOWN
+from tfc.ir.relations import Relation
+from tfc.ir.types import TensorType, real_dtype
+
+
+def quoted(text: str) -> str:
+    return str(CODECS["str"].encode(text))
+
+
+def _element(dtype: np.dtype) -> str:
+    return f"complex<{machine_type(real_dtype(dtype))}>" if dtype.kind == "c" else machine_type(dtype)
+
+
+class _Resource:
+    def __init__(self, name: str, lifetime: str, size: str) -> None:
+        # It gets a new name each time that commands on it are awaited.
+        self.name = name
+        self.size = size
+        self.type = f"!stream.resource<{lifetime}>{{{size}}}"
+        self.captured = f"%in{name[1:]}"
+
+
+class _Place(NamedTuple):
+    resource: _Resource
+    offset: str
+
+
+def _block_types(sizes: int, buffers: int) -> list[str]:
+    return ["i64"] * sizes + ["!stream.resource<external>", "index"] * buffers
+
+
+class HostCode(Code):
+    def __init__(self, module: HostModule) -> None:
+        super().__init__()
+        self.size = SizeCalculator(self.integer, select)
+        self.places: dict[Buffer, _Place] = {}
+        self.is_in_loop = False
+        self._module = module
+        self._converted: dict[tuple[str, Dim], Any] = {}
+
+    def check_arguments(self, types: Sequence[TensorType]) -> list[Relation]:
+        """Check dtypes, ranks and static sizes. Returns what must hold of the other sizes."""
+        axes = [[self._read_axis(i, axis, size) for axis, size in enumerate(t.shape)] for i, t in enumerate(types)]
+        layout = self.assign("hal.encoding_type<dense_row_major> : i32")
+        for i, type in enumerate(types):
+            element = self.assign(f"hal.element_type<{_element(type.dtype)}> : i32")
+            self.emit(
+                f'hal.buffer_view.assert<%argument{i} : !hal.buffer_view> message("argument {i}")'
+                f" shape([{', '.join(axes[i])}]) type({element}) encoding({layout})"
+            )
+
+        def axis_size(argument: int, axis: int) -> Register:
+            return self.define(f"arith.index_cast {axes[argument][axis]} : index to i64", I64)
+
+        return self.size.bind_arguments([type.shape for type in types], axis_size)
+
+    def _read_axis(self, argument: int, axis: int, size: Dim) -> str:
+        if isinstance(size, int):
+            return self._index(size)
+        return self.assign(f"hal.buffer_view.dim<%argument{argument} : !hal.buffer_view>[{axis}] : index")
+
+    def require(self, condition: Register, message: str, shown: Sequence[Register] = ()) -> None:
+        if shown:
+            values = [*shown, *[self.integer(0)] * (MAX_SHOWN - len(shown))]
+            self.emit(f"util.call @tfc.show({', '.join(map(str, values))}) : ({', '.join(['i64'] * MAX_SHOWN)}) -> ()")
+        self.emit(f"cf.assert {condition}, {quoted(message)}")
+
+    def count_work(self, works: Iterable[Dim], needed: int) -> None:
+        done = sum((self.size(work * count) for work, count in Counter(works).items()), self.size(0))
+        self.emit(f"util.call {COUNT_WORK}({done}, {self.size(needed)}) : (i64, i64) -> ()")
+
+    def fuel_for_loop(self) -> Register:
+        return (
+            self.spend(self.integer(0)) if self.is_in_loop else self.define(f"util.call {fuel.FILL}() : () -> i64", I64)
+        )
+
+    def spend(self, cost: Register) -> Register:
+        """Gives the fuel that is left. Python's signal handlers may run here, and end the call."""
+        return self.define(f"util.call {fuel.SPEND}({cost}) : (i64) -> i64", I64)
+
+    @contextmanager
+    def loop_body(self) -> Iterator[None]:
+        outer, self.is_in_loop = self.is_in_loop, True
+        yield
+        self.is_in_loop = outer
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Around code that may not run: nothing that it defines is used after it."""
+        places, converted = dict(self.places), dict(self._converted)
+        names = {place.resource: place.resource.name for place in places.values()}
+        with self.size.scope():
+            yield
+        self.places, self._converted = places, converted
+        for resource, name in names.items():
+            resource.name = name
+
+    def fresh_label(self) -> str:
+        return f"^block{self.fresh_name()[1:]}"
+
+    def only_if(self, condition: Register) -> str:
+        """What follows runs if `condition` holds. Returns the label of the block that runs otherwise."""
+        then, otherwise = self.fresh_label(), self.fresh_label()
+        self.emit(f"cf.cond_br {condition}, {then}, {otherwise}")
+        self.start_block(then)
+        return otherwise
+
+    def jump(self, label: str, sizes: Sequence[Dim], buffers: Sequence[Buffer]) -> None:
+        """Each of `buffers` is alone in its resource."""
+        resources = [self.places[buffer].resource for buffer in buffers]
+        names = [self.size(size).name for size in sizes] + [name for r in resources for name in (r.name, r.size)]
+        types = ", ".join(_block_types(len(sizes), len(buffers)))
+        self.emit(f"cf.br {label}({', '.join(names)} : {types})" if names else f"cf.br {label}")
+
+    def start_block(self, label: str, symbols: Sequence[Dim] = (), buffers: Sequence[Buffer] = ()) -> None:
+        types = _block_types(len(symbols), len(buffers))
+        names = [self.fresh_name() for _ in types]
+        self.emit(
+            f"{label}({', '.join(f'{name}: {type}' for name, type in zip(names, types))}):" if names else f"{label}:"
+        )
+        for symbol, name in zip(symbols, names):
+            self.size.define(symbol, Register(self, name, I64))
+        for buffer, name, size in zip(buffers, names[len(symbols) :: 2], names[len(symbols) + 1 :: 2]):
+            self.places[buffer] = _Place(_Resource(name, "external", size), self._index(0))
+
+    def grow(self, old: Buffer, new: Buffer) -> None:
+        """Give `new` the memory of `old`. When that is full it doubles, so the copies take constant time per step."""
+        self.places[new] = self.places[old]
+        source, end = self.places[old].resource, self.fresh_label()
+        capacity, needed = (
+            self.define(f"arith.index_cast {source.size} : index to i64", I64),
+            self.size(self._bytes(new)),
+        )
+        has_room = self.only_if(capacity < needed)
+        with self.scope():
+            larger, start = self._allocate_about("external", 2 * needed), self._index(0)
+            ends = f"{source.captured}[{start}], {larger.captured}[{start}], {self._length(old)}"
+            self._execute([f"stream.cmd.copy {ends} : {source.type} -> {larger.type}"], [source, larger])
+            self.places[new] = _Place(larger, start)
+            self.jump(end, (), [new])
+        self.start_block(has_room)
+        self.jump(end, (), [new])
+        self.start_block(end, (), [new])
+
+    def import_view(self, view: str, buffer: Buffer, type: TensorType) -> None:
+        resource = _Resource(self.fresh_name(), "external", self._length(buffer))
+        source = f"{view} : !hal.buffer_view -> {self._tensor(type)}"
+        self.emit(f"{resource.name} = stream.tensor.import {source} in {resource.type}")
+        self.places[buffer] = _Place(resource, self._index(0))
+
+    def export(self, buffer: Buffer, type: TensorType) -> str:
+        resource = self.places[buffer].resource
+        return self.assign(
+            f"stream.tensor.export {resource.name} : {self._tensor(type)} in {resource.type} -> !hal.buffer_view"
+        )
+
+    def place_constants(self, offsets: dict[Buffer, int]) -> None:
+        if offsets:
+            name = self.assign("util.global.load immutable @tfc.constants : !stream.resource<constant>")
+            resource = _Resource(name, "constant", self._index(self._module.constant_bytes))
+            self.places |= {buffer: _Place(resource, self._index(offset)) for buffer, offset in offsets.items()}
+
+    def place_alone(self, buffer: Buffer) -> None:
+        size = self._bytes(buffer)
+        resource = (
+            self._allocate("external", self._index(size))
+            if isinstance(size, int)
+            else self._allocate_about("external", self.size(size))
+        )
+        self.places[buffer] = _Place(resource, self._index(0))
+
+    def place_temporaries(self, slots: list[list[Buffer]]) -> None:
+        """In two workspaces. That of the static slots is the same at every call, so the allocator has it ready."""
+        offsets: dict[Buffer, str] = {}
+        alignment, static_end, symbolic = self._module.alignment, 0, []
+        for slot in slots:
+            sizes = [self._bytes(buffer) for buffer in slot]
+            if all(isinstance(size, int) for size in sizes):
+                offsets |= dict.fromkeys(slot, self._index(static_end))
+                static_end += -(-max(map(dims.estimate, sizes)) // alignment) * alignment
+            else:
+                symbolic.append((slot, dict.fromkeys(sizes)))
+        if offsets:
+            workspace = self._allocate("transient", self._index(static_end))
+            self.places |= {buffer: _Place(workspace, offset) for buffer, offset in offsets.items()}
+        offsets, end = {}, self.size(0)
+        for slot, distinct in symbolic:
+            offsets |= dict.fromkeys(slot, self._as_index(end))
+            end += (reduce(maximum, map(self.size, distinct)) + alignment - 1) & -alignment
+        if offsets:
+            workspace = self._allocate_about("transient", end)
+            self.places |= {buffer: _Place(workspace, offset) for buffer, offset in offsets.items()}
+
+    def _allocate_about(self, lifetime: str, size: Register) -> _Resource:
+        """The CPU's allocator reuses only exact sizes, and zeroes new memory. So sizes that vary fall into classes."""
+        if self._module.target.kind == "cpu":
+            size = self.define(f"util.call {SIZE_CLASS}({size}) : (i64) -> i64", I64)
+        return self._allocate(lifetime, self._as_index(size))
+
+    def _allocate(self, lifetime: str, size: str) -> _Resource:
+        resource = _Resource(self.fresh_name(), lifetime, size)
+        self.emit(f"{resource.name} = stream.resource.alloc uninitialized : {resource.type}")
+        return resource
+
+    def run(self, waves: list[list[Launch]], scalars: list[Buffer]) -> dict[Buffer, Register]:
+        """Run the launches and wait for them. Returns the values of `scalars`, which are int64 or boolean."""
+        commands, touched = [], [b for wave in waves for launch in wave for b in launch.inputs + launch.outputs]
+        for wave in waves:
+            dispatches = list(map(self._dispatch, wave))
+            commands += dispatches if len(wave) == 1 else ["stream.cmd.concurrent {", *dispatches, "}"]
+        used = list(dict.fromkeys(self.places[buffer].resource for buffer in touched + scalars))
+        if self._module.target.kind == "cpu":
+            if commands:
+                self._execute(commands, used)
+            return {buffer: self._load_in_place(buffer) for buffer in scalars}
+        if scalars:
+            used.append(staging := self._allocate("staging", self._index(8 * len(scalars))))
+        for position, buffer in enumerate(scalars):
+            source, offset = self.places[buffer]
+            ends = (
+                f"{source.captured}[{offset}], {staging.captured}[{self._index(8 * position)}], {self._length(buffer)}"
+            )
+            commands.append(f"stream.cmd.copy {ends} : {source.type} -> {staging.type}")
+        if commands:
+            self._execute(commands, used)
+        values = {}
+        for position, buffer in enumerate(scalars):
+            unit = np.dtype(f"i{buffer.dtype.itemsize}")
+            place = f"{staging.name}[{self._index(8 * position)}] : {staging.type}"
+            values[buffer] = self.define(f"stream.resource.load {place} -> {machine_type(unit)}", unit).astype(
+                buffer.dtype
+            )
+        return values
+
+    def _load_in_place(self, scalar: Buffer) -> Register:
+        """The CPU's memory is the host's, so a scalar needs no copy to a staging buffer."""
+        (resource, offset), unit = self.places[scalar], np.dtype(f"i{scalar.dtype.itemsize}")
+        whole = f"{resource.name} : tensor<?xi8>{{{resource.size}}} in {resource.type}"
+        # IREE takes a load for pure. Between barriers it neither merges it with an earlier one nor moves it.
+        memory = self.assign(f"stream.tensor.export {whole} -> !hal.buffer")
+        memory = self.assign(f"util.optimization_barrier {memory} : !hal.buffer")
+        value = self.assign(f"hal.buffer.load<{memory} : !hal.buffer>[{offset}] : {machine_type(unit)}")
+        return self.define(f"util.optimization_barrier {value} : {machine_type(unit)}", unit).astype(scalar.dtype)
+
+    def _execute(self, commands: list[str], used: list[_Resource]) -> None:
+        captures = ", ".join(f"{resource.name} as {resource.captured}: {resource.type}" for resource in used)
+        done = self.assign(
+            "\n    ".join([f"stream.cmd.execute with({captures}) {{", *commands, "} => !stream.timepoint"])
+        )
+        # Every resource is awaited, since the workspace must outlive the commands too.
+        awaited = f"{', '.join(r.name for r in used)} : {', '.join(r.type for r in used)}"
+        for resource in used:
+            resource.name = self.fresh_name()
+        self.emit(f"{', '.join(r.name for r in used)} = stream.timepoint.await sync {done} => {awaited}")
+        # IREE drops commands whose awaited resources have no further use, as when a step only fills its loop's result.
+        self.assign(f"util.optimization_barrier {used[-1].name} : {used[-1].type.partition('{')[0]}")
+
+    def _dispatch(self, launch: Launch) -> str:
+        words = [word.name for dim, count in launch.parameters for word in self._words(dim, count)]
+        parameters = f"({', '.join(words)} : {', '.join(['i32'] * len(words))})" if words else ""
+        bindings = []
+        for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs)):
+            for buffer in buffers:
+                resource, offset = self.places[buffer]
+                bindings.append(f"{access} {resource.captured}[{offset} for {self._length(buffer)}] : {resource.type}")
+        kernel = f"{self._module.kernel_reference(launch)}[{self._index(launch.workgroups)}]"
+        return f"stream.cmd.dispatch {kernel}{parameters} {{ {', '.join(bindings)} }}"
+
+    def _bytes(self, buffer: Buffer) -> Dim:
+        # Vulkan refuses to bind an empty buffer. The runtime gives an empty argument one element too.
+        is_cpu = self._module.target.kind == "cpu"
+        return buffer.bytes if is_cpu else dims.maximum(buffer.size, 1) * buffer.dtype.itemsize
+
+    def _length(self, buffer: Buffer) -> str:
+        return self._index(self._bytes(buffer))
+
+    def _words(self, dim: Dim, count: int) -> list[Register]:
+        if (key := (f"{count} words", dim)) not in self._converted:
+            self._converted[key] = split_words(self.size(dim), count)
+        return self._converted[key]
+
+    def _index(self, dim: Dim) -> str:
+        if (key := ("index", dim)) not in self._converted:
+            is_static = isinstance(dim, int)
+            self._converted[key] = (
+                self._constant(f"{dim} : index", I64, 1).name if is_static else self._as_index(self.size(dim))
+            )
+        return self._converted[key]
+
+    def _as_index(self, size: Register) -> str:
+        return self.assign(f"arith.index_cast {size} : i64 to index")
+
+    def _tensor(self, type: TensorType) -> str:
+        extents = "".join(f"{size}x" if isinstance(size, int) else "?x" for size in type.shape)
+        dynamic = [self._index(size) for size in type.shape if not isinstance(size, int)]
+        return f"tensor<{extents}{_element(type.dtype)}>" + (f"{{{', '.join(dynamic)}}}" if dynamic else "")

@@ -1,0 +1,1 @@
+"""Targets, the call of IREE's compiler, and the disk cache."""

@@ -1,0 +1,97 @@
+"""Runs IREE's compiler in a subprocess, so that a crash or a hang is an exception."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.metadata
+import math
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfc.codegen.toolchain import cache
+from tfc.codegen.toolchain.lifeline import mortal_process_group
+from tfc.codegen.toolchain.target import Target
+from tfc.ir.errors import ArgumentError, CompileError
+
+DEFAULT_TIMEOUT_SECONDS = 600.0
+
+_FLAGS = (
+    # The module is already scheduled. IREE's earlier stages, which also demote float64, must not see it.
+    "--compile-from=stream",
+    # The input is verified as it is parsed. Doing so again after each of IREE's passes takes a third of the time.
+    "--verify=false",
+    "--iree-vm-bytecode-module-strip-source-map",
+    "--mlir-print-op-on-diagnostic=false",
+)
+
+
+def cache_key(text: str, target: Target) -> str:
+    return cache.key_of(importlib.metadata.version("iree-base-compiler"), *_FLAGS, *target.flags, text)
+
+
+def compile_module(text: str, target: Target) -> bytes:
+    """The `.vmfb` of a module."""
+    return _run_compiler(text, [*_FLAGS, *target.flags])
+
+
+def compile_kernels(text: str, target: Target) -> bytes:
+    """The device code, PTX or SPIR-V, of a module that is one executable."""
+    if not text:
+        raise CompileError("these functions return no array, so they have no kernel")
+    with tempfile.TemporaryDirectory() as folder:
+        _run_compiler(text, [*_FLAGS, *target.flags, f"--iree-hal-dump-executable-binaries-to={folder}"])
+        # For Vulkan, IREE writes the same module once for each of its kernels.
+        return min(Path(folder).iterdir()).read_bytes()
+
+
+def _timeout() -> float:
+    setting = os.environ.get("TFC_COMPILE_TIMEOUT") or DEFAULT_TIMEOUT_SECONDS
+    try:
+        seconds = float(setting)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise ArgumentError(f"TFC_COMPILE_TIMEOUT is {setting!r}", "Set it to a positive number of seconds.")
+    return seconds
+
+
+def compiler_path() -> str:
+    return importlib.import_module("iree.compiler.tools.binaries").find_tool("iree-compile")
+
+
+def _run_to_its_end(command: list[str], text: str, timeout: float) -> subprocess.CompletedProcess[bytes]:
+    """Unlike `subprocess.run`, this leaves no zombie after Ctrl-C, and no linker after a timeout."""
+    # A pipe would never close if another thread forked meanwhile: the child would hold its end.
+    with tempfile.TemporaryFile() as source, mortal_process_group() as group:
+        source.write(text.encode())
+        source.seek(0)
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=source, stdout=pipe, stderr=pipe, process_group=group) as process:
+            try:
+                output, errors = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+                process.wait()
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+def _run_compiler(text: str, flags: Sequence[str]) -> bytes:
+    timeout = _timeout()
+    try:
+        run = _run_to_its_end([compiler_path(), "-", *flags], text, timeout)
+    except subprocess.TimeoutExpired:
+        hint = "Split the function, or raise TFC_COMPILE_TIMEOUT."
+        raise CompileError(f"IREE's compiler did not finish in {timeout:g} s", hint) from None
+    except OSError as error:
+        hint = "Check that the folder for temporary files (TMPDIR) has room, or reinstall iree-base-compiler."
+        raise CompileError(f"IREE's compiler did not start: {error}", hint) from None
+    if run.returncode == 0 and run.stdout:
+        return run.stdout
+    outcome = f"crashed ({signal.strsignal(-run.returncode)})" if run.returncode < 0 else "failed"
+    details = "\n".join(line[:300] for line in run.stderr.decode(errors="replace").splitlines()[:12])
+    hint = "This is a bug in tfc or IREE. f.lower(*args).text('iree') gives the module that shows it."
+    raise CompileError(f"IREE's compiler {outcome}:\n{details}", hint)

@@ -1,0 +1,1 @@
+"""The array functions that rest on a loop, on `vmap` or on sorting."""

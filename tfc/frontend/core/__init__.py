@@ -1,0 +1,1 @@
+"""The array, dtypes, symbolic sizes, the trace, and applying one op."""

@@ -1,0 +1,383 @@
+"""The one array type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.core import dlpack
+from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
+from tfc.frontend.core.dispatch import FUNCTIONS, PUBLISHED, Operators, method
+from tfc.frontend.core.nodes import LazyGraph, Tape, is_recording
+from tfc.frontend.core.sizes import as_size
+from tfc.frontend.core.trace import LAZY, Trace, current_trace, escaped, specialize
+from tfc.ir.errors import DTypeError, ShapeError, TracerError, UnsupportedError
+from tfc.ir.module import Value
+from tfc.ir.types import TensorType
+from tfc.runtime.device import CPU, Device, find_device
+from tfc.runtime.gpu import Resident
+
+_CONVERSIONS = ("a NumPy array", "a Python number")
+_FILL_HINT = (
+    "Use NumPy's or tfc's functions on it, or make the argument static. "
+    "Join such values with np.stack, and make an array that they fill with tfc.zeros or like=x."
+)
+_CHOICE_HINT = "Use tfc's functions, such as tfc.where or tfc.cond for a choice, or make the argument static."
+
+
+def _property(name: str) -> Any:
+    return property(method(name))
+
+
+def _settable(name: str) -> Any:
+    """`x.real = v` is `x.real[...] = v`."""
+    read = method(name)
+    return property(read, lambda self, value: read(self).__setitem__(..., value))
+
+
+def _in_place(name: str) -> Callable[..., Any]:
+    return lambda self, other: FUNCTIONS["array.operate"](name, self, other)
+
+
+def _taking_many(name: str) -> Callable[..., Array]:
+    """`x.reshape(2, 3)` for `reshape(x, (2, 3))`."""
+
+    def call(self: Array, *values: Any, **options: Any) -> Array:
+        return PUBLISHED[name](self, *([values] if len(values) > 1 else values), **options)
+
+    return call
+
+
+class Array(Operators):
+    """An array that changes in place and has views, as NumPy's does. Make one with `tfc.asarray`.
+
+    It has data, or stands for a value of a trace, or, under `grad` outside `jit`, both. A weak array stands for a
+    Python number, and promotes like one. An array with no device of its own, such as `tfc.zeros` gives, is on the CPU
+    but goes along with arrays on any device.
+    """
+
+    __slots__ = (
+        *("_host", "_resident", "_value", "_trace", "_type", "_is_weak", "_device"),  # Its present value.
+        *("_place", "_strides", "_born", "__weakref__"),
+    )
+
+    def __init__(
+        self,
+        data: np.ndarray | Resident | None,
+        value: Any = None,
+        trace: Trace | Tape | LazyGraph | None = None,
+        is_weak: bool = False,
+        device: Device | None = None,
+    ) -> None:
+        """`value` is the IR's value in a trace, and the output of a node on a tape or in a lazy graph."""
+        self._host: Any = None if type(data) is Resident else data
+        self._resident: Resident | None = data if type(data) is Resident else None
+        self._value, self._trace, self._is_weak, self._device = value, trace, is_weak, device
+        # Where it lies in a memory, once it has views or has been changed.
+        self._place: Any = None
+        # Those that NumPy's array would have. None is row-major order, or without axes, an immutable scalar.
+        self._strides: Any = None
+        # The serial of the trace in which it was made.
+        self._born: int = current.serial if (current := current_trace()) else 0
+        if value is not None:
+            self._type: TensorType = value.type
+        elif isinstance(data, (np.ndarray, Resident)):
+            self._type = TensorType(data.dtype, data.shape)
+        else:
+            raise DTypeError("tfc.Array is not a constructor", "Call tfc.asarray(x).")
+
+    def _snapshot(self) -> Array:
+        """A new array of the present value. No data is copied until one of the two is changed."""
+        host, x = self._host, object.__new__(type(self))
+        x._host, x._resident, x._value, x._trace = host, self._resident, self._value, self._trace
+        x._type, x._is_weak, x._device = self._type, self._is_weak, self._device
+        x._place = x._strides = None
+        x._born = current.serial if (current := current_trace()) else 0
+        return x
+
+    @property
+    def _is_scalar(self) -> bool:
+        return self._strides is None and not self._type.shape
+
+    def _operate(self, name: str, operands: tuple[Any, ...]) -> Any:
+        if not self._type.shape and name in ("add", "multiply") and self._is_scalar:
+            is_repetition = name == "multiply" and self.dtype.kind in "iu"
+            if (self._is_weak or is_repetition) and any(type(x) in (list, tuple) for x in operands):
+                return NotImplemented  # [0] * n is Python's.
+        return FUNCTIONS["operator"](name, operands)
+
+    def _stands_for(self) -> type:
+        if self._trace is None and current_trace() is None:
+            return type(self)
+        if self._is_weak:
+            return type(self.dtype.type(0).item())
+        return self.dtype.type if self._is_scalar else np.ndarray
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """To `isinstance` in the user's code, a traced value is what NumPy would have given."""
+        is_plain = self._trace is None and current_trace() is None
+        return type(self) if is_plain or not is_asked_by_user() else self._stands_for()
+
+    @property
+    def _data(self) -> np.ndarray | None:
+        """The elements on the host. They are copied from a GPU when they are first needed."""
+        if self._host is None and self._resident is not None:
+            self._host = self._resident.queue.download(self._resident)
+        return self._host
+
+    def _for_call_on(self, device: Device) -> np.ndarray | Resident:
+        if device is CPU:
+            return self._concrete("an argument") if self._host is None or self._trace else self._host
+        if self._resident is None or self._resident.queue is not device.gpu_queue():
+            self._resident = device.gpu_queue().upload(self._concrete("an argument"))
+        return self._resident
+
+    @property
+    def device(self) -> Device:
+        return self._device or CPU
+
+    def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
+        """This array on a device of `tfc.devices()`, or on one that is named, as in "vulkan" or "cuda:1"."""
+        place = find_device(device)
+        if place is self._device:
+            return self
+        self._known("moved to a device")
+        moved = type(self)(FUNCTIONS["copy"](self)._data, self._value, self._trace, device=place)
+        # Only the device's copy is kept.
+        return moved if self._trace else Array(moved._for_call_on(place), device=place)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._type.dtype
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """Integers, and a `DimExpr` for each size that is known only at run time."""
+        if self._trace is None or self._host is not None:
+            return self._type.shape
+        self._check_alive()
+        return tuple(map(as_size, self._type.shape))
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        FUNCTIONS["array.set_shape"](self, shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._type.shape)
+
+    @property
+    def size(self) -> Any:
+        return as_size(self._type.size)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> Any:
+        return self.size * self.itemsize
+
+    T, mT, flags = map(_property, ("transpose", "matrix_transpose", "array.flags"))
+    real, imag, flat = map(_settable, ("array.real", "array.imag", "array.flat"))
+    sum, prod, max, min, any, all = map(method, ("sum", "prod", "max", "min", "any", "all"))
+    mean, var, std, argmax, argmin = map(method, ("mean", "var", "std", "argmax", "argmin"))
+    cumsum, cumprod, argsort, clip, round = map(method, ("cumsum", "cumprod", "argsort", "clip", "round"))
+    astype, copy, conj, conjugate, dot = map(method, ("astype", "array.copy", "array.conj", "array.conj", "dot"))
+    ravel, flatten, squeeze, swapaxes = map(method, ("ravel", "array.flatten", "squeeze", "swapaxes"))
+    diagonal, trace, __getitem__ = map(method, ("diagonal", "trace", "getitem"))
+    take, repeat, nonzero, searchsorted = map(method, ("take", "repeat", "nonzero", "searchsorted"))
+    take_axis, take_rows, take_cols = map(method, ("take_axis", "take_rows", "take_cols"))
+    take_block, index_select, at = method("take_block"), method("index_select"), _property("at")
+    reshape, transpose = map(_taking_many, ("reshape", "transpose"))
+    argpartition, put, view = map(method, ("argpartition", "put", "array.view"))
+    fill, sort, partition, setflags = map(method, ("array.fill", "array.sort", "array.partition", "array.setflags"))
+    backward, detach = method("tape.backward"), method("tape.detach")
+
+    __setitem__ = method("array.setitem")
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ("add", "subtract", "multiply", "divide"))
+    __ifloordiv__, __imod__, __ipow__, __imatmul__ = map(_in_place, ("floor_divide", "remainder", "power", "matmul"))
+    __iand__, __ior__, __ixor__ = map(_in_place, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+    __ilshift__, __irshift__ = map(_in_place, ("left_shift", "right_shift"))
+
+    def resize(self, *_: Any, **__: Any) -> None:
+        """Refused: an array keeps its number of elements."""
+        raise UnsupportedError("a tfc.Array cannot be resized in place", "Write x = np.resize(x, shape), or pad it.")
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise DTypeError(f"the scalar {self._type} has no length")
+        return specialize(self._type.shape[0])
+
+    def __iter__(self) -> Iterator[Array]:
+        if not self.ndim:
+            raise DTypeError(f"the scalar {self._type} cannot be iterated over")
+        # `np.iterable` asks for no item, and so needs no length.
+        return (self[i] for length in map(len, [self]) for i in range(length))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __repr__(self) -> str:
+        if self._data is None:
+            return f"Array(traced {self._type})"
+        text = np.array2string(self._data, separator=", ", prefix="Array(")
+        notes = f", device={self.device}" * (self.device is not CPU) + ", traced" * bool(self._trace)
+        return f"Array({text}, dtype={self.dtype}{notes})"
+
+    def __str__(self) -> str:
+        if self._data is None and not (self._is_weak and is_text_computed_with()):
+            return repr(self)
+        return str(self._known("text"))
+
+    def __format__(self, spec: str) -> str:
+        return (
+            format(self._known("a formatted number"), spec)
+            if spec or (self._is_weak and is_text_computed_with())
+            else str(self)
+        )
+
+    def _check_alive(self) -> None:
+        if type(self._trace) is Trace and ((trace := current_trace()) is None or not trace.is_within(self._trace)):
+            raise escaped(f"a traced {self._type}{self._origin()}", self._trace.name)
+
+    def _origin(self) -> str:
+        source = isinstance(self._value, Value) and self._value.producer and self._value.producer.source
+        return f" (made at {source.file}:{source.line})" if source else ""
+
+    def _known(self, use: str) -> np.ndarray:
+        """The data, for a use through which no derivative flows."""
+        self._check_alive()
+        if self._data is None:
+            hint = _FILL_HINT if use in _CONVERSIONS else _CHOICE_HINT
+            raise TracerError(
+                f"a traced {self._type}{self._origin()} has no value yet, so it cannot be {use}",
+                "Call its eval()." if self._trace is LAZY else hint,
+            )
+        return self._data
+
+    def _concrete(self, use: str) -> np.ndarray:
+        data = self._known(use)
+        if type(self._trace) is Trace:
+            raise TracerError(
+                f"making {use} of a {self._type} that is being differentiated would drop its derivative",
+                "Use tfc's or NumPy's functions on it as it is, or pass it through tfc.stop_gradient first.",
+            )
+        return data
+
+    def _leaving(self, use: str) -> np.ndarray:
+        """The data, for a conversion that Python or NumPy may make unasked."""
+        if type(self._trace) is Tape and is_recording.get():
+            raise TracerError(
+                f"making {use} of a variable {self._type} would drop its derivative",
+                "Use tfc's or NumPy's functions on it, such as np.stack. To read it, call .item() or .detach().",
+            )
+        return self._concrete(use)
+
+    def _only(self, data: np.ndarray) -> Any:
+        if data.size != 1:
+            raise ShapeError(f"{self._type} is not one number", "Reduce it first, with .any(), .all() or .sum().")
+        return data.item()
+
+    def __bool__(self) -> bool:
+        return bool(self._only(self._known("the condition of an if or a while")))
+
+    def __int__(self) -> int:
+        return int(self._only(self._known("a Python int")))
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu" or self.ndim:
+            raise DTypeError(f"{self._type} is not an integer scalar")
+        return int(self)
+
+    def __round__(self, digits: int | None = None) -> Array:
+        return FUNCTIONS["array.round"](self, digits)
+
+    def __float__(self) -> float:
+        return float(self._only(self._leaving("a Python number")))
+
+    def __complex__(self) -> complex:
+        return complex(self._only(self._leaving("a Python number")))
+
+    def item(self, *index: Any) -> Any:
+        """The only element, or the one at a flat position or at a position on each axis."""
+        if index:
+            key = index if len(index) > 1 else index[0]
+            return (self if isinstance(key, tuple) else self.flat)[key].item()
+        return self._only(self._concrete("a Python number"))
+
+    def tolist(self) -> Any:
+        return self._concrete("a list").tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        self._leaving("a NumPy array")
+        if copy or (dtype is not None and dtype != self.dtype):
+            return np.asarray(FUNCTIONS["array.laid_out"](self), dtype, copy=copy)
+        return FUNCTIONS["array.lend"](self)
+
+    def __dlpack__(
+        self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        options = {"stream": stream, "max_version": max_version, "dl_device": dl_device, "copy": copy}
+        return dlpack.exported(self.__array__(), **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._concrete("a DLPack tensor").__dlpack_device__()
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        return FUNCTIONS["array_namespace"](api_version)
+
+    def __copy__(self) -> Array:
+        return self if self._is_scalar else PUBLISHED["copy"](self)
+
+    def __deepcopy__(self, memo: Any) -> Array:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._concrete("a pickle"), self._is_scalar)
+
+    def block_until_ready(self) -> Array:
+        """Calls are synchronous. This is here for code that is shared with JAX."""
+        return self
+
+
+def _unpickled(data: np.ndarray, is_scalar: bool) -> Array:
+    x = Array(data.copy())
+    x._strides = None if is_scalar or data.ndim else ()
+    return x
+
+
+class TracedTensor(Array):
+    """A lazy array: a node of a graph, which `eval` compiles. Make leaves with `tfc.traced` and `tfc.placeholder`."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+    eval, checkpoint, grad, jvp, vjp = (
+        method(f"graph.{name}") for name in ("eval", "checkpoint", "grad", "jvp", "vjp")
+    )
+    attached_data = method("graph.attached_data")
+    grad_optional, jvp_optional, vjp_optional = (method(f"graph.{name}_optional") for name in ("grad", "jvp", "vjp"))
+
+    def __repr__(self) -> str:
+        return f"TracedTensor({self._type})"
+
+
+class Variable(Array):
+    """An array that is computed at once, and recorded for `backward`. Make leaves with `tfc.variable`."""
+
+    __slots__ = ()
+
+    grad, zero_grad = property(method("tape.grad"), method("tape.set_grad")), method("tape.zero_grad")
+
+    def __deepcopy__(self, memo: Any) -> Variable:
+        """Of a leaf, a new leaf with a gradient of its own."""
+        return FUNCTIONS["tape.copy"](self)
+
+    def __repr__(self) -> str:
+        return (
+            f"Variable({np.array2string(self._known('shown'), separator=', ', prefix='Variable(')}, dtype={self.dtype})"
+        )

@@ -1,0 +1,130 @@
+"""Making shapes agree: NumPy's broadcasting, and equality under a guard, for symbolic sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind
+from tfc.frontend.core.conversion import ArrayLike, as_array
+from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.sizes import as_shape, as_size
+from tfc.frontend.core.trace import current_scope, guard
+from tfc.ir import dims, ops
+from tfc.ir.dims import Dim, Shape
+from tfc.ir.errors import ShapeError
+from tfc.ir.relations import equal, stretches_to, unequal
+from tfc.ir.types import Axes
+
+SAME_NAME_HINT = "If two symbolic sizes are always equal, give them one name in the signature."
+_BROADCAST_HINT = "Sizes must be equal or 1, and a size that the signature names never stretches."
+
+
+def _may_stretch(size: Dim) -> bool:
+    if isinstance(size, int):
+        return size == 1
+    return size not in current_scope().named and not unequal(size, 1).decide()
+
+
+def common_size(sizes: Sequence[Dim]) -> Dim:
+    """What axes of these sizes broadcast to, if they do."""
+    fixed = [size for size in sizes if not _may_stretch(size)]
+    return min(fixed, key=lambda size: not isinstance(size, int)) if fixed else dims.broadcast(*sizes)
+
+
+def common_shape(shapes: Sequence[Shape]) -> Shape:
+    rank = max(map(len, shapes), default=0)
+    return tuple(common_size([shape[axis] for shape in shapes if len(shape) >= -axis]) for axis in range(-rank, 0))
+
+
+def _require_stretch(size: Dim, target: Dim, message: str) -> None:
+    if size != target and size != 1:
+        guard(stretches_to(size, target) if _may_stretch(size) else equal(size, target), message, _BROADCAST_HINT)
+
+
+def stretch(x: Array, shape: Shape, message: str = "", axes: Axes | None = None) -> Array:
+    """Broadcast `x` to `shape`, with its axes at `axes`, or else last."""
+    own = x._type.shape
+    if own == shape:
+        return x
+
+    message = message or f"cannot broadcast {x._type} to {x._type.with_shape(shape)}"
+    if len(own) > len(shape):
+        raise ShapeError(message)
+    axes = tuple(range(len(shape) - len(own), len(shape))) if axes is None else axes
+    for size, axis in zip(own, axes):
+        _require_stretch(size, shape[axis], message)
+    x = with_shape(x, tuple(size if _may_stretch(size) else shape[axis] for size, axis in zip(own, axes)))
+    return x if x._type.shape == shape else bind(ops.broadcast, x, shape=shape, axes=axes)
+
+
+@lru_cache(1 << 10)
+def _static_common(shapes: frozenset[Shape]) -> Shape | None:
+    """Eager code broadcasts all the time, and needs none of the guards."""
+    try:
+        return np.broadcast_shapes(*shapes)  # type: ignore[arg-type]
+    except (ValueError, RuntimeError):
+        return None
+
+
+def _stretch_checked(x: Array, shape: Shape) -> Array:
+    axes = tuple(range(len(shape) - len(x._type.shape), len(shape)))
+    if x._trace is None and x._device is None:
+        return Array(ops.broadcast.evaluate(x._data, shape=shape, axes=axes))
+    return bind(ops.broadcast, x, shape=shape, axes=axes)
+
+
+def broadcast_together(name: str, arrays: Sequence[Array]) -> Sequence[Array]:
+    shapes = {x._type.shape for x in arrays}
+    if len(shapes) <= 1:
+        return arrays
+    if all(x._host is not None for x in arrays) and (shape := _static_common(frozenset(shapes))):
+        return [x if x._type.shape == shape else _stretch_checked(x, shape) for x in arrays]
+
+    shape = common_shape([x._type.shape for x in arrays])
+    message = f"{name}: cannot broadcast {' and '.join(str(x._type) for x in arrays)}"
+    return [stretch(x, shape, message) for x in arrays]
+
+
+def with_shape(x: Array, shape: Shape) -> Array:
+    """A reshape whose sizes are already known to fit."""
+    return x if x._type.shape == shape else bind(ops.reshape, x, shape=shape)
+
+
+def conform(x: Array, shape: Shape, message: str) -> Array:
+    """`x` with exactly these sizes, which a guard checks if they cannot be proved."""
+    if x.ndim != len(shape):
+        raise ShapeError(message)
+    for found, expected in zip(x._type.shape, shape):
+        if found != expected:
+            is_symbolic = not (isinstance(found, int) and isinstance(expected, int))
+            guard(equal(found, expected), message, SAME_NAME_HINT * is_symbolic)
+    return with_shape(x, shape)
+
+
+@numpy_function
+def broadcast_to(array: ArrayLike, shape: Any) -> Array:
+    """`array`, repeated to fill `shape`."""
+    return stretch(as_array(array), as_shape(shape))
+
+
+@numpy_function
+def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
+    """The arrays, all with their common shape."""
+    arrays = [as_array(x) for x in args]
+    shape = broadcast_together("broadcast_arrays", arrays)[0]._type.shape if arrays else ()
+    return tuple(stretch(x, shape) for x in arrays)
+
+
+def broadcast_shapes(*args: Any) -> tuple[Any, ...]:
+    """The shape that arrays of these shapes broadcast to."""
+    shapes = [as_shape(shape) for shape in args]
+    result = common_shape(shapes)
+    for shape in shapes:
+        for size, target in zip(reversed(shape), reversed(result)):
+            _require_stretch(size, target, f"cannot broadcast the shapes {' and '.join(map(str, shapes))}")
+    return tuple(map(as_size, result))

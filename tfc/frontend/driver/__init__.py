@@ -1,0 +1,1 @@
+"""Running the passes, compiling a module, and calling it."""

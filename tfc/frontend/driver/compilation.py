@@ -1,0 +1,148 @@
+"""The stages of the compiler, from traced functions to text or to a binary."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfc.codegen.host.module import HostModule
+from tfc.codegen.lowering import lower_to_stablehlo
+from tfc.codegen.plan.program import schedule_module
+from tfc.codegen.toolchain import cache
+from tfc.codegen.toolchain.compiler import cache_key, compile_kernels, compile_module
+from tfc.codegen.toolchain.target import Target, check_kind, find_target
+from tfc.frontend.driver.compile_log import CompileLog
+from tfc.ir import ops
+from tfc.ir.builder import copy_function
+from tfc.ir.errors import ArgumentError, CompileError, DeviceError
+from tfc.ir.locks import cached_property
+from tfc.ir.module import Function, Module
+from tfc.ir.ops.custom import HostFunction
+from tfc.ir.source import PACKAGE_FOLDER
+from tfc.passes.ad.careful import Form
+from tfc.passes.pipeline import for_compiling, run_passes
+from tfc.runtime.device import Requirements, survey
+
+STAGES = ("tfc", "ad", "stablehlo", "iree")
+
+
+def resolve_target(kind: str, arch: str | None = None) -> Target:
+    """Without an arch, that of this machine's device. Compiling needs no GPU, so each kind of GPU has a default."""
+    check_kind(kind)
+    if arch not in (None, "host"):
+        return find_target(kind, arch)
+    if kind == "cuda":
+        return find_target(kind, "sm_80")
+    found, _ = survey(kind)
+    archs = found[0].archs if found else ("any",)
+    if not archs:
+        raise DeviceError("this processor is neither x86-64-v2 or later, nor AArch64", "Name an arch to compile for.")
+    return find_target(kind, archs[-1])
+
+
+def _describe_installation() -> str:
+    """It changes with any file of tfc, in a checkout too, where the version does not."""
+    files = sorted((str(file), file.stat()) for file in Path(PACKAGE_FOLDER).rglob("*.py"))
+    return str([(name, status.st_size, status.st_mtime_ns) for name, status in files])
+
+
+# Read now, since the files may be replaced while this process still runs the old ones.
+_INSTALLATION = _describe_installation()
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """One module of `functions`, under these names. `structures` says how their arguments and results nest."""
+
+    functions: Mapping[str, Function]
+    target: Target
+    structures: Mapping[str, Any] = field(default_factory=dict)
+    log: CompileLog = field(default_factory=CompileLog)
+    form: Form = Form.QUICK
+
+    def text(self, stage: str, locations: bool = False) -> str:
+        match stage:
+            case "tfc":
+                return self._traced().text(locations)
+            case "ad":
+                return self._optimized.text(locations)
+            case "stablehlo":
+                return Module(lower_to_stablehlo(self._optimized)).text(locations)
+            case "iree":
+                return self._scheduled().text()
+        raise ArgumentError(f"there is no stage {stage!r}", f"The stages are {', '.join(STAGES)}.")
+
+    def binary(self) -> tuple[bytes, Requirements]:
+        """The cache holds a module by IREE's input, and by the trace a note that leads to it without the passes."""
+        with self.log.stage("cache"):
+            trace_key = self._trace_key()
+            key, *needs = json.loads((trace_key and cache.read(trace_key)) or "[null]")
+            binary = key and cache.read(key)
+        if not binary:
+            binary, key, needs = self._compile()
+            if trace_key:
+                cache.write(trace_key, json.dumps([key, *needs]).encode())
+        self.log.report(self.functions, self.target)
+        return binary, Requirements(*needs)
+
+    def _trace_key(self) -> str | None:
+        """None if the trace refers to Python's objects, such as rules, which its text does not show."""
+        if self._module.objects:
+            return None
+        parts = [_INSTALLATION, np.__version__, self.target, self.structures, self.form]
+        return cache_key("\0".join(map(str, [*parts, self._module.text(locations=True)])), self.target)
+
+    def _compile(self) -> tuple[bytes, str, Any]:
+        scheduled, target = self._scheduled(), self.target
+        scalar_types = scheduled.scalar_types() if target.kind == "vulkan" else []
+        needs = Requirements(target.kind, target.arch, scalar_types, sorted({name for name, _ in scheduled.imports}))
+        key = cache_key(text := scheduled.text(), target)
+        if (binary := cache.read(key)) is None:
+            with self.log.stage("IREE"):
+                binary = compile_module(text, target)
+            cache.write(key, binary)
+        return binary, key, needs
+
+    def bodies(self) -> dict[str, HostFunction]:
+        """The NumPy functions that the compiled code calls, by family."""
+        functions = self._optimized.functions.values() if self._module.objects else ()
+        calls = (o for f in functions for o in f.walk() if o.op is ops.host_call)
+        found: dict[str, HostFunction] = {}
+        for body in (call.attributes["function"] for call in calls):
+            if found.setdefault(body.family, body) != body:
+                raise CompileError(f"two extension ops have the id {body.family}", "Give each an id of its own.")
+        return found
+
+    def device_code(self) -> bytes:
+        """The PTX or the SPIR-V of all the kernels."""
+        return compile_kernels(self._scheduled().kernels_text(), self.target)
+
+    def _traced(self) -> Module:
+        module = Module()
+        module.reserved.update(self.functions)
+        for name, function in self.functions.items():
+            copy_function(function, module, name, public=True)
+        return module
+
+    @cached_property
+    def _module(self) -> Module:
+        """The passes change it."""
+        return self._traced()
+
+    @cached_property
+    def _optimized(self) -> Module:
+        with self.log.stage("passes"):
+            run_passes(self._module, for_compiling(self.form))
+        return self._module
+
+    def _scheduled(self) -> HostModule:
+        structures, optimized = {name: self.structures.get(name) for name in self.functions}, self._optimized
+        with self.log.stage("StableHLO"):
+            lowered = lower_to_stablehlo(optimized)
+        with self.log.stage("kernels"):
+            return schedule_module(lowered, structures, self.target)

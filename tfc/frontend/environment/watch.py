@@ -1,0 +1,94 @@
+"""Whether all that a function read from outside is still as it was, and what tracing it did out there."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.environment import probes, world
+from tfc.frontend.environment.built_ins import standing_in
+from tfc.frontend.environment.probes import Probe
+from tfc.frontend.environment.reach import reach
+
+
+class Watch:
+    """It is made before the function is traced, from the function and the objects that it is given."""
+
+    def __init__(self, *roots: Any, reads_arrays: bool = True) -> None:
+        walk = reach(roots, reads_arrays)
+        self._probes, self._generators = walk.probes, walk.generators
+        self._built_ins, self._listens = list(walk.built_ins.values()), walk.may_ask_the_world
+        self.may_vary = walk.may_ask_the_world or bool(walk.generators)
+        self.unwatched, self.compares_with_bools = walk.unwatched, walk.compares_with_bools
+        self.advanced, self._logs = walk.iterator if walk.calls_next else "", walk.logs
+        # Libraries draw from these without naming them.
+        self._generators.append(probes.of_generator("np.random", np.random.mtrand._rand))
+        if generator := getattr(sys.modules.get("torch"), "default_generator", None):
+            self._generators.append(probes.of_torch_generator("torch", generator))
+        self.changed: list[Probe] = []
+        self.drawn: list[Probe] = []
+        self.questions: list[world.Question] = []
+        # Whether the trace stands for one call only, since the next would find or do something else.
+        self.is_spent = False
+        self.arrays = [(probe.name, probe.array) for probe in self._probes if probe.array is not None]
+        self._gather()
+
+    def _gather(self) -> None:
+        self._checks = [(probe.read, probe.expected) for probe in self._probes]
+
+    def changed_arrays(self) -> list[Any]:
+        return [probe.array for probe in self._probes if probe.array is not None and not probe.holds()]
+
+    def changed_places(self) -> list[Probe]:
+        return [probe for probe in self._probes if probe.array is None and not probe.is_private and not probe.holds()]
+
+    def grown_logs(self) -> list[str]:
+        return [name for name, log, length in self._logs if len(log) > length]
+
+    def name_of_container(self, container: Any) -> str | None:
+        return next((probe.name for probe in self._probes if probe.holder is container), None)
+
+    def standing_in(self) -> AbstractContextManager[None]:
+        return standing_in(self._built_ins)
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        with world.questions() if self._listens else nullcontext(self.questions) as self.questions, self.standing_in():
+            yield
+        self.drawn = [probe for probe in self._generators if not probe.holds()]
+        changed = [probe for probe in self._probes if not probe.holds()]
+        self.changed = [probe for probe in changed if not probe.is_private]
+        self.is_spent = bool(self.changed or self.drawn or self.questions or self.unwatched)
+        if len(changed) > len(self.changed):
+            # What a library changes as it works is its own affair.
+            dropped = {id(probe) for probe in changed if probe.is_private}
+            self._probes = [probe for probe in self._probes if id(probe) not in dropped]
+            self._gather()
+
+    def holds(self) -> bool:
+        try:
+            for read, expected in self._checks:
+                if read() is not expected:
+                    break
+            else:
+                return True
+        except (ValueError, BufferError):
+            return False
+        return all(probe.holds() for probe in self._probes)
+
+    def describe_change(self) -> str:
+        if self.drawn or self.questions:
+            return f"it {world.ENTROPY if self.drawn else self.questions[0].what}"
+        if self.changed or self.unwatched:
+            return f"it changes {self.changed[0].name}" if self.changed else f"it reads {self.unwatched}"
+        return next((f"{probe.name} has changed" for probe in self._probes if not probe.holds()), "something changed")
+
+    def restore(self, only_arrays: bool = False) -> None:
+        """Undo what tracing did, before it is done again."""
+        for probe in self._probes + self._generators:
+            if not probe.is_private and (probe.array is not None or not only_arrays) and not probe.holds():
+                probe.restore()

@@ -1,0 +1,1 @@
+"""The array functions, by family. Each takes values and gives a value."""

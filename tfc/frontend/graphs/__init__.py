@@ -1,0 +1,1 @@
+"""Lazy graphs, the eager tape and their contexts."""

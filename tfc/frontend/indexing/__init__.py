@@ -1,0 +1,1 @@
+"""Reading and updating parts of arrays: by slices, index arrays and masks."""

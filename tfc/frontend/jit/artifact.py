@@ -1,0 +1,224 @@
+"""Calling the functions of a compiled file, without the compiler."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import inspect
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tfc.frontend.core import pytrees
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conversion import as_array
+from tfc.frontend.driver.arguments import as_argument, bind_arguments, invoke, not_an_array
+from tfc.frontend.jit.specializations import Specialization
+from tfc.frontend.mutation.layouts import strides_of
+from tfc.frontend.mutation.results import keep_mutable
+from tfc.frontend.rules.extension import ExtensionOp
+from tfc.frontend.tracing.changes import Changes, Refilled, Source, Written, name_of_path, parts_of
+from tfc.ir.errors import AliasError, ArtifactError, DTypeError, MissingFunctionError, SignatureError
+from tfc.ir.ops.custom import HostFunction
+from tfc.ir.source import SourceLine
+from tfc.runtime.executable import BoundCall, EntryPoint, Executable
+from tfc.runtime.seal import Manifest, unseal
+
+
+def describe_structure(parameters: list[str], argument_names: list[str], traced: Specialization) -> Any:
+    """What an artefact stores beside the flat types, as plain JSON data."""
+    results, changes = traced.structure, traced.changes
+    refills = [
+        [_plain(each.path), _plain(each.keys), _encode(each.nest(list(range(len(each.sources))))), _plain(each.sources)]
+        for each in changes.refilled
+    ]
+    effects = {
+        "written": [[_plain(path), where] for path, where in changes.written],
+        "refilled": refills,
+        "values": traced.changed_at,
+        "without_axes": traced.without_axes,
+        "row_major": traced.uses_layouts,
+        "scalars": [[argument_names[i], where] for i, where in traced.augmented.items()],
+    }
+    skeleton = _encode(results.unflatten(range(results.num_leaves)))
+    return {"parameters": parameters, "arguments": argument_names, "results": skeleton, "effects": effects}
+
+
+def _plain(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return list(map(_plain, data))
+    if type(data) not in (str, int, float, bool, type(None)):
+        raise ArtifactError(f"an artefact cannot store the {type(data).__name__} that it puts in an argument")
+    return data
+
+
+def _changes(effects: dict[str, Any]) -> Changes:
+    written = [Written(tuple(path), where and SourceLine(*where)) for path, where in effects.get("written", ())]
+    refilled = [
+        Refilled(tuple(path), keys, partial(_decode, skeleton), [Source(*source) for source in sources])
+        for path, keys, skeleton, sources in effects.get("refilled", ())
+    ]
+    return Changes(written, refilled)
+
+
+def _encode(tree: Any) -> Any:
+    if tree is None or isinstance(tree, int):
+        return tree
+    if isinstance(tree, dict):
+        if not all(isinstance(key, str | int) for key in tree):
+            raise ArtifactError("an artefact can return a dict only if its keys are strings or integers")
+        return {"dict": [[key, _encode(value)] for key, value in tree.items()]}
+    names = pytrees.flatten(tree)[1].entries() if dataclasses.is_dataclass(tree) else getattr(tree, "_fields", None)
+    if names is not None:  # The class is not at hand when the artefact is loaded, so it becomes a named tuple.
+        return {"record": [[name, _encode(getattr(tree, name))] for name in names]}
+    return {"tuple" if isinstance(tree, tuple) else "list": [_encode(item) for item in tree]}
+
+
+def _decode(skeleton: Any, leaves: list[Any]) -> Any:
+    if not isinstance(skeleton, dict):
+        return None if skeleton is None else leaves[skeleton]
+    ((kind, items),) = skeleton.items()
+    if kind in ("tuple", "list"):
+        return (tuple if kind == "tuple" else list)(_decode(item, leaves) for item in items)
+    fields = {key: _decode(item, leaves) for key, item in items}
+    return fields if kind == "dict" else collections.namedtuple("Result", list(fields), rename=True)(*fields.values())
+
+
+class LoadedFunction:
+    """One function of an artefact. It takes the arguments of the function that was compiled."""
+
+    def __init__(self, name: str, entry: EntryPoint) -> None:
+        self.__name__ = name
+        self.entry = entry
+        structure = entry.interface.structure
+        self.parameters: list[str] = structure["parameters"]
+        self.argument_names: list[str] = structure["arguments"]
+        self._skeleton = structure["results"]
+        self._effects = structure.get("effects", {})
+        self.changes = _changes(self._effects)
+        self._last: tuple[Any, BoundCall] | None = None
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in self.parameters])
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(f"{name}: {type}" for name, type in zip(self.argument_names, self.entry.interface.inputs))
+        return f"{self.__name__}({inputs}) -> ({', '.join(map(str, self.entry.interface.outputs))})"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            given = self.__signature__.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise DTypeError(f"the call does not fit {self}: {error}") from None
+        leaves = dict(pair for item in given.items() for pair in self._leaves(*item))
+        results = self.call_flat(leaves)
+        if self.changes:
+            self.changes.apply(given, self._new_values(results))
+        return self.nest(keep_mutable(results, self._effects.get("without_axes", ())))
+
+    def _require_layouts(self, leaves: Mapping[str, Any]) -> None:
+        """It was traced for scalars and for arrays in row-major order. For others, NumPy may do something else."""
+        for name, where in self._effects.get("scalars", ()):
+            if strides_of(leaves.get(name)) is not None:
+                message = f"{self.__name__} takes {name} as a scalar, and would not change this array without axes"
+                raise AliasError(message, f"Pass {name}[()].", where and SourceLine(*where))
+        for name, leaf in leaves.items() if self._effects.get("row_major") else ():
+            if strides_of(leaf):
+                message = f"{self.__name__} writes through a reshape, and {name} is not in row-major order"
+                raise AliasError(message, f"Pass {name}.copy().")
+
+    def named_results(self) -> dict[str, int]:
+        """The positions of the result's leaves, among all that `call_flat` gives."""
+        positions = pytrees.flatten(self.nest(list(range(len(self.entry.interface.outputs)))))[0]
+        return {f"arr_{i}": i for i in sorted(positions)}
+
+    def named_changes(self) -> dict[str, int]:
+        """Those of the new values, by the names of the arguments that get them."""
+        paths = [each.path for each in self.changes.written]
+        for each in self.changes.refilled:
+            entries = dict(zip(each.keys, each.nest(list(range(len(each.sources))))))
+            places = {part: path for path, part, _ in parts_of(entries) if type(part) is int}
+            paths += [each.path + places[i] for i, (kind, _) in enumerate(each.sources) if kind in ("array", "number")]
+        return dict(zip(map(name_of_path, paths), self._effects.get("values", ())))
+
+    def _new_values(self, results: list[Any]) -> list[Any]:
+        """From all that `call_flat` gives, what `changes` needs."""
+        return [results[i] for i in self._effects.get("values", ())]
+
+    def _leaves(self, name: str, tree: Any) -> Iterator[tuple[str, Any]]:
+        """As under `jit`, a list is one array where the signature has one."""
+        if name in self.argument_names:
+            yield name, as_array(tree) if isinstance(tree, list | tuple) else tree
+        elif (structure := pytrees.flatten(tree)[1]).is_leaf():
+            yield name, tree
+        else:
+            for key, child in zip(structure.entries(), structure.one_level().flatten_up_to(tree)):
+                yield from self._leaves(f"{name}[{key!r}]", child)
+
+    def call_flat(self, leaves: Mapping[str, Any]) -> list[Array]:
+        """From the leaves of the arguments, by name, to those of the result and the new values. It changes nothing."""
+        if leaves.keys() != set(self.argument_names):
+            raise SignatureError(f"{self} was given {', '.join(leaves) or 'nothing'}")
+        self._require_layouts(leaves)
+        arrays = []
+        for name, type in zip(self.argument_names, self.entry.interface.inputs):
+            try:
+                arrays.append(as_argument(leaves[name], type.dtype))
+            except DTypeError as error:
+                raise not_an_array(name, error) from None
+        look = [(x._type, x._device) for x in arrays]
+        if (last := self._last) is None or last[0] != look:
+            self._last = last = look, bind_arguments(self.entry, arrays, self.argument_names)
+        return invoke(last[1], arrays)
+
+    def nest(self, results: list[Any]) -> Any:
+        return _decode(self._skeleton, results)
+
+
+class Artifact:
+    """The functions of a compiled file, as attributes and by name."""
+
+    def __init__(self, path: Path, functions: dict[str, LoadedFunction]) -> None:
+        self._path = path
+        self._functions = functions
+
+    def __getitem__(self, name: str) -> LoadedFunction:
+        if name not in self._functions:
+            raise MissingFunctionError(f"{self._path} has no function {name!r}", f"It has {', '.join(self)}.")
+        return self._functions[name]
+
+    def __getattr__(self, name: str) -> LoadedFunction:
+        if "_functions" not in vars(self):
+            raise AttributeError(name)
+        return self[name]
+
+    def __iter__(self) -> Any:
+        return iter(self._functions)
+
+    def __dir__(self) -> list[str]:
+        return list(self._functions)
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"Artifact({str(self._path)!r})", *map(repr, self._functions.values())])
+
+
+def open_artifact(path: Path, bodies: Mapping[str, HostFunction] = {}) -> tuple[Executable, Manifest]:
+    try:
+        binary = path.read_bytes()
+    except OSError as error:
+        raise ArtifactError(f"cannot read {path}: {error.strerror}", "Make it with `tfc compile model.py`.") from None
+    try:
+        module, manifest = unseal(binary)
+        return Executable(module, manifest.requirements, bodies), manifest
+    except ArtifactError as error:
+        raise ArtifactError(f"{path}: {error.message}", error.hint) from None
+
+
+def load(path: str | os.PathLike[str], *, extensions: Iterable[ExtensionOp] = ()) -> Artifact:
+    """Open a file that `tfc compile` wrote. It is native code: trust it as you would a program.
+
+    A file holds no Python, so `extensions` must give the ops whose NumPy bodies it calls.
+    """
+    executable, _ = open_artifact(Path(path), {op.family_id: op.host_function for op in extensions})
+    return Artifact(Path(path), {name: LoadedFunction(name, entry) for name, entry in executable.functions.items()})

@@ -1,0 +1,246 @@
+"""Which sizes of a jitted function are symbolic, and the traces that have been made for it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfc.frontend.core import pytrees
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import identity_of
+from tfc.frontend.core.constants import Constants
+from tfc.frontend.core.conversion import with_magnitude
+from tfc.frontend.core.trace import SizeScope, Trace, is_in_eager_derivative
+from tfc.frontend.driver.compile_log import CompileLog
+from tfc.frontend.driver.program import Program
+from tfc.frontend.environment.watch import Watch
+from tfc.frontend.mutation.layouts import Pattern, from_pattern, pattern_of
+from tfc.frontend.mutation.results import keep_mutable
+from tfc.frontend.tracing.changes import Changes, Loan, with_outside
+from tfc.frontend.tracing.function import Traced, placeholder
+from tfc.ir import dims
+from tfc.ir.builder import Builder, replay
+from tfc.ir.dims import Shape
+from tfc.ir.module import Function, Module, literal
+from tfc.ir.relations import Relation
+from tfc.ir.signature import Spec, check_form, match_arguments, solve
+from tfc.ir.source import SourceLine
+from tfc.ir.structure import function_key
+from tfc.ir.types import INT64, TensorType
+
+
+@dataclass
+class Specialization:
+    """One trace. It serves the calls that fit `types` and meet its `assumptions`."""
+
+    types: list[TensorType]
+    assumptions: list[Relation]
+    program: Program
+    captured: list[Array]
+    structure: pytrees.Structure
+    without_axes: list[int]
+    # What it does to its arguments, and where the new values are among the results.
+    changes: Changes
+    changed_at: list[int]
+    watch: Watch
+    # The layout of each argument. That of an array with axes matters only if `uses_layouts`.
+    patterns: Sequence[Pattern]
+    uses_layouts: bool
+    is_for_eager_derivative: bool | None
+    # The positions of the scalar arguments that `+=` would have changed, if they had been arrays.
+    augmented: dict[int, SourceLine | None]
+
+    def is_current(self) -> bool:
+        return not self.watch.is_spent and self.watch.holds()
+
+    def finish(self, results: list[Array], arguments: Callable[[], dict[str, Any]]) -> Any:
+        """Change the caller's arguments, and nest the rest."""
+        if self.changes:
+            self.changes.apply(arguments(), [results[i] for i in self.changed_at], self.watch)
+        return self.structure.unflatten(keep_mutable(results, self.without_axes)[: self.structure.num_leaves])
+
+    def serves(self, shapes: Sequence[Shape], patterns: Sequence[Pattern]) -> bool:
+        if any(a != b and (self.uses_layouts or not shape) for a, b, shape in zip(self.patterns, patterns, shapes)):
+            return False
+        if self.is_for_eager_derivative is not None and self.is_for_eager_derivative != is_in_eager_derivative():
+            return False
+        sizes, unmet = solve([type.shape for type in self.types], shapes)
+        return not unmet and all(relation.substitute(sizes).decide() for relation in self.assumptions)
+
+    def standalone(self) -> Function:
+        """The traced function, with the arrays that it captured as constants."""
+        function = self.program.function
+        with Builder(Module(), function.name, self.types, public=True) as builder:
+            constants = [literal(array._concrete("a constant")) for array in self.captured]
+            return builder.finish(replay(builder, function, builder.arguments + constants))
+
+
+@dataclass
+class Request:
+    """A call, as far as tracing is concerned."""
+
+    name: str
+    # From flat arguments to those of the Python function, by name, and from those to its result.
+    nest: Callable[[list[Any]], dict[str, Any]]
+    run: Callable[[dict[str, Any]], Any]
+    # The function, and the objects that reach it as they are.
+    roots: Callable[[], list[Any]]
+    names: list[str]
+    specs: list[Spec | None]
+    weak: list[bool]
+    leaves: list[Any]
+    make_program: Callable[[Function], Program]
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        return list(map(pattern_of, self.leaves))
+
+    def trace(
+        self, types: list[TensorType], example: dict[str, dims.Dim], reason: str, constants: Constants, watch: Watch
+    ) -> Specialization:
+        written = [size for spec in self.specs if spec for size in spec.shape]
+        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example)
+        scope.rules_may_vary = constants.is_repeat or watch.may_vary
+        with (log := CompileLog(reason)).stage("trace"), watch.tracing(), constants.active():
+            trace = Trace(self.name, is_staged=True, scope=scope)
+            own = [placeholder(trace, type, is_weak=is_weak) for type, is_weak in zip(types, self.weak)]
+            for x, pattern, spec in zip(own, self.patterns, self.specs):
+                x._strides = from_pattern(pattern, x._type.shape)
+                if spec and x._is_scalar and x.dtype == INT64:  # The caller may have passed a Python integer.
+                    with_magnitude(x, 2**63)
+            # No traced value `is True`.
+            flags = {i: leaf for i, leaf in enumerate(self.leaves) if type(leaf) is bool and watch.compares_with_bools}
+            call = _Call(self.run, self.nest([flags.get(i, x) for i, x in enumerate(own)]), own, watch)
+            traced = Traced(trace, call.run)
+        watch.is_spent |= bool(flags or call.changes.stored)
+        program = self.make_program(traced.function)
+        program.log = log
+        augmented = {
+            i: trace.augmented[x._value] for i, x in enumerate(own) if x._is_scalar and x._value in trace.augmented
+        }
+        return Specialization(
+            types=types,
+            assumptions=scope.assumptions,
+            program=program,
+            captured=traced.captured,
+            structure=traced.structure.child(0),
+            without_axes=traced.without_axes,
+            changes=call.changes,
+            changed_at=call.changed_at,
+            watch=watch,
+            patterns=self.patterns,
+            uses_layouts=scope.uses_layouts,
+            is_for_eager_derivative=scope.is_for_eager_derivative,
+            augmented=augmented,
+        )
+
+
+class _Call:
+    def __init__(
+        self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], own: list[Array], watch: Watch
+    ) -> None:
+        self._function, self._arguments, self._loan, self._watch = function, arguments, Loan(arguments, own), watch
+        self.changes, self.changed_at = Changes(), list[int]()
+
+    def run(self) -> tuple[Any, list[Array]]:
+        """The result, and the new values that are not in it."""
+        try:
+            leaves, structure = pytrees.flatten(self._function(self._arguments))
+            changes, values = self._loan.collect(converts_numpy=True)
+        finally:
+            self._loan.undo()
+        (self.changes, values), further = with_outside(changes, values, self._watch), list[Array]()
+        positions = {identity_of(x): i for i, x in enumerate(leaves) if isinstance(x, Array)}
+        for x in values:
+            if identity_of(x) not in positions:
+                positions[identity_of(x)] = len(leaves) + len(further)
+                further.append(x)
+            self.changed_at.append(positions[identity_of(x)])
+        return structure.unflatten(leaves), further
+
+
+@dataclass
+class Family:
+    """The calls that differ only in their sizes."""
+
+    dynamic: bool | str
+    first_shapes: list[Shape]
+    # Why no other family served its first call.
+    reason: str
+    varying: set[tuple[int, int]] = field(default_factory=set)
+    traces: list[Specialization] = field(default_factory=list)
+    # By the types of the arguments, the constants of the last trace, and the programs by their structure.
+    constants: dict[Hashable, Constants] = field(default_factory=dict)
+    programs: dict[Hashable, dict[Hashable, Program]] = field(default_factory=dict)
+
+    def specialize(self, request: Request, actual: list[TensorType]) -> Specialization:
+        shapes = [type.shape for type in actual]
+        for name, spec, type in zip(request.names, request.specs, actual):
+            if spec:
+                check_form(name, spec, type)
+        patterns = request.patterns
+        found = next((trace for trace in self.traces if trace.serves(shapes, patterns)), None)
+        if found and found.is_current():
+            return found
+        exact = [type.with_shape(spec.shape) if spec else type for spec, type in zip(request.specs, actual)]
+        match_arguments(request.names, exact, actual)
+        general, example, varying = self._generalized(request, exact)
+        reason = self._mismatch(request.names, actual) if self.traces else self.reason
+        if found:
+            reason, self.traces = found.watch.describe_change(), [trace for trace in self.traces if trace is not found]
+        watch = Watch(*request.roots())
+        try:
+            made = self._trace(request, general, example, reason, watch)
+        except Exception:
+            if not example:
+                raise
+            # Results must not depend on the mode, and some Python works only with plain integers. A real
+            # error comes again, with the numbers in it.
+            watch.restore()
+            made = self._trace(request, exact, {}, f"{reason}, and it cannot be traced with symbolic sizes", watch)
+        self.varying = varying
+        # A trace that captured a value of an outer `grad` is valid for this call alone.
+        if all(array._trace is None for array in made.captured):
+            self.traces.append(made)
+        return made
+
+    def _trace(
+        self, request: Request, types: list[TensorType], example: dict[str, dims.Dim], reason: str, watch: Watch
+    ) -> Specialization:
+        """A trace that differs from an earlier one only in its hidden arguments shares that one's program."""
+        constants = Constants(self.constants.get(key := tuple(types)))
+        made = request.trace(types, example, reason, constants, watch)
+        self.constants[key], programs = constants, self.programs.setdefault(key, {})
+        if None in programs:  # Most functions are traced once, and never need the key.
+            first = programs.pop(None)
+            programs[function_key(first.function)] = first
+        made.program = programs.setdefault(function_key(made.program.function) if programs else None, made.program)
+        return made
+
+    def _mismatch(self, names: list[str], actual: list[TensorType]) -> str:
+        last = self.traces[-1]
+        for name, old, new in zip(names, last.types, actual):
+            if any(isinstance(a, int) and a != b for a, b in zip(old.shape, new.shape)):
+                return f"{name} is {new}, and was {old}"
+        return f"the last trace holds only for {', '.join(map(str, last.assumptions)) or 'other sizes'}"
+
+    def _generalized(
+        self, request: Request, exact: list[TensorType]
+    ) -> tuple[list[TensorType], dict[str, dims.Dim], set[tuple[int, int]]]:
+        taken = set(dims.symbols(size for type in exact for size in type.shape))
+        types, varying = [], set(self.varying)
+        example: dict[str, dims.Dim] = {}
+        for i, (type, first) in enumerate(zip(exact, self.first_shapes)):
+            shape = list(type.shape)
+            for axis, size in enumerate(() if request.specs[i] or not self.dynamic else type.shape):
+                if self.dynamic is True or size != first[axis] or (i, axis) in varying:
+                    name = re.sub(r"\W+", "_", f"{request.names[i]}_{axis}", flags=re.ASCII).replace("__", "_")
+                    while name in taken:
+                        name += "_"
+                    taken.add(name)
+                    varying.add((i, axis))
+                    example[name], shape[axis] = size, dims.symbol(name)
+            types.append(type.with_shape(shape))
+        return types, example, varying

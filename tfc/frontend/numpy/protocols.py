@@ -1,0 +1,56 @@
+"""What happens when one of NumPy's functions meets a tfc array."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.callers import is_library_calling
+from tfc.frontend.core.dispatch import Operators, call_named, numpy_function
+from tfc.ir.errors import UnsupportedError
+
+
+class _IsTraced(Exception):
+    pass
+
+
+def _for_numpy(x: Any) -> Any:
+    if type(x) in (list, tuple):
+        return type(x)(map(_for_numpy, x))
+    if type(x) is dict:
+        return {key: _for_numpy(value) for key, value in x.items()}
+    if isinstance(x, Array) and x._trace is None:
+        return np.asarray(x)[()] if x._is_scalar else np.asarray(x)
+    if isinstance(x, Operators):
+        raise _IsTraced
+    return x
+
+
+def _answer(name: str, original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """tfc's version. But an array with values is NumPy's own to a library, and to a function that tfc lacks.
+
+    A library hands on what NumPy's functions return to its compiled code, which takes nothing else.
+    """
+    lack: UnsupportedError | None = None
+    if not is_library_calling(sys._getframe(1).f_back):
+        try:
+            return call_named(name, args, kwargs)
+        except UnsupportedError as error:
+            lack = error
+    try:
+        plain, options = _for_numpy((args, kwargs))
+    except _IsTraced:
+        if lack is not None:
+            raise lack from None
+        return call_named(name, args, kwargs)
+    result = original(*plain, **options)
+    # In `x += y`, and for any `out`, the result is the array that was given.
+    outs = zip(*(x if type(x) is tuple else (x,) for x in (options.get("out"), kwargs.get("out"))))
+    return next((given for lent, given in outs if lent is result is not None), result)
+
+
+numpy_function(_answer, "numpy.answer")

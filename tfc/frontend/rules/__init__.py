@@ -1,0 +1,1 @@
+"""Users' own derivative rules, and their own ops."""

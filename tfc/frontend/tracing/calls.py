@@ -1,0 +1,127 @@
+"""One call of a function under a transform that runs its Python: traced, and with its effects kept for the caller."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.core import pytrees
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.trace import Trace
+from tfc.frontend.environment.watch import Watch
+from tfc.frontend.mutation import overlap
+from tfc.frontend.tracing.changes import Changes, Loan, laid_out_like, parts_of, require_unshared, with_outside
+from tfc.frontend.tracing.function import Traced, name_of
+from tfc.ir.errors import AliasError, EffectError, TracerError
+from tfc.ir.types import DTYPE_NAMES
+
+Arguments = dict[Any, Any]
+# From a trace, the arguments that the function gets in it, and the arrays among them that were made for it.
+Enter = Callable[[Trace], tuple[Arguments, list[Array]]]
+
+
+def named(args: Sequence[Any], kwargs: dict[str, Any]) -> Arguments:
+    return {f"argument {position}": value for position, value in enumerate(args)} | kwargs
+
+
+def call_with(function: Callable[..., Any], arguments: Arguments, count: int) -> Any:
+    """The first `count` go by position."""
+    items = list(arguments.items())
+    return function(*(value for _, value in items[:count]), **dict(items[count:]))
+
+
+def _is_numeric(x: Any) -> bool:
+    return type(x) is np.ndarray and x.dtype in DTYPE_NAMES
+
+
+class TracedCall:
+    """The results of `traced` are those of `run`, and then the values that `committing` needs."""
+
+    def __init__(
+        self,
+        function: Any,
+        arguments: Arguments,
+        run: Callable[[Arguments], Any],
+        enter: Enter | None = None,
+        is_staged: bool = False,
+    ) -> None:
+        self._function, self._arguments, self._run, self._is_staged = function, arguments, run, is_staged
+        self._enter: Enter = enter or (lambda _: (arguments, []))
+        self.changes, self._lent = Changes(), list[np.ndarray]()
+        self._watch: Watch | None = None
+        with self._aborting():
+            try:
+                self._trace(wraps=False)
+            except (TracerError, EffectError):
+                if self._watch is None or not self._lent:
+                    raise
+                # The other arguments stay NumPy's if they can. One that gets a traced value must be tfc's.
+                self._watch.restore()
+                self._trace(wraps=True)
+
+    def _trace(self, wraps: bool) -> None:
+        trace = Trace(name_of(self._function), self._is_staged)
+        given, own = self._enter(trace)
+        loan = Loan(given, own)
+        # Two views of one memory are both the function's own, or else neither.
+        memories = {x._place.memory for x in self._copied(loan) if isinstance(x, Array) and x._place is not None}
+
+        def must_be_own(x: Any) -> bool:
+            return (wraps and _is_numeric(x)) or (isinstance(x, Array) and x._place and x._place.memory in memories)
+
+        if any(map(must_be_own, loan.leaves())):
+            leaves, structure = pytrees.flatten(given)
+            made = {i: laid_out_like(as_array(x)._snapshot(), x) for i, x in enumerate(leaves) if must_be_own(x)}
+            for x in made.values():
+                x._born = trace.serial
+            given = structure.unflatten(made.get(i, x) for i, x in enumerate(leaves))
+            loan = Loan(given, [*own, *made.values()])
+        self._kept, self._lent = dict(loan.leaves_by_path()), list(filter(_is_numeric, loan.leaves()))
+        others = (x for x in loan.leaves() if not isinstance(x, Array))
+        watch = self._watch = Watch(self._function, *others, reads_arrays=bool(self._lent))
+
+        def run() -> tuple[Any, list[Array]]:
+            result = self._run(given)
+            self.changes, values = with_outside(*loan.collect(), watch)
+            return result, values
+
+        try:
+            with watch.standing_in():
+                self.traced = Traced(trace, run)
+        finally:
+            loan.undo()
+        require_unshared(self._arguments, given, watch.changed_places() + [probe for probe, _ in self.changes.stored])
+        # NumPy has changed these itself, and the function's own copy of an argument did not follow.
+        for array in watch.changed_arrays():
+            if isinstance(array, np.ndarray) and overlap.finder([array, *self._copied(loan)])(0) is not None:
+                message = f"{trace.name} changes an array that shares memory with another argument"
+                raise AliasError(message, "Pass a copy of one of them.")
+
+    def _copied(self, loan: Loan) -> list[Any]:
+        """The caller's arrays, of which the function has copies."""
+        given = dict(loan.leaves_by_path())
+        parts = parts_of(self._arguments)
+        return [part for path, part, children in parts if children is None and given.get(path) is not part]
+
+    @contextmanager
+    def _aborting(self) -> Iterator[None]:
+        """A call that raises changes nothing."""
+        try:
+            yield
+        except BaseException:
+            if self._watch is not None:
+                self._watch.restore(only_arrays=True)
+            raise
+
+    @contextmanager
+    def committing(self) -> Iterator[list[Array]]:
+        """The block puts the new values in the list. If it succeeds, the caller's arguments get them."""
+        with self._aborting():
+            yield (values := list[Array]())
+            if self.changes:
+                watch = Watch(self._function) if self.changes.written or self.changes.refilled else None
+                self.changes.apply(self._arguments, values, watch, self._kept)

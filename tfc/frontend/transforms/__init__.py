@@ -1,0 +1,1 @@
+"""Derivatives, `vmap`, loops and branches."""
