@@ -13,14 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.codegen.cpu.kernel import CpuKernel, call
-from tfc.codegen.cpu.memory import Pointer, first_lanes, pointer_at, stack_array
+from tfc.codegen.cpu.code import CpuCode, call
+from tfc.codegen.cpu.pointers import Pointer, first_lanes, pointer_at, stack_array
 from tfc.codegen.emit.code import Code
-from tfc.codegen.emit.register import I64, Register, select
-from tfc.codegen.host.function import HostFunction
-from tfc.codegen.math.elementwise import ceildiv, maximum, minimum
+from tfc.codegen.emit.kernel import Source
+from tfc.codegen.emit.register import I64, Register, ceildiv, maximum, minimum, select
+from tfc.codegen.plan.launch import Kernel, Launch
 from tfc.codegen.plan.layouts import Buffer
-from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.types import MAX_RANK
@@ -47,32 +46,43 @@ def table_bytes(block: Any) -> Any:
     return 3 * I64.itemsize * (block + _EXCESS)
 
 
-def describe(host: HostFunction, target: Target, header: list[Dim], groups: Sequence[list[Axis]]) -> Buffer:
-    """Each group has its innermost axis first."""
+@dataclass(eq=False)
+class Descriptor(Kernel):
+    entries: list[Dim]
+
+    def describe(self) -> str:
+        return "describe axes"
+
+    def write(self, code: CpuCode) -> Source:
+        pointer = code.pointer(code.outputs[0])
+        for position, entry in enumerate(self.entries):
+            pointer[position] = code.size(entry)
+        return code.finish()
+
+
+def descriptor_of(header: list[Dim], groups: Sequence[list[Axis]]) -> tuple[list[Launch], Buffer]:
+    """With the launch that fills it, unless it is a constant. Each group has its innermost axis first."""
     entries, axes = list(header), list[Dim]()
     for group in groups:
         entries += [3 * len(groups) + len(axes), len(group), size_of(group)]
         axes += [entry for axis in group for entry in axis[:4]]
     entries += axes
     if all(isinstance(entry, int) for entry in entries):
-        return host.constant(np.array(entries, I64))
+        return [], Buffer.holding(np.array(entries, I64))
     descriptor = Buffer(I64, len(entries))
-    kernel = CpuKernel(target, [], [descriptor])
-    pointer = kernel.pointer(descriptor)
-    for position, entry in enumerate(entries):
-        pointer[position] = kernel.size(entry)
-    host.launch(kernel.finish(1, 0))
-    return descriptor
+    return [Launch(Descriptor(entries), [], [descriptor], 1)], descriptor
 
 
-def read_groups(after_header: Pointer, count: int, memory: Pointer, block: Register, kernel_name: str) -> list[Group]:
+def read_groups(
+    code: CpuCode, header_end: Pointer, count: int, memory: Pointer, block: Register, name: str
+) -> list[Group]:
     """`memory` has `table_bytes(block)` for each group."""
     # IREE would take a function that two kernels of one loop share for a recursion.
-    function, groups = f"@offsets_of_{kernel_name}", []
+    function, groups = f"@offsets_of_{name}{code.scope}", []
     for i in range(count):
-        first, rank, size = (after_header[3 * i + field] for field in range(3))
+        first, rank, size = (header_end[3 * i + field] for field in range(3))
         tables = (memory + table_bytes(block) * i).cast(I64)
-        groups.append(Group(memory.code, function, after_header + first, rank, size, block, tables, block + _EXCESS))
+        groups.append(Group(code, function, header_end + first, rank, size, block, tables, block + _EXCESS))
     return groups
 
 

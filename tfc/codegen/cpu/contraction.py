@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tfc.codegen.cpu.axis_groups import Axis, describe, size_of
-from tfc.codegen.cpu.kernel import workgroups_for
-from tfc.codegen.cpu.matrix_kernel import Blocking, Tiling, blocking_for, matrix_kernel, tiling_for
-from tfc.codegen.graph.nodes import Node
-from tfc.codegen.host.function import HostFunction
-from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
+from tfc.codegen.cpu.axis_groups import Axis, descriptor_of, size_of
+from tfc.codegen.cpu.code import workgroups_for
+from tfc.codegen.cpu.matrix_kernel import ON_STACK, Blocking, Contraction, Tiling, blocking_for, tiling_for
+from tfc.codegen.graph.nodes import Dot
+from tfc.codegen.plan.backend import Factor
+from tfc.codegen.plan.launch import Launch
+from tfc.codegen.plan.layouts import Stored, dense_layout
 from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
-from tfc.ir.dims import Dim, estimate
+from tfc.ir.dims import Dim, Shape, estimate
 from tfc.ir.interface import THREADED_WORK
-from tfc.ir.types import Axes, other_axes
+from tfc.ir.types import Axes, TensorType, other_axes
 
 _WORK_FOR_TWO_THREADS = 1 << 15
 
@@ -31,32 +33,23 @@ class _Groups(NamedTuple):
     k: list[Axis]
 
 
-def suits_matrix_kernel(dot: Node) -> bool:
+def suits_matrix_kernel(dot: Dot, x: TensorType, y: TensorType) -> bool:
     """Otherwise no element is reused enough to pay for tiles, and a fused loop is faster."""
-    (x, y), params = dot.operands, dot.params
-    k = estimate(dims.product(x.type.shape[axis] for axis in params["x_summed"]))
+    k = estimate(dims.product(x.shape[axis] for axis in dot.x_summed))
     m, n = (
-        estimate(
-            dims.product(t.shape[a] for a in other_axes(t.rank, params[f"{side}_batch"] + params[f"{side}_summed"]))
-        )
-        for side, t in (("x", x.type), ("y", y.type))
+        estimate(dims.product(side.shape[axis] for axis in other_axes(side.rank, paired)))
+        for side, paired in ((x, dot.x_batch + dot.x_summed), (y, dot.y_batch + dot.y_summed))
     )
-    is_blas_type = dot.type.dtype.kind in "fc" and dot.type.dtype.itemsize >= 4
-    return is_blas_type and k > 1 and min(m, n) > 1 and max(m, n) > 4
+    return x.dtype.kind in "fc" and x.dtype.itemsize >= 4 and k > 1 and min(m, n) > 1 and max(m, n) > 4
 
 
-def _classify(dot: Node, x: Stored, y: Stored) -> _Groups:
-    (x_type, y_type), params = (operand.type for operand in dot.operands), dot.params
-    xs, ys = x.layout.strides, y.layout.strides
-
-    def paired(kind: str) -> list[Axis]:
-        return [Axis(x_type.shape[i], xs[i], ys[j]) for i, j in zip(params[f"x_{kind}"], params[f"y_{kind}"])]
-
-    m = [Axis(x_type.shape[i], xs[i], 0) for i in other_axes(x_type.rank, params["x_batch"] + params["x_summed"])]
-    n = [Axis(y_type.shape[j], 0, ys[j]) for j in other_axes(y_type.rank, params["y_batch"] + params["y_summed"])]
-    positions = iter(range(dot.type.rank))
-    kept = ([axis._replace(in_result=next(positions)) for axis in group] for group in (paired("batch"), m, n))
-    return _Groups(*kept, paired("summed"))  # type: ignore[call-arg]
+def _classify(dot: Dot, x: Factor, y: Factor) -> _Groups:
+    xs, ys, positions = x.place.layout.strides, y.place.layout.strides, itertools.count()
+    batch = [Axis(x.type.shape[i], xs[i], ys[j]) for i, j in zip(dot.x_batch, dot.y_batch)]
+    m = [Axis(x.type.shape[i], xs[i], 0) for i in other_axes(x.type.rank, dot.x_batch + dot.x_summed)]
+    n = [Axis(y.type.shape[j], 0, ys[j]) for j in other_axes(y.type.rank, dot.y_batch + dot.y_summed)]
+    batch, m, n = ([axis._replace(in_result=next(positions)) for axis in group] for group in (batch, m, n))
+    return _Groups(batch, m, n, [Axis(x.type.shape[i], xs[i], ys[j]) for i, j in zip(dot.x_summed, dot.y_summed)])
 
 
 def _swapped(groups: _Groups) -> _Groups:
@@ -64,7 +57,7 @@ def _swapped(groups: _Groups) -> _Groups:
     return _Groups(batch, n, m, k)
 
 
-def _arranged(groups: _Groups, dot: Node, order: Axes | None) -> tuple[_Groups, Axes]:
+def _arranged(groups: _Groups, shape: Shape, order: Axes | None) -> tuple[_Groups, Axes]:
     """Sort each group by the strides that matter most, lay out the result if it is free, and merge axes."""
 
     def by(group: list[Axis], tensor: str) -> list[Axis]:
@@ -75,7 +68,7 @@ def _arranged(groups: _Groups, dot: Node, order: Axes | None) -> tuple[_Groups, 
     is_fixed = order is not None
     if order is None:
         order = tuple(axis.in_result for axis in reversed(n + m + batch))
-    strides = dense_layout(dot.type.shape, order).strides
+    strides = dense_layout(shape, order).strides
     batch, m, n = ([axis._replace(c=strides[axis.in_result]) for axis in group] for group in (batch, m, n))
     if is_fixed and estimate(size_of(m)) >= estimate(size_of(k)):  # Then C is larger than B.
         n = by(n, "c")
@@ -107,25 +100,17 @@ def _cycles(groups: _Groups, tiling: Tiling, blocking: Blocking) -> float:
 
 
 def contract(
-    host: HostFunction, target: Target, dot: Node, factors: Sequence[tuple[Stored, bool]], order: Axes | None
-) -> Stored:
-    """`factors` are the operands, each with whether it is conjugated. `order` is the result's, if it is fixed."""
-    dtype, tiling = dot.type.dtype, tiling_for(target, dot.type.dtype)
-    straight = _classify(dot, factors[0][0], factors[1][0])
-    options = [(*_arranged(straight, dot, order), factors), (*_arranged(_swapped(straight), dot, order), factors[::-1])]
-    blocking = blocking_for(target, dtype, on_stack=False)
-    groups, order, factors = min(options, key=lambda option: _cycles(option[0], tiling, blocking))
-    (a, conjugate_a), (b, conjugate_b) = factors
+    target: Target, dot: Dot, type: TensorType, factors: Sequence[Factor], order: Axes | None
+) -> tuple[list[Launch], Stored]:
+    tiling, blocking = tiling_for(target, type.dtype), blocking_for(target, type.dtype, on_stack=False)
+    ways = (straight := _classify(dot, *factors), factors), (_swapped(straight), factors[::-1])
+    options = [(*_arranged(groups, type.shape, order), pair) for groups, pair in ways]
+    groups, order, (a, b) = min(options, key=lambda option: _cycles(option[0], tiling, blocking))
     # conj(A) B is conj(A conj(B)), so A is never touched.
-    header: list[Dim] = [
-        a.layout.offset,
-        b.layout.offset,
-        (-1) ** (conjugate_a != conjugate_b),
-        (-1) ** conjugate_a,
-    ]
-    result = Buffer(dtype, dot.type.size)
-    inputs = [describe(host, target, header, groups), a.buffer, b.buffer]
-    work = dims.product(map(size_of, groups)) * (4 if dtype.kind == "c" else 1) // tiling.lanes
+    signs = (-1) ** (a.is_conjugated != b.is_conjugated), (-1) ** a.is_conjugated
+    launches, descriptor = descriptor_of([a.place.layout.offset, b.place.layout.offset, *signs], groups)
+    result, sizes = Stored.new(type, order), tuple(map(size_of, groups))
+    work = dims.product(sizes) * (4 if type.dtype.kind == "c" else 1) // tiling.lanes
     is_large = dims.minimum(work // THREADED_WORK, 1)
     workgroups = {
         True: (1 - is_large) * dims.minimum(work // _WORK_FOR_TWO_THREADS + 1, 2),
@@ -133,7 +118,7 @@ def contract(
     }
     # Where the size is symbolic, both are launched.
     for position, on_stack in enumerate(kind for kind, count in workgroups.items() if count != 0):
-        launch = replace(matrix_kernel(target, dtype, on_stack), inputs=inputs, outputs=[result])
-        launch = replace(launch, workgroups=workgroups[on_stack], is_alternative=position > 0)
-        host.launch(replace(launch, work=0 if position else work))
-    return Stored(result, dense_layout(dot.type.shape, order))
+        kernel, inputs = Contraction(sizes, tiling, on_stack), [descriptor, a.place.buffer, b.place.buffer]
+        launch = Launch(kernel, inputs, [result.buffer], workgroups[on_stack], 0 if position else work)
+        launches.append(replace(launch, is_alternative=position > 0, arguments={str(ON_STACK): int(on_stack)}))
+    return launches, result

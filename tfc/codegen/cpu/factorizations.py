@@ -1,7 +1,4 @@
-"""The library ops that a kernel passes to LAPACK itself. Each does what its reference does.
-
-The lengths of the work arrays are LAPACK's documented minima, plus room for its blocked algorithms.
-"""
+"""The library ops that a kernel passes to LAPACK itself. Each does what its reference does."""
 
 from __future__ import annotations
 
@@ -9,72 +6,44 @@ from collections.abc import Callable
 from functools import partial
 
 from tfc.codegen.cpu.foreign import Argument
-from tfc.codegen.cpu.lapack_kernel import LapackKernel
+from tfc.codegen.cpu.lapack_code import LapackCode
 from tfc.codegen.emit.numbers import Complex, Number, choose, literal
-from tfc.codegen.emit.register import I32, I64, Register, select
-from tfc.codegen.math.elementwise import maximum, minimum
+from tfc.codegen.emit.register import I32, I64, Register, maximum, minimum, select
 from tfc.ir import dims
-from tfc.ir.dims import Dim
 from tfc.ir.lapack import NO_CONVERGENCE, NOT_DEFINITE, NOT_FINITE, SINGULAR, Problem
-from tfc.ir.types import real_dtype
-
-_BLOCK = 64
 
 
-def _for_blocks(length: Dim) -> Dim:
-    """A panel of reflections, and their triangular factor."""
-    return _BLOCK * (length + _BLOCK + 1)
-
-
-def _svd(kernel: LapackKernel, vectors: bool) -> None:
+def _sides(kernel: LapackCode) -> list[Register]:
+    """The rows, the columns, and the lesser of the two."""
     rows, columns = kernel.types[0].shape[-2:]
-    least, is_complex = dims.minimum(rows, columns), kernel.dtype.kind == "c"
-    length = (2 if is_complex else 4) * least * least * vectors + rows + columns + _for_blocks(3 * least)
-    real_length = (5 * least * least + 2 * rows * columns) * vectors + 7 * least
-    a, work, integers = kernel.scratch(rows * columns), kernel.scratch(length), kernel.scratch(8 * least, I32)
-    reals = [kernel.scratch(real_length, real_dtype(kernel.dtype))] if is_complex else []
-    (m, n, k, lwork), job = map(kernel.size, (rows, columns, least, length)), "S" if vectors else "N"
+    return list(map(kernel.size, (rows, columns, dims.minimum(rows, columns))))
+
+
+def _svd(kernel: LapackCode, vectors: bool) -> None:
+    (m, n, k), a, job = _sides(kernel), kernel.scratch["a"], "S" if vectors else "N"
+    work: list[Argument] = [kernel.scratch["work"], kernel.length_of("work")]
+    work += [kernel.scratch["reals"]] if kernel.dtype.kind == "c" else []
     for results in kernel.each_matrix():
         u, s, vh = results if vectors else (a, results[0], a)
-        arguments: list[Argument] = [
-            m,
-            n,
-            a,
-            maximum(m, 1),
-            s,
-            u,
-            maximum(m, 1),
-            vh,
-            maximum(k, 1),
-            work,
-            lwork,
-            *reals,
-        ]
+        arguments: list[Argument] = [m, n, a, maximum(m, 1), s, u, maximum(m, 1), vh, maximum(k, 1), *work]
         kernel.load(0, a)
-        with kernel.when(kernel.call("gesdd", job, *arguments, integers) != 0):
+        with kernel.when(kernel.call("gesdd", job, *arguments, kernel.scratch["integers"]) != 0):
             kernel.load(0, a)
             kernel.require_zero(kernel.call("gesvd", job, job, *arguments))
 
 
-def _eigh(kernel: LapackKernel, vectors: bool) -> None:
-    side = kernel.types[0].shape[-1]
-    length, count = 2 * side * side * vectors + 6 * side + _for_blocks(side), 5 * side + 3
-    n, lwork, a = kernel.size(side), kernel.size(length), kernel.scratch(0 if vectors else side * side)
-    work: list[Argument] = [kernel.scratch(length), lwork]
-    work += [kernel.scratch(length, real_dtype(kernel.dtype)), lwork] if kernel.dtype.kind == "c" else []
-    integers = kernel.scratch(count, I32), kernel.size(count)
+def _eigh(kernel: LapackCode, vectors: bool) -> None:
+    n, work = kernel.size(kernel.types[0].shape[-1]), list[Argument]()
+    for name in ("work", "reals", "integers"):
+        work += [kernel.scratch[name], kernel.length_of(name)] if name in kernel.scratch else []
     for results in kernel.each_matrix():
-        w, v = results if vectors else (results[0], a)
+        w, v = results if vectors else (results[0], kernel.scratch["a"])
         kernel.load(0, v)
-        job = "V" if vectors else "N"
-        kernel.require_zero(kernel.call("syevd", job, "L", n, v, maximum(n, 1), w, *work, *integers))
+        kernel.require_zero(kernel.call("syevd", "V" if vectors else "N", "L", n, v, maximum(n, 1), w, *work))
 
 
-def _qr(kernel: LapackKernel) -> None:
-    rows, columns = kernel.types[0].shape[-2:]
-    least, length = dims.minimum(rows, columns), (dims.minimum(rows, _BLOCK) + 1) * columns + 1
-    a, scales, work = map(kernel.scratch, (rows * columns, least, length))
-    m, n, k, lwork = map(kernel.size, (rows, columns, least, length))
+def _qr(kernel: LapackCode) -> None:
+    (m, n, k), (a, scales, work), lwork = _sides(kernel), kernel.scratch.values(), kernel.length_of("work")
     for q, r, reflected in kernel.each_matrix():
         kernel.load(0, a)
         kernel.call("geqrf", m, n, a, maximum(m, 1), scales, work, lwork)
@@ -88,17 +57,15 @@ def _qr(kernel: LapackKernel) -> None:
         kernel.call("orgqr", m, k, k, q, maximum(m, 1), scales, work, lwork)
 
 
-def _cholesky(kernel: LapackKernel) -> None:
+def _cholesky(kernel: LapackCode) -> None:
     n = kernel.size(kernel.types[0].shape[-1])
     for (factor,) in kernel.each_matrix():
         kernel.load(0, factor, lambda row, column: row >= column)
         kernel.require_zero(kernel.call("potrf", "L", n, factor, maximum(n, 1)))
 
 
-def _lu(kernel: LapackKernel) -> None:
-    rows, columns = kernel.types[0].shape[-2:]
-    least = dims.minimum(rows, columns)
-    pivots, (m, n, k) = kernel.scratch(least, I32), map(kernel.size, (rows, columns, least))
+def _lu(kernel: LapackCode) -> None:
+    pivots, (m, n, k) = kernel.scratch["integers"], _sides(kernel)
     for packed, swaps, order in kernel.each_matrix():
         kernel.load(0, packed)
         kernel.call("getrf", m, n, packed, maximum(m, 1), pivots)
@@ -109,9 +76,9 @@ def _lu(kernel: LapackKernel) -> None:
             order[step], order[row] = order[row], order[step]
 
 
-def _lu_solve(kernel: LapackKernel, adjoint: bool) -> None:
+def _lu_solve(kernel: LapackCode, adjoint: bool) -> None:
     side, count = kernel.types[-1].shape[-2:]
-    packed, pivots, n = kernel.scratch(side * side), kernel.scratch(side, I32), kernel.size(side)
+    packed, pivots, n = kernel.scratch["a"], kernel.scratch["integers"], kernel.size(side)
     for (x,) in kernel.each_matrix():
         kernel.load(1, packed, checked=False)
         kernel.load(3, x, checked=False)
@@ -124,9 +91,9 @@ def _lu_solve(kernel: LapackKernel, adjoint: bool) -> None:
         kernel.call("getrs", "C" if adjoint else "N", n, kernel.size(count), packed, lead, pivots, x, lead)
 
 
-def _solve_triangular(kernel: LapackKernel, lower: bool, unit_diagonal: bool, adjoint: bool) -> None:
+def _solve_triangular(kernel: LapackCode, lower: bool, unit_diagonal: bool, adjoint: bool) -> None:
     side, count = kernel.types[-1].shape[-2:]
-    a, n = kernel.scratch(side * side), kernel.size(side)
+    a, n = kernel.scratch["a"], kernel.size(side)
     options = "L" if lower else "U", "C" if adjoint else "N", "U" if unit_diagonal else "N"
     for (x,) in kernel.each_matrix():
         kernel.load(0, a, lambda row, column: (row - column if lower else column - row) >= int(unit_diagonal))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.cpu.kernel import CpuKernel
-from tfc.codegen.cpu.memory import Pointer
+from tfc.codegen.cpu.code import CpuCode
+from tfc.codegen.cpu.pointers import Pointer
 from tfc.codegen.emit.register import I32, I64, Register
 
 # IREE's worker threads have small stacks, and OpenBLAS keeps megabytes on its own. So the function gets a buffer for
@@ -19,7 +19,7 @@ _SCRATCH = (*_IN_REGISTERS, "rax", "r10", "r11", "r14", "memory", "flags", "dirf
 Argument = Pointer | Register | int | str
 
 
-def call_by_reference(kernel: CpuKernel, function: Register, stack: Pointer, arguments: Sequence[Argument]) -> None:
+def call_by_reference(kernel: CpuCode, function: Register, stack: Pointer, arguments: Sequence[Argument]) -> None:
     """Every argument is a pointer, as in Fortran: an integer goes as that of an int32, a letter as that of a char."""
     top = stack + (STACK_BYTES - 16 * (_MAX_ARGUMENTS + 1))
     frame = (top + (-top.address() & 15)).cast(I64)

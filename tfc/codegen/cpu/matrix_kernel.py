@@ -11,29 +11,29 @@ which fit on the stack.
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfc.codegen.cpu.axis_groups import read_groups, table_bytes
-from tfc.codegen.cpu.kernel import CpuKernel
-from tfc.codegen.cpu.memory import CACHE_LINE, Pointer, first_lanes, stack_array
-from tfc.codegen.emit.kernel import Launch
+from tfc.codegen.cpu.code import CpuCode
+from tfc.codegen.cpu.pointers import CACHE_LINE, Pointer, first_lanes, stack_array
+from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Complex, Number, NumberVariable, literal
-from tfc.codegen.emit.register import BOOL, I64, Register, multiply_add, select
-from tfc.codegen.math.elementwise import ceildiv, compute, maximum, minimum
-from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.emit.register import BOOL, I64, Register, ceildiv, maximum, minimum, multiply_add, select
+from tfc.codegen.math.elementwise import compute
+from tfc.codegen.plan.launch import Kernel
 from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
+from tfc.ir.dims import Shape
 from tfc.ir.types import real_dtype
 
 _MAX_INDICES = 512
 _MAX_TASKS_BY_SPLITTING = 8
 _STEPS_AHEAD = 8
-_ON_STACK = dims.symbol("blocks on the stack")
+ON_STACK = dims.symbol("blocks on the stack")
 
 # Of its descriptor, whose groups are batch, m, n and k.
 HEADER = ("a_offset", "b_offset", "b_imag_sign", "c_imag_sign")
@@ -71,23 +71,34 @@ def blocking_for(target: Target, dtype: np.dtype, on_stack: bool) -> Blocking:
     return Blocking(depth, min(budget // (depth * dtype.itemsize), indices) // panel * panel, indices)
 
 
-@cache
-def matrix_kernel(target: Target, dtype: np.dtype, on_stack: bool) -> Launch:
-    """Its buffers are the descriptor, A, B and C. The two kinds share their routine, and each takes any size."""
-    return replace(_MatrixKernel(target, dtype, on_stack).write(), parameters=[(int(on_stack), 1)])
+@dataclass(eq=False)
+class Contraction(Kernel):
+    """Its buffers are the descriptor, A, B and C. With blocks `on_stack` or not, it has one routine for any size."""
+
+    sizes: Shape
+    tiling: Tiling
+    on_stack: bool
+
+    def describe(self) -> str:
+        sizes = "  ".join(f"{name} < {size}" for name, size in zip("bmnk", self.sizes))
+        blocks = "small" if self.on_stack else "large"
+        return f"contract  {sizes}  tile {self.tiling.rows}x{self.tiling.columns}  {blocks} blocks"
+
+    def write(self, code: CpuCode) -> Source:
+        key = Contraction, code.outputs[0].dtype, self.on_stack
+        return code.once(key, lambda own: _MatrixWriter(own, self.tiling, self.on_stack).write())
 
 
-class _MatrixKernel:
-    def __init__(self, target: Target, dtype: np.dtype, on_stack: bool) -> None:
-        self.dtype, self.tiling = dtype, tiling_for(target, dtype)
-        buffers = [Buffer(each, 0) for each in (I64, dtype, dtype, dtype)]
-        self.code = code = CpuKernel(target, buffers[:3], buffers[3:])
+class _MatrixWriter:
+    def __init__(self, code: CpuCode, tiling: Tiling, on_stack: bool) -> None:
+        target, dtype, buffers = code.target, code.outputs[0].dtype, code.inputs + code.outputs
+        self.code, self.dtype, self.tiling = code, dtype, tiling
         descriptor, a, b, self.c = map(code.pointer, buffers)
         header = {name: descriptor[i] for i, name in enumerate(HEADER)}
         self.a, self.b = a + header["a_offset"], b + header["b_offset"]
         self.b_sign, self.c_sign = (header[name].astype(real_dtype(dtype)) for name in HEADER[2:])
         large, small = (blocking_for(target, dtype, each) for each in (False, True))
-        self.is_small = is_small = code.parameter(_ON_STACK) != 0
+        self.is_small = is_small = code.parameter(ON_STACK) != 0
         self.limits = Blocking(*(select(is_small, code.integer(x), y) for x, y in zip(small, large)))
         # Only large blocks pack A. Its rows are one line further apart than their length, to fall in different sets.
         self.pitch = large.depth + CACHE_LINE // dtype.itemsize
@@ -96,7 +107,7 @@ class _MatrixKernel:
         packed_b, flags, tables, packed_a = accumulate(self._areas(self.limits), initial=local)
         self.packed_b, self.packed_a, self.is_dense_panel = packed_b.cast(dtype), packed_a.cast(dtype), flags.cast(BOOL)
         self.batch, self.m, self.n, self.k = read_groups(
-            descriptor + len(HEADER), 4, tables, self.limits.indices, f"matrix_{dtype}"
+            code, descriptor + len(HEADER), 4, tables, self.limits.indices, f"matrix_{dtype}"
         )
         self.tile = stack_array(code, dtype, self.tiling.rows * self.tiling.columns)
 
@@ -120,7 +131,7 @@ class _MatrixKernel:
         depth = maximum(self.k.size, 1)
         self.k.block = ceildiv(depth, ceildiv(depth, limits.depth))
 
-    def write(self) -> Launch:
+    def write(self) -> Source:
         code, tiling, batch, m, n, k = self.code, self.tiling, self.batch, self.m, self.n, self.k
         self._choose_blocks()
         for task in code.range(*code.share_of(batch.blocks * m.blocks * n.blocks)):
@@ -136,7 +147,7 @@ class _MatrixKernel:
                     a, b, c = (base + batch.offsets(t)[i] for t, base in enumerate((self.a, self.b, self.c)))
                     self._pack_b(b)
                     self._multiply_block(a, c, accumulates=depth > 0)
-        return code.finish(0, 0, k.helpers, is_shared=True)
+        return code.finish(k.helpers, is_shared=True)
 
     def _pack_b(self, b: Pointer) -> None:
         """Into panels of `columns`, each row of a panel as whole vectors, with complex parts apart."""

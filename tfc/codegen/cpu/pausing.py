@@ -6,47 +6,36 @@ where an inner loop has paused. It gets back there by going through the step aga
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 
-from tfc.codegen.cpu.kernel import CpuKernel
-from tfc.codegen.cpu.memory import Pointer, pointer_at
+from tfc.codegen.cpu.code import CpuCode
+from tfc.codegen.cpu.pointers import Pointer
 from tfc.codegen.emit.code import Variable
-from tfc.codegen.emit.register import I64, Register, select
-from tfc.codegen.math.elementwise import maximum
-from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.emit.register import I64, Register, maximum, select
 
 # The status of a loop's kernel: this, or the number of the check that failed, or below it, where the step paused.
 RUNNING = -1
 
 
 class Pausing:
-    def __init__(
-        self,
-        kernel: CpuKernel,
-        reserve: Callable[[Buffer], Register],
-        fuel: Register,
-        resumes: Register,
-        has_inner_loops: bool,
-    ) -> None:
-        self._kernel, self._reserve, self._has_inner_loops = kernel, reserve, has_inner_loops
-        self.fuel, self.resumes = kernel.variable(fuel), resumes
+    def __init__(self, code: CpuCode, slots: Iterator[Pointer], fuel: Register, resumes: Register, nests: bool) -> None:
+        """It `nests` if it has inner loops that pause."""
+        self._code, self._slots, self._has_inner_loops = code, slots, nests
+        self.fuel, self.resumes = code.variable(fuel), resumes
         self._saved: list[tuple[Pointer, Variable]] = []
         # The place in the step that is sought, until it is reached.
-        self._sought = self.variable(kernel.integer(RUNNING))
+        self._sought = self.variable(code.integer(RUNNING))
         self._places = 0
-
-    def _slot(self) -> Pointer:
-        return pointer_at(self._reserve(Buffer(I64, 1)), I64)
 
     def variable(self, first: Register) -> Variable:
         """One that keeps its value over a pause."""
-        slot = self._slot()
-        self._saved.append((slot, variable := self._kernel.variable(select(self.resumes, slot.load(), first))))
+        slot = next(self._slots)
+        self._saved.append((slot, variable := self._code.variable(select(self.resumes, slot.load(), first))))
         return variable
 
     def unless_seeking(self) -> AbstractContextManager[object]:
-        return self._kernel.when(self._sought.value == RUNNING) if self._has_inner_loops else nullcontext()
+        return self._code.when(self._sought.value == RUNNING) if self._has_inner_loops else nullcontext()
 
     def spend(self, costs: Iterable[Register]) -> None:
         for cost in costs:
@@ -56,7 +45,7 @@ class Pausing:
         """On the way back to a pause, the value that it had the first time. Its memory may have been reused."""
         if not self._has_inner_loops:
             return scalar.load()
-        slot = self._slot().cast(scalar.dtype)
+        slot = next(self._slots).cast(scalar.dtype)
         with self.unless_seeking():
             slot.store(scalar.load())
         return slot.load()

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tfc.codegen.cpu.kernel import workgroups_for
-from tfc.codegen.cpu.nests import NestKernel
-from tfc.codegen.emit.kernel import Launch
+from tfc.codegen.cpu.code import CpuCode, workgroups_for
+from tfc.codegen.cpu.nests import NestWriter, TiledNest
+from tfc.codegen.cpu.tiling import tiling_of
+from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.register import Register
-from tfc.codegen.host.function import HostFunction
 from tfc.codegen.math.elementwise import compute
-from tfc.codegen.plan.layouts import Buffer
-from tfc.codegen.plan.nest import Nest, Step
+from tfc.codegen.plan.launch import Launch
+from tfc.codegen.plan.nest import Load, Nest
 from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 
@@ -18,33 +18,41 @@ _ELEMENTS_PER_READER = 24
 _MAX_READERS = 16
 
 
-def put_windows(host: HostFunction, target: Target, nest: Nest, output: Buffer, may_overlap: bool) -> None:
-    host.launch(_ScatterKernel(target, nest.in_memory_order(), output).write_scatter(may_overlap))
+def put_windows(target: Target, nest: Nest, may_overlap: bool) -> Launch:
+    nest = nest.in_memory_order()
+    readers = dims.minimum(nest.iterations(nest.parallel) // _ELEMENTS_PER_READER + 1, _MAX_READERS)
+    workgroups = 1 if may_overlap else dims.minimum(readers, workgroups_for(nest.work))
+    return Launch(Scatter(nest, 1, tiling_of(target, nest)), nest.inputs, nest.outputs, workgroups, nest.work // 2)
 
 
-class _ScatterKernel(NestKernel):
-    def write_scatter(self, may_overlap: bool) -> Launch:
-        """Workgroups share out the destinations, so none needs a lock and the order of updates is kept."""
-        kernel, nest = self.kernel, self.nest
-        start, stop = kernel.share_of(kernel.size(self.output.size))
-        self.bounds |= {loop: (kernel.integer(0), self.sizes[loop]) for loop in nest.parallel}
-        origin = self.pointers[self.output]
+class Scatter(TiledNest):
+    """Workgroups share out the destinations, so none needs a lock and the order of updates is kept."""
+
+    def describe(self) -> str:
+        return f"scatter  {super().describe()}"
+
+    def write(self, code: CpuCode) -> Source:
+        _ScatterWriter(code, self).write_windows()
+        return code.finish()
+
+
+class _ScatterWriter(NestWriter):
+    def write_windows(self) -> None:
+        code, nest, output = self.code, self.nest, self.nest.last.buffer
+        start, stop = code.share_of(code.size(output.size))
+        self.bounds |= {loop: (code.integer(0), self.sizes[loop]) for loop in nest.parallel}
+        origin, offsets = self.pointers[output], nest.loads[0]
 
         def window() -> None:
-            read = nest.steps[nest.outputs[0]]
-            offset: Register = self.pointers[read.source][self._offset(read.address)]
-            with kernel.when((start <= offset) & (offset < stop)):
-                self.pointers[self.output] = origin + offset
+            offset: Register = self.pointers[offsets.buffer][self._offset(offsets.address)]
+            with code.when((start <= offset) & (offset < stop)):
+                self.pointers[output] = origin + offset
                 self._run(nest.parallel, self._update)
 
         self._run(nest.serial, window)
-        window_size = dims.product(nest.sizes[loop] for loop in nest.parallel)
-        readers = dims.minimum(window_size // _ELEMENTS_PER_READER + 1, _MAX_READERS)
-        return kernel.finish(1 if may_overlap else dims.minimum(readers, workgroups_for(nest.work)), nest.work // 2)
 
     def _update(self) -> None:
-        nest, value = self.nest, self._evaluate()[1]
-        if nest.combiner != "set":
-            old = self._load(Step("load", nest.dtype, (), self.output, nest.destination))
-            value = compute(nest.combiner, nest.dtype, old, value)
-        self._store(value)
+        store, value = self.nest.last, self._evaluate()[1]
+        if store.combiner != "set":
+            value = compute(store.combiner, self.nest.dtype, self._load(Load(store.buffer, store.address)), value)
+        self._store(store, value)

@@ -2,39 +2,40 @@
 
 from __future__ import annotations
 
-from tfc.codegen.cpu.kernel import CpuKernel, workgroups_for
-from tfc.codegen.cpu.memory import Pointer
+from tfc.codegen.cpu.code import CpuCode, workgroups_for
+from tfc.codegen.cpu.pointers import Pointer
 from tfc.codegen.emit.code import Code
-from tfc.codegen.emit.register import I64, Register, select
-from tfc.codegen.graph.nodes import Node
-from tfc.codegen.host.function import HostFunction
-from tfc.codegen.math.elementwise import minimum, sorts_before
-from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
-from tfc.codegen.toolchain.target import Target
+from tfc.codegen.emit.kernel import Source
+from tfc.codegen.emit.register import I64, Register, minimum, select, sorts_before
+from tfc.codegen.plan.launch import Launch, SortKernel
+from tfc.codegen.plan.layouts import Buffer, Stored
 from tfc.ir import dims
+from tfc.ir.types import TensorType
 
 _COST_PER_ELEMENT = 400
 
 
-def sort_rows(host: HostFunction, target: Target, node: Node, keys: Stored, values: Stored) -> Stored:
-    shape, axis, count = node.type.shape, node.params["axis"], node.type.size
-    result = Buffer(node.type.dtype, count)
-    scratch = [Buffer(dtype, 2 * count) for dtype in (keys.buffer.dtype, I64)]
-    kernel = CpuKernel(target, list(dict.fromkeys([keys.buffer, values.buffer])), [result, *scratch])
-    key_source, value_source = (kernel.pointer(b) + kernel.offset(layout.offset) for b, layout in (keys, values))
-    output, key_scratch, origin_scratch = map(kernel.pointer, kernel.outputs)
-    length, stride = kernel.size(shape[axis]), kernel.size(dims.product(shape[axis + 1 :]))
-    for row in kernel.range(*kernel.share_of(kernel.size(dims.product(shape[:axis])) * stride)):
-        first = row // stride * stride * length + row % stride
-        row_keys, origins = key_scratch + 2 * length * row, origin_scratch + 2 * length * row
-        for i in kernel.range(0, length):
-            row_keys[i], origins[i] = key_source[first + i * stride], i
-        sorted_half = _merge_sort(kernel, row_keys, origins, length)
-        for i in kernel.range(0, length):
-            output[first + i * stride] = value_source[first + origins[sorted_half + i] * stride]
-    work = count * _COST_PER_ELEMENT
-    host.launch(kernel.finish(workgroups_for(work), work // 4))
-    return Stored(result, dense_layout(shape))
+def sort_rows(type: TensorType, axis: int, keys: Stored, values: Stored) -> tuple[list[Launch], Stored]:
+    result, work = Stored.new(type), type.size * _COST_PER_ELEMENT
+    inputs = list(dict.fromkeys([keys.buffer, values.buffer]))
+    outputs = [result.buffer, *(Buffer(dtype, 2 * type.size) for dtype in (keys.buffer.dtype, I64))]
+    return [Launch(MergeSort(type, axis, keys, values), inputs, outputs, workgroups_for(work), work // 4)], result
+
+
+class MergeSort(SortKernel):
+    def write(self, code: CpuCode) -> Source:
+        keys, values = (code.pointer(x.buffer) + code.offset(x.layout.offset) for x in (self.keys, self.values))
+        output, key_scratch, origin_scratch = map(code.pointer, code.outputs)
+        length, stride = code.size(self.length), code.size(self.stride)
+        for row in code.range(*code.share_of(code.size(dims.product(self.type.shape[: self.axis])) * stride)):
+            first = row // stride * stride * length + row % stride
+            row_keys, origins = key_scratch + 2 * length * row, origin_scratch + 2 * length * row
+            for i in code.range(0, length):
+                row_keys[i], origins[i] = keys[first + i * stride], i
+            sorted_half = _merge_sort(code, row_keys, origins, length)
+            for i in code.range(0, length):
+                output[first + i * stride] = values[first + origins[sorted_half + i] * stride]
+        return code.finish()
 
 
 def _merge_sort(code: Code, keys: Pointer, origins: Pointer, length: Register) -> Register:

@@ -42,10 +42,11 @@ class Variable:
 
 
 class _Region:
-    """An open loop or branch. Its first line is written last, when the variables that it uses are known."""
+    """An open loop or branch. It is written as a whole at its end, when the variables that it uses are known."""
 
-    def __init__(self, line: int, is_loop: bool) -> None:
-        self.line = line
+    def __init__(self, is_loop: bool) -> None:
+        # The lines of its body, or of each of its two.
+        self.parts: list[list[str]] = [[]]
         self.is_loop = is_loop
         self.entering: dict[Variable, Register] = {}
         self.inside: dict[Variable, Register] = {}
@@ -83,9 +84,6 @@ class Code:
     def text(self) -> str:
         return "\n".join("  " + line for line in self._entry + self._lines)
 
-    def as_function(self, header: str) -> str:
-        return f"func.func {header} {{\n{self.text()}\n  return\n}}"
-
     def as_helper(self, header: str) -> str:
         """IREE runs its dozens of passes over every `func.func`, and leaves LLVM's functions to the last of them."""
         return f"llvm.func internal {header} {{\n{self.text()}\n  llvm.return\n}}"
@@ -95,7 +93,7 @@ class Code:
         return f"%{self._count}"
 
     def emit(self, line: str) -> None:
-        self._lines.append("  " * len(self.regions) + line)
+        (self.regions[-1].parts[-1] if self.regions else self._lines).append("  " * len(self.regions) + line)
 
     def assign(self, op: str) -> str:
         name = self.fresh_name()
@@ -151,20 +149,17 @@ class Code:
         return variable.current
 
     def _open(self, is_loop: bool) -> _Region:
-        self.regions.append(_Region(self._reserve_line(), is_loop))
+        self.regions.append(_Region(is_loop))
         return self.regions[-1]
 
-    def _reserve_line(self) -> int:
-        self.emit("")
-        return len(self._lines) - 1
-
-    def _close(self, header: str) -> None:
+    def _close(self, header: str, between: str = "") -> None:
         region = self.regions[-1]
         self.emit(f"scf.yield{region.listing(region.current())}")
         self.regions.pop()
-        self.emit("}")
         results = ", ".join(self._rename(variable).name for variable in region.entering)
-        self._lines[region.line] += f"{results} = {header}" if results else header
+        for opening, lines in zip((f"{results} = {header}" if results else header, f"  {between}"), region.parts):
+            self.emit("\n  ".join([opening, *lines]))
+        self.emit("}")
 
     def range(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Register]:
         """A counted loop over int64. `step` must be positive."""
@@ -178,26 +173,26 @@ class Code:
     @contextmanager
     def repeat_while(self, condition: Callable[[], Register]) -> Iterator[None]:
         region = self._open(is_loop=True)
-        holds, middle = condition(), self._reserve_line()
+        holds = condition()
+        region.parts.append([])
         yield
         arguments = ", ".join(f"{register}: {register.type}" for register in region.inside.values())
-        self._lines[middle] += f"scf.condition({holds}){region.listing(region.inside)} }} do {{ ^bb0({arguments}):"
-        self._close(f"scf.while ({region.bindings}) : ({region.types}) -> ({region.types}) {{")
+        between = f"scf.condition({holds}){region.listing(region.inside)} }} do {{ ^bb0({arguments}):"
+        self._close(f"scf.while ({region.bindings}) : ({region.types}) -> ({region.types}) {{", between)
 
     @contextmanager
     def when(self, condition: Register) -> Iterator[Callable[[], None]]:
         """Calling what it gives ends this branch, and starts the other."""
         region = self._open(is_loop=False)
-        taken: list[tuple[int, dict[Variable, Register]]] = []
+        taken: dict[Variable, Register] = {}
 
         def otherwise() -> None:
-            taken.append((self._reserve_line(), region.current()))
+            taken.update(region.current())
+            region.parts.append([])
             for variable, outer in region.entering.items():
                 variable.current = outer
 
         yield otherwise
-        if not taken:
+        if len(region.parts) == 1:
             otherwise()
-        ((line, values),) = taken
-        self._lines[line] += f"scf.yield{region.listing(values)} }} else {{"
-        self._close(f"scf.if {condition} -> ({region.types}) {{")
+        self._close(f"scf.if {condition} -> ({region.types}) {{", f"scf.yield{region.listing(taken)} }} else {{")

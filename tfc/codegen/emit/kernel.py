@@ -1,9 +1,8 @@
-"""A kernel as a function: the buffers and sizes that it takes, and one launch of it."""
+"""The function of a kernel: the buffers and sizes that it takes, and its text."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ from tfc.codegen.emit import numbers
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.numbers import Number
 from tfc.codegen.emit.register import I32, I64, U32, Register
+from tfc.codegen.plan.backend import Backend
+from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Affine, Buffer
-from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.errors import LimitError
@@ -32,37 +32,31 @@ class Routine(NamedTuple):
     local_bytes: int
 
 
-@dataclass(frozen=True)
-class Launch:
-    """A kernel and what it is given. The buffers come first, inputs then outputs, and then the parameters."""
+class Source(NamedTuple):
+    """A written kernel, which has no name yet. It takes its buffers, inputs then outputs, and then its parameters."""
 
-    source: str
-    workgroups: Dim
-    inputs: list[Buffer]
-    outputs: list[Buffer]
+    arguments: str
+    attributes: str
+    body: str
     # Sizes, each with its number of 32-bit words, the low one first.
     parameters: list[tuple[Dim, int]]
-    work: Dim
-    # Private functions that `source` calls, by name.
-    helpers: dict[str, str] = field(default_factory=dict)
+    # The functions that it calls, by name.
+    helpers: Mapping[str, str] = {}
     routine: Routine | None = None
-    # It does the work of the launch before it, where that is large. One of the two has no workgroups.
-    is_alternative: bool = False
-    # Cycles that no worker thread can share, but that tell when to pause: those of LAPACK, a short loop or a GPU.
-    other_work: Dim = 0
+
+    def given(self, launch: Launch) -> list[tuple[Dim, int]]:
+        return [(dims.substitute(dim, launch.arguments), words) for dim, words in self.parameters]
 
 
 def split_words(size: Register, count: int) -> list[Register]:
     return [(size >> 32 if high else size).astype(I32) for high in range(count)]
 
 
-class Kernel(Code):
-    """The name of the function is left as `@KERNEL`, so that equal kernels have equal text."""
-
-    def __init__(self, target: Target, inputs: list[Buffer], outputs: list[Buffer]) -> None:
+class KernelCode(Code):
+    def __init__(self, backend: Backend, inputs: list[Buffer], outputs: list[Buffer], scope: str = "") -> None:
         super().__init__()
-        self.target = target
-        self.has_fma = target.has_fma
+        self.backend, self.target, self.scope = backend, backend.target, scope
+        self.has_fma = self.target.has_fma
         self.inputs = inputs
         self.outputs = outputs
         self._parameters: dict[Dim, list[str]] = {}
@@ -117,9 +111,8 @@ class Kernel(Code):
         index = self.assign(f"stream.dispatch.workgroup.{what}[{axis}] : index")
         return self.define(f"arith.index_castui {index} : index to i64", I64)
 
-    def launch(self, attributes: str, workgroups: Dim, work: Dim, helpers: dict[str, str] | None = None) -> Launch:
+    def source(self, attributes: str) -> Source:
         bindings = [f"{self.binding(buffer)}: !stream.binding" for buffer in (*self.inputs, *self.outputs)]
-        sizes = [f"{word}: i32" for word in self.words]
-        source = self.as_function(f"@KERNEL({', '.join(bindings + sizes)}) attributes {{{attributes}}}")
+        arguments = ", ".join(bindings + [f"{word}: i32" for word in self.words])
         parameters = [(dim, len(words)) for dim, words in self._parameters.items()]
-        return Launch(source, workgroups, self.inputs, self.outputs, parameters, work, helpers or {})
+        return Source(arguments, attributes, self.text(), parameters)

@@ -184,3 +184,21 @@ def select(condition: Register, if_true: Operand, if_false: Operand) -> Register
     lanes = max(a.lanes, condition.lanes)
     condition, a, b = condition.spread(lanes), a.spread(lanes), b.spread(lanes)
     return a.code.define(f"arith.select {condition}, {a}, {b} : {condition.type}, {a.type}", a.dtype, lanes)
+
+
+def ceildiv(a: Register, b: Register | int) -> Register:
+    """Of sizes, which are not negative."""
+    return (a + b - 1) // b
+
+
+def minimum(a: Register, b: Operand) -> Register:
+    return select((a < b) | (a != a), a, b)
+
+
+def maximum(a: Register, b: Operand) -> Register:
+    return select((a > b) | (a != a), a, b)
+
+
+def sorts_before(a: Register, b: Register) -> Register:
+    """NaN comes last."""
+    return (a < b) | ((b != b) & (a == a))

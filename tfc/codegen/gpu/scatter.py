@@ -2,62 +2,78 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
+from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Number, NumberVariable
 from tfc.codegen.emit.register import Register, select
-from tfc.codegen.gpu.kernel import GpuKernel
+from tfc.codegen.gpu.code import GpuCode, launch_on
 from tfc.codegen.gpu.nests import CHUNK
-from tfc.codegen.host.function import HostFunction
 from tfc.codegen.math.elementwise import compute
+from tfc.codegen.plan.launch import Kernel, Launch
 from tfc.codegen.plan.layouts import Buffer
-from tfc.codegen.toolchain.target import Target
+from tfc.codegen.plan.nest import Nest
 from tfc.ir.interface import MAX_AXIS_SIZE
 
 
-def put_sorted(
-    host: HostFunction, target: Target, output: Buffer, places: Buffer, values: Buffer, combiner: str
-) -> None:
-    """Each run of equal places is combined as a tree, in `values`, since one place may have any number of updates."""
-    count, reach = places.size, 1
+def put_sorted(nest: Nest) -> list[Launch]:
+    """Each run of equal places is combined as a tree, among the values, since it may be of any length."""
+    (places, values), launches, reach = nest.inputs, list[Launch](), 1
     while True:
-        is_last = reach * CHUNK >= (count if isinstance(count, int) else MAX_AXIS_SIZE)
-        kernel = GpuKernel(target, [places], [values, output] if is_last else [values])
-        with kernel.thread(count) as i:
-            place, step = kernel.load(places, i), kernel.parameter(reach)
-            with kernel.when((place >= 0) & ((i - _start_of_run(kernel, places, i, place)) % (step * CHUNK) == 0)):
-                total = _combined(kernel, places, values, i, step, combiner)
-                if is_last:
-                    kernel.store(output, place, _combine(combiner, output, kernel.load(output, place), total))
-                else:
-                    kernel.store(values, i, total)
-        host.launch(kernel.finish())
+        is_last = reach * CHUNK >= (places.size if isinstance(places.size, int) else MAX_AXIS_SIZE)
+        outputs = [values, nest.last.buffer] if is_last else [values]
+        launches.append(launch_on(places.size, CombineRuns(nest.last.combiner, reach), [places], outputs, places.size))
         if is_last:
-            return
+            return launches
         reach *= CHUNK
+
+
+@dataclass(eq=False)
+class CombineRuns(Kernel):
+    """One level of the tree. The last has the destination as a second output."""
+
+    combiner: str
+    reach: int
+
+    def describe(self) -> str:
+        return f"scatter  {self.combiner} updates that are {self.reach} apart"
+
+    def write(self, code: GpuCode) -> Source:
+        (places,), (values, *destination) = code.inputs, code.outputs
+        with code.thread(places.size) as i:
+            place, step = code.load(places, i), code.parameter(self.reach)
+            with code.when((place >= 0) & ((i - _start_of_run(code, places, i, place)) % (step * CHUNK) == 0)):
+                total = _combined(code, places, values, i, step, self.combiner)
+                for output in destination:
+                    code.store(output, place, _combine(self.combiner, output, code.load(output, place), total))
+                if not destination:
+                    code.store(values, i, total)
+        return code.finish()
 
 
 def _combine(combiner: str, buffer: Buffer, old: Number, new: Number) -> Number:
     return new if combiner == "set" else compute(combiner, buffer.dtype, old, new)
 
 
-def _start_of_run(kernel: GpuKernel, places: Buffer, i: Register, place: Register) -> Register:
-    low, high = kernel.variable(0), kernel.variable(i)
-    with kernel.repeat_while(lambda: low.value < high.value):
+def _start_of_run(code: GpuCode, places: Buffer, i: Register, place: Register) -> Register:
+    low, high = code.variable(0), code.variable(i)
+    with code.repeat_while(lambda: low.value < high.value):
         middle = (low.value + high.value) >> 1
-        is_before = kernel.load(places, middle) < place
+        is_before = code.load(places, middle) < place
         low.value, high.value = select(is_before, middle + 1, low.value), select(is_before, high.value, middle)
     return low.value
 
 
-def _combined(kernel: GpuKernel, places: Buffer, values: Buffer, i: Register, step: Register, combiner: str) -> Number:
+def _combined(code: GpuCode, places: Buffer, values: Buffer, i: Register, step: Register, combiner: str) -> Number:
     """Up to a chunk of the values from `i` on, `step` apart, as far as they have the same place."""
-    place, count = kernel.load(places, i), kernel.size(places.size)
-    total, following = NumberVariable(kernel.load(values, i)), kernel.variable(i + step)
+    place, count = code.load(places, i), code.size(places.size)
+    total, following = NumberVariable(code.load(values, i)), code.variable(i + step)
 
     def continues() -> Register:
         is_inside = (following.value < count) & (following.value < i + step * CHUNK)
-        return is_inside & (kernel.load(places, select(is_inside, following.value, i)) == place)
+        return is_inside & (code.load(places, select(is_inside, following.value, i)) == place)
 
-    with kernel.repeat_while(continues):
-        total.value = _combine(combiner, values, total.value, kernel.load(values, following.value))
+    with code.repeat_while(continues):
+        total.value = _combine(combiner, values, total.value, code.load(values, following.value))
         following.value += step
     return total.value

@@ -1,111 +1,201 @@
-"""A function as the scheduler sees it: its ops with their symbolic shapes, and what the host does between them."""
+"""The nodes of a graph, and the ops that they apply."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tfc.ir.dims import Dim, Shape
-from tfc.ir.interface import Failure, HostCall
-from tfc.ir.relations import Relation
-from tfc.ir.types import TensorType
+import numpy as np
+
+from tfc.ir import dims
+from tfc.ir.dims import Shape, estimate
+from tfc.ir.ops.indexing import Addressing
+from tfc.ir.source import SourceLine
+from tfc.ir.types import Axes, TensorType
+
+# Any other elementwise op is a math function, of dozens of instructions.
+_SIMPLE = {
+    *("neg", "abs", "sign", "add", "sub", "mul", "eq", "ne", "lt", "le", "maximum", "minimum", "select", "convert"),
+    *("not", "and", "or", "xor", "shift_left", "shift_right_logical", "shift_right_arithmetic", "bitcast_convert"),
+    *("floor", "ceil", "rint"),
+}
+
+
+def cost_of(name: str, operand: np.dtype) -> int:
+    """Of an elementwise op: roughly, in vector additions."""
+    is_complex = operand.kind == "c"
+    if name in ("real", "imag", "complex", "conj"):
+        return 0
+    if name in ("div", "sqrt") or (is_complex and name in ("abs", "sign")):
+        return 40 if is_complex or operand.kind in "iu" else 5
+    if name not in _SIMPLE:
+        return 150 if is_complex else 80 if name == "pow" else 30
+    return (6 if name == "mul" else 2) if is_complex else 1
+
+
+class Given(NamedTuple):
+    """It is in memory before it is needed: an argument, or the result of an effect."""
+
+
+class Constant(NamedTuple):
+    value: np.ndarray
+
+
+class Size(NamedTuple):
+    sizes: Shape
+
+
+class Iota(NamedTuple):
+    axis: int
+
+
+class Source(NamedTuple):
+    """What a gather reads: a view of `base`, which is read as it lies if it `is_input`, and is otherwise row-major."""
+
+    view: Node
+    base: Node
+    is_input: bool
+
+
+class Stride(NamedTuple):
+    """Of one axis of a source. It is known once the graph is laid out."""
+
+    source: Source
+    axis: int
+
+
+class Elementwise(NamedTuple):
+    name: str
+
+
+class Broadcast(NamedTuple):
+    axes: Axes
+
+
+class Reshape(NamedTuple):
+    """To the type of its node."""
+
+
+class Transpose(NamedTuple):
+    permutation: Axes
+
+
+class Reverse(NamedTuple):
+    axes: Axes
+
+
+class Slice(NamedTuple):
+    starts: Shape
+    strides: Shape
+
+
+class Pad(NamedTuple):
+    starts: Shape
+    strides: Shape
+
+
+class Update(NamedTuple):
+    starts: Shape
+    strides: Shape
+
+
+class Concatenate(NamedTuple):
+    axis: int
+
+
+class Sort(NamedTuple):
+    axis: int
+
+
+class Reduce(NamedTuple):
+    axes: Axes
+    combiner: str
+
+
+class Recurrence(NamedTuple):
+    axis: int
+    backward: bool
+
+
+class Dot(NamedTuple):
+    x_batch: Axes
+    y_batch: Axes
+    x_summed: Axes
+    y_summed: Axes
+
+
+class Take(NamedTuple):
+    """From the base of `source` and a flat offset for each window, those windows."""
+
+    source: Source
+    addressing: Addressing
+
+
+class Put(NamedTuple):
+    """An array, flat offsets and updates. If it `is_sorted`, the offsets ascend, and each has one element."""
+
+    strides: Shape
+    combiner: str
+    may_overlap: bool
+    is_sorted: bool
+
+
+View = Broadcast | Reshape | Transpose | Reverse | Slice
+Generator = Constant | Size | Iota | Stride
+Op = Given | Generator | Elementwise | View | Pad | Update | Concatenate | Sort | Reduce | Recurrence | Dot | Take | Put
 
 
 @dataclass(eq=False)
 class Node:
-    op: str
+    op: Op
     type: TensorType
     operands: list[Node] = field(default_factory=list)
-    params: dict[str, Any] = field(default_factory=dict)
+    where: SourceLine | None = None
     # How many effects of its graph the program has before it, if it is in the program.
     effects_before: int | None = None
 
-    def __repr__(self) -> str:
-        return f"<{self.op} {self.type}>"
-
-
-class Binding(NamedTuple):
-    symbol: Dim
-    bound: Dim
-
-
-class Call(NamedTuple):
-    call: HostCall
-    results: list[Node]
-
-
-class Branches(NamedTuple):
-    choice: Dim
-    graphs: list[Graph]
-    results: list[Node]
-    binds: Shape
-
-
-class Counter(NamedTuple):
-    """A size that a loop carries."""
-
-    symbol: Dim
-    first: Dim
-    next: Dim
-
-
-class Sink(NamedTuple):
-    """A result of a loop, to which each step gives a piece."""
-
-    first_row: Dim
-    grows: bool
-
-
-class Repetition(NamedTuple):
-    """The results of the body, and of the loop, are the carried values and then one for each sink."""
-
-    counters: list[Counter]
-    holds: Relation
-    body: Graph
-    sinks: list[Sink]
-    results: list[Node]
-    # The symbols that it binds, in terms of the last values of the counters.
-    finals: dict[Dim, Dim]
-
-
-class Effect(NamedTuple):
-    """What the host does between kernels. A check, and taking a size from data, read scalars."""
-
-    action: Failure | Binding | Call | Branches | Repetition
-    reads: list[Node]
-
-
-@dataclass
-class Graph:
-    """Its "given" nodes are in memory before they are needed: arguments, and the results of effects."""
-
-    arguments: list[Node]
-    results: list[Node] = field(default_factory=list)
-    effects: list[Effect] = field(default_factory=list)
-    # In a region, the nodes that stand for nodes of the graph around it.
-    captured: dict[Node, Node] = field(default_factory=dict)
+    def applies(self, name: str) -> bool:
+        return isinstance(self.op, Elementwise) and self.op.name == name
 
     @property
-    def outputs(self) -> list[Node]:
-        """What leaves the kernels, in the order in which it is needed."""
-        return [node for effect in self.effects for node in effect.reads] + self.results
+    def is_generated(self) -> bool:
+        """Whether a kernel can make the value from nothing."""
+        return self.type.rank == 0 if isinstance(self.op, Constant) else isinstance(self.op, Generator)
 
-    def nodes(self) -> list[Node]:
-        """The live nodes, operands first, in an order that ends each chain before it starts the next."""
-        order: list[Node] = []
-        seen: set[Node] = set()
-        outputs = self.outputs
-        stack = [(node, False) for node in reversed(outputs)]
-        while stack:
-            node, expanded = stack.pop()
-            if expanded:
-                order.append(node)
-            elif node not in seen:
-                seen.add(node)
-                stack += [(node, True), *((operand, False) for operand in reversed(node.operands))]
-        return order
+    @property
+    def is_view(self) -> bool:
+        """Whether it only changes where an element is read. Views compose into strides, and never cost a kernel."""
+        return self.reshape_groups is not None if isinstance(self.op, Reshape) else isinstance(self.op, View)
 
-    def taken_from_outside(self) -> list[Node]:
-        live = set(self.nodes())
-        self.captured = {inner: outer for inner, outer in self.captured.items() if inner in live}
-        return list(self.captured.values())
+    @property
+    def base(self) -> Node:
+        """What it is a view of, or else itself."""
+        node = self
+        while node.is_view:
+            node = node.operands[0]
+        return node
+
+    @property
+    def repeats_elements(self) -> bool:
+        """Whether it reads elements of its operand more than once, in the usual case."""
+        return isinstance(self.op, Broadcast) and estimate(self.type.size) > estimate(self.operands[0].type.size)
+
+    @property
+    def reshape_groups(self) -> list[range] | None:
+        """The new axes that each old axis splits into, or None if axes merge, which needs a division."""
+        old, new = self.operands[0].type.shape, self.type.shape
+        groups, start = [], 0
+        for axis, size in enumerate(old):
+            ends = (end for end in range(start, len(new) + 1) if dims.product(new[start:end]) == size)
+            # Where only a guard shows that the sizes agree, the axes that follow tell where this one ends.
+            tail = len(new) - len(old[axis + 1 :])
+            end = next(ends, tail if tail >= start and new[tail:] == old[axis + 1 :] else None)
+            if end is None or size == 0:
+                return None
+            groups.append(range(start, end))
+            start = end
+        return groups if all(size == 1 for size in new[start:]) else None
+
+
+def strip_conjugate(node: Node) -> tuple[Node, bool]:
+    return (node.operands[0], True) if node.applies("conj") else (node, False)

@@ -1,15 +1,20 @@
-"""Reads a StableHLO function into a graph.
+"""The stage that reads StableHLO into graphs.
 
-Static and dynamic forms of an op read alike, and elementwise ops go by the short names of `kernel/arithmetic`.
+Static and dynamic forms of an op read alike, and elementwise ops go by the names of the `tfc` dialect.
 """
 
 from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Protocol
 
-from tfc.codegen.graph.nodes import Binding, Branches, Call, Counter, Effect, Graph, Node, Repetition, Sink
+from tfc.codegen.graph import nodes
+from tfc.codegen.graph.expansions import expand_dot, expand_gather, expand_scatter
+from tfc.codegen.graph.graph import Binding, Branches, Call, Counter, Effect, Graph, Repetition, Sink
+from tfc.codegen.graph.nodes import Given, Node
 from tfc.codegen.lowering.elementwise import DIRECT
 from tfc.codegen.lowering.linalg import DIMENSION_FIELDS
 from tfc.ir.dim_text import parse_dim, parse_relation, parse_shape, parse_shapes
@@ -21,14 +26,30 @@ from tfc.ir.types import Shapes, TensorType
 
 _RENAMED = {name: op.name for op, name in DIRECT.items()}
 _LOOP_NOTES = ("counters", "holds", "carried", "starts", "finals")
-_STATIC_FORMS = {
-    "dynamic_broadcast_in_dim": "broadcast_in_dim",
-    "dynamic_gather": "gather",
-    "dynamic_iota": "iota",
-    "dynamic_pad": "pad",
-    "dynamic_reshape": "reshape",
-    "real_dynamic_slice": "slice",
-}
+
+
+class Kernels(Protocol):
+    """Which ops a back end has kernels for. The others are expanded."""
+
+    sorts_scatters: bool
+
+    def has_contraction(self, dot: nodes.Dot, x: TensorType, y: TensorType) -> bool: ...
+
+
+def read(stablehlo: Any, kernels: Kernels) -> list[Graph]:
+    """A graph for each public function."""
+    functions = {function.attributes["sym_name"].value: function for function in stablehlo.body}
+
+    @cache
+    def read_function(name: str) -> Graph:
+        block, attributes = functions[name].regions[0].blocks[0], functions[name].attributes
+        notes = attributes["arg_attrs"] if "arg_attrs" in attributes else [{}] * len(block.arguments)
+        pairs = list(zip(block.arguments, notes))
+        arguments = {x: Node(Given(), _type_of(x, note)) for x, note in pairs if "tfc.sizes" not in note}
+        reader = _BlockReader(arguments, None, kernels, read_function)
+        return reader.graph(reader.read(block, [x for x, _ in pairs if x not in arguments]), name)
+
+    return [read_function(name) for name, function in functions.items() if "sym_visibility" not in function.attributes]
 
 
 def _type_of(value: Any, notes: Any) -> TensorType:
@@ -36,61 +57,64 @@ def _type_of(value: Any, notes: Any) -> TensorType:
     return TensorType(decode_dtype(value.type.element_type), shape)
 
 
-def read_function(function: Any) -> Graph:
-    block, attributes = function.regions[0].blocks[0], function.attributes
-    notes = attributes["arg_attrs"] if "arg_attrs" in attributes else [{}] * len(block.arguments)
-    arguments = {value: Node("given", _type_of(value, note)) for value, note in zip(block.arguments, notes)}
-    return _BlockReader(arguments, None).read(block)
-
-
 def _given(values: Any, shapes: Shapes) -> dict[Any, Node]:
-    return {x: Node("given", TensorType(decode_dtype(x.type.element_type), s)) for x, s in zip(values, shapes)}
+    return {x: Node(Given(), TensorType(decode_dtype(x.type.element_type), s)) for x, s in zip(values, shapes)}
 
 
 def _needs_no_buffer(node: Node) -> bool:
-    return node.op in ("constant", "size") or (node.op == "broadcast" and _needs_no_buffer(node.operands[0]))
+    is_broadcast = isinstance(node.op, nodes.Broadcast)
+    return _needs_no_buffer(node.operands[0]) if is_broadcast else isinstance(node.op, nodes.Constant | nodes.Size)
 
 
 class _BlockReader:
-    def __init__(self, arguments: dict[Any, Node], outer: _BlockReader | None) -> None:
-        self._nodes, self._outer = arguments, outer
-        self._graph = Graph(list(arguments.values()))
+    def __init__(
+        self, arguments: dict[Any, Node], outer: _BlockReader | None, kernels: Kernels, callee: Callable[[str], Graph]
+    ) -> None:
+        self._nodes, self._outer, self._kernels, self._callee = arguments, outer, kernels, callee
+        self._arguments, self._inputs = list(arguments.values()), set(arguments.values())
+        self._effects, self._captured = list[Effect](), dict[Node, Node]()
+
+    def graph(self, results: list[Node], name: str = "") -> Graph:
+        return Graph(name, self._arguments, results, self._effects, self._captured)
 
     def _node(self, value: Any) -> Node:
         if value not in self._nodes:
             assert self._outer is not None
             node = outside = self._outer._node(value)
             if not _needs_no_buffer(outside):
-                node = Node("given", outside.type)
-                self._graph.captured[node] = outside
+                self._inputs.add(node := Node(Given(), outside.type))
+                self._captured[node] = outside
             self._nodes[value] = node
         return self._nodes[value]
 
-    def read(self, block: Any, unused: Any = ()) -> Graph:
-        """Of the arguments, nothing that is live reads those that are `unused`."""
-        self._nodes |= _given(unused, ((),) * len(unused))
+    def read(self, block: Any, sizes: Any = ()) -> list[Node]:
+        """Gives its results. Nothing that is live reads the arguments `sizes`, since the notes tell their values."""
+        self._nodes |= _given(sizes, ((),) * len(sizes))
         for view in block:
             operation, attributes = view.operation, view.operation.attributes
             name, operands = operation.name.partition(".")[2], [self._node(value) for value in operation.operands]
-            if name == "return":
-                self._graph.results = operands
-            elif name == "optimization_barrier" or "tfc.cast" in attributes:
+            if name == "optimization_barrier" or "tfc.cast" in attributes:
                 self._nodes.update(zip(operation.results, operands))
-            elif name in ("case", "while", "custom_call"):
-                self._graph.effects += getattr(self, f"_read_{name}")(operation, operands)
-            else:
+            elif name in ("call", "case", "while", "custom_call"):
+                self._effects += getattr(self, f"_read_{name}")(operation, operands)
+            elif name != "return":
                 result = operation.results[-1]
-                self._nodes[result] = node = _read_op(name, _type_of(result, attributes), operands, operation)
-                node.effects_before = len(self._graph.effects)
+                self._nodes[result] = node = self._read_op(name, _type_of(result, attributes), operands, operation)
+                node.where, node.effects_before = decode_location(operation.location), len(self._effects)
                 if "tfc.binds" in attributes:
-                    self._graph.effects.append(Effect(Binding(*parse_shape(attributes["tfc.binds"].value)), [node]))
-        return self._graph
+                    self._effects.append(Effect(Binding(*parse_shape(attributes["tfc.binds"].value)), [node]))
+        return operands
 
     def _results(self, operation: Any, skipped: int = 0) -> list[Node]:
         results = list(operation.results)
         self._nodes |= _given(results[:skipped], ((),) * skipped)
-        self._nodes |= (nodes := _given(results[skipped:], parse_shapes(operation.attributes["tfc.shapes"].value)))
-        return list(nodes.values())
+        self._nodes |= (given := _given(results[skipped:], parse_shapes(operation.attributes["tfc.shapes"].value)))
+        return list(given.values())
+
+    def _read_call(self, operation: Any, operands: list[Node]) -> list[Effect]:
+        callee, symbols = (operation.attributes[name].value for name in ("callee", "tfc.symbols"))
+        call = Call(self._callee(callee), parse_shape(symbols), self._results(operation))
+        return [Effect(call, operands[: len(operands) - len(call.symbols)])]
 
     def _read_custom_call(self, operation: Any, operands: list[Node]) -> list[Effect]:
         attributes = operation.attributes
@@ -98,31 +122,58 @@ class _BlockReader:
             return [_read_assertion(operation, operands)] if "tfc.error" in attributes else []
         results, symbols = self._results(operation), parse_shape(attributes["tfc.symbols"].value)
         function, parameters = (attributes[name].value for name in ("call_target_name", "backend_config"))
-        inputs, outputs = ([node.type for node in nodes] for nodes in (operands, results))
+        inputs, outputs = ([node.type for node in side] for side in (operands, results))
         where = decode_location(operation.location)
         call = HostCall("", function, parameters, inputs, outputs, list(map(str, symbols)), where)
-        return [Effect(Call(call, results), operands)]
+        return [Effect(Call(call, symbols, results), operands)]
 
     def _read_case(self, operation: Any, operands: list[Node]) -> list[Effect]:
-        graphs = [_BlockReader({}, self).read(region.blocks[0]) for region in operation.regions]
+        readers = [_BlockReader({}, self, self._kernels, self._callee) for _ in operation.regions]
+        graphs = [reader.graph(reader.read(region.blocks[0])) for reader, region in zip(readers, operation.regions)]
         index, binds = (operation.attributes[f"tfc.{name}"].value for name in ("index", "bound"))
         branches = Branches(parse_dim(index), graphs, self._results(operation), parse_shape(binds))
-        return [Effect(branches, [node for graph in graphs for node in graph.taken_from_outside()])]
+        return [Effect(branches, [node for graph in graphs for node in graph.captured.values()])]
 
     def _read_while(self, operation: Any, operands: list[Node]) -> list[Effect]:
         notes = {name: operation.attributes[f"tfc.{name}"].value for name in _LOOP_NOTES}
         counters, shapes = [Counter(*each) for each in parse_shapes(notes["counters"])], parse_shapes(notes["carried"])
         block, start, end = operation.regions[1].blocks[0], len(counters), len(counters) + len(shapes)
         arguments = list(block.arguments)
-        body = _BlockReader(_given(arguments[start:end], shapes), self).read(block, arguments[:start] + arguments[end:])
-        filled = body.results[end:]
-        sinks = [Sink(row, node.op == "concatenate") for row, node in zip(parse_shape(notes["starts"]), filled)]
-        body.results = body.results[start:end] + [node.operands[1] for node in filled]
-        finals = {pair[0]: pair[1] for pair in parse_shapes(notes["finals"])}
-        loop = Repetition(
-            counters, parse_relation(notes["holds"]), body, sinks, self._results(operation, start), finals
-        )
-        return [Effect(loop, operands[start:end] + body.taken_from_outside())]
+        reader = _BlockReader(_given(arguments[start:end], shapes), self, self._kernels, self._callee)
+        state = reader.read(block, arguments[:start] + arguments[end:])
+        body = reader.graph(state[start:end] + [filled.operands[1] for filled in state[end:]])
+        grows = (isinstance(filled.op, nodes.Concatenate) for filled in state[end:])
+        sinks = list(map(Sink, parse_shape(notes["starts"]), grows))
+        holds, finals = parse_relation(notes["holds"]), {pair[0]: pair[1] for pair in parse_shapes(notes["finals"])}
+        loop = Repetition(counters, holds, body, sinks, self._results(operation, start), finals)
+        return [Effect(loop, [*operands[start:end], *body.captured.values()])]
+
+    def _read_op(self, name: str, type: TensorType, operands: list[Node], operation: Any) -> Node:
+        attributes = operation.attributes
+        if "tfc.sizes" in attributes:
+            return Node(nodes.Size(parse_shape(attributes["tfc.sizes"].value)), type)
+        if "tfc.strides" in attributes:
+            window = (parse_shape(attributes[f"tfc.{key}"].value) for key in ("starts", "strides"))
+            written = [operands[2], operands[1].operands[0]] if name == "select" else operands[:2]
+            return Node(nodes.Update(*window), type, written)
+        match name:
+            case "dot_general":
+                lists, (x, y) = _fields(attributes["dot_dimension_numbers"]), operands
+                dot = nodes.Dot(**{key: tuple(lists.get(field, ())) for key, field in DIMENSION_FIELDS.items()})
+                has_kernel = self._kernels.has_contraction(dot, x.type, y.type)
+                return Node(dot, type, operands) if has_kernel else expand_dot(dot, type, x, y)
+            case "gather" | "dynamic_gather":
+                addressing = _addressing(attributes["dimension_numbers"], GATHER_NAMES)
+                return expand_gather(addressing, type, operands[0], operands[1], self._inputs)
+            case "scatter":
+                addressing = _addressing(attributes["scatter_dimension_numbers"], SCATTER_NAMES)
+                x, indices, updates = operands
+                sorts = self._kernels.sorts_scatters
+                return expand_scatter(addressing, _combiner(operation), x, indices, updates, sorts)
+            case "complex" if conjugated := _conjugated(*operands):
+                return Node(nodes.Elementwise("conj"), type, [conjugated])
+        op, used = _plain_op(name, type, operands, operation)
+        return Node(op, type, operands[:used])
 
 
 def _read_assertion(operation: Any, operands: list[Node]) -> Effect:
@@ -132,64 +183,49 @@ def _read_assertion(operation: Any, operands: list[Node]) -> Effect:
     return Effect(Failure(error, message, hint, decode_location(operation.location), holds), [] if holds else operands)
 
 
-def _read_op(name: str, type: TensorType, operands: list[Node], operation: Any) -> Node:
+def _plain_op(name: str, type: TensorType, operands: list[Node], operation: Any) -> tuple[nodes.Op, int | None]:
+    """With the number of operands that it keeps, if not all. The others are sizes."""
     attributes = operation.attributes
 
     def sizes(attribute: str, operand: int) -> Shape:
         if attribute in attributes:
             return tuple(attributes[attribute])
-        params = operands[operand].params
-        return params["sizes"] if "sizes" in params else tuple(params["value"].tolist())
+        op = operands[operand].op
+        assert isinstance(op, nodes.Size | nodes.Constant)
+        return op.sizes if isinstance(op, nodes.Size) else tuple(op.value.tolist())
 
-    def node(op: str, used: int | None = None, /, **params: Any) -> Node:
-        return Node(op, type, operands[:used], params)
-
-    if "tfc.sizes" in attributes:
-        return node("size", 0, sizes=parse_shape(attributes["tfc.sizes"].value))
-    if "tfc.strides" in attributes:
-        written = [operands[2], operands[1].operands[0]] if name == "select" else operands[:2]
-        window = {key: parse_shape(attributes[f"tfc.{key}"].value) for key in ("starts", "strides")}
-        return Node("update", type, written, window)
-    match _STATIC_FORMS.get(name, name):
+    match name:
         case "constant":
-            return node("constant", value=CODECS["np.ndarray"].decode(attributes["value"]))
-        case "iota":
-            return node("iota", 0, axis=attributes["iota_dimension"].value)
-        case "broadcast_in_dim":
-            return node("broadcast", 1, axes=tuple(attributes["broadcast_dimensions"]))
-        case "reshape":
-            return node("reshape", 1)
+            return nodes.Constant(CODECS["np.ndarray"].decode(attributes["value"])), 0
+        case "iota" | "dynamic_iota":
+            return nodes.Iota(attributes["iota_dimension"].value), 0
+        case "broadcast_in_dim" | "dynamic_broadcast_in_dim":
+            return nodes.Broadcast(tuple(attributes["broadcast_dimensions"])), 1
+        case "reshape" | "dynamic_reshape":
+            return nodes.Reshape(), 1
         case "transpose":
-            return node("transpose", permutation=tuple(attributes["permutation"]))
+            return nodes.Transpose(tuple(attributes["permutation"])), 1
         case "reverse":
-            return node("reverse", axes=tuple(attributes["dimensions"]))
-        case "slice":
-            return node("slice", 1, starts=sizes("start_indices", 1), strides=sizes("strides", 3))
+            return nodes.Reverse(tuple(attributes["dimensions"])), 1
+        case "slice" | "real_dynamic_slice":
+            return nodes.Slice(sizes("start_indices", 1), sizes("strides", 3)), 1
         case "dynamic_slice":
-            return node("slice", 1, starts=parse_shape(attributes["tfc.starts"].value), strides=(1,) * type.rank)
-        case "pad":
-            strides = tuple(gap + 1 for gap in sizes("interior_padding", 4))
-            return node("pad", 2, starts=sizes("edge_padding_low", 2), strides=strides)
-        case "concatenate" | "sort":
-            return node(name, axis=attributes["dimension"].value)
+            return nodes.Slice(parse_shape(attributes["tfc.starts"].value), (1,) * type.rank), 1
+        case "pad" | "dynamic_pad":
+            return nodes.Pad(sizes("edge_padding_low", 2), tuple(gap + 1 for gap in sizes("interior_padding", 4))), 2
+        case "concatenate":
+            return nodes.Concatenate(attributes["dimension"].value), None
+        case "sort":
+            return nodes.Sort(attributes["dimension"].value), None
         case "reduce":
-            return node("reduce", 1, axes=tuple(attributes["dimensions"]), combiner=_combiner(operation))
-        case "dot_general":
-            lists = _fields(attributes["dot_dimension_numbers"])
-            return node("dot", **{key: tuple(lists.get(name, ())) for key, name in DIMENSION_FIELDS.items()})
-        case "gather":
-            return node("gather", 2, addressing=_addressing(attributes["dimension_numbers"], GATHER_NAMES))
-        case "scatter":
-            addressing = _addressing(attributes["scatter_dimension_numbers"], SCATTER_NAMES)
-            return node("scatter", addressing=addressing, combiner=_combiner(operation))
+            return nodes.Reduce(tuple(attributes["dimensions"]), _combiner(operation)), 1
         case "compare":
-            return node(str(attributes["comparison_direction"])[-3:-1].lower())
+            name = str(attributes["comparison_direction"])[-3:-1].lower()
+        case "composite" if attributes["name"].value == "tfc.recurrence":
+            return nodes.Recurrence(**{o.name: o.attr.value for o in attributes["composite_attributes"]}), None
         case "composite":
-            options = attributes.get("composite_attributes", ())
-            return node(attributes["name"].value.removeprefix("tfc."), **{o.name: o.attr.value for o in options})
-        case "complex" if conjugated := _conjugated(*operands):
-            return Node("conj", type, [conjugated])
-    return node(_RENAMED.get(name, name))
+            name = attributes["name"].value.removeprefix("tfc.")
+    return nodes.Elementwise(_RENAMED.get(name, name)), None
 
 
 def _combiner(operation: Any) -> str:
@@ -209,6 +245,6 @@ def _addressing(attribute: Any, names: tuple[str, ...]) -> Addressing:
 
 def _conjugated(real: Node, imag: Node) -> Node | None:
     """`z`, if these are the parts of its conjugate."""
-    if (real.op, imag.op) == ("real", "neg") and imag.operands[0].op == "imag":
+    if real.applies("real") and imag.applies("neg") and imag.operands[0].applies("imag"):
         return real.operands[0] if imag.operands[0].operands == real.operands else None
     return None

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.codegen.emit.code import Code
-from tfc.codegen.emit.kernel import Launch, split_words
-from tfc.codegen.emit.register import I64, Register, machine_type, select
-from tfc.codegen.host import fuel
+from tfc.codegen.emit.kernel import split_words
+from tfc.codegen.emit.register import I64, Register, machine_type, maximum, select
+from tfc.codegen.host import fuel, support
 from tfc.codegen.host.module import HostModule
-from tfc.codegen.host.support import COUNT_WORK, SIZE_CLASS
-from tfc.codegen.math.elementwise import maximum
+from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.plan.memory import Slot
 from tfc.codegen.sizes import SizeCalculator
 from tfc.ir import dims
 from tfc.ir.dims import Dim
@@ -63,7 +63,7 @@ class HostCode(Code):
         self.size = SizeCalculator(self.integer, select)
         self.places: dict[Buffer, _Place] = {}
         self.is_in_loop = False
-        self._module = module
+        self._module, self._backend = module, module.backend
         self._converted: dict[tuple[str, Dim], Any] = {}
 
     def check_arguments(self, types: Sequence[TensorType]) -> list[Relation]:
@@ -95,16 +95,20 @@ class HostCode(Code):
 
     def count_work(self, works: Iterable[Dim], needed: int) -> None:
         done = sum((self.size(work * count) for work, count in Counter(works).items()), self.size(0))
-        self.emit(f"util.call {COUNT_WORK}({done}, {self.size(needed)}) : (i64, i64) -> ()")
+        self._module.support.add(support.WORK_COUNTERS)
+        self.emit(f"util.call {support.COUNT_WORK}({done}, {self.size(needed)}) : (i64, i64) -> ()")
+
+    def call_support(self, definition: str, name: str, *arguments: Register) -> Register:
+        self._module.support.add(definition)
+        types = ", ".join(argument.type for argument in arguments)
+        return self.define(f"util.call {name}({', '.join(map(str, arguments))}) : ({types}) -> i64", I64)
 
     def fuel_for_loop(self) -> Register:
-        return (
-            self.spend(self.integer(0)) if self.is_in_loop else self.define(f"util.call {fuel.FILL}() : () -> i64", I64)
-        )
+        return self.spend(self.integer(0)) if self.is_in_loop else self.call_support(fuel.DEFINITIONS, fuel.FILL)
 
     def spend(self, cost: Register) -> Register:
         """Gives the fuel that is left. Python's signal handlers may run here, and end the call."""
-        return self.define(f"util.call {fuel.SPEND}({cost}) : (i64) -> i64", I64)
+        return self.call_support(fuel.DEFINITIONS, fuel.SPEND, cost)
 
     @contextmanager
     def loop_body(self) -> Iterator[None]:
@@ -182,8 +186,8 @@ class HostCode(Code):
             f"stream.tensor.export {resource.name} : {self._tensor(type)} in {resource.type} -> !hal.buffer_view"
         )
 
-    def place_constants(self, offsets: dict[Buffer, int]) -> None:
-        if offsets:
+    def place_constants(self, constants: Iterable[Buffer]) -> None:
+        if offsets := {b: self._module.constant_offset(b.constant) for b in constants if b.constant is not None}:
             name = self.assign("util.global.load immutable @tfc.constants : !stream.resource<constant>")
             resource = _Resource(name, "constant", self._index(self._module.constant_bytes))
             self.places |= {buffer: _Place(resource, self._index(offset)) for buffer, offset in offsets.items()}
@@ -197,10 +201,10 @@ class HostCode(Code):
         )
         self.places[buffer] = _Place(resource, self._index(0))
 
-    def place_temporaries(self, slots: list[list[Buffer]]) -> None:
+    def place_temporaries(self, slots: list[Slot]) -> None:
         """In two workspaces. That of the static slots is the same at every call, so the allocator has it ready."""
         offsets: dict[Buffer, str] = {}
-        alignment, static_end, symbolic = self._module.alignment, 0, []
+        alignment, static_end, symbolic = self._backend.alignment, 0, []
         for slot in slots:
             sizes = [self._bytes(buffer) for buffer in slot]
             if all(isinstance(size, int) for size in sizes):
@@ -221,8 +225,8 @@ class HostCode(Code):
 
     def _allocate_about(self, lifetime: str, size: Register) -> _Resource:
         """The CPU's allocator reuses only exact sizes, and zeroes new memory. So sizes that vary fall into classes."""
-        if self._module.target.kind == "cpu":
-            size = self.define(f"util.call {SIZE_CLASS}({size}) : (i64) -> i64", I64)
+        if self._backend.shares_memory:
+            size = self.call_support(support.ROUNDING_UP, support.SIZE_CLASS, size)
         return self._allocate(lifetime, self._as_index(size))
 
     def _allocate(self, lifetime: str, size: str) -> _Resource:
@@ -232,12 +236,12 @@ class HostCode(Code):
 
     def run(self, waves: list[list[Launch]], scalars: list[Buffer]) -> dict[Buffer, Register]:
         """Run the launches and wait for them. Returns the values of `scalars`, which are int64 or boolean."""
-        commands, touched = [], [b for wave in waves for launch in wave for b in launch.inputs + launch.outputs]
+        commands, touched = [], [b for wave in waves for launch in wave for b in launch.buffers]
         for wave in waves:
             dispatches = list(map(self._dispatch, wave))
             commands += dispatches if len(wave) == 1 else ["stream.cmd.concurrent {", *dispatches, "}"]
         used = list(dict.fromkeys(self.places[buffer].resource for buffer in touched + scalars))
-        if self._module.target.kind == "cpu":
+        if self._backend.shares_memory:
             if commands:
                 self._execute(commands, used)
             return {buffer: self._load_in_place(buffer) for buffer in scalars}
@@ -284,20 +288,20 @@ class HostCode(Code):
         self.assign(f"util.optimization_barrier {used[-1].name} : {used[-1].type.partition('{')[0]}")
 
     def _dispatch(self, launch: Launch) -> str:
-        words = [word.name for dim, count in launch.parameters for word in self._words(dim, count)]
+        source = self._backend.write(launch)
+        words = [word.name for dim, count in source.given(launch) for word in self._words(dim, count)]
         parameters = f"({', '.join(words)} : {', '.join(['i32'] * len(words))})" if words else ""
         bindings = []
         for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs)):
             for buffer in buffers:
                 resource, offset = self.places[buffer]
                 bindings.append(f"{access} {resource.captured}[{offset} for {self._length(buffer)}] : {resource.type}")
-        kernel = f"{self._module.kernel_reference(launch)}[{self._index(launch.workgroups)}]"
+        kernel = f"{self._module.kernel_reference(source)}[{self._index(launch.workgroups)}]"
         return f"stream.cmd.dispatch {kernel}{parameters} {{ {', '.join(bindings)} }}"
 
     def _bytes(self, buffer: Buffer) -> Dim:
-        # Vulkan refuses to bind an empty buffer. The runtime gives an empty argument one element too.
-        is_cpu = self._module.target.kind == "cpu"
-        return buffer.bytes if is_cpu else dims.maximum(buffer.size, 1) * buffer.dtype.itemsize
+        least = self._backend.least_elements
+        return dims.maximum(buffer.size, least) * buffer.dtype.itemsize if least else buffer.bytes
 
     def _length(self, buffer: Buffer) -> str:
         return self._index(self._bytes(buffer))

@@ -4,25 +4,7 @@ The runtime answers in Python, on the caller's thread, so Python's signal handle
 estimated cycles, since compiled code has no clock. The import is optional, so IREE's own tools still run the module.
 """
 
-from __future__ import annotations
-
-from collections import Counter
-from collections.abc import Iterable
-
-from tfc.codegen.emit.kernel import Launch
-from tfc.ir.dims import Dim
 from tfc.ir.interface import FIRST_FUEL, FUEL_FUNCTION, FUEL_MODULE, MAX_FUEL
-
-# Cycles that a launch takes beside its work: as a call inside a kernel, and as a dispatch of the host code.
-PER_CALL = 4
-PER_DISPATCH = {"cpu": 2_000, "vulkan": 100_000, "cuda": 20_000}
-
-
-def costs(launches: Iterable[Launch], overhead: int) -> list[Dim]:
-    """The terms of what the launches spend. One polynomial of them all could pass the limit on its terms."""
-    each = Counter(launch.work + launch.other_work + overhead for launch in launches if not launch.is_alternative)
-    return [cost * count for cost, count in each.items()]
-
 
 # Both give the fuel that is left. `FILL` comes before each outermost loop, whose estimates may err in another way.
 FILL, SPEND = "@tfc.fill_fuel", "@tfc.spend_fuel"

@@ -6,8 +6,7 @@ import operator
 from collections.abc import Iterable, Iterator
 from functools import reduce
 
-from tfc.codegen.emit.register import Register
-from tfc.codegen.math.elementwise import maximum
+from tfc.codegen.emit.register import Register, maximum
 from tfc.codegen.sizes import SizeCalculator
 from tfc.ir import dims
 from tfc.ir.dims import Dim, Monomial

@@ -1,7 +1,18 @@
 """The globals and small functions that host code relies on, as text."""
 
+from tfc.codegen.emit.kernel import GRID_WIDTH
 from tfc.ir.interface import MAX_SHOWN, SHOWN_FUNCTION, WORK_FUNCTION
 from tfc.ir.lapack import TABLE_FUNCTION, TABLE_MODULE
+
+# IREE skips a dispatch whose three counts are all 0.
+WORKGROUPS = f"""workgroups(%count: index) -> (index, index, index) {{
+  %one = arith.constant 1 : index
+  %width = arith.constant {GRID_WIDTH} : index
+  %columns = arith.minui %count, %width : index
+  %rows = arith.ceildivui %count, %width : index
+  %layers = arith.minui %count, %one : index
+  stream.return %columns, %rows, %layers : index, index, index
+}}"""
 
 CONSTANTS = """util.global private @tfc.constants : !stream.resource<constant>
 util.initializer {{
@@ -28,7 +39,7 @@ util.initializer {{
 }}"""
 
 COUNT_WORK = "@tfc.count_work"
-_WORK_COUNTERS = f"""util.global private mutable @tfc.done : i64
+WORK_COUNTERS = f"""util.global private mutable @tfc.done : i64
 util.global private mutable @tfc.needed : i64
 util.func private {COUNT_WORK}(%done: i64, %needed: i64) attributes {{inlining_policy = #util.inline.never}} {{
   %old_done = util.global.load @tfc.done : i64
@@ -50,7 +61,7 @@ util.func public @{WORK_FUNCTION}() -> (i64, i64) attributes {{iree.abi.stub}} {
 
 SIZE_CLASS = "@tfc.size_class"
 # It rounds up to four significant bits, which adds at most an eighth.
-_SIZE_CLASS = f"""util.func private {SIZE_CLASS}(%size: i64) -> i64
+ROUNDING_UP = f"""util.func private {SIZE_CLASS}(%size: i64) -> i64
     attributes {{inlining_policy = #util.inline.never}} {{
   %one = arith.constant 1 : i64
   %least = arith.constant 512 : i64
@@ -78,5 +89,3 @@ SHOWN_VALUES = "\n".join(
         "}",
     ]
 )
-
-WHEN_CALLED = {SIZE_CLASS: _SIZE_CLASS, COUNT_WORK: _WORK_COUNTERS}

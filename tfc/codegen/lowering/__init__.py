@@ -29,10 +29,10 @@ __all__ = [
 
 def lower_to_stablehlo(module: Module) -> Any:
     """A new MLIR module, of only StableHLO and `func` ops."""
-    lowered, decompositions = mlir.Module.create(encode_location(None)), set[str]()
+    lowered, private = mlir.Module.create(encode_location(None)), set[str]()
     for function in module.functions.values():
         if function.is_public:
-            writer = Writer(lowered, decompositions, function.name, function.input_types)
+            writer = Writer(lowered, private, function.name, function.input_types)
             checks.assert_signature(writer)
             writer.finish(lower_body(writer, function, writer.arguments))
     try:

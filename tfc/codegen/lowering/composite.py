@@ -19,11 +19,9 @@ def composite(
     extents = [size if isinstance(size, int) else dims.symbol(f"d{axis}") for axis, size in enumerate(type.shape)]
     variant = [str(attribute.value) for attribute in attributes.values()]
     symbol = ".".join(["tfc", name, DTYPE_NAMES[type.dtype], *map(str, extents), *variant])
-    if symbol not in writer.decompositions:
-        writer.decompositions.add(symbol)
-        inner = Writer(
-            writer.module, writer.decompositions, symbol, [TensorType(type.dtype, tuple(extents))] * len(operands)
-        )
+    if symbol not in writer.private:
+        writer.private.add(symbol)
+        inner = Writer(writer.module, writer.private, symbol, [TensorType(type.dtype, tuple(extents))] * len(operands))
         inner.finish([define(inner)])
     return writer.op(
         "composite",

@@ -76,21 +76,26 @@ def _shape_note(type: TensorType) -> dict[str, Any]:
 
 
 class Writer:
-    def __init__(self, module: Any, decompositions: set[str], name: str, inputs: Sequence[TensorType]) -> None:
-        """`decompositions` names the module's private functions, and is shared by all its writers."""
+    def __init__(
+        self, module: Any, private: set[str], name: str, inputs: Sequence[TensorType], symbols: Shape | None = None
+    ) -> None:
+        """`private` names those of the module's functions. A callee gets its `symbols` as further arguments."""
         self.module = module
-        self.decompositions = decompositions
+        self.private = private
         self.location = encode_location(None)
-        shapes = [mlir.DictAttr.get(_shape_note(type), mlir.context) for type in inputs]
+        texts = [*map(_shape_note, inputs), *(notes(sizes=str(symbol)) for symbol in symbols or ())]
+        shapes = [mlir.DictAttr.get(text, mlir.context) for text in texts]
+        types = [*inputs, *(TensorType(INT64, ()) for _ in symbols or ())]
         extra = {"arg_attrs": mlir.ArrayAttr.get(shapes, mlir.context)} if any(map(len, shapes)) else {}
-        self._function = create_function(
-            name, [_plain(type) for type in inputs], name not in decompositions, None, extra
-        )
+        self._function = create_function(name, list(map(_plain, types)), name not in private, None, extra)
         block = self._function.regions[0].blocks[0]
         self._end = mlir.InsertionPoint(block)
         self.arguments = [Tensor(self, handle, type) for handle, type in zip(block.arguments, inputs)]
         self.calculator = SizeCalculator(lambda value: self.constant(np.array(value, INT64)), select)
-        self.signature_conditions = self.calculator.bind_arguments([t.shape for t in inputs], self._read_axis)
+        if symbols is None:
+            self.signature_conditions = self.calculator.bind_arguments([t.shape for t in inputs], self._read_axis)
+        for symbol, handle in zip(symbols or (), list(block.arguments)[len(inputs) :]):
+            self.calculator.define(symbol, Tensor(self, handle, types[-1]))
         self._shape_tensors: dict[Shape, Tensor] = {}
         self._symbols = itertools.count(1)
 
@@ -104,8 +109,9 @@ class Writer:
         if types:
             attributes |= _shape_note(types[0])
         results, handles = [_plain(type) for type in types], [operand.handle for operand in operands]
+        name = name if "." in name else f"stablehlo.{name}"
         return mlir.Operation.create(
-            f"stablehlo.{name}", results, handles, attributes, regions=regions, loc=self.location, ip=self._end
+            name, results, handles, attributes, regions=regions, loc=self.location, ip=self._end
         )
 
     def op(self, name: str, type: TensorType, operands: Sequence[Tensor], /, **attributes: Any) -> Tensor:

@@ -9,27 +9,9 @@ from typing import Any
 import numpy as np
 
 from tfc.codegen.emit.numbers import Complex, Number, choose, partwise
-from tfc.codegen.emit.register import BOOL, F16, F32, I32, I64, U64, Register, select, unify
+from tfc.codegen.emit.register import BOOL, F16, F32, I32, I64, U64, Register, maximum, minimum, select, unify
 from tfc.codegen.math import COMPLEX, REAL
 from tfc.ir.types import real_dtype
-
-
-def ceildiv(a: Register, b: Register | int) -> Register:
-    """Of sizes, which are not negative."""
-    return (a + b - 1) // b
-
-
-def minimum(a: Register, b: Any) -> Register:
-    return select((a < b) | (a != a), a, b)
-
-
-def maximum(a: Register, b: Any) -> Register:
-    return select((a > b) | (a != a), a, b)
-
-
-def sorts_before(a: Register, b: Register) -> Register:
-    """NaN comes last."""
-    return (a < b) | ((b != b) & (a == a))
 
 
 def _sign(x: Register) -> Register:
@@ -130,8 +112,6 @@ _COMPLEX: _Table = COMPLEX | {
     "ne": lambda z, w: (z.real != w.real) | (z.imag != w.imag),
 }
 
-ELEMENTWISE = frozenset({*_INTEGER, *_FLOAT, *_COMPLEX, "select", "convert", "bitcast_convert"})
-
 
 def compute(op: str, dtype: np.dtype, *operands: Any) -> Number:
     """`dtype` is that of the result."""
@@ -149,15 +129,3 @@ def compute(op: str, dtype: np.dtype, *operands: Any) -> Number:
         result = _FLOAT[op](*(operand.astype(F32) for operand in operands))
         return result if dtype == BOOL else result.astype(F16)
     return (_FLOAT if first.dtype.kind == "f" else _INTEGER)[op](*operands)
-
-
-def cost_of(op: str, operand: np.dtype) -> int:
-    """Roughly, in vector additions."""
-    is_complex = operand.kind == "c"
-    if op in ("real", "imag", "complex", "conj"):
-        return 0
-    if op in ("div", "sqrt") or (is_complex and op in ("abs", "sign")):
-        return 40 if is_complex or operand.kind in "iu" else 5
-    if op in REAL:
-        return 150 if is_complex else 80 if op == "pow" else 30
-    return (6 if op == "mul" else 2) if is_complex else 1

@@ -1,17 +1,18 @@
-"""Ops that only change where an element is read. They compose into strides, and never cost a kernel."""
+"""Where the elements of a value lie: in which buffer, and at what strides."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from tfc.codegen.graph import nodes
 from tfc.codegen.graph.nodes import Node
 from tfc.ir import dims
-from tfc.ir.dims import Dim, Shape, estimate
-from tfc.ir.types import inverse_permutation
+from tfc.ir.dims import Dim, Shape
+from tfc.ir.types import TensorType, inverse_permutation
 
 
 class Affine(NamedTuple):
@@ -63,6 +64,11 @@ class Buffer:
     is_output: bool = True
     # Whether its memory may also be known as another buffer, or to the host. Then nothing overwrites it.
     is_shared: bool = False
+    constant: np.ndarray | None = None
+
+    @staticmethod
+    def holding(array: np.ndarray) -> Buffer:
+        return Buffer(array.dtype, array.size, is_output=False, constant=array)
 
     @property
     def bytes(self) -> Dim:
@@ -73,52 +79,44 @@ class Stored(NamedTuple):
     buffer: Buffer
     layout: Affine
 
+    @staticmethod
+    def new(type: TensorType, order: Sequence[int] | None = None) -> Stored:
+        return Stored(Buffer(type.dtype, type.size), dense_layout(type.shape, order))
+
     def is_row_major(self, shape: Shape) -> bool:
         expected = dense_layout(shape).strides
         return all(size == 1 or a == b for size, a, b in zip(shape, self.layout.strides, expected))
 
 
-def is_view(node: Node) -> bool:
-    if node.op == "reshape":
-        return _reshape_groups(node.operands[0].type.shape, node.type.shape) is not None
-    return node.op in ("broadcast", "transpose", "reverse", "slice")
-
-
-def _reshape_groups(old: Shape, new: Shape) -> list[range] | None:
-    """The new axes that each old axis splits into, or None if axes merge, which needs a division."""
-    groups, start = [], 0
-    for axis, size in enumerate(old):
-        ends = (end for end in range(start, len(new) + 1) if dims.product(new[start:end]) == size)
-        # Where only a guard shows that the sizes agree, the axes that follow tell where this one ends.
-        tail = len(new) - len(old[axis + 1 :])
-        end = next(ends, tail if tail >= start and new[tail:] == old[axis + 1 :] else None)
-        if end is None or size == 0:
-            return None
-        groups.append(range(start, end))
-        start = end
-    return groups if all(size == 1 for size in new[start:]) else None
-
-
 def operand_index(view: Node, index: Index, rank: int) -> Index:
     """Where the operand of `view` is read for the element at `index`, a function of `rank` counters."""
-    shape, source, params = view.type.shape, view.operands[0].type.shape, view.params
+    shape = view.type.shape
     match view.op:
-        case "transpose":
-            return tuple(index[axis] for axis in inverse_permutation(params["permutation"]))
-        case "reverse":
-            return tuple(i.scaled(-1, shape[a] - 1) if a in params["axes"] else i for a, i in enumerate(index))
-        case "slice":
-            return tuple(map(Affine.scaled, index, params["strides"], params["starts"]))
-        case "broadcast":
+        case nodes.Transpose(permutation):
+            return tuple(index[axis] for axis in inverse_permutation(permutation))
+        case nodes.Reverse(axes):
+            return tuple(i.scaled(-1, shape[axis] - 1) if axis in axes else i for axis, i in enumerate(index))
+        case nodes.Slice(starts, strides):
+            return tuple(map(Affine.scaled, index, strides, starts))
+        case nodes.Broadcast(axes):
             # The factor is 0 for a size of 1, and 1 for any larger. It is one atom, so a chain of them stays short.
             return tuple(
                 index[axis] if size == shape[axis] else index[axis].scaled(dims.floordiv(2 * size - 2, size))
-                for size, axis in zip(source, params["axes"])
+                for size, axis in zip(view.operands[0].type.shape, axes)
             )
-    groups = _reshape_groups(source, shape) or []
+    groups = view.reshape_groups or []
     return tuple(dense_layout(shape[g.start : g.stop]).at(index[g.start : g.stop], rank) for g in groups)
 
 
-def repeats_elements(view: Node) -> bool:
-    """Whether the view reads elements of its operand more than once, in the usual case."""
-    return view.op == "broadcast" and estimate(view.type.size) > estimate(view.operands[0].type.size)
+def layout_of(view: Node, base: Node, layout: Affine) -> Affine:
+    """That of a view of `base`, which has `layout`."""
+    index = identity_index(rank := view.type.rank)
+    while view is not base:
+        view, index = view.operands[0], operand_index(view, index, rank)
+    return layout.at(index, rank)
+
+
+def source_layout(source: nodes.Source, stored: Mapping[Node, Stored]) -> Affine:
+    """From where its base starts."""
+    layout = stored[source.base].layout if source.is_input else dense_layout(source.base.type.shape)
+    return layout_of(source.view, source.base, layout._replace(offset=0))

@@ -1,19 +1,88 @@
-"""Which launches run together, and which temporaries share memory."""
+"""The stage that plans memory: which buffers are allocated when, which share memory, and which launches overlap."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from tfc.codegen.emit.kernel import Launch
+from tfc.codegen.plan.backend import Backend
+from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.plan.phases import Block, Loop, Phase, Program
+from tfc.codegen.toolchain.target import Target
 from tfc.ir.dims import estimate
+from tfc.ir.interface import Failure
+from tfc.ir.relations import at_most
 
 # Launches that are far apart stay apart, so that a buffer is used while it is still in the cache.
 _MAX_WAVE = 8
 
+# Buffers that are never alive together. A slot is as large as its largest member.
+Slot = list[Buffer]
 
-def group_into_waves(launches: Sequence[Launch]) -> list[list[Launch]]:
+
+class Allocation(NamedTuple):
+    """The memory that a phase takes before its launches, and how those are grouped."""
+
+    limits: list[Failure]
+    # All the buffers that had no memory before it.
+    new: list[Buffer]
+    alone: list[Buffer]
+    # Each is one allocation, and is freed as a whole.
+    workspaces: list[list[Slot]]
+    waves: list[list[Launch]]
+
+
+class Plan(NamedTuple):
+    program: Program
+    allocations: dict[Phase, Allocation]
+
+
+def plan_memory(program: Program, backend: Backend) -> Plan:
+    plan = Plan(program, {})
+    for function in program.functions:
+        controls = [phase.then for phase in function.body.walk() if phase.then]
+        alone = {*function.results, *(buffer for control in controls for buffer in control.passed)}
+        _plan_block(plan, function.body, set(function.arguments), alone, backend.target)
+    return plan
+
+
+def _plan_block(plan: Plan, block: Block, placed: set[Buffer], alone: set[Buffer], target: Target) -> None:
+    last_use: dict[Buffer, float] = {}
+    for time, phase in enumerate(block.phases):
+        last_use |= dict.fromkeys(phase.buffers + phase.scalars, time)
+        last_use |= dict.fromkeys((b for inner in phase.inside() for b in inner.buffers + inner.scalars), time + 0.5)
+    for time, phase in enumerate(block.phases):
+        new = [buffer for buffer in dict.fromkeys(phase.buffers) if buffer not in placed and buffer.constant is None]
+        grown = [growth.new for growth in phase.growths]
+        # What outlives the phase shares memory only with what dies with it, so that the rest is freed at once.
+        own, lasting, temporaries = list[Buffer](), defaultdict[float, list[Slot]](list), set[Buffer]()
+        for buffer in (buffer for buffer in new if buffer not in grown):
+            if buffer in alone:
+                own.append(buffer)
+            elif last_use[buffer] > time:
+                lasting[last_use[buffer]].append([buffer])
+            else:
+                temporaries.add(buffer)
+        waves = _group_into_waves(phase.launches)
+        workspaces = [*lasting.values(), _assign_slots(waves, temporaries, phase.scalars)]
+        plan.allocations[phase] = Allocation(_limits(phase, target), new, own, list(filter(None, workspaces)), waves)
+        placed.update(new, grown, phase.then.fresh + phase.then.carried if isinstance(phase.then, Loop) else ())
+        if phase.then is not None:
+            for inner in phase.then.blocks:
+                _plan_block(plan, inner, set(placed), alone, target)
+            placed.update(phase.then.results)
+
+
+def _limits(phase: Phase, target: Target) -> list[Failure]:
+    sizes = dict.fromkeys(buffer.bytes for buffer in phase.buffers) if target.max_buffer_bytes else {}
+    fits = [at_most(size, target.max_buffer_bytes) for size in sizes]
+    message = f"an array or a temporary takes over {target.max_buffer_bytes} bytes, the limit for {target.arch}"
+    return [Failure("LimitError", message, "Use smaller arrays.", None, r) for r in fits if not r.decide()]
+
+
+def _group_into_waves(launches: Sequence[Launch]) -> list[list[Launch]]:
     """Runs of consecutive launches of which none touches what another writes."""
     waves: list[list[Launch]] = []
     for launch in launches:
@@ -24,28 +93,24 @@ def group_into_waves(launches: Sequence[Launch]) -> list[list[Launch]]:
 
 
 def _conflict(first: Launch, second: Launch) -> bool:
-    return any(not set(a.outputs).isdisjoint(b.inputs + b.outputs) for a, b in ((first, second), (second, first)))
+    return any(not set(a.outputs).isdisjoint(b.buffers) for a, b in ((first, second), (second, first)))
 
 
-def assign_slots(
-    waves: Sequence[Sequence[Launch]], elsewhere: Collection[Buffer], read_at_end: Collection[Buffer]
-) -> list[list[Buffer]]:
-    """Groups of temporaries that are never alive together. A slot is as large as its largest member.
+def _assign_slots(waves: list[list[Launch]], waiting: set[Buffer], read_at_end: Collection[Buffer]) -> list[Slot]:
+    """Sizes may be symbolic, so buffers are matched by their estimates.
 
-    Sizes may be symbolic, so buffers are matched by their estimates. A slot takes only buffers within a factor
-    of four of each other, so that a small one that lives long does not hold on to much.
+    A slot takes only buffers within a factor of four, so that a small one that lives long does not hold on to much.
     """
     last_use: dict[Buffer, int] = {}
     for time, wave in enumerate(waves):
-        last_use.update((buffer, time) for launch in wave for buffer in launch.inputs + launch.outputs)
+        last_use.update((buffer, time) for launch in wave for buffer in launch.buffers)
     last_use.update(dict.fromkeys(read_at_end, len(waves)))
-    slots: list[list[Buffer]] = []
-    free: dict[int, list[list[Buffer]]] = defaultdict(list)  # By the bit length of their size.
-    releases: dict[int, list[tuple[int, list[Buffer]]]] = defaultdict(list)
-    placed = set(elsewhere)
+    slots: list[Slot] = []
+    free: dict[int, list[Slot]] = defaultdict(list)  # By the bit length of their size.
+    releases: dict[int, list[tuple[int, Slot]]] = defaultdict(list)
     for time, wave in enumerate(waves):
-        for buffer in (buffer for launch in wave for buffer in launch.outputs if buffer not in placed):
-            placed.add(buffer)
+        for buffer in (buffer for launch in wave for buffer in launch.outputs if buffer in waiting):
+            waiting.remove(buffer)
             needed = max(estimate(buffer.bytes), 0).bit_length()
             size_class = next((bits for bits in (needed, needed + 1, needed - 1, needed + 2) if free[bits]), None)
             if size_class is None:

@@ -1,107 +1,170 @@
-"""A loop nest: the fused computation of one stored value, with every read as an affine address."""
+"""A loop nest: a fused computation, with every read and every write as an affine address."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.codegen.emit.kernel import Kernel
-from tfc.codegen.emit.numbers import Number, choose
-from tfc.codegen.emit.register import Register
-from tfc.codegen.graph.nodes import Node
-from tfc.codegen.lowering.reduce import COMBINERS
-from tfc.codegen.math.elementwise import ELEMENTWISE, compute, cost_of
-from tfc.codegen.plan.fusion import is_generated
-from tfc.codegen.plan.layouts import Affine, Buffer, Index, Stored, dense_layout, identity_index, is_view, operand_index
+from tfc.codegen.graph import nodes
+from tfc.codegen.graph.nodes import Node, cost_of
+from tfc.codegen.plan.layouts import (
+    Affine,
+    Buffer,
+    Index,
+    Stored,
+    dense_layout,
+    identity_index,
+    operand_index,
+    source_layout,
+)
 from tfc.ir import dims
 from tfc.ir.dims import Dim, Shape, estimate
-from tfc.ir.ops.reduce import identity_of
+from tfc.ir.source import SourceLine
 from tfc.ir.types import INT64, Axes
 
 
-class Step(NamedTuple):
-    """`op` is elementwise, or "load" from `source`, or "position", the address itself, or "literal".
-
-    A load may have one operand, which is added to its address.
-    """
-
-    op: str
-    dtype: np.dtype
-    operands: tuple[int, ...] = ()
-    source: Any = None
-    address: Any = None
-
-
-@dataclass(frozen=True)
-class Nest:
-    sizes: Shape
-    steps: list[Step]
-    outputs: list[int]
-    # Loops that are reduced by `combiner`, or, for a recurrence, the one loop that runs in order.
-    serial: Axes = ()
-    combiner: str = ""
-    destination: Affine = field(default=Affine(0, ()))
-    # Then the serial loops count windows in order, and the outputs are a window's offset and an update.
-    is_scatter: bool = False
-
-    @property
-    def reads(self) -> list[Step]:
-        return [step for step in self.steps if step.op == "load"]
-
-    @property
-    def buffers(self) -> list[Buffer]:
-        return list(dict.fromkeys(step.source for step in self.reads))
+class Load(NamedTuple):
+    buffer: Buffer
+    address: Affine
+    # The step whose value is added to the address, in a gather.
+    shift: int | None = None
 
     @property
     def dtype(self) -> np.dtype:
-        return self.steps[self.outputs[-1]].dtype
+        return self.buffer.dtype
 
-    @property
-    def parallel(self) -> Axes:
-        return tuple(loop for loop in range(len(self.sizes)) if loop not in self.serial)
 
-    @property
+class Position(NamedTuple):
+    """The address itself."""
+
+    address: Affine
+    dtype: np.dtype = INT64
+
+
+class Literal(NamedTuple):
+    value: Any
+    dtype: np.dtype
+
+
+class Apply(NamedTuple):
+    op: str
+    dtype: np.dtype
+    operands: tuple[int, ...]
+
+
+Step = Load | Position | Literal | Apply
+
+
+class Store(NamedTuple):
+    """One result of a nest. Without a `combiner`, each iteration stores its one value.
+
+    An elementwise op reduces the value over the serial loops. "forward" and "backward" run `y = a * y + b` along the
+    one serial loop. A scatter's values are the offset of a window and an update, and its combiner may be "set".
+    """
+
+    buffer: Buffer
+    address: Affine
+    values: tuple[int, ...]
+    combiner: str = ""
+
+
+@dataclass(frozen=True)
+class Body:
+    """What one iteration computes. Steps refer to earlier ones by their positions."""
+
+    sizes: Shape
+    steps: list[Step]
+
+    @cached_property
+    def loads(self) -> list[Load]:
+        return [step for step in self.steps if isinstance(step, Load)]
+
+    @cached_property
     def cost(self) -> int:
-        """Of one element, in additions."""
-        computed = (step for step in self.steps if step.op in ELEMENTWISE)
-        return 1 + len(self.reads) + sum(cost_of(step.op, self.steps[step.operands[0]].dtype) for step in computed)
-
-    @property
-    def work(self) -> Dim:
-        return dims.product(self.sizes) * self.cost
+        """In additions."""
+        applied = (step for step in self.steps if isinstance(step, Apply))
+        return 1 + len(self.loads) + sum(cost_of(step.op, self.steps[step.operands[0]].dtype) for step in applied)
 
     def footprint(self, address: Affine) -> int:
         """About how many different elements `address` reaches."""
         return estimate(dims.product(size for size, stride in zip(self.sizes, address.strides) if stride != 0))
 
-    def reads_what_it_overwrites(self, output: Buffer) -> bool:
-        """Whether the store of one element to `output` may change what another element reads."""
-        moving = [loop for loop, size in enumerate(self.sizes) if size != 1]
+
+@dataclass(frozen=True)
+class Nest(Body):
+    """Each iteration evaluates all its steps, and then its stores. A store that has a combiner comes last."""
+
+    stores: list[Store]
+    # The loops that are reduced, or that run in order. In a scatter they count the windows.
+    serial: Axes = ()
+    is_scatter: bool = False
+    where: SourceLine | None = None
+
+    @property
+    def last(self) -> Store:
+        return self.stores[-1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        """That of the value which the last store is given."""
+        return self.steps[self.last.values[-1]].dtype
+
+    @property
+    def outputs(self) -> list[Buffer]:
+        return list(dict.fromkeys(store.buffer for store in self.stores))
+
+    @property
+    def inputs(self) -> list[Buffer]:
+        return [buffer for buffer in dict.fromkeys(load.buffer for load in self.loads) if buffer not in self.outputs]
+
+    @property
+    def parallel(self) -> Axes:
+        return tuple(loop for loop in range(len(self.sizes)) if loop not in self.serial)
+
+    def iterations(self, loops: Axes) -> Dim:
+        return dims.product(self.sizes[loop] for loop in loops)
+
+    @property
+    def work(self) -> Dim:
+        return dims.product(self.sizes) * self.cost
+
+    @property
+    def is_recurrence(self) -> bool:
+        return self.last.combiner in ("forward", "backward")
+
+    @property
+    def is_float_product(self) -> bool:
+        """Then neighbours must be multiplied first: every other one of 10, 0.1, 10, 0.1, ... would overflow."""
+        return self.last.combiner == "mul" and self.dtype.kind in "fc"
+
+    def reads_what_it_overwrites(self) -> bool:
+        """Whether the store of one element may change what another element reads."""
+        moving, written = [loop for loop, size in enumerate(self.sizes) if size != 1], self.last.address
 
         def is_safe(read: Affine) -> bool:
-            if any(read.strides[loop] != self.destination.strides[loop] for loop in moving):
+            if any(read.strides[loop] != written.strides[loop] for loop in moving):
                 return False
             # Both move alike, and a window moves forwards.
-            gap = read.offset - self.destination.offset
+            gap = read.offset - written.offset
             span = sum(read.strides[loop] * (self.sizes[loop] - 1) for loop in moving)
             return gap == 0 or dims.is_nonnegative(gap - span - 1) or dims.is_nonnegative(-gap - span - 1)
 
-        return not all(is_safe(step.address) for step in self.reads if step.source is output)
+        return not all(is_safe(load.address) for load in self.loads if load.buffer is self.last.buffer)
 
     def in_memory_order(self) -> Nest:
         """Parallel loops in the order of the result, then serial ones in the order of the largest input.
 
         Loops of size 1 are dropped, and neighbours are merged where every address allows it.
         """
-        leader = max((step.address for step in self.reads), key=self.footprint, default=self.destination)
-        order = sorted(self.parallel, key=lambda loop: -abs(estimate(self.destination.strides[loop])))
+        leader = max((load.address for load in self.loads), key=self.footprint, default=self.last.address)
+        order = sorted(self.parallel, key=lambda loop: -abs(estimate(self.last.address.strides[loop])))
         order += sorted(self.serial, key=lambda loop: 0 if self.is_scatter else -abs(estimate(leader.strides[loop])))
-        addresses = [self.destination, *(step.address for step in self.steps if step.address)]
-        kept: list[int] = []
-        sizes: list[Dim] = []
+        addresses = [each.address for each in (*self.stores, *self.steps) if isinstance(each, Store | Load | Position)]
+        kept, sizes = list[int](), list[Dim]()
         for loop in order:
             size = self.sizes[loop]
             if size == 1 and not (self.is_recurrence and loop in self.serial):
@@ -112,104 +175,68 @@ class Nest:
             else:
                 kept.append(loop)
                 sizes.append(size)
-
-        def renumbered(address: Affine) -> Affine:
-            return Affine(address.offset, tuple(address.strides[loop] for loop in kept))
-
-        return replace(
-            self,
-            sizes=tuple(sizes),
-            steps=[step._replace(address=renumbered(step.address)) if step.address else step for step in self.steps],
-            serial=tuple(position for position, loop in enumerate(kept) if loop in self.serial),
-            destination=renumbered(self.destination),
-        )
-
-    @property
-    def is_recurrence(self) -> bool:
-        return self.combiner in ("forward", "backward")
-
-    @property
-    def is_float_product(self) -> bool:
-        """Then neighbours must be multiplied first: every other one of 10, 0.1, 10, 0.1, ... would overflow."""
-        return self.combiner == "mul" and self.dtype.kind in "fc"
+        serial = tuple(position for position, loop in enumerate(kept) if loop in self.serial)
+        return self._with_loops(tuple(sizes), serial, lambda strides: tuple(strides[loop] for loop in kept))
 
     def repeated(self, times: Dim) -> Nest:
         """Inside one more loop, which moves nothing."""
-        steps = [
-            s._replace(address=Affine(s.address.offset, (0, *s.address.strides))) if s.address else s
-            for s in self.steps
-        ]
-        destination = Affine(self.destination.offset, (0, *self.destination.strides))
-        return replace(self, sizes=(times, *self.sizes), steps=steps, destination=destination)
+        return self._with_loops((times, *self.sizes), (), lambda strides: (0, *strides))
 
-    def in_chunks(self, chunks: Dim, dtype: np.dtype) -> tuple[Nest, Buffer, Dim, Nest]:
-        """A reduction in two steps: the nest that reduces one chunk into a buffer of partial results, that
-        buffer, its stride from chunk to chunk, and the nest that reduces the buffer.
-        """
-        shape = (chunks, *(self.sizes[loop] for loop in self.parallel))
-        partials, layout = Buffer(dtype, dims.product(shape)), dense_layout(shape)
+    def _with_loops(self, sizes: Shape, serial: Axes, strides: Callable[[Shape], Shape]) -> Nest:
+        def moved(each: Any) -> Any:
+            return each._replace(address=Affine(each.address.offset, strides(each.address.strides)))
+
+        steps = [moved(step) if isinstance(step, Load | Position) else step for step in self.steps]
+        return replace(self, sizes=sizes, steps=steps, stores=list(map(moved, self.stores)), serial=serial)
+
+    def in_chunks(self, chunks: Dim, dtypes: Sequence[np.dtype]) -> tuple[Nest, Nest]:
+        """A reduction in two nests. The first gives, in a row for each chunk, partial results that have `dtypes`."""
+        shape, last = (chunks, *(self.sizes[loop] for loop in self.parallel)), self.last
+        partials, layout = [Buffer(dtype, dims.product(shape)) for dtype in dtypes], dense_layout(shape)
         strides = dict(zip(self.parallel, layout.strides[1:]))
-        first = replace(self, destination=Affine(0, tuple(strides.get(loop, 0) for loop in range(len(self.sizes)))))
-        destination = Affine(self.destination.offset, (0, *(self.destination.strides[i] for i in self.parallel)))
-        second = Nest(shape, [Step("load", dtype, (), partials, layout)], [0], (0,), self.combiner, destination)
-        return first, partials, layout.strides[0], second
-
-    def identity(self, dtype: np.dtype) -> np.ndarray:
-        return identity_of(next(op for op, name in COMBINERS.items() if name.startswith(self.combiner)), dtype)
-
-    def evaluate(self, code: Kernel, load: Callable[..., Number], position: Callable[[Affine], Number]) -> list[Number]:
-        values: list[Number] = []
-        for step in self.steps:
-            if step.op == "literal":
-                values.append(code.literal(step.source, step.dtype))
-            elif step.address:
-                values.append(
-                    load(step, *(values[i] for i in step.operands)) if step.op == "load" else position(step.address)
-                )
-            else:
-                values.append(compute(step.op, step.dtype, *(values[operand] for operand in step.operands)))
-        return [values[output] for output in self.outputs]
-
-    def recur(self, factors: Sequence[Number], carry: Number, is_first: Register) -> tuple[Number, Number]:
-        """One step of a recurrence: its element, and what it carries to the next."""
-        (a, b), dtype, backward = factors, self.dtype, self.combiner == "backward"
-        y = choose(is_first, b, compute("add", dtype, carry if backward else compute("mul", dtype, a, carry), b))
-        return y, compute("mul", dtype, a, y) if backward else y
+        row = Affine(0, tuple(strides.get(loop, 0) for loop in range(len(self.sizes))))
+        first = replace(self, stores=[*self.stores[:-1], *(last._replace(buffer=b, address=row) for b in partials)])
+        address = Affine(last.address.offset, (0, *(last.address.strides[loop] for loop in self.parallel)))
+        store = last._replace(address=address, values=tuple(range(len(partials))))
+        return first, Nest(shape, [Load(buffer, layout) for buffer in partials], [store], (0,), where=self.where)
 
 
-def fuse(outputs: Sequence[Node], stored: Mapping[Node, Stored]) -> Nest:
-    """The nest over the common shape of `outputs`, which reads what is in `stored` and computes the rest."""
+def body_of(outputs: Sequence[Node], stored: Mapping[Node, Stored]) -> tuple[Body, tuple[int, ...]]:
+    """Over the common shape of `outputs`, it reads what is `stored` and computes the rest. With the step of each."""
     shape = outputs[0].type.shape
     rank, steps = len(shape), list[Step]()
     done: dict[tuple[Node, Index], int] = {}
 
     def resolve(node: Node, index: Index) -> tuple[Node, Index]:
-        while node not in stored and is_view(node):
+        while node not in stored and node.is_view:
             node, index = node.operands[0], operand_index(node, index, rank)
         return node, index
 
     def leaf(node: Node, index: Index) -> Step:
-        if node in stored:
-            buffer, layout = stored[node]
-            return Step("load", node.type.dtype, source=buffer, address=layout.at(index, rank))
-        if node.op == "constant":
-            return Step("literal", node.type.dtype, source=node.params["value"])
-        position = index[node.params["axis"]] if node.op == "iota" else Affine(node.params["sizes"][0], (0,) * rank)
-        return Step("position", INT64, address=position)
+        match None if node in stored else node.op:
+            case nodes.Constant(value):
+                return Literal(value, node.type.dtype)
+            case nodes.Iota(axis):
+                return Position(index[axis])
+            case nodes.Size(sizes):
+                return Position(Affine(sizes[0], (0,) * rank))
+            case nodes.Stride(source, axis):
+                return Position(Affine(source_layout(source, stored).strides[axis], (0,) * rank))
+        return Load(stored[node].buffer, stored[node].layout.at(index, rank))
 
     roots = [resolve(node, identity_index(rank)) for node in outputs]
     pending = list(reversed(roots))
     while pending:
         node, index = key = pending[-1]
         if key not in done:
-            if node in stored or is_generated(node):
+            if node in stored or not isinstance(node.op, nodes.Elementwise):
                 steps.append(leaf(node, index))
             else:
                 operands = [resolve(operand, index) for operand in node.operands]
                 if missing := [operand for operand in operands if operand not in done]:
                     pending += reversed(missing)
                     continue
-                steps.append(Step(node.op, node.type.dtype, tuple(done[operand] for operand in operands)))
+                steps.append(Apply(node.op.name, node.type.dtype, tuple(done[operand] for operand in operands)))
             done[key] = len(steps) - 1
         pending.pop()
-    return Nest(shape, steps, [done[root] for root in roots])
+    return Body(shape, steps), tuple(done[root] for root in roots)

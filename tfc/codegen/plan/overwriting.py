@@ -5,27 +5,28 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from tfc.codegen.graph.nodes import Branches, Graph, Node, Repetition
-from tfc.codegen.plan.fusion import Plan
-from tfc.codegen.plan.layouts import Buffer, Stored, is_view
-from tfc.codegen.plan.nest import Nest
+from tfc.codegen.graph import nodes
+from tfc.codegen.graph.graph import Branches, Graph, Repetition
+from tfc.codegen.graph.nodes import Node
+from tfc.codegen.plan.fusion import Groups
+from tfc.codegen.plan.layouts import Affine, Buffer, Stored
+from tfc.codegen.plan.nest import Body
 from tfc.ir.dims import estimate
 
-UPDATES = ("update", "scatter", "put", "put_sorted")
 # Of the nodes that are computed ahead of their turn for the sake of one reader.
 _MAX_ADVANCED = 256
 
 
 def _updated_in(graph: Graph) -> set[Node]:
     """The nodes that an update starts from, in this graph or in a region of it."""
-    targets = [node.operands[0] for node in graph.nodes() if node.op in UPDATES]
+    targets = [node.operands[0] for node in graph.nodes if isinstance(node.op, nodes.Update | nodes.Put)]
     for action, reads in graph.effects:
         if isinstance(action, Repetition):
             targets += [reads[i] for i in carried_in_place(action.body)]
         for branch in action.graphs if isinstance(action, Branches) else ():
             targets += changed_in_place(branch)
     for node in targets:
-        if node.op == "reshape":
+        if isinstance(node.op, nodes.Reshape):
             targets.append(node.operands[0])
     return set(targets)
 
@@ -43,16 +44,16 @@ def changed_in_place(branch: Graph) -> list[Node]:
 
 
 class Overwriting:
-    def __init__(self, graph: Graph, plan: Plan, stored: Mapping[Node, Stored], owned: Iterable[Node]) -> None:
-        """`stored` grows as the graph is scheduled. Of its given nodes, those that are `owned` may be overwritten."""
-        self._plan, self._stored = plan, stored
+    def __init__(self, groups: Groups, stored: Mapping[Node, Stored], owned: Iterable[Node]) -> None:
+        """`stored` grows as the graph is laid out. Of its given nodes, those that are `owned` may be overwritten."""
+        self._groups, self._stored = groups, stored
         # The buffers that belong to this graph, each with the node that was last written to it.
         self._owners = {stored[node].buffer: node for node in owned}
         # How often each node is still to be read by an effect, or as a result.
-        self._waiting = Counter(graph.outputs)
+        self._waiting = Counter(groups.graph.outputs)
         self._effects_done = 0
         self._uses: dict[Node, list[Node]] = defaultdict(list)
-        for node in graph.nodes():
+        for node in groups.graph.nodes:
             for operand in node.operands:
                 self._uses[operand].append(node)
 
@@ -81,16 +82,17 @@ class Overwriting:
                 if user in seen or (user in self._stored and self._stored[user].buffer is not buffer):
                     continue
                 seen.add(user)
-                if user in self._plan.stored and user not in self._stored and not is_view(user):
+                if self._groups.has_kernel(user) and user not in self._stored:
                     readers[user] = None
                 elif parts is not None and is_plain and self._is_small_part(user, buffer):
                     parts.append(user)
                 else:
-                    pending.append((user, is_plain and (is_view(user) or user in self._stored)))
+                    pending.append((user, is_plain and (user.is_view or user in self._stored)))
         return readers
 
     def _is_small_part(self, node: Node, buffer: Buffer) -> bool:
-        return node.op == "slice" and self._is_due(node) and 2 * estimate(node.type.size) <= estimate(buffer.size)
+        is_part = isinstance(node.op, nodes.Slice) and self._is_due(node)
+        return is_part and 2 * estimate(node.type.size) <= estimate(buffer.size)
 
     def _is_due(self, node: Node) -> bool:
         """An effect before it may bind one of its sizes, or guard one."""
@@ -112,7 +114,7 @@ class Overwriting:
 
     def _advance(self, reader: Node, busy: Collection[Node], steps: dict[Node, None]) -> bool:
         """Add the kernel of `reader` to `steps`, after those that it needs, if they can all run now."""
-        if reader in self._stored or is_view(reader) or not self._is_due(reader):
+        if reader in self._stored or reader.is_view or not self._is_due(reader):
             return False
         pending, seen = [(reader, False)], set[Node]()
         while pending:
@@ -121,17 +123,17 @@ class Overwriting:
                 steps[node] = None
             elif node not in seen and node not in self._stored and node not in steps:
                 seen.add(node)
-                if node in busy or node.op == "given" or len(seen) > _MAX_ADVANCED:
+                if node in busy or isinstance(node.op, nodes.Given) or len(seen) > _MAX_ADVANCED:
                     return False
-                pending += [(node, True)] * (node in self._plan.stored and not is_view(node))
+                pending += [(node, True)] * self._groups.has_kernel(node)
                 pending += [(operand, False) for operand in node.operands]
         return True
 
-    def buffer_for(self, node: Node, nest: Nest) -> Buffer | None:
-        """One that the elementwise `nest` of `node` reads for the last time, and each element where it writes it."""
-        for buffer in nest.buffers:
+    def buffer_for(self, node: Node, body: Body, layout: Affine) -> Buffer | None:
+        """One that the elementwise `body` of `node` reads for the last time, and each element where it writes it."""
+        for buffer in dict.fromkeys(load.buffer for load in body.loads):
             fits = self.owns(buffer) and (buffer.dtype, buffer.size) == (node.type.dtype, node.type.size)
-            is_aligned = fits and all(step.address == nest.destination for step in nest.reads if step.source is buffer)
+            is_aligned = fits and all(load.address == layout for load in body.loads if load.buffer is buffer)
             if is_aligned and self._readers(self._owners[buffer], buffer).keys() <= {node}:
                 return buffer
         return None

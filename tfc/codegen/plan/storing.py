@@ -1,65 +1,49 @@
-"""Puts the values of one graph into memory: which kernels write each, and to which buffer."""
+"""Puts the values of one graph into memory: which nests and kernels write each, and to which buffer."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tfc.codegen.cpu import nests as cpu_loops
-from tfc.codegen.cpu import sort as cpu_sort
-from tfc.codegen.cpu.contraction import contract, suits_matrix_kernel
-from tfc.codegen.cpu.scatter import put_windows
-from tfc.codegen.gpu import nests as gpu_loops
-from tfc.codegen.gpu import sort as gpu_sort
-from tfc.codegen.gpu.scatter import put_sorted
-from tfc.codegen.graph.expansions import expand_dot, expand_gather, expand_scatter
-from tfc.codegen.graph.nodes import Graph, Node
-from tfc.codegen.host.function import HostFunction
-from tfc.codegen.plan.fusion import is_generated, plan_storage, strip_conjugate
-from tfc.codegen.plan.layouts import Affine, Buffer, Stored, dense_layout, identity_index, is_view
-from tfc.codegen.plan.nest import Nest, Step, fuse
+from tfc.codegen.graph import nodes
+from tfc.codegen.graph.nodes import Node, strip_conjugate
+from tfc.codegen.plan.backend import Backend, Factor
+from tfc.codegen.plan.fusion import Groups
+from tfc.codegen.plan.launch import Launch
+from tfc.codegen.plan.layouts import Affine, Buffer, Stored, dense_layout, identity_index, layout_of, source_layout
+from tfc.codegen.plan.nest import Body, Literal, Load, Nest, Step, Store, body_of
 from tfc.codegen.plan.overwriting import Overwriting
-from tfc.codegen.toolchain.target import Target
+from tfc.codegen.plan.phases import Statement
+from tfc.ir import dims
 from tfc.ir.dims import Dim, Shape, estimate
-from tfc.ir.types import INT64, Axes, other_axes, replace_at
+from tfc.ir.types import Axes, other_axes, replace_at
 
 # Making room for one update can bring another forward, and so on.
 _MAX_BUSY = 16
 
 
 class Storage:
-    def __init__(
-        self, host: HostFunction, graph: Graph, target: Target, given: dict[Node, Stored], owned: Iterable[Node]
-    ) -> None:
+    def __init__(self, groups: Groups, backend: Backend, given: dict[Node, Stored], owned: Iterable[Node]) -> None:
         """Of the nodes that are `given`, those that are `owned` may be overwritten."""
-        self._is_cpu = is_cpu = target.kind == "cpu"
-        for node in graph.nodes():
-            if node.op == "dot" and not (is_cpu and suits_matrix_kernel(node)):
-                expand_dot(node)
-            elif node.op == "gather":
-                expand_gather(node, given)
-            elif node.op == "scatter":
-                expand_scatter(node, by_sorting=not is_cpu)
-        self._host, self._target, self._plan = host, target, plan_storage(graph)
-        self._remaining, self._reached, self._busy = iter(graph.nodes()), set[Node](), set[Node]()
-        self._given, self.stored = given, dict(given)
-        self.overwriting = Overwriting(graph, self._plan, self.stored, owned)
+        self._groups, self._backend = groups, backend
+        self._remaining, self._reached, self._busy = iter(groups.graph.nodes), set[Node](), set[Node]()
+        self.stored = dict(given)
+        self.overwriting = Overwriting(groups, self.stored, owned)
+        self.statements: list[Nest | Statement] = []
 
     def store_up_to(self, outputs: Sequence[Node]) -> None:
         while not self._reached.issuperset(outputs):
             self._reached.add(node := next(self._remaining))
-            if node in self._plan.stored and not is_view(node):
+            if self._groups.has_kernel(node):
                 self._store(node)
 
     def located(self, node: Node) -> Stored | None:
         """Where `node` already is, if it is a view of something stored."""
         base = node
-        while base not in self.stored and is_view(base):
+        while base not in self.stored and base.is_view:
             base = base.operands[0]
-        if base not in self.stored:
-            return None
-        (read,) = fuse([node], self.stored).steps
-        return Stored(read.source, read.address)
+        place = self.stored.get(base)
+        return place and Stored(place.buffer, layout_of(node, base, place.layout))
 
     def place_of(self, node: Node) -> Stored:
         return self.located(node) or self.copy(node)
@@ -72,10 +56,15 @@ class Storage:
         return place.buffer if place.buffer.size == node.type.size else None
 
     def copy(self, node: Node) -> Stored:
-        return self._compute(fuse([node], self.stored), node, tuple(range(node.type.rank)))
+        self.write(node, place := Stored.new(node.type))
+        return place
 
-    def write(self, piece: Node, window: Affine, buffer: Buffer) -> None:
-        self._run(replace(fuse([piece], self.stored), destination=window), buffer)
+    def write(self, piece: Node, window: Stored) -> None:
+        self.statements.append(self._nest(piece, window, self.stored))
+
+    def _nest(self, piece: Node, window: Stored, stored: dict[Node, Stored]) -> Nest:
+        body, values = body_of([piece], stored)
+        return Nest(body.sizes, body.steps, [Store(*window, values)], where=piece.where)
 
     def take_over(self, x: Node, update: Node | None = None, reads: int = 0) -> Buffer | None:
         """The buffer of `x`, if it may be changed by `update`, or by the next effect, which `reads` it so many times.
@@ -90,9 +79,6 @@ class Storage:
                 self._store(node)
         return None if steps is None else buffer
 
-    def _run(self, nest: Nest, buffer: Buffer) -> None:
-        (cpu_loops if self._is_cpu else gpu_loops).run_nest(self._host, self._target, nest, buffer)
-
     def _row_major(self, node: Node) -> Stored:
         place = self.located(node)
         return place if place and place.is_row_major(node.type.shape) else self.copy(node)
@@ -100,71 +86,76 @@ class Storage:
     def _store(self, node: Node) -> None:
         if node in self.stored:
             return
-        if node.op == "constant" and not is_generated(node):
-            self.stored[node] = Stored(self._host.constant(node.params["value"]), dense_layout(node.type.shape))
+        if isinstance(node.op, nodes.Constant) and not node.is_generated:
+            self.stored[node] = Stored(Buffer.holding(node.op.value), dense_layout(node.type.shape))
             return
         self._busy.add(node)
-        self.stored[node] = place = self.copy(node) if is_view(node) else self._computed(node)
+        self.stored[node] = place = self.copy(node) if node.is_view else self._computed(node)
         self._busy.remove(node)
-        source = self.located(node.operands[0]) if node.op == "reshape" else None
+        source = self.located(node.operands[0]) if isinstance(node.op, nodes.Reshape) else None
         if source is None or source.buffer is not place.buffer:
             self.overwriting.note(node, place.buffer)
 
     def _computed(self, node: Node) -> Stored:
-        order, operands, params = self._plan.orders.get(node), node.operands, node.params
+        order, operands, backend = self._groups.orders.get(node), node.operands, self._backend
         match node.op:
-            case "reshape":
+            case nodes.Reshape():
                 buffer, layout = self._row_major(operands[0])
                 return Stored(buffer, dense_layout(node.type.shape)._replace(offset=layout.offset))
-            case "dot":
-                plain = [strip_conjugate(operand) for operand in operands]
-                factors = [(self.place_of(x), conjugated) for x, conjugated in plain]
-                return contract(self._host, self._target, node, factors, order)
-            case "sort":
-                sort_rows = (cpu_sort if self._is_cpu else gpu_sort).sort_rows
-                return sort_rows(self._host, self._target, node, *map(self._row_major, operands))
-            case "take":
-                return self._take(node)
-            case "put" | "put_sorted":
-                return self._put(node)
-            case "update":
-                return self._update(node)
-            case "pad" | "concatenate":
-                return self._assemble(node, order)
-            case "reduce":
-                nest = replace(fuse(operands, self.stored), serial=params["axes"], combiner=params["combiner"])
-            case "recurrence":
-                direction = "backward" if params["backward"] else "forward"
-                nest = replace(fuse(operands, self.stored), serial=(params["axis"],), combiner=direction)
-            case _:
-                return self._compute(fuse([node], self.stored), node, order, self._is_cpu)
-        return self._compute(nest, node, order)
+            case nodes.Dot() as dot:
+                factors = [Factor(x.type, self.place_of(x), conj) for x, conj in map(strip_conjugate, operands)]
+                return self._launch(node, *backend.contract(dot, node.type, factors, order))
+            case nodes.Sort(axis):
+                return self._launch(node, *backend.sort(node.type, axis, *map(self._row_major, operands)))
+            case nodes.Take() as take:
+                return self._take(node, take)
+            case nodes.Put() as put:
+                return self._put(node, put)
+            case nodes.Update(starts, strides):
+                return self._update(node, starts, strides)
+            case nodes.Pad(starts, strides):
+                self.write(Node(nodes.Broadcast(()), node.type, operands[1:]), place := Stored.new(node.type, order))
+                self.write(operands[0], _window(place, starts, strides))
+                return place
+            case nodes.Concatenate(axis):
+                return self._concatenate(node, axis, Stored.new(node.type, order))
+            case nodes.Reduce(axes, combiner):
+                return self._compute(node, operands, other_axes(operands[0].type.rank, axes), axes, combiner)
+            case nodes.Recurrence(axis, backward):
+                direction = "backward" if backward else "forward"
+                return self._compute(node, operands, tuple(range(node.type.rank)), (axis,), direction)
+        return self._compute(node, [node], tuple(range(node.type.rank)))
 
-    def _compute(self, nest: Nest, node: Node, order: Axes | None, may_overwrite: bool = False) -> Stored:
-        loops = nest.parallel if node.op == "reduce" and nest.combiner else tuple(range(node.type.rank))
-        if order is None:
-            order = _order_like_inputs(nest, loops)
-        layout, rank = dense_layout(node.type.shape, order), len(nest.sizes)
-        nest = replace(nest, destination=layout.at([Affine.counter(loop, rank) for loop in loops], rank))
-        dying = self.overwriting.buffer_for(node, nest) if may_overwrite else None
-        buffer = dying or Buffer(node.type.dtype, node.type.size)
-        self._run(nest, buffer)
+    def _launch(self, node: Node, launches: list[Launch], result: Stored) -> Stored:
+        self.statements += [replace(launch, where=node.where) for launch in launches]
+        return result
+
+    def _compute(self, node: Node, terms: list[Node], loops: Axes, serial: Axes = (), combiner: str = "") -> Stored:
+        """`loops` are those that the axes of the result follow."""
+        (body, values), rank = body_of(terms, self.stored), terms[0].type.rank
+        buffer, layout = Stored.new(node.type, self._groups.orders.get(node) or _order_like_inputs(body, loops))
+        address = layout.at([Affine.counter(loop, rank) for loop in loops], rank)
+        if not combiner and self._backend.overwrites_operands:
+            buffer = self.overwriting.buffer_for(node, body, address) or buffer
+        store = Store(buffer, address, values, combiner)
+        self.statements.append(Nest(body.sizes, body.steps, [store], serial, where=node.where))
         return Stored(buffer, layout)
 
-    def _take(self, node: Node) -> Stored:
-        (x, places), params = node.operands, node.params
-        source, offsets = self._given.get(x) or self._row_major(x), self._row_major(places)
-        dtype, shape, rank = node.type.dtype, node.type.shape, node.type.rank
-        place = Stored(Buffer(dtype, node.type.size), dense_layout(shape))
-        positions = [Affine.counter(axis, rank) for axis in other_axes(rank, params["window_axes"])]
-        within = params["window"].scaled(1, source.layout.offset)
-        read = [Step("load", INT64, (), offsets.buffer, offsets.layout.at(positions, rank))]
-        read.append(Step("load", dtype, (0,), source.buffer, within))
+    def _take(self, node: Node, take: nodes.Take) -> Stored:
+        (x, places), (view, _, is_input), addressing = node.operands, take.source, take.addressing
+        source, offsets = self.stored[x] if is_input else self._row_major(x), self._row_major(places)
+        place, rank, (start, strides) = Stored.new(node.type), node.type.rank, source_layout(take.source, self.stored)
+        within = dict(zip(addressing.window_axes, (strides[axis] for axis in addressing.spanned_axes(len(strides)))))
+        positions = [Affine.counter(axis, rank) for axis in other_axes(rank, tuple(within))]
+        window = Affine(start + source.layout.offset, tuple(within.get(axis, 0) for axis in range(rank)))
+        read: list[Step] = [Load(offsets.buffer, offsets.layout.at(positions, rank)), Load(source.buffer, window, 0)]
+        zero: list[Step] = [Literal(0, node.type.dtype)]
         # An empty operand has nothing to clamp to. So one of these two nests runs: the other is repeated 0 times.
-        has_elements = params["has_elements"]
-        for steps, runs in ((read, has_elements), ([Step("literal", dtype, source=0)], 1 - has_elements)):
+        has_elements = dims.minimum(view.type.size, 1)
+        for steps, runs in ((read, has_elements), (zero, 1 - has_elements)):
             if runs != 0:
-                self._run(Nest(shape, steps, [len(steps) - 1], destination=place.layout).repeated(runs), place.buffer)
+                nest = Nest(node.type.shape, steps, [Store(*place, (len(steps) - 1,))], where=node.where)
+                self.statements.append(nest.repeated(runs))
         return place
 
     def _changed_by(self, update: Node) -> Stored:
@@ -173,62 +164,43 @@ class Storage:
         buffer = self.take_over(x, update)
         return Stored(buffer, dense_layout(x.type.shape)) if buffer else self.copy(x)
 
-    def _put(self, node: Node) -> Stored:
-        (_, offsets, updates), params, place = node.operands, node.params, self._changed_by(node)
-        if node.op == "put_sorted":
-            places, values = self.stored[offsets].buffer, self.stored[updates].buffer
-            put_sorted(self._host, self._target, place.buffer, places, values, params["combiner"])
-            return place
+    def _put(self, node: Node, put: nodes.Put) -> Stored:
+        (_, offsets, updates), place = node.operands, self._changed_by(node)
         positions = tuple(range(offsets.type.rank))
-        spread = Node("broadcast", offsets.type.with_shape(updates.type.shape), [offsets], {"axes": positions})
-        nest = fuse([spread, updates], self.stored)
-        if place.buffer in nest.buffers:
-            nest = fuse([spread, updates], {offsets: self.stored[offsets], updates: self.copy(updates)})
-        destination = Affine(0, (0,) * len(positions) + params["strides"])
-        nest = replace(nest, serial=positions, combiner=params["combiner"], destination=destination, is_scatter=True)
-        if self._is_cpu:
-            put_windows(self._host, self._target, nest, place.buffer, params["may_overlap"])
-        else:
-            gpu_loops.put_window(self._host, self._target, nest, place.buffer)
-        return place
+        spread = Node(nodes.Broadcast(positions), offsets.type.with_shape(updates.type.shape), [offsets])
+        body, values = body_of([spread, updates], self.stored)
+        if any(load.buffer is place.buffer for load in body.loads):
+            body, values = body_of([spread, updates], {offsets: self.stored[offsets], updates: self.copy(updates)})
+        within = Affine(0, (0,) * len(positions) + (() if put.is_sorted else put.strides))
+        nest = Nest(body.sizes, body.steps, [Store(place.buffer, within, values, put.combiner)], positions, True)
+        return self._launch(node, self._backend.scatter(nest, put), place)
 
-    def _update(self, node: Node) -> Stored:
+    def _update(self, node: Node, starts: Shape, strides: Shape) -> Stored:
         place, update = self._changed_by(node), node.operands[1]
-        window = _window(place.layout, node.params["starts"], node.params["strides"])
-        nest = replace(fuse([update], self.stored), destination=window)
-        if nest.reads_what_it_overwrites(place.buffer):
-            nest = replace(fuse([update], {update: self.copy(update)}), destination=window)
-        self._run(nest, place.buffer)
+        nest = self._nest(update, window := _window(place, starts, strides), self.stored)
+        if nest.reads_what_it_overwrites():
+            nest = self._nest(update, window, {update: self.copy(update)})
+        self.statements.append(replace(nest, where=node.where))
         return place
 
-    def _assemble(self, node: Node, order: Axes | None) -> Stored:
+    def _concatenate(self, node: Node, axis: int, place: Stored) -> Stored:
         """Each piece is written straight into its window of the result."""
-        shape, rank = node.type.shape, node.type.rank
-        place = Stored(Buffer(node.type.dtype, node.type.size), dense_layout(shape, order))
-        origin, ones = (0,) * rank, (1,) * rank
-        if node.op == "pad":
-            fill = Node("broadcast", node.type, [node.operands[1]], {"axes": ()})
-            pieces = [(fill, origin, ones), (node.operands[0], node.params["starts"], node.params["strides"])]
-        else:
-            pieces, axis = [], node.params["axis"]
-            start: Dim = 0
-            for part in node.operands:
-                pieces.append((part, replace_at(origin, axis, start), ones))
-                start += part.type.shape[axis]
-        for piece, starts, strides in pieces:
-            self.write(piece, _window(place.layout, starts, strides), place.buffer)
+        start: Dim = 0
+        for part in node.operands:
+            self.write(part, _window(place, replace_at((0,) * part.type.rank, axis, start), (1,) * part.type.rank))
+            start += part.type.shape[axis]
         return place
 
 
-def _window(layout: Affine, starts: Shape, strides: Shape) -> Affine:
-    rank = len(starts)
-    return layout.at(list(map(Affine.scaled, identity_index(rank), strides, starts)), rank)
+def _window(place: Stored, starts: Shape, strides: Shape) -> Stored:
+    index = list(map(Affine.scaled, identity_index(len(starts)), strides, starts))
+    return Stored(place.buffer, place.layout.at(index, len(starts)))
 
 
-def _order_like_inputs(nest: Nest, loops: Axes) -> Axes:
+def _order_like_inputs(body: Body, loops: Axes) -> Axes:
     """Lay a result out as its largest input is, so that both are walked in the order of memory."""
-    if not nest.reads:
+    if not body.loads:
         return tuple(range(len(loops)))
-    largest = max(nest.reads, key=lambda step: nest.footprint(step.address))
+    largest = max(body.loads, key=lambda load: body.footprint(load.address))
     strides = [abs(estimate(largest.address.strides[loop])) for loop in loops]
     return tuple(sorted(range(len(loops)), key=lambda axis: (strides[axis] != 0, -strides[axis])))

@@ -15,8 +15,8 @@ class Target:
     has_fma: bool = True
     # The 32-bit parameters of one launch.
     max_words: int = 64
-    # The bytes of one buffer, where a driver reads past its limit without an error.
-    max_buffer_bytes: int | None = None
+    # The bytes of one buffer, where a driver reads past its limit without an error. 0 is no limit.
+    max_buffer_bytes: int = 0
     vector_bytes: int = 0
     vector_registers: int = 0
     # What a CPU worker may use for packed blocks: less than the smallest L2 cache of such processors.

@@ -9,7 +9,9 @@ from typing import Annotated
 import typer
 
 from tfc.codegen.lowering import lower_to_stablehlo
+from tfc.codegen.stages import STAGES, text_after
 from tfc.frontend.cli.files import check_output, write_output
+from tfc.frontend.driver.compilation import resolve_target
 from tfc.ir.errors import ArgumentError, IRError
 from tfc.ir.module import Module
 from tfc.ir.verifier import verify
@@ -18,7 +20,8 @@ from tfc.passes.pipeline import PASSES, ModulePass, run_passes
 _LOWER = "--lower-to-stablehlo"
 _FLAGS = {f"--{name}{'[=wrt=0,1]' * entry.takes_wrt}": entry.summary for name, entry in PASSES.items()}
 _FLAGS[_LOWER] = "leave the tfc dialect; it comes last"
-PASS_HELP = "\b\nPasses, run in the order given:\n" + "\n".join(f"  {flag:27}{text}" for flag, text in _FLAGS.items())
+_FLAGS |= {f"--{stage}[=TARGET:ARCH]": f"{summary}; it comes last" for stage, summary in STAGES.items()}
+PASS_HELP = "\b\nPasses, run in the order given:\n" + "\n".join(f"  {flag:29}{text}" for flag, text in _FLAGS.items())
 
 
 def command(
@@ -31,18 +34,24 @@ def command(
     files = [argument for argument in arguments if argument not in flags]
     if len(files) != 1:
         raise ArgumentError(f"tfc opt takes one file, and was given {len(files)}")
-    lowers = flags[-1:] == [_LOWER]
+    stage, _, target = (flags[-1] if flags else "").removeprefix("--").partition("=")
+    lowers = flags[-1:] == [_LOWER] or stage in STAGES
     passes = [_create(flag) for flag in flags[: len(flags) - lowers]]
     check_output(output, [0 if files[0] == "-" else Path(files[0])])
     module = Module.parse(_read(files[0]), files[0])
     run_passes(module, [verify, *(step for each in passes for step in (each, verify))])
-    write_output(output, (Module(lower_to_stablehlo(module)) if lowers else module).text(locations).encode())
+    if stage in STAGES:
+        text = text_after(stage, lower_to_stablehlo(module), resolve_target(*(target or "cpu").split(":", 1)))
+    else:
+        text = (Module(lower_to_stablehlo(module)) if lowers else module).text(locations)
+    write_output(output, text.encode())
 
 
 def _create(flag: str) -> ModulePass:
     name, _, option = flag.removeprefix("--").partition("=")
     if name not in PASSES or (option and not PASSES[name].takes_wrt):
-        raise ArgumentError(f"there is no pass {flag} here", f"The passes are {', '.join(_FLAGS)}, which comes last.")
+        hint = f"The passes are {', '.join(_FLAGS)}. One from {_LOWER} on comes last."
+        raise ArgumentError(f"there is no pass {flag} here", hint)
     return PASSES[name].create(option.removeprefix("wrt="))
 
 

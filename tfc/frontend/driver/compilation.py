@@ -12,7 +12,7 @@ import numpy as np
 
 from tfc.codegen.host.module import HostModule
 from tfc.codegen.lowering import lower_to_stablehlo
-from tfc.codegen.plan.program import schedule_module
+from tfc.codegen.stages import generate, text_after
 from tfc.codegen.toolchain import cache
 from tfc.codegen.toolchain.compiler import cache_key, compile_kernels, compile_module
 from tfc.codegen.toolchain.target import Target, check_kind, find_target
@@ -28,7 +28,7 @@ from tfc.passes.ad.careful import Form
 from tfc.passes.pipeline import for_compiling, run_passes
 from tfc.runtime.device import Requirements, survey
 
-STAGES = ("tfc", "ad", "stablehlo", "iree")
+STAGES = ("tfc", "ad", "stablehlo", "plan", "iree")
 
 
 def resolve_target(kind: str, arch: str | None = None) -> Target:
@@ -73,8 +73,10 @@ class Compilation:
                 return self._optimized.text(locations)
             case "stablehlo":
                 return Module(lower_to_stablehlo(self._optimized)).text(locations)
+            case "plan":
+                return text_after("plan-memory", lower_to_stablehlo(self._optimized), self.target)
             case "iree":
-                return self._scheduled().text()
+                return self._generated().text()
         raise ArgumentError(f"there is no stage {stage!r}", f"The stages are {', '.join(STAGES)}.")
 
     def binary(self) -> tuple[bytes, Requirements]:
@@ -98,10 +100,10 @@ class Compilation:
         return cache_key("\0".join(map(str, [*parts, self._module.text(locations=True)])), self.target)
 
     def _compile(self) -> tuple[bytes, str, Any]:
-        scheduled, target = self._scheduled(), self.target
-        scalar_types = scheduled.scalar_types() if target.kind == "vulkan" else []
-        needs = Requirements(target.kind, target.arch, scalar_types, sorted({name for name, _ in scheduled.imports}))
-        key = cache_key(text := scheduled.text(), target)
+        module, target = self._generated(), self.target
+        imported = sorted({name for name, _ in module.imports})
+        needs = Requirements(target.kind, target.arch, module.scalar_types(), imported)
+        key = cache_key(text := module.text(), target)
         if (binary := cache.read(key)) is None:
             with self.log.stage("IREE"):
                 binary = compile_module(text, target)
@@ -120,7 +122,7 @@ class Compilation:
 
     def device_code(self) -> bytes:
         """The PTX or the SPIR-V of all the kernels."""
-        return compile_kernels(self._scheduled().kernels_text(), self.target)
+        return compile_kernels(self._generated().kernels_text(), self.target)
 
     def _traced(self) -> Module:
         module = Module()
@@ -140,9 +142,9 @@ class Compilation:
             run_passes(self._module, for_compiling(self.form))
         return self._module
 
-    def _scheduled(self) -> HostModule:
-        structures, optimized = {name: self.structures.get(name) for name in self.functions}, self._optimized
+    def _generated(self) -> HostModule:
+        optimized = self._optimized
         with self.log.stage("StableHLO"):
             lowered = lower_to_stablehlo(optimized)
         with self.log.stage("kernels"):
-            return schedule_module(lowered, structures, self.target)
+            return generate(lowered, self.target, self.structures)

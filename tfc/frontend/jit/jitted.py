@@ -67,7 +67,7 @@ class Lowered:
         return self.traced.structure
 
     def text(self, stage: str = "stablehlo", *, locations: bool = False) -> str:
-        """`stage` is "tfc", "ad", "stablehlo" or "iree". `locations` adds the source line of each op."""
+        """`stage` is "tfc", "ad", "stablehlo", "plan" or "iree". `locations` adds the source line of each op."""
         return Compilation({self.function.name: self.function}, self.target).text(stage, locations)
 
 

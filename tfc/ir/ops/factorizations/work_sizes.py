@@ -5,42 +5,48 @@ The lengths are those of all the arrays that a kernel would give it, so a matrix
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from tfc.ir.dims import Dim, minimum
 from tfc.ir.errors import LimitError
 
-_MAX_INT32 = 2**31 - 1
+MAX_INT32 = 2**31 - 1
+TOO_LARGE = "the matrix is too large for LAPACK's 32-bit integers", "Use a smaller matrix."
 _BLOCK = 64
 
 
-def _for_blocks(length: int) -> int:
+def _for_blocks(length: Dim) -> Dim:
+    """A panel of reflections, and their triangular factor."""
     return _BLOCK * (length + _BLOCK + 1)
 
 
-def scratch_length(name: str, rows: int, columns: int, is_complex: bool) -> int:
-    least, matrix, vectors = min(rows, columns), rows * columns, name in ("svd", "eigh")
+def work_arrays(name: str, rows: Dim, columns: Dim, is_complex: bool) -> dict[str, Dim]:
+    """Their lengths: LAPACK's documented minima, plus room for its blocked algorithms."""
+    least, matrix, vectors = minimum(rows, columns), rows * columns, name in ("svd", "eigh")
     match name:
         case "svd" | "svdvals":
             work = (2 if is_complex else 4) * least * least * vectors + rows + columns + _for_blocks(3 * least)
-            reals = (5 * least * least + 2 * matrix) * vectors + 7 * least
-            return matrix + work + 8 * least + reals * is_complex
+            reals = {"reals": (5 * least * least + 2 * matrix) * vectors + 7 * least} if is_complex else {}
+            return {"a": matrix, "work": work, "integers": 8 * least, **reals}
         case "eigh" | "eigvalsh":
             work = 2 * matrix * vectors + 6 * rows + _for_blocks(rows)
-            return matrix * (not vectors) + work * (1 + is_complex) + 5 * rows + 3
+            reals = {"reals": work} if is_complex else {}
+            return {"a": matrix * (not vectors), "work": work, **reals, "integers": 5 * rows + 3}
         case "eig":
-            return matrix + _for_blocks(2 * rows)
+            return {"a": matrix, "work": _for_blocks(2 * rows)}
         case "qr":
-            return matrix + least + (min(rows, _BLOCK) + 1) * columns + 1
+            return {"a": matrix, "scales": least, "work": (minimum(rows, _BLOCK) + 1) * columns + 1}
         case "lu":
-            return least
+            return {"integers": least}
         case "lu_solve":
-            return matrix + rows
-        case "solve_triangular":
-            return matrix
-    return 0
+            return {"a": matrix, "integers": rows}
+    return {"a": matrix} if name == "solve_triangular" else {}
 
 
 def require_fit(name: str, a: np.ndarray) -> None:
     rows, columns = a.shape[-2:]
-    if max(rows, columns, scratch_length(name, rows, columns, a.dtype.kind == "c")) > _MAX_INT32:
-        raise LimitError(f"{name}: the matrix is too large for LAPACK's 32-bit integers", "Use a smaller matrix.")
+    lengths: Any = work_arrays(name, rows, columns, a.dtype.kind == "c").values()
+    if max(rows, columns, sum(lengths)) > MAX_INT32:
+        raise LimitError(f"{name}: {TOO_LARGE[0]}", TOO_LARGE[1])

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfc.codegen.cpu.memory import Pointer, pointer_at, stack_array
+from tfc.codegen.cpu.pointers import Pointer, pointer_at, stack_array
 from tfc.codegen.emit.code import Code
-from tfc.codegen.emit.kernel import Kernel, Launch, Routine
+from tfc.codegen.emit.kernel import KernelCode, Routine, Source
 from tfc.codegen.emit.numbers import Complex, Number
 from tfc.codegen.emit.register import I32, I64, U8, Register
 from tfc.codegen.plan.layouts import Buffer
@@ -35,16 +34,25 @@ _KEEP_DENORMALS = {
     "aarch64": ("ldr x9, [$0]; msr fpcr, x9", 0),
 }
 
+_shared: dict[Hashable, Source] = {}
+
 
 def call(code: Code, name: str, arguments: Sequence[Register]) -> None:
     names, types = (", ".join(side) for side in (map(str, arguments), (x.type for x in arguments)))
     code.emit(f"llvm.call {name}({names}) : ({types}) -> ()")
 
 
-class CpuKernel(Kernel):
+class CpuCode(KernelCode):
     """The routine takes its workgroup, their number, its local memory, the address of each buffer, and the sizes."""
 
     _local_bytes = 0
+
+    def once(self, key: Hashable, write: Callable[[CpuCode], Source]) -> Source:
+        """For a kernel that serves many launches, of which some give it one buffer twice."""
+        if (key := (key, self.target, self.scope)) not in _shared:
+            inputs, outputs = ([Buffer(b.dtype, 0) for b in side] for side in (self.inputs, self.outputs))
+            _shared[key] = write(CpuCode(self.backend, inputs, outputs, self.scope))
+        return _shared[key]
 
     def address_of(self, buffer: Buffer) -> Register:
         return Register(self, self.binding(buffer), I64)
@@ -75,19 +83,19 @@ class CpuKernel(Kernel):
         mine = Register(self, "%workgroup", I64)
         return tasks * mine // self.workgroups, tasks * (mine + 1) // self.workgroups
 
-    def finish(self, workgroups: Dim, work: Dim, helpers: Mapping[str, str] = {}, is_shared: bool = False) -> Launch:
+    def finish(self, helpers: Mapping[str, str] = {}, is_shared: bool = False) -> Source:
         """A routine that `is_shared` by several kernels is compiled once."""
         addresses = ["%workgroup", "%workgroups", "%local", *map(self.binding, self.inputs + self.outputs)]
         parameters = [f"{name}: i64" for name in addresses] + [f"{word}: i32" for word in self.words]
-        text = self.as_helper(f"@ROUTINE({', '.join(parameters)}){' attributes {no_inline}' * is_shared}")
-        routine = Routine(f"@routine_{hashlib.sha256(text.encode()).hexdigest()[:16]}", self._local_bytes)
-        helpers = {**helpers, routine.name: text.replace("@ROUTINE", routine.name, 1)}
-        entry = _Entry(self.target, self.inputs, self.outputs).write(self, routine)
-        return replace(entry.launch(_AS_WRITTEN, workgroups, work, helpers), routine=routine)
+        header = f"({', '.join(parameters)}){' attributes {no_inline}' * is_shared}"
+        digest = hashlib.sha256((header + self.text()).encode()).hexdigest()[:16]
+        routine = Routine(f"@routine_{digest}{self.scope}", self._local_bytes)
+        entry = _Entry(self.backend, self.inputs, self.outputs).write(self, routine).source(_AS_WRITTEN)
+        return entry._replace(helpers={**helpers, routine.name: self.as_helper(routine.name + header)}, routine=routine)
 
 
-class _Entry(Kernel):
-    def write(self, kernel: CpuKernel, routine: Routine) -> _Entry:
+class _Entry(KernelCode):
+    def write(self, kernel: CpuCode, routine: Routine) -> _Entry:
         self._parameters = kernel._parameters
         instructions, mode = _KEEP_DENORMALS[self.target.arch.partition("-")[0]]
         word = stack_array(self, I64, 1)

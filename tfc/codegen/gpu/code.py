@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tfc.codegen.emit.kernel import GRID_WIDTH, Kernel, Launch
+from tfc.codegen.emit.kernel import GRID_WIDTH, KernelCode, Source
 from tfc.codegen.emit.numbers import Complex, Number
 from tfc.codegen.emit.register import BOOL, F32, F64, I64, U8, Register, machine_type, select
+from tfc.codegen.plan.launch import Kernel, Launch
 from tfc.codegen.plan.layouts import Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
@@ -19,51 +19,29 @@ from tfc.ir.types import real_dtype
 
 WORKGROUP_SIZE = 64
 
-# The kernel is final: IREE has only to lower it to SPIR-V or PTX.
-_PIPELINES = {"vulkan": "spirv_pipeline", "cuda": "pipeline"}
-
 # Without the NoContraction mark, a Vulkan driver may turn `(a + b) - b` into `a`, and `NaN * 0` into 0.
 _EXACT_SPIRV = {"arith.addf": "FAdd", "arith.subf": "FSub", "arith.mulf": "FMul", "arith.divf": "FDiv"}
 
 
-class GpuKernel(Kernel):
-    def arithmetic(self, op: str, operands: Sequence[Register], dtype: np.dtype) -> Register:
-        x = operands[0]
-        if self.target.kind == "vulkan":
-            if op in _EXACT_SPIRV:
-                return self.define(f"spirv.{_EXACT_SPIRV[op]} {x}, {operands[1]} {{no_contraction}} : {x.type}", dtype)
-            if op in ("arith.negf", "math.absf", "math.copysign"):
-                return _with_sign(op, *operands)
-            if op == "math.roundeven":
-                return _nearest_even(x)
-            if op == "math.trunc":
-                return select(x < 0, x.apply("math.ceil"), x.apply("math.floor"))
-        if self.target.kind == "cuda" and op == "math.sqrt" and dtype == F32:
-            return x.astype(F64).apply(op).astype(F32)  # IREE would use the approximate instruction.
-        return super().arithmetic(op, operands, dtype)
+def launch_on(threads: Dim, kernel: Kernel, inputs: list[Buffer], outputs: list[Buffer], work: Dim) -> Launch:
+    return Launch(kernel, inputs, outputs, dims.maximum(dims.ceildiv(threads, WORKGROUP_SIZE), 1), other_work=work)
 
-    def constant(self, value: Any, dtype: np.dtype, lanes: int = 1) -> Register:
-        if self.target.kind != "vulkan" or dtype.kind != "f" or value != 0 or np.signbit(value):
-            return super().constant(value, dtype, lanes)
-        # Whatever the marks, lavapipe folds `x * 0` and `x + 0`. It cannot see the value of a parameter.
-        return self.parameter(0).astype(np.dtype(f"i{dtype.itemsize}")).bitcast(dtype)
+
+class GpuCode(KernelCode):
+    pipeline: str
 
     @contextmanager
     def thread(self, count: Dim) -> Iterator[Register]:
         """The body runs once for each index below `count`."""
-        self._threads = count
         local = self.define(f"arith.index_castui {self.assign('gpu.thread_id x')} : index to i64", I64)
         index = (self.workgroup(axis=1) * GRID_WIDTH + self.workgroup()) * WORKGROUP_SIZE + local
         with self.when(index < self.offset(count)):
             yield index
 
-    def finish(self, work: Dim | None = None) -> Launch:
-        pipeline = f"#iree_gpu.{_PIPELINES[self.target.kind]}<BaseLowering>"
-        info = f"#iree_codegen.translation_info<pipeline = {pipeline} workgroup_size = [{WORKGROUP_SIZE}, 1, 1]>"
-        groups = dims.maximum(dims.ceildiv(self._threads, WORKGROUP_SIZE), 1)
-        return replace(
-            self.launch(f"translation_info = {info}", groups, 0), other_work=self._threads if work is None else work
-        )
+    def finish(self) -> Source:
+        """The kernel is final: IREE has only to lower it to SPIR-V or PTX."""
+        info = f"pipeline = #iree_gpu.{self.pipeline}<BaseLowering> workgroup_size = [{WORKGROUP_SIZE}, 1, 1]"
+        return self.source(f"translation_info = #iree_codegen.translation_info<{info}>")
 
     def _element(self, buffer: Buffer, index: Register) -> tuple[str, np.dtype]:
         """Complex elements are pairs of reals, and booleans are bytes."""
@@ -90,6 +68,35 @@ class GpuKernel(Kernel):
         for position, part in parts:
             place, unit = self._element(buffer, position)
             self.emit(f"memref.store {part.astype(unit)}, {place}")
+
+
+class CudaCode(GpuCode):
+    pipeline = "pipeline"
+
+    def arithmetic(self, op: str, operands: Sequence[Register], dtype: np.dtype) -> Register:
+        if op == "math.sqrt" and dtype == F32:
+            return operands[0].astype(F64).apply(op).astype(F32)  # IREE would use the approximate instruction.
+        return super().arithmetic(op, operands, dtype)
+
+
+class VulkanCode(GpuCode):
+    pipeline = "spirv_pipeline"
+
+    def arithmetic(self, op: str, operands: Sequence[Register], dtype: np.dtype) -> Register:
+        x = operands[0]
+        if op in _EXACT_SPIRV:
+            return self.define(f"spirv.{_EXACT_SPIRV[op]} {x}, {operands[1]} {{no_contraction}} : {x.type}", dtype)
+        if op in ("arith.negf", "math.absf", "math.copysign"):
+            return _with_sign(op, *operands)
+        if op == "math.trunc":
+            return select(x < 0, x.apply("math.ceil"), x.apply("math.floor"))
+        return _nearest_even(x) if op == "math.roundeven" else super().arithmetic(op, operands, dtype)
+
+    def constant(self, value: Any, dtype: np.dtype, lanes: int = 1) -> Register:
+        if dtype.kind != "f" or value != 0 or np.signbit(value):
+            return super().constant(value, dtype, lanes)
+        # Whatever the marks, lavapipe folds `x * 0` and `x + 0`. It cannot see the value of a parameter.
+        return self.parameter(0).astype(np.dtype(f"i{dtype.itemsize}")).bitcast(dtype)
 
 
 def _nearest_even(x: Register) -> Register:

@@ -1,0 +1,45 @@
+"""The CPU's answers to the stages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tfc.codegen.cpu import contraction, library, loop_planning, nests, permutation, scatter, sort
+from tfc.codegen.cpu.code import CpuCode
+from tfc.codegen.graph.nodes import Dot, Put
+from tfc.codegen.plan.backend import Backend, Factor
+from tfc.codegen.plan.launch import Launch
+from tfc.codegen.plan.layouts import Stored
+from tfc.codegen.plan.nest import Nest
+from tfc.ir.interface import HostCall
+from tfc.ir.types import Axes, TensorType
+
+
+class CpuBackend(Backend):
+    alignment, least_elements, dispatch_cycles = 64, 0, 2_000
+    shares_memory, overwrites_operands, sorts_scatters = True, True, False
+    code = CpuCode
+
+    sort, run_loop = staticmethod(sort.sort_rows), staticmethod(loop_planning.run_loop)
+    has_contraction, call_routine = staticmethod(contraction.suits_matrix_kernel), staticmethod(library.call_lapack)
+
+    def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
+        """No part may lose its long loops, its threads or its own kernel."""
+        whole, apart = merged.in_memory_order(), [part.in_memory_order() for part in parts]
+        if merged.last.combiner:
+            return whole.serial == (0,) and not whole.parallel and not whole.is_float_product
+        return all(len(part.sizes) == len(whole.sizes) and not permutation.is_permutation(part) for part in apart)
+
+    def run_nest(self, nest: Nest) -> list[Launch]:
+        return nests.run_nest(self.target, nest)
+
+    def scatter(self, nest: Nest, put: Put) -> list[Launch]:
+        return [scatter.put_windows(self.target, nest, put.may_overlap)]
+
+    def contract(
+        self, dot: Dot, type: TensorType, factors: Sequence[Factor], order: Axes | None
+    ) -> tuple[list[Launch], Stored]:
+        return contraction.contract(self.target, dot, type, factors, order)
+
+    def has_routine(self, call: HostCall) -> bool:
+        return library.has_kernel(call, self.target)

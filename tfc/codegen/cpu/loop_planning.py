@@ -1,0 +1,142 @@
+"""Decides whether a loop becomes one kernel, and plans that kernel's buffers.
+
+A step of the host code costs a microsecond and its allocations, which is far more than a small step computes.
+Unless the loop is known to be short, its kernel pauses now and then, so that Ctrl-C can stop it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tfc.codegen.cpu.loop_kernel import PER_CALL, WholeLoop, exits_of
+from tfc.codegen.cpu.pointers import CACHE_LINE
+from tfc.codegen.emit.register import I64, U8
+from tfc.codegen.graph.graph import Binding
+from tfc.codegen.plan.estimates import Estimates, shown_by
+from tfc.codegen.plan.launch import Launch, costs, symbols_in
+from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.plan.phases import Block, Exit, Loop, Phase, Read, Resume, Statement, Switch
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+from tfc.ir.interface import MAX_FUEL, THREADED_WORK, Failure
+from tfc.ir.relations import at_most
+
+# A dispatch takes 32 buffers and 64 words, and LLVM's time grows faster than a kernel's length.
+_MAX_BUFFERS, _MAX_SYMBOLS, _MAX_LAUNCHES = 24, 30, 200
+# Cycles up to which a whole loop is not worth pausing: some milliseconds.
+_SHORT = 1 << 24
+
+
+def run_loop(loop: Loop, estimates: Estimates) -> list[Statement]:
+    if not (survey := _Survey(loop)).fits_a_kernel():
+        return [loop]
+    work = sum(estimates.guessed(launch.work) for phase in loop.step.block.walk() for launch in phase.launches)
+    if (is_small := at_most(work, THREADED_WORK).decide()) is not None:
+        return survey.as_kernel(estimates) if is_small else [loop]
+    # Both ways: as a kernel for steps that turn out small, and on the host, with threads, for the others.
+    results = loop.results + loop.fresh
+    exits = [Exit(Block(way), (), results) for way in (survey.as_kernel(estimates), [loop])]
+    return [Switch(dims.minimum(work // THREADED_WORK, 1), exits, (), results, is_by_work=True)]
+
+
+def _phases(block: Block) -> Iterator[Phase]:
+    for phase in block.phases:
+        yield phase
+        for exit in exits_of(phase.then) if isinstance(phase.then, Switch) else ():
+            yield from _phases(exit.block)
+
+
+class _Survey:
+    """What a kernel of the loop would hold."""
+
+    def __init__(self, loop: Loop) -> None:
+        self.loop, self.phases = loop, list(_phases(loop.step.block))
+        self.switches = [phase.then for phase in self.phases if isinstance(phase.then, Switch)]
+        self.launches = [launch for phase in self.phases for launch in phase.launches]
+        self.guards = [guard for phase in self.phases for guard in phase.guards]
+        self.reads = [read for phase in self.phases for read in phase.reads]
+        self.has_inner_pauses = any(isinstance(phase.then, Resume) for phase in self.phases)
+        self.written = dict.fromkeys(buffer for launch in self.launches for buffer in launch.outputs)
+        self.made = {*loop.carried, *self.written, *(b for switch in self.switches for b in switch.results)}
+        used = [*loop.passed, *(buffer for phase in self.phases for buffer in phase.buffers + phase.scalars)]
+        used += [buffer for switch in self.switches for exit in exits_of(switch) for buffer in exit.buffers]
+        self.from_outside = [buffer for buffer in dict.fromkeys(used) if buffer not in self.made]
+        bindings = [read.action.symbol for read in self.reads if isinstance(read.action, Binding)]
+        self.bound = dims.symbols([*(counter.symbol for counter in loop.counters), *bindings])
+
+    def symbols(self) -> frozenset[str]:
+        sizes = [b.size for b in self.made], [guard.holds for guard in self.guards], [s.choice for s in self.switches]
+        own = symbols_in([sizes, self.loop.holds, self.loop.counters, costs(self.launches, 0)])
+        return own.union(*(launch.kernel.symbols for launch in self.launches))
+
+    def bound_further_in(self) -> frozenset[str]:
+        return frozenset[str]().union(*(x.kernel.bound for x in self.launches if isinstance(x.kernel, WholeLoop)))
+
+    def fits_a_kernel(self) -> bool:
+        """A kernel can neither allocate nor call the host, so all its buffers must have their sizes beforehand."""
+        return (
+            not (self.loop.finals or any(switch.binds for switch in self.switches))
+            and all(not phase.growths and isinstance(phase.then, Switch | Resume | None) for phase in self.phases)
+            and len(self.launches) <= _MAX_LAUNCHES
+            and len(self.from_outside) + len(self.loop.results + self.loop.fresh) <= _MAX_BUFFERS
+            and self.bound.isdisjoint(dims.symbols(buffer.size for buffer in self.made))
+            and len(self.symbols() - self.bound_further_in()) <= _MAX_SYMBOLS
+        )
+
+    def _cost_if_short(self, estimates: Estimates) -> Dim | None:
+        """All the fuel that the loop spends, where that is known to be little. It then saves the host a wait."""
+        steps = self.loop.holds.right - self.loop.holds.left + self.loop.counters[0].symbol + 1
+        work = sum(launch.work for launch in self.launches)
+        rest = sum((launch.other_work + PER_CALL for launch in self.launches), PER_CALL)
+        # With more work than this in a step, the loop runs on the host.
+        most = steps * (rest + (work if isinstance(work, int) else THREADED_WORK))
+        is_short = isinstance(most, int) and most <= _SHORT and estimates.guessed(work) == work
+        return steps * (rest + work) if is_short and not self.has_inner_pauses else None
+
+    def _workspace(self) -> tuple[Buffer, int, dict[Buffer, Dim], set[Buffer]]:
+        """With its number of scalars, where each area starts, and the next values that go straight to theirs."""
+        loop, top = self.loop, self.loop.step.block.phases
+        # A carried value moves back and forth between its result and an area, unless it is changed in place.
+        moving = [(old, new) for old, new in zip(loop.carried, loop.step.buffers) if old is not new]
+        # The result of a branch is where the branch has put it, even if it is changed in place later.
+        chosen = {b for phase in top if isinstance(phase.then, Switch) for b in phase.then.results}
+        elsewhere = {*loop.fresh, *loop.carried}
+        direct = {new for _, new in moving} & ({b for phase in top for b in phase.outputs} - elsewhere - chosen)
+        elsewhere |= direct | {b for switch in self.switches for b in switch.results if b not in switch.passed}
+        scalars = 1 + 2 * len(moving) + len(loop.counters) + sum(len(read.scalars) for read in self.reads)
+        areas: dict[Buffer, Dim] = {}
+        end = dims.ceildiv(scalars * I64.itemsize, CACHE_LINE) * CACHE_LINE
+        for buffer in [old for old, _ in moving] + [buffer for buffer in self.written if buffer not in elsewhere]:
+            areas[buffer], end = end, end + dims.ceildiv(buffer.bytes, CACHE_LINE) * CACHE_LINE
+        return Buffer(U8, end), scalars, areas, direct
+
+    def as_kernel(self, estimates: Estimates) -> list[Statement]:
+        loop, cost, known = self.loop, self._cost_if_short(estimates), frozenset(estimates.guesses)
+        checks = [read for read in self.reads if not isinstance(read.action, Binding)]
+        failures = self.guards + [x for a, _ in checks for x in (a if isinstance(a, list) else [a])]
+        shown = [len(shown_by(guard, known)) for guard in self.guards] + [len(x.scalars) - 1 for x in checks]
+        status = [Buffer(I64, 1) for _ in range(1 + max(shown, default=-1))]
+        fuel = None if cost is not None else (estimates.fresh_symbol("fuel"), estimates.fresh_symbol("resumes"))
+        kernel = WholeLoop(
+            loop,
+            *self._workspace(),
+            list(dict.fromkeys(failure for failure in failures if isinstance(failure, Failure))),
+            status,
+            fuel,
+            None if fuel is None else Buffer(I64, 1),
+            self.has_inner_pauses,
+            self.bound | self.bound_further_in(),
+            known,
+        )
+        kernel.symbols = self.symbols()
+        outputs = [*loop.results, *loop.fresh, kernel.workspace, *status, *filter(None, [kernel.fuel_left])]
+        inputs = [buffer for buffer in self.from_outside if buffer not in outputs]
+        launch, reads = Launch(kernel, inputs, outputs, 1), [Read(kernel.failures, status)] * bool(status)
+        if cost is not None:
+            return [replace(launch, other_work=cost), *reads]
+        assert fuel and kernel.fuel_left
+        refill, left = estimates.fresh_symbol("refill"), estimates.fresh_symbol("fuel left")
+        reads.append(Read(Binding(left, MAX_FUEL), [kernel.fuel_left]))
+        again = Block([replace(launch, arguments=dict(zip(map(str, fuel), (refill, 1)))), *reads])
+        return [launch, *reads, Resume(*fuel, refill, left, [again])]

@@ -1,0 +1,73 @@
+"""How a loop nest runs on the CPU: in tiles that threads share out, with one loop on vectors."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tfc.codegen.plan.nest import Nest
+from tfc.codegen.toolchain.target import Target
+from tfc.ir.dims import estimate
+from tfc.ir.types import Axes, real_dtype
+
+_TILE_ELEMENTS = 2048
+# The side of the square that a transposing nest moves at a time.
+_TRANSPOSE_TILE = 64
+
+
+class Tiling(NamedTuple):
+    vector_loop: int | None
+    lanes: int
+    # A tile takes as much of each of these loops in turn as `elements` allows, and of the first at most `width`.
+    order: Axes
+    elements: int
+    width: int | None
+
+    def __str__(self) -> str:
+        tile = f"tile {self.elements}" + (f", {self.width} wide" if self.width else "")
+        return tile if self.vector_loop is None else f"{tile}  vector i{self.vector_loop} by {self.lanes}"
+
+
+def tiling_of(target: Target, nest: Nest) -> Tiling:
+    vector_loop, lanes = _vector_plan(target, nest)
+    order = sorted(nest.parallel, key=lambda loop: (loop != vector_loop, -loop))
+    strides = [load.address.strides for load in nest.loads]
+    crossing = [loop for loop in order[1:] if any(s[loop] == 1 and s[order[0]] not in (0, 1) for s in strides)]
+    width = _TRANSPOSE_TILE if crossing else None
+    return Tiling(vector_loop, lanes, tuple(dict.fromkeys(order[:1] + crossing + order)), _TILE_ELEMENTS, width)
+
+
+def accumulator_dtype(nest: Nest) -> np.dtype:
+    """Narrow floats are summed in float64, which is at least as exact as NumPy's pairwise sum."""
+    widens = nest.last.combiner == "add" and nest.dtype.kind in "fc"
+    return np.promote_types(nest.dtype, np.float64) if widens else nest.dtype
+
+
+def _vector_plan(target: Target, nest: Nest) -> tuple[int | None, int]:
+    """The loop that runs on vectors, and their lanes: whichever makes an element cheapest."""
+    widest = max(real_dtype(dtype).itemsize for dtype in [accumulator_dtype(nest), *(s.dtype for s in nest.steps)])
+    native = target.vector_bytes // max(widest, 4)
+    serial_size = max(estimate(nest.iterations(nest.serial)), 1)
+    accesses = [(step.address, 1.0) for step in nest.loads]
+    is_ordered = nest.is_recurrence or nest.is_scatter
+    accesses += [(x.address, 1 / serial_size if x.combiner and not is_ordered else 1.0) for x in nest.stores]
+    shifts = [nest.loads[step.shift].address for step in nest.loads if step.shift is not None]
+    best: tuple[float, int | None, int] = (float(nest.cost), None, 1)
+    for loop, dim in enumerate(nest.sizes):
+        size = estimate(dim)
+        if ((is_ordered or nest.is_float_product) and loop in nest.serial) or size < 2:
+            continue
+        lanes = min(native, 1 << (size - 1).bit_length()) if isinstance(dim, int) else native
+        scattered = sum(weight for address, weight in accesses if estimate(address.strides[loop]) not in (0, 1, -1))
+        scattered += sum(shift.strides[loop] != 0 for shift in shifts)
+        cost = (nest.cost + 2 * lanes * scattered) * math.ceil(size / lanes) / size
+        cost += 8 / serial_size * (loop in nest.serial)
+        if cost <= best[0]:
+            # Several vectors at once hide the latency of an accumulator, and use whole cache lines.
+            unroll = 1 if scattered >= 1 or nest.cost > 100 else 4 if nest.serial and nest.cost < 16 else 2
+            while unroll > 1 and size < 2 * unroll * lanes and isinstance(dim, int):
+                unroll //= 2
+            best = (cost, loop, min(lanes * unroll, 32))
+    return best[1:]

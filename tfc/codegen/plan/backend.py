@@ -1,0 +1,89 @@
+"""All that differs between targets. The stages ask a `Backend`, and never which one they have."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tfc.codegen.graph.nodes import Dot, Put
+from tfc.codegen.plan.estimates import Estimates
+from tfc.codegen.plan.launch import Kernel, Launch
+from tfc.codegen.plan.layouts import Stored
+from tfc.codegen.plan.nest import Nest
+from tfc.codegen.plan.phases import Loop, Statement
+from tfc.codegen.toolchain.target import Target
+from tfc.ir.interface import HostCall
+from tfc.ir.types import Axes, TensorType
+
+
+class Factor(NamedTuple):
+    type: TensorType
+    place: Stored
+    is_conjugated: bool
+
+
+class Backend(ABC):
+    # The offsets of buffers are multiples of this, and each has at least so many elements.
+    alignment: int
+    least_elements: int
+    # Whether its memory is the host's. Then scalars are read in place, and allocations come from the CPU's pool.
+    shares_memory: bool
+    # Cycles that a dispatch takes beside its work.
+    dispatch_cycles: int
+    # Whether an elementwise result may take the buffer of an operand.
+    overwrites_operands: bool
+    # Whether the windows of a scatter are sorted by destination first.
+    sorts_scatters: bool
+    # Whether all kernels go in one executable, and whether those of one executable need equally many parameters.
+    links_kernels = True
+    pads_parameters = False
+    # The scalar types that a device may lack.
+    optional_types: Sequence[str] = ()
+    # Makes the empty function that a kernel fills.
+    code: Callable[..., Any]
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._written: dict[tuple[Kernel, str], Any] = {}
+
+    def write(self, launch: Launch, scope: str = "") -> Any:
+        """The source of its kernel. The names of its helpers end in `scope`."""
+        if (key := (launch.kernel, scope)) not in self._written:
+            self._written[key] = launch.kernel.write(self.code(self, launch.inputs, launch.outputs, scope))
+        return self._written[key]
+
+    @abstractmethod
+    def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
+        """Whether one kernel with several results costs less than a kernel for each part."""
+
+    @abstractmethod
+    def run_nest(self, nest: Nest) -> list[Launch]: ...
+
+    @abstractmethod
+    def scatter(self, nest: Nest, put: Put) -> list[Launch]:
+        """The nest gives offsets and updates."""
+
+    @abstractmethod
+    def sort(self, type: TensorType, axis: int, keys: Stored, values: Stored) -> tuple[list[Launch], Stored]:
+        """Of operands in row-major order."""
+
+    def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
+        return [loop]
+
+    def has_contraction(self, dot: Dot, x: TensorType, y: TensorType) -> bool:
+        """Otherwise it becomes a nest."""
+        return False
+
+    def contract(
+        self, dot: Dot, type: TensorType, factors: Sequence[Factor], order: Axes | None
+    ) -> tuple[list[Launch], Stored]:
+        """`order` is that of the result's axes, if it is fixed."""
+        raise NotImplementedError
+
+    def has_routine(self, call: HostCall) -> bool:
+        """Otherwise the host is called, which ends the phase and costs far more."""
+        return False
+
+    def call_routine(self, call: HostCall, operands: Sequence[Stored]) -> tuple[list[Statement], list[Stored]]:
+        raise NotImplementedError

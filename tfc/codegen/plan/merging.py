@@ -1,0 +1,46 @@
+"""Gives neighbouring nests over the same loops one kernel, so that what they share passes through memory once."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tfc.codegen.plan.nest import Apply, Load, Nest
+
+# Larger kernels repeat less often in an unrolled program, and each distinct one has to be compiled.
+_MAX_STORES, _MAX_BUFFERS, _MAX_COST = 3, 6, 200
+
+
+def merged(first: Nest, second: Nest) -> Nest | None:
+    """The nest that does both, if that is safe and they have a buffer in common. At most one of them reduces."""
+    if not _may_merge(first, second):
+        return None
+    steps, places = list(first.steps), list[int]()
+    known = {(step.buffer, step.address): i for i, step in enumerate(steps) if isinstance(step, Load)}
+    known |= {(store.buffer, store.address): store.values[0] for store in first.stores}
+    for step in second.steps:
+        if isinstance(step, Load) and (step.buffer, step.address) in known:
+            places.append(known[step.buffer, step.address])
+            continue
+        places.append(len(steps))
+        is_applied = isinstance(step, Apply)
+        steps.append(step._replace(operands=tuple(places[i] for i in step.operands)) if is_applied else step)  # type: ignore[call-arg, union-attr]
+    stores = [store for store in first.stores if store.buffer not in second.outputs]
+    stores += [store._replace(values=tuple(places[i] for i in store.values)) for store in second.stores]
+    stores.sort(key=lambda store: bool(store.combiner))
+    nest = replace(first, steps=steps, stores=stores, serial=first.serial or second.serial)
+    is_small = len(stores) <= _MAX_STORES and len(nest.inputs + nest.outputs) <= _MAX_BUFFERS and nest.cost <= _MAX_COST
+    return nest if is_small and len(steps) < len(first.steps) + len(second.steps) else None
+
+
+def _may_merge(*pair: Nest) -> bool:
+    """Each element that one of them writes, the other must touch only in the same iteration."""
+    if pair[0].sizes != pair[1].sizes or all(nest.last.combiner for nest in pair):
+        return False
+    for nest, other in (pair, pair[::-1]):
+        if nest.is_scatter or nest.is_recurrence or any(load.shift is not None for load in nest.loads):
+            return False
+        for store in nest.stores:
+            uses = [each for each in (*other.loads, *other.stores) if each.buffer is store.buffer]  # type: ignore[attr-defined]
+            if uses and (store.combiner or any(use.address != store.address for use in uses)):  # type: ignore[attr-defined]
+                return False
+    return len({store.address.strides for nest in pair for store in nest.stores if not store.combiner}) == 1
