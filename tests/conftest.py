@@ -3,7 +3,7 @@ import os
 import re
 
 import pytest
-from sampling import SLOW_VARIANTS, THOROUGH
+from support.sampling import SLOW_VARIANTS, THOROUGH
 
 # Compiling quimb's kernels for the NumPy references would take longer than all of its tests.
 os.environ["NUMBA_DISABLE_JIT"] = "1"

@@ -1,0 +1,113 @@
+"""Loops that run as one kernel, and updates in place, against plain Python on NumPy arrays."""
+
+import re
+
+import numpy as np
+import pytest
+from support.targets import TARGETS
+
+import tfc
+
+RANDOM = np.random.default_rng(11)
+
+
+def host_loops(f, *arguments):
+    """A loop on the host jumps back to an earlier block. Unlike the resuming of a kernel, it passes arrays."""
+    lines = [line.strip() for line in f.lower(*arguments).text("iree").splitlines()]
+    starts = {line.split("(")[0].rstrip(":"): i for i, line in enumerate(lines) if line.startswith("^block")}
+    jumps = [
+        (i, line.split()[1].split("(")[0]) for i, line in enumerate(lines) if re.match(r"cf.br \^block.*resource", line)
+    ]
+    return sum(starts[label] < i for i, label in jumps)
+
+
+def shuffled(loop, branch, x, steps):
+    """Values that swap, wait two steps, stay, come from outside, and come out of an inner loop and a branch."""
+
+    def step(i, state):
+        a, b, c, kept, _, inner, chosen = state
+        inner, earlier = loop(0, i % 3, lambda _, s: (s[0] * 0.5 + s[1], s[0]), (inner, a))
+        return b * 0.9 + chosen * 0.1, c, a, kept, x, inner * 0.1, branch(i % 2 == 0, lambda: b, lambda: earlier / 2)
+
+    return loop(0, steps, step, tuple(x + k for k in range(7)))
+
+
+def python_loop(first, last, body, state):
+    for i in range(first, last):
+        state = body(i, state)
+    return state
+
+
+def test_small_steps_take_one_kernel_and_large_ones_the_host():
+    f = tfc.jit(lambda x, steps: shuffled(tfc.fori_loop, tfc.cond, x, steps), signature=("f64[n]", "i64[]"))
+    for size, steps in [(0, 2), (5, 0), (5, 1), (13, 7), (13, 8), (300_000, 5), (1_000_000, 3)]:
+        x = RANDOM.normal(size=size)
+        expected = shuffled(python_loop, lambda holds, a, b: a() if holds else b(), x, steps)
+        np.testing.assert_allclose(f(x, steps), expected, rtol=1e-13, atol=1e-14)
+    static = tfc.jit(f.function, dynamic=False)
+    assert (host_loops(static, np.ones(5), 3), host_loops(static, np.ones(1_000_000), 3)) == (0, 2)
+
+
+def test_a_failure_ends_the_loop_with_its_own_message():
+    def f(matrix, rows):
+        def step(total, row):
+            picked = tfc.fori_loop(0, 2, lambda k, x: x + matrix[row + k], total)
+            return tfc.linalg.solve(matrix * row, picked), None
+
+        return tfc.scan(step, tfc.zeros(3), rows)[0]
+
+    compiled, matrix = tfc.jit(f), np.diag([1.0, 2.0, 4.0])
+    assert host_loops(compiled, matrix, np.ones(3, int)) == 0
+    assert compiled(matrix, np.ones(3, int)).tolist() == [0, 1.75, 1.3125]
+    with pytest.raises(IndexError, match="index 7 "):
+        compiled(matrix, np.array([1, 7, 0]))
+    with pytest.raises(np.linalg.LinAlgError, match="singular"):
+        compiled(matrix, np.array([1, 0, 7]))
+
+
+def test_a_loop_over_more_arrays_than_a_kernel_takes():
+    arrays = list(RANDOM.normal(size=(70, 3)))
+    f = tfc.jit(lambda xs: tfc.fori_loop(0, 2, lambda _, total: sum(xs, total * 2), xs[0]))
+    np.testing.assert_allclose(f(arrays), 4 * arrays[0] + 3 * sum(arrays), rtol=1e-12)
+
+
+def updates(x, rows):
+    """Each overwrites an array that is read before it, by it, or after it."""
+    product = x @ x
+    before = product.sum(0)
+    once = product.at[rows].add(product[1])
+    twice = once.at[0].set(once[-1] * once[0])
+    flipped = (x @ twice).T.at[rows].multiply(2)
+
+    def step(i, state):
+        filled, old, watched = state
+        return filled.at[i].set(filled[i - 1] * 2), watched, watched.at[i].add(old[0])
+
+    start = x @ x.T
+    return before, twice, once * 2, flipped, x.at[1].set(0), start, *tfc.fori_loop(1, 5, step, (start, start, start))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_update_in_place_changes_nothing_that_is_still_read(target):
+    x, rows = RANDOM.normal(size=(5, 5)), np.array([3, 1, 3])
+    kept = x.copy()
+    for found, expected in zip(tfc.jit(updates, target=target)(x, rows), updates(tfc.asarray(x), rows), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
+    assert (x == kept).all()
+
+
+def test_a_loop_that_fills_its_carry_does_not_copy_it():
+    """With a copy, a step would be too large for one kernel."""
+    fill = tfc.jit(lambda x: tfc.fori_loop(1, len(x), lambda i, x: x.at[i].set(x[i - 1] + i), x))
+    assert host_loops(fill, x := np.zeros(2_000_000)) == 0
+    assert (np.asarray(fill(x)) == np.arange(len(x)).cumsum()).all()
+
+
+def test_nested_loops_with_products_of_two_dtypes():
+    def f(loop, a, b):
+        inner = lambda a, b: loop(0, 2, lambda _, s: (s[0] @ a / 4, s[1] @ b / 4), (a, b))  # noqa: E731
+        return loop(0, 2, lambda _, s: inner(s[0] @ a / 4, s[1] @ b / 4), (a, b))
+
+    a, b = RANDOM.normal(size=(20, 20)), RANDOM.normal(size=(20, 20)).astype(np.float32)
+    for found, expected in zip(tfc.jit(lambda a, b: f(tfc.fori_loop, a, b))(a, b), f(python_loop, a, b)):
+        np.testing.assert_allclose(found, expected, atol=1e3 * np.finfo(expected.dtype).eps * abs(expected).max())

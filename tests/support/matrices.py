@@ -1,0 +1,30 @@
+"""Matrices for the tests of `tfc.linalg`, and the comparison of its results."""
+
+import numpy as np
+
+
+def random(shape, dtype="f8", seed=0):
+    real, imag = np.random.default_rng(seed).normal(size=(2, *shape))
+    kind = np.dtype(dtype).kind
+    return (real + 1j * imag if kind == "c" else real * 9 if kind == "i" else real).astype(dtype)
+
+
+def adjoint(x):
+    return x.mT.conj()
+
+
+def with_spectrum(values, shape, dtype="f8", hermitian=False):
+    u, v = (np.linalg.qr(random((n, n), dtype, seed))[0][:, : len(values)] for seed, n in enumerate(shape, 1))
+    return (u * values) @ adjoint(u if hermitian else v)
+
+
+def assert_same(found, expected):
+    if isinstance(expected, tuple):
+        assert getattr(found, "_fields", None) == getattr(expected, "_fields", None)
+        for x, y in zip(found, expected, strict=True):
+            assert_same(x, y)
+        return
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    eps = np.finfo(found.dtype).eps if found.dtype.kind in "fc" else 0
+    np.testing.assert_allclose(found, expected, 0, 500 * eps * abs(expected[np.isfinite(expected)]).max(initial=0))
