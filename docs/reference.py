@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import tfc
+from tfc.codegen.stages import STAGES
 from tfc.ir import ops
 from tfc.passes.pipeline import PASSES
 
@@ -79,6 +80,8 @@ def dialect():
         if plain := [row[0] for row in rows if not row[2]]:
             yield f"\nThese are as in NumPy or C, element by element: {' '.join(plain)}.\n"
     yield table("Passes", ("Flag of `tfc opt`", "Does"), [(f"`--{name}`", p.summary) for name, p in PASSES.items()])
+    rows = [(f"`--{name}[=TARGET[:ARCH]]`", summary) for name, summary in STAGES.items()]
+    yield table("Stages of the back end", ("Last flag of `tfc opt`", "Runs the stages up to the one that will"), rows)
 
 
 def pages():

@@ -122,7 +122,6 @@ from tfc.frontend.functions.creation import (
     empty,
     empty_like,
     eye,
-    from_dlpack,
     full,
     full_like,
     geomspace,
@@ -213,7 +212,6 @@ from tfc.frontend.functions.elementwise import (
     tan,
     tanh,
     true_divide,
-    where,
 )
 from tfc.frontend.functions.manipulation import (
     atleast_1d,
@@ -299,7 +297,6 @@ from tfc.frontend.graphs.context import AdContext, default_context, variable
 from tfc.frontend.graphs.frozen import Program, freeze
 from tfc.frontend.graphs.lazy import placeholder, traced
 from tfc.frontend.graphs.tape import no_grad
-from tfc.frontend.indexing import keys as _indexing
 from tfc.frontend.indexing.choices import choose, compress, extract, piecewise, select
 from tfc.frontend.indexing.convolution import convolve, correlate, sliding_window_view
 from tfc.frontend.indexing.gather_scatter import dynamic_slice, dynamic_update_slice, gather, scatter
@@ -315,7 +312,7 @@ from tfc.frontend.indexing.index_arrays import (
     triu_indices_from,
     unravel_index,
 )
-from tfc.frontend.indexing.masks import argwhere, flatnonzero, nonzero
+from tfc.frontend.indexing.masks import argwhere, flatnonzero, nonzero, where
 from tfc.frontend.indexing.selection import (
     bincount,
     repeat,
@@ -328,13 +325,11 @@ from tfc.frontend.indexing.selection import (
 from tfc.frontend.jit.artifact import Artifact, load
 from tfc.frontend.jit.jitted import Jitted, Lowered, jit
 from tfc.frontend.mutation.writes import copyto, fill_diagonal, place, put, put_along_axis, putmask
-from tfc.frontend.numpy import operators as _operators
-from tfc.frontend.numpy import printing as _readers
-from tfc.frontend.numpy import protocols as _numpy_protocol
-from tfc.frontend.numpy import public as _publishing
-from tfc.frontend.numpy import ufunc_methods as _ufunc_methods
+from tfc.frontend.numpy import methods as _methods
+from tfc.frontend.numpy import public as _public
 from tfc.frontend.numpy.array_api import VERSIONS as _ARRAY_API_VERSIONS
 from tfc.frontend.numpy.array_api import NamespaceInfo as __array_namespace_info__
+from tfc.frontend.numpy.array_api import from_dlpack
 from tfc.frontend.rules.custom import custom_jvp, custom_vjp
 from tfc.frontend.rules.extension import ExtensionOp, ShapeDtype
 from tfc.frontend.transforms.branches import checkpoint, cond, switch
@@ -397,7 +392,7 @@ from tfc.polynomials import polyadd, polyder, polyfit, polyint, polymul, polysub
 from tfc.runtime.cpu import release_memory
 from tfc.runtime.device import Device, devices
 
-_publishing.publish_all(globals(), vars(linalg), vars(fft), vars(special))
+_public.wrap_all(globals(), vars(linalg), vars(fft), vars(special))
 
 __array_api_version__ = _ARRAY_API_VERSIONS[-1]
 __version__ = "0.1.0"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import common_shape, conform
+from tfc.frontend.core.broadcasting import common_shape
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import ArrayLike, as_array, cast, check, result_type
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_dim, as_size

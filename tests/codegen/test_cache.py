@@ -7,12 +7,14 @@ import signal
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import tfc
 from tfc.codegen.toolchain import cache, compiler
 from tfc.codegen.toolchain.target import find_target
+from tfc.frontend.driver import compilation
 
 
 @pytest.fixture(autouse=True)
@@ -194,3 +196,9 @@ def test_a_malformed_timeout_is_refused(monkeypatch, setting):
     monkeypatch.setenv("TFC_COMPILE_TIMEOUT", setting)
     with pytest.raises(tfc.ArgumentError, match="TFC_COMPILE_TIMEOUT"):
         use()
+
+
+def test_the_key_of_a_trace_follows_every_source_file():
+    sources = list(Path(tfc.__file__).parent.rglob("*.py"))
+    assert any(file.match("codegen/cpu/*") for file in sources)
+    assert [file for file in sources if repr(str(file)) not in compilation._INSTALLATION] == []

@@ -1,12 +1,12 @@
 """Reads and writes of parts of arrays: their values against NumPy, and their costs by counting."""
 
 import itertools
-from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 import pytest
 from support import random_windows
+from support.plans import launches_in, plan_of
 from support.sampling import THOROUGH
 from support.targets import GPU_TARGETS, TARGETS
 from support.window_programs import (
@@ -26,7 +26,6 @@ from support.window_programs import (
 )
 
 import tfc
-from tfc.codegen.host.function import HostFunction
 from tfc.ir.dims import estimate
 
 LARGE = 5000
@@ -88,29 +87,14 @@ def test_second_derivatives_outside_jit(program):
 
 
 @pytest.fixture
-def whole_passes(monkeypatch):
+def whole_passes():
     """For a function of a large matrix, how many kernels cost as much as that: outside regions, and inside them."""
-    regions, found = [], []
-    launch, region = HostFunction.launch, HostFunction.region
-
-    def counting(host, each):
-        found.extend([bool(regions)] * (estimate(each.work, LARGE) >= LARGE**2 // 8))
-        launch(host, each)
-
-    @contextmanager
-    def nested(host):
-        with region(host) as block:
-            regions.append(block)
-            yield block
-            regions.pop()
-
-    monkeypatch.setattr(HostFunction, "launch", counting)
-    monkeypatch.setattr(HostFunction, "region", nested)
 
     def count(f, signature=SIGNATURE):
-        found.clear()
-        tfc.jit(f, signature=signature).lower().text("iree")
-        return found.count(False), found.count(True)
+        body = plan_of(f, signature).program.functions[-1].body
+        large = [launch for launch in launches_in(body) if estimate(launch.work, LARGE) >= LARGE**2 // 8]
+        outside = sum(launch in phase.launches for launch in large for phase in body.phases)
+        return outside, len(large) - outside
 
     return count
 

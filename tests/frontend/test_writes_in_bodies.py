@@ -9,7 +9,7 @@ from support.meaning import assert_same, check_gradient, fresh
 from support.random_writes import fori_loop, scan, while_loop
 
 import tfc
-from tfc.frontend.mutation.aliases import Lineage
+from tfc.frontend.mutation.aliases import Aliases
 
 A, V = np.random.default_rng(2).normal(size=(4, 3)), np.array([2.0, -3.0, 5.0])
 
@@ -250,7 +250,7 @@ def test_doubt_follows_a_chain_of_branches_and_keeps_only_what_is_in_use():
 
     def held():
         gc.collect()
-        return sum(type(each) is Lineage for each in gc.get_objects())
+        return sum(type(each) is Aliases for each in gc.get_objects())
 
     first, other, before = tfc.zeros(2), tfc.ones(2), held()
     state = chosen(first, other)

@@ -150,5 +150,5 @@ def test_threads_follow_the_work_that_the_data_caused():
     for limit, wants_threads in [(0.01, False), (0.9, True), (0.01, False)]:
         for _ in range(2):
             np.testing.assert_allclose(compiled(x, limit), f(x, limit), rtol=1e-12)
-        ((_, bound),) = compiled._remembered.values()
-        assert bound._link.is_threaded == wants_threads
+        (prepared,) = compiled._calls.values()
+        assert prepared.bound._link.is_threaded == wants_threads

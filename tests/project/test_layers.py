@@ -1,4 +1,4 @@
-"""The import order: `ir` < `passes`, `codegen`, `runtime` < `frontend` < `interop` < `distributed`."""
+"""Imports run one way: `ir` < `passes`, `codegen`, `runtime` < `frontend` < `interop` < `distributed`, and by rooms."""
 
 import ast
 import graphlib
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import tfc
+from tfc.codegen.toolchain.target import KINDS
 
 ROOT = Path(tfc.__file__).parent
 TREES = {
@@ -44,6 +45,37 @@ def test_a_lower_layer_imports_only_itself_and_ir(layer):
 def test_only_the_top_imports_an_integration(layer, above):
     users = {name for name, tree in TREES.items() if any(is_in(target, layer) for target in imports(tree))}
     assert {name for name in users if not is_in(name, layer, *above)} == {"tfc"}
+
+
+# From the bottom up. Rooms in one entry do not import each other.
+ROOMS = {
+    "frontend": (
+        "core driver functions indexing mutation environment tracing transforms rules,algorithms numpy jit graphs cli"
+    ),
+    "codegen": "sizes,toolchain lowering graph plan emit math host cpu,gpu stages",
+}
+
+
+@pytest.mark.parametrize("layer", ROOMS)
+def test_a_room_imports_only_those_below_it(layer):
+    floors = {room: floor for floor, rooms in enumerate(ROOMS[layer].split()) for room in rooms.split(",")}
+    room_of = {name: name.split(".")[2] for name in TREES if name.startswith(f"tfc.{layer}.")}
+    assert set(room_of.values()) == set(floors)
+    edges = {(name, target) for name in room_of for target in imports(TREES[name]) if target in room_of}
+    assert [(a, b) for a, b in edges if room_of[a] != room_of[b] and floors[room_of[a]] <= floors[room_of[b]]] == []
+
+
+def test_only_numpys_room_looks_functions_up_by_name():
+    """Anywhere else, a look-up would be an import that the tests above cannot see."""
+    names = {name: {getattr(node, "id", None) for node in ast.walk(tree)} for name, tree in TREES.items()}
+    users = {name for name in TREES if names[name] & {"FUNCTIONS", "PUBLIC"}}
+    assert {name for name in users if not is_in(name, "frontend.numpy")} == {"tfc.frontend.core.dispatch"}
+
+
+def test_shared_stages_never_ask_which_back_end_they_have():
+    shared = [name for name in TREES if is_in(name, *(f"codegen.{room}" for room in ("graph", "plan", "emit", "host")))]
+    texts = {name: {getattr(node, "value", None) for node in ast.walk(TREES[name])} for name in shared}
+    assert [name for name in shared if texts[name] & set(KINDS)] == []
 
 
 def test_general_passes_do_not_import_the_ad_passes():

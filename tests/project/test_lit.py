@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from tfc.codegen.stages import STAGES
 from tfc.passes.pipeline import PASSES
 
 ROOT = Path(__file__).parents[2] / "lit_tests"
-# lit fails on a folder without tests, so a new pass fails here until it has one.
-FOLDERS = sorted({*PASSES, *(path.parent.name for path in ROOT.glob("*/*.mlir"))})
+# lit fails on a folder without tests, so a new pass or stage fails here until it has one.
+FOLDERS = sorted({*PASSES, *STAGES, *(path.parent.name for path in ROOT.glob("*/*.mlir"))})
 
 
 @pytest.mark.parametrize("folder", FOLDERS)

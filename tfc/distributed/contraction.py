@@ -20,7 +20,7 @@ from tfc.frontend.driver.compilation import resolve_target
 from tfc.frontend.functions import einsum as local
 from tfc.frontend.jit.export import export
 from tfc.frontend.jit.jitted import jit
-from tfc.frontend.rules.call import RuledCall
+from tfc.frontend.rules.call import CallWithRules
 from tfc.frontend.tracing.staging import is_staged
 from tfc.frontend.transforms.derivatives import vjp
 from tfc.interop.packages import require
@@ -84,7 +84,7 @@ def _compile(slicing: Slicing, dtype: np.dtype, target: Target) -> bytes:
     return seal(*export(functions, target).binary())
 
 
-class _Contraction(RuledCall):
+class _Contraction(CallWithRules):
     """The value and each derivative are calls of the host, so they work from compiled code too."""
 
     def __init__(self, client: Any, slicing: Slicing, target: Target, inputs: list[Array]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind_many
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import ArrayLike, as_array, cast
 from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import as_size

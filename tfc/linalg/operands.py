@@ -6,7 +6,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import with_shape
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array, cast
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import eye, tri

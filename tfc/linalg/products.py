@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import ArrayLike, DTypeLike, as_array
 from tfc.frontend.functions import diagonals, products
 from tfc.frontend.functions.einsum import einsum

@@ -7,7 +7,8 @@ from typing import Any
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind, bind_many
-from tfc.frontend.core.broadcasting import common_shape, conform, stretch, with_shape
+from tfc.frontend.core.broadcasting import common_shape, stretch
+from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array
 from tfc.frontend.functions.creation import eye
 from tfc.frontend.functions.elementwise import stop_gradient_of

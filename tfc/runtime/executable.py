@@ -139,7 +139,7 @@ class _Link(NamedTuple):
 
 class BoundCall:
     def __init__(self, entry: EntryPoint, sizes: dict[str, dims.Dim], device: Device) -> None:
-        self._entry = entry
+        self._entry, self.interface = entry, entry.interface
         self._sizes = sizes
         self.device = device
         self._others: dict[type, BoundCall] = {}

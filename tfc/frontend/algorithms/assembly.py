@@ -9,7 +9,8 @@ from typing import Any
 from tfc.frontend.algorithms.sorting import argsort
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axes, as_axis
-from tfc.frontend.core.broadcasting import common_size, stretch, with_shape
+from tfc.frontend.core.broadcasting import common_size, stretch
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array, check
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_shape, as_size

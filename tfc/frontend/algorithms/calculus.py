@@ -11,7 +11,8 @@ from tfc.frontend.algorithms.sorting import argsort, searchsorted
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axes, as_axis
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import conform, stretch, with_shape
+from tfc.frontend.core.broadcasting import stretch
+from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array, as_operand, cast, check, result_type
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.trace import guard

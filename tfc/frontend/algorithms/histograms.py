@@ -8,7 +8,7 @@ from typing import Any
 
 from tfc.frontend.algorithms.sorting import searchsorted
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import ArrayLike, as_array, cast, check, result_type
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_dim, as_size

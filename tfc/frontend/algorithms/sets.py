@@ -8,7 +8,7 @@ import numpy as np
 
 from tfc.frontend.algorithms.sorting import argsort, lexsort, sort
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import with_shape
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array, cast
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.functions.creation import full, iota, zeros

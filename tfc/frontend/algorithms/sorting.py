@@ -7,7 +7,7 @@ from typing import Any
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axis
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import ArrayLike, as_array, check, promote
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_dim, as_size

@@ -10,7 +10,8 @@ import numpy as np
 from tfc.frontend.algorithms.sorting import sort
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axes
-from tfc.frontend.core.broadcasting import conform, stretch, with_shape
+from tfc.frontend.core.broadcasting import stretch
+from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import ArrayLike, DTypeLike, Operand, as_array, as_operand, cast, check, result_type
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.trace import expect

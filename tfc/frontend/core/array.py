@@ -1,20 +1,20 @@
-"""The one array type."""
+"""The array, and a subclass for each way in which ops on it are recorded."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfc.frontend.core import dlpack
 from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
-from tfc.frontend.core.dispatch import FUNCTIONS, PUBLISHED, Operators, method
-from tfc.frontend.core.nodes import LazyGraph, Tape, is_recording
+from tfc.frontend.core.dispatch import Operators
+from tfc.frontend.core.nodes import is_recording
 from tfc.frontend.core.sizes import as_size
-from tfc.frontend.core.trace import LAZY, Trace, current_trace, escaped, specialize
+from tfc.frontend.core.trace import current_trace, escaped, specialize
 from tfc.ir.errors import DTypeError, ShapeError, TracerError, UnsupportedError
-from tfc.ir.module import Value
 from tfc.ir.types import TensorType
 from tfc.runtime.device import CPU, Device, find_device
 from tfc.runtime.gpu import Resident
@@ -27,37 +27,14 @@ _FILL_HINT = (
 _CHOICE_HINT = "Use tfc's functions, such as tfc.where or tfc.cond for a choice, or make the argument static."
 
 
-def _property(name: str) -> Any:
-    return property(method(name))
-
-
-def _settable(name: str) -> Any:
-    """`x.real = v` is `x.real[...] = v`."""
-    read = method(name)
-    return property(read, lambda self, value: read(self).__setitem__(..., value))
-
-
-def _in_place(name: str) -> Callable[..., Any]:
-    return lambda self, other: FUNCTIONS["array.operate"](name, self, other)
-
-
-def _taking_many(name: str) -> Callable[..., Array]:
-    """`x.reshape(2, 3)` for `reshape(x, (2, 3))`."""
-
-    def call(self: Array, *values: Any, **options: Any) -> Array:
-        return PUBLISHED[name](self, *([values] if len(values) > 1 else values), **options)
-
-    return call
-
-
 class Array(Operators):
     """An array that changes in place and has views, as NumPy's does. Make one with `tfc.asarray`.
 
-    It has data, or stands for a value of a trace, or, under `grad` outside `jit`, both. A weak array stands for a
-    Python number, and promotes like one. An array with no device of its own, such as `tfc.zeros` gives, is on the CPU
-    but goes along with arrays on any device.
+    Its data is on the host or on a device. A weak array stands for a Python number, and promotes like one. An array
+    with no device of its own, such as `tfc.zeros` gives, is on the CPU but goes along with arrays on any device.
     """
 
+    # A write can turn an array into one of another subclass, so all of them have the same slots.
     __slots__ = (
         *("_host", "_resident", "_value", "_trace", "_type", "_is_weak", "_device"),  # Its present value.
         *("_place", "_strides", "_born", "__weakref__"),
@@ -67,11 +44,11 @@ class Array(Operators):
         self,
         data: np.ndarray | Resident | None,
         value: Any = None,
-        trace: Trace | Tape | LazyGraph | None = None,
+        trace: Any = None,
         is_weak: bool = False,
         device: Device | None = None,
     ) -> None:
-        """`value` is the IR's value in a trace, and the output of a node on a tape or in a lazy graph."""
+        """Only the subclasses have a `trace`, and a `value` in it."""
         self._host: Any = None if type(data) is Resident else data
         self._resident: Resident | None = data if type(data) is Resident else None
         self._value, self._trace, self._is_weak, self._device = value, trace, is_weak, device
@@ -106,7 +83,7 @@ class Array(Operators):
             is_repetition = name == "multiply" and self.dtype.kind in "iu"
             if (self._is_weak or is_repetition) and any(type(x) in (list, tuple) for x in operands):
                 return NotImplemented  # [0] * n is Python's.
-        return FUNCTIONS["operator"](name, operands)
+        return Operators._apply_operator(name, operands)
 
     def _stands_for(self) -> type:
         if self._trace is None and current_trace() is None:
@@ -144,8 +121,8 @@ class Array(Operators):
         place = find_device(device)
         if place is self._device:
             return self
-        self._known("moved to a device")
-        moved = type(self)(FUNCTIONS["copy"](self)._data, self._value, self._trace, device=place)
+        data, is_shared = self._known("moved to a device"), self._place is not None and self._place.memory.exports
+        moved = type(self)(np.array(data) if is_shared else data, self._value, self._trace, device=place)
         # Only the device's copy is kept.
         return moved if self._trace else Array(moved._for_call_on(place), device=place)
 
@@ -160,10 +137,6 @@ class Array(Operators):
             return self._type.shape
         self._check_alive()
         return tuple(map(as_size, self._type.shape))
-
-    @shape.setter
-    def shape(self, shape: Any) -> None:
-        FUNCTIONS["array.set_shape"](self, shape)
 
     @property
     def ndim(self) -> int:
@@ -181,27 +154,12 @@ class Array(Operators):
     def nbytes(self) -> Any:
         return self.size * self.itemsize
 
-    T, mT, flags = map(_property, ("transpose", "matrix_transpose", "array.flags"))
-    real, imag, flat = map(_settable, ("array.real", "array.imag", "array.flat"))
-    sum, prod, max, min, any, all = map(method, ("sum", "prod", "max", "min", "any", "all"))
-    mean, var, std, argmax, argmin = map(method, ("mean", "var", "std", "argmax", "argmin"))
-    cumsum, cumprod, argsort, clip, round = map(method, ("cumsum", "cumprod", "argsort", "clip", "round"))
-    astype, copy, conj, conjugate, dot = map(method, ("astype", "array.copy", "array.conj", "array.conj", "dot"))
-    ravel, flatten, squeeze, swapaxes = map(method, ("ravel", "array.flatten", "squeeze", "swapaxes"))
-    diagonal, trace, __getitem__ = map(method, ("diagonal", "trace", "getitem"))
-    take, repeat, nonzero, searchsorted = map(method, ("take", "repeat", "nonzero", "searchsorted"))
-    take_axis, take_rows, take_cols = map(method, ("take_axis", "take_rows", "take_cols"))
-    take_block, index_select, at = method("take_block"), method("index_select"), _property("at")
-    reshape, transpose = map(_taking_many, ("reshape", "transpose"))
-    argpartition, put, view = map(method, ("argpartition", "put", "array.view"))
-    fill, sort, partition, setflags = map(method, ("array.fill", "array.sort", "array.partition", "array.setflags"))
-    backward, detach = method("tape.backward"), method("tape.detach")
+    if TYPE_CHECKING:  # `frontend.numpy.methods` adds NumPy's methods and properties.
+        __getitem__: Any
+        __setitem__: Any
+        __array__: Any
 
-    __setitem__ = method("array.setitem")
-    __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ("add", "subtract", "multiply", "divide"))
-    __ifloordiv__, __imod__, __ipow__, __imatmul__ = map(_in_place, ("floor_divide", "remainder", "power", "matmul"))
-    __iand__, __ior__, __ixor__ = map(_in_place, ("bitwise_and", "bitwise_or", "bitwise_xor"))
-    __ilshift__, __irshift__ = map(_in_place, ("left_shift", "right_shift"))
+        def __getattr__(self, name: str) -> Any: ...
 
     def resize(self, *_: Any, **__: Any) -> None:
         """Refused: an array keeps its number of elements."""
@@ -241,40 +199,18 @@ class Array(Operators):
         )
 
     def _check_alive(self) -> None:
-        if type(self._trace) is Trace and ((trace := current_trace()) is None or not trace.is_within(self._trace)):
-            raise escaped(f"a traced {self._type}{self._origin()}", self._trace.name)
-
-    def _origin(self) -> str:
-        source = isinstance(self._value, Value) and self._value.producer and self._value.producer.source
-        return f" (made at {source.file}:{source.line})" if source else ""
+        """Raises if its trace has ended."""
 
     def _known(self, use: str) -> np.ndarray:
         """The data, for a use through which no derivative flows."""
-        self._check_alive()
-        if self._data is None:
-            hint = _FILL_HINT if use in _CONVERSIONS else _CHOICE_HINT
-            raise TracerError(
-                f"a traced {self._type}{self._origin()} has no value yet, so it cannot be {use}",
-                "Call its eval()." if self._trace is LAZY else hint,
-            )
-        return self._data
+        return self._data  # type: ignore[return-value]
 
     def _concrete(self, use: str) -> np.ndarray:
-        data = self._known(use)
-        if type(self._trace) is Trace:
-            raise TracerError(
-                f"making {use} of a {self._type} that is being differentiated would drop its derivative",
-                "Use tfc's or NumPy's functions on it as it is, or pass it through tfc.stop_gradient first.",
-            )
-        return data
+        """The data, for a use through which a derivative should flow, and cannot."""
+        return self._known(use)
 
     def _leaving(self, use: str) -> np.ndarray:
         """The data, for a conversion that Python or NumPy may make unasked."""
-        if type(self._trace) is Tape and is_recording.get():
-            raise TracerError(
-                f"making {use} of a variable {self._type} would drop its derivative",
-                "Use tfc's or NumPy's functions on it, such as np.stack. To read it, call .item() or .detach().",
-            )
         return self._concrete(use)
 
     def _only(self, data: np.ndarray) -> Any:
@@ -293,9 +229,6 @@ class Array(Operators):
             raise DTypeError(f"{self._type} is not an integer scalar")
         return int(self)
 
-    def __round__(self, digits: int | None = None) -> Array:
-        return FUNCTIONS["array.round"](self, digits)
-
     def __float__(self) -> float:
         return float(self._only(self._leaving("a Python number")))
 
@@ -312,12 +245,6 @@ class Array(Operators):
     def tolist(self) -> Any:
         return self._concrete("a list").tolist()
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        self._leaving("a NumPy array")
-        if copy or (dtype is not None and dtype != self.dtype):
-            return np.asarray(FUNCTIONS["array.laid_out"](self), dtype, copy=copy)
-        return FUNCTIONS["array.lend"](self)
-
     def __dlpack__(
         self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> Any:
@@ -326,12 +253,6 @@ class Array(Operators):
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._concrete("a DLPack tensor").__dlpack_device__()
-
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        return FUNCTIONS["array_namespace"](api_version)
-
-    def __copy__(self) -> Array:
-        return self if self._is_scalar else PUBLISHED["copy"](self)
 
     def __deepcopy__(self, memo: Any) -> Array:
         return self.__copy__()
@@ -350,20 +271,53 @@ def _unpickled(data: np.ndarray, is_scalar: bool) -> Array:
     return x
 
 
+# Stored pickles know this module by that name, wherever it lies.
+_unpickled.__module__ = "tfc.frontend.array"
+sys.modules[_unpickled.__module__] = sys.modules[__name__]
+
+
+def _without_value(x: Array, use: str, hint: str, origin: str = "") -> TracerError:
+    return TracerError(f"a traced {x._type}{origin} has no value yet, so it cannot be {use}", hint)
+
+
+class Tracer(Array):
+    """A value of the IR in a trace. Under `grad` outside `jit` it has data too."""
+
+    __slots__ = ()
+
+    def _origin(self) -> str:
+        source = self._value.producer and self._value.producer.source
+        return f" (made at {source.file}:{source.line})" if source else ""
+
+    def _check_alive(self) -> None:
+        if (trace := current_trace()) is None or not trace.is_within(self._trace):
+            raise escaped(f"a traced {self._type}{self._origin()}", self._trace.name)
+
+    def _known(self, use: str) -> np.ndarray:
+        self._check_alive()
+        if self._data is None:
+            raise _without_value(self, use, _FILL_HINT if use in _CONVERSIONS else _CHOICE_HINT, self._origin())
+        return self._data
+
+    def _concrete(self, use: str) -> np.ndarray:
+        self._known(use)
+        raise TracerError(
+            f"making {use} of a {self._type} that is being differentiated would drop its derivative",
+            "Use tfc's or NumPy's functions on it as it is, or pass it through tfc.stop_gradient first.",
+        )
+
+
 class TracedTensor(Array):
     """A lazy array: a node of a graph, which `eval` compiles. Make leaves with `tfc.traced` and `tfc.placeholder`."""
 
     __slots__ = ()
     __hash__ = object.__hash__
 
-    eval, checkpoint, grad, jvp, vjp = (
-        method(f"graph.{name}") for name in ("eval", "checkpoint", "grad", "jvp", "vjp")
-    )
-    attached_data = method("graph.attached_data")
-    grad_optional, jvp_optional, vjp_optional = (method(f"graph.{name}_optional") for name in ("grad", "jvp", "vjp"))
-
     def __repr__(self) -> str:
         return f"TracedTensor({self._type})"
+
+    def _known(self, use: str) -> np.ndarray:
+        raise _without_value(self, use, "Call its eval().")
 
 
 class Variable(Array):
@@ -371,13 +325,14 @@ class Variable(Array):
 
     __slots__ = ()
 
-    grad, zero_grad = property(method("tape.grad"), method("tape.set_grad")), method("tape.zero_grad")
-
-    def __deepcopy__(self, memo: Any) -> Variable:
-        """Of a leaf, a new leaf with a gradient of its own."""
-        return FUNCTIONS["tape.copy"](self)
-
     def __repr__(self) -> str:
-        return (
-            f"Variable({np.array2string(self._known('shown'), separator=', ', prefix='Variable(')}, dtype={self.dtype})"
-        )
+        text = np.array2string(self._known("shown"), separator=", ", prefix="Variable(")
+        return f"Variable({text}, dtype={self.dtype})"
+
+    def _leaving(self, use: str) -> np.ndarray:
+        if is_recording.get():
+            raise TracerError(
+                f"making {use} of a variable {self._type} would drop its derivative",
+                "Use tfc's or NumPy's functions on it, such as np.stack. To read it, call .item() or .detach().",
+            )
+        return self._known(use)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.frontend.core.array import Array, TracedTensor, Variable
+from tfc.frontend.core.array import Array, TracedTensor, Tracer, Variable
 from tfc.frontend.core.constants import current_constants
 from tfc.frontend.core.nodes import Node, Output, Tape, is_recording, recording
 from tfc.frontend.core.trace import LAZY, Trace, current_trace, symbolic_trace
@@ -63,7 +63,7 @@ def bind_many(
             device = operand._device
         if operand._trace is not None:
             is_traced = True
-            if operand._trace is not trace and type(operand._trace) is Trace:
+            if operand._trace is not trace:
                 operand._check_alive()
         if (array := operand._host) is not None or (array := operand._data) is not None:
             arrays.append(array)
@@ -91,7 +91,7 @@ def bind_many(
         return [TracedTensor(None, output, LAZY) for output in outputs]
     values = trace.emit(op, [value_in(trace, operand) for operand in operands], attributes)
     return [
-        Array(array, value, trace, device=None if array is None else device)
+        Tracer(array, value, trace, device=None if array is None else device)
         if array is None or _is_inexact(array)
         else Array(array, device=device)
         for array, value in zip(data or [None] * len(values), values)

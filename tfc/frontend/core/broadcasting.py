@@ -1,4 +1,4 @@
-"""Making shapes agree: NumPy's broadcasting, and equality under a guard, for symbolic sizes."""
+"""NumPy's broadcasting, for symbolic sizes too."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_shape, as_size
@@ -20,7 +21,6 @@ from tfc.ir.errors import ShapeError
 from tfc.ir.relations import equal, stretches_to, unequal
 from tfc.ir.types import Axes
 
-SAME_NAME_HINT = "If two symbolic sizes are always equal, give them one name in the signature."
 _BROADCAST_HINT = "Sizes must be equal or 1, and a size that the signature names never stretches."
 
 
@@ -88,22 +88,6 @@ def broadcast_together(name: str, arrays: Sequence[Array]) -> Sequence[Array]:
     shape = common_shape([x._type.shape for x in arrays])
     message = f"{name}: cannot broadcast {' and '.join(str(x._type) for x in arrays)}"
     return [stretch(x, shape, message) for x in arrays]
-
-
-def with_shape(x: Array, shape: Shape) -> Array:
-    """A reshape whose sizes are already known to fit."""
-    return x if x._type.shape == shape else bind(ops.reshape, x, shape=shape)
-
-
-def conform(x: Array, shape: Shape, message: str) -> Array:
-    """`x` with exactly these sizes, which a guard checks if they cannot be proved."""
-    if x.ndim != len(shape):
-        raise ShapeError(message)
-    for found, expected in zip(x._type.shape, shape):
-        if found != expected:
-            is_symbolic = not (isinstance(found, int) and isinstance(expected, int))
-            guard(equal(found, expected), message, SAME_NAME_HINT * is_symbolic)
-    return with_shape(x, shape)
 
 
 @numpy_function

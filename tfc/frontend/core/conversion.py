@@ -12,8 +12,9 @@ import numpy as np
 from tfc.frontend.core import dlpack
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind, bind_many
-from tfc.frontend.core.dispatch import FUNCTIONS, Operators, numpy_function
-from tfc.frontend.core.sizes import SizeCondition, SymbolicSize, largest_magnitude
+from tfc.frontend.core.conforming import conform, with_shape
+from tfc.frontend.core.dispatch import Operators, numpy_function
+from tfc.frontend.core.sizes import SizeCondition, SymbolicSize, as_size, largest_magnitude
 from tfc.frontend.core.trace import Trace
 from tfc.ir import ops
 from tfc.ir.errors import DTypeError, Error, LimitError, RangeError, ShapeError
@@ -73,10 +74,17 @@ def _holds_arrays(x: Any, depth: int = 0) -> bool:
     return any(_holds_arrays(item, depth + 1) for item in x)
 
 
+def _stacked(items: Sequence[ArrayLike], dtype: DTypeLike = None) -> Array:
+    parts = promote(*(as_array(x, dtype) for x in items))
+    first = parts[0]._type
+    same = (conform(x, first.shape, f"stack: the shapes of {first} and {x._type} differ") for x in parts)
+    return bind(ops.concatenate, *(with_shape(x, (1, *first.shape)) for x in same), axis=0)
+
+
 def as_operand(x: ArrayLike) -> Operand:
     if isinstance(x, Array):
         # NumPy may write to memory that it was lent, so what is computed from that must not keep it.
-        return x if x._place is None or not x._place.memory.loans else Array(np.array(x._host), device=x._device)
+        return x if x._place is None or not x._place.memory.exports else Array(np.array(x._host), device=x._device)
     if type(x) in PYTHON_NUMBERS:
         return x
     if isinstance(x, SymbolicSize):
@@ -84,9 +92,10 @@ def as_operand(x: ArrayLike) -> Operand:
             weakened(bind(ops.size, value=x.expression), not x.is_numpy), largest_magnitude(x.expression)
         )
     if isinstance(x, SizeCondition):
-        return weakened(x.as_array())
+        kind, *sides = x.relation
+        return weakened(bind(getattr(ops, kind), *(as_array(as_size(side), INT64) for side in sides)))
     if _holds_arrays(x):
-        return FUNCTIONS["stack"](x)
+        return _stacked(x)
     # A copy, so that changing `x` later changes no result.
     return Array(np.array(borrow(x), order="C"))
 
@@ -108,7 +117,7 @@ def as_array(x: ArrayLike, dtype: DTypeLike = None) -> Array:
     if dtype is not None and isinstance(x, list | tuple):
         # Without a detour through another dtype, which could round or wrap the numbers.
         if _holds_arrays(x):
-            return FUNCTIONS["stack"](x, dtype=dtype)
+            return _stacked(x, dtype)
         if borrow(x).dtype.kind != "c":
             return Array(_number_as(x, as_dtype(dtype)))
     operand = as_operand(x)

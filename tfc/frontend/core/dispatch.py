@@ -1,19 +1,16 @@
-"""Array functions by their NumPy names, which is how operators, methods and NumPy itself find them."""
+"""How Python and NumPy find tfc's functions. This room only declares; `frontend.numpy` connects the two."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from tfc.ir.errors import UnsupportedError
-
 F = TypeVar("F", bound=Callable[..., Any])
 
+# By NumPy's names, for its protocols. tfc's own code imports a function, and never looks it up.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
-# The same, as users call them: with views, `out=`, and results that share nothing by accident.
-PUBLISHED: dict[str, Callable[..., Any]] = {}
 
 _ARRAY_LIKE = (float, int, np.ndarray, np.generic, complex, list, tuple)
 
@@ -24,19 +21,10 @@ def numpy_function(function: F, name: str = "") -> F:
     return function
 
 
-def method(name: str) -> Callable[..., Any]:
-    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return call_named(name, (self, *args), kwargs)
-
-    call.__name__, call.__doc__ = name.rpartition(".")[2], None if "." in name else f"As `tfc.{name}`."
-    return call
-
-
-def call_named(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if name not in PUBLISHED:
-        hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
-        raise UnsupportedError(f"tfc has no version of numpy.{name}", hint)
-    return PUBLISHED[name](*args, **kwargs)
+def add_members(cls: type, **members: Any) -> None:
+    """Methods and properties call functions that need the class, so the room of those functions adds them."""
+    for name, member in members.items():
+        setattr(cls, name, member)
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
@@ -61,8 +49,11 @@ class Operators:
 
     __slots__ = ()
 
+    _apply_operator: ClassVar[Callable[[str, tuple[Any, ...]], Any]]
+    __array_ufunc__: ClassVar[Any]
+
     def _operate(self, name: str, operands: tuple[Any, ...]) -> Any:
-        return FUNCTIONS["operator"](name, operands)
+        return Operators._apply_operator(name, operands)
 
     __add__, __radd__ = _both("add")
     __sub__, __rsub__ = _both("subtract")
@@ -82,12 +73,3 @@ class Operators:
     __neg__, __pos__, __abs__, __invert__ = map(_operator, ("negative", "positive", "absolute", "invert"))
     __eq__: Any = _operator("equal")
     __ne__: Any = _operator("not_equal")
-
-    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
-        name = ufunc.__name__ if how == "__call__" else f"{ufunc.__name__}.{how}"
-        options = {"axis": 0, **kwargs} if how in ("reduce", "accumulate") else kwargs
-        return FUNCTIONS["numpy.answer"](name, getattr(ufunc, how), inputs, options)
-
-    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-        return FUNCTIONS["numpy.answer"](name, function, args, kwargs)

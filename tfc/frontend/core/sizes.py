@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
-from tfc.frontend.core.dispatch import FUNCTIONS, Operators
+from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.trace import current_scope, escaped, expect, guard, holds, specialize, symbolic_trace
 from tfc.ir import dims
 from tfc.ir.dims import Dim, DimExpr, Shape
@@ -141,8 +141,7 @@ class SizeCondition(_Scoped):
     @property
     def expression(self) -> Dim:
         """1 or 0, as a `bool` is in arithmetic."""
-        self._check_scope()
-        kind, left, right = self._relation
+        kind, left, right = self.relation
         gap = right - left
         if kind == "le":
             return dims.minimum(dims.maximum(gap + 1, 0), 1)
@@ -153,14 +152,12 @@ class SizeCondition(_Scoped):
         return str(self._relation)
 
     def __bool__(self) -> bool:
-        self._check_scope()
-        return holds(self._relation)
+        return holds(self.relation)
 
-    def as_array(self) -> Any:
+    @property
+    def relation(self) -> Relation:
         self._check_scope()
-        kind, left, right = self._relation
-        name = {"eq": "equal", "ne": "not_equal", "le": "less_equal"}[kind]
-        return FUNCTIONS[name](as_size(left), as_size(right))
+        return self._relation
 
 
 def is_size(x: object) -> bool:

@@ -21,7 +21,7 @@ def as_argument(leaf: Any, dtype: np.dtype | None = None) -> Array:
         return Array(np.array(leaf), is_weak=True)
     if not isinstance(leaf, Operators) and type(leaf) not in PYTHON_NUMBERS:
         return Array(borrow(leaf))
-    if isinstance(leaf, Array) and leaf._place is not None and leaf._place.memory.loans:
+    if isinstance(leaf, Array) and leaf._place is not None and leaf._place.memory.exports:
         return leaf._snapshot()  # So that no device keeps a copy of what NumPy may change.
     operand = as_operand(leaf)
     if dtype is not None and is_weak(operand) and result_type(operand, dtype) == dtype:

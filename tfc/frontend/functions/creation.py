@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.core import dlpack
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind
 from tfc.frontend.core.broadcasting import broadcast_together, stretch
@@ -17,21 +16,19 @@ from tfc.frontend.core.conversion import (
     as_array,
     as_dtype,
     as_operand,
-    borrow,
     cast,
     check,
     placed,
     promote,
 )
-from tfc.frontend.core.dispatch import PUBLISHED, numpy_function
+from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import SymbolicSize, as_dim, as_shape, as_size, is_size
 from tfc.frontend.core.trace import guard, holds
 from tfc.frontend.functions.elementwise import log10, maximum, sign, where
 from tfc.frontend.functions.manipulation import expand_dims, moveaxis, ravel
 from tfc.frontend.functions.rounding import floor
-from tfc.frontend.mutation.exports import sharing
 from tfc.ir import dims, ops
-from tfc.ir.errors import ArgumentError, DTypeError, SharingError, SizeDivisionError
+from tfc.ir.errors import ArgumentError, SizeDivisionError
 from tfc.ir.relations import at_most, unequal
 from tfc.ir.types import other_axes
 from tfc.runtime.device import find_device
@@ -54,20 +51,6 @@ def array(
     """As `asarray`, with at least `ndmin` axes."""
     x = asarray(object, dtype, device=device, copy=copy)
     return expand_dims(x, tuple(range(ndmin - x.ndim)))
-
-
-def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
-    """An array that shares the memory of `x`, so that a change of either shows in both."""
-    if not hasattr(x, "__dlpack__"):
-        raise DTypeError(f"a {type(x).__name__} does not support DLPack", "Use tfc.asarray.")
-    if copy or isinstance(x, Array):
-        return PUBLISHED["asarray"](x, device=device, copy=copy)
-    # A view, so that a new shape for `x` is not a new shape for the result.
-    shared = asarray(Array(borrow(x).view()), device=device)
-    is_converted = dlpack.is_pending(x) or (isinstance(x, np.ndarray) and not x.dtype.isnative)
-    if copy is False and (is_converted or shared.device.target != "cpu"):
-        raise SharingError(f"this {type(x).__name__} needs a copy to become a tfc.Array", "Leave out copy=False.")
-    return sharing(shared) if shared.device.target == "cpu" else shared
 
 
 @numpy_function

@@ -7,7 +7,7 @@ from typing import Any
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axes
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import with_shape
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import ArrayLike, DTypeLike, as_array
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_dim

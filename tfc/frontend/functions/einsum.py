@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import opt_einsum
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import common_size, conform, stretch
+from tfc.frontend.core.broadcasting import common_size, stretch
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import DTypeLike, as_dtype, cast, result_type
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.trace import current_trace

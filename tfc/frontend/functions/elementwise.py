@@ -23,7 +23,7 @@ from tfc.frontend.core.conversion import (
     promote,
     weakened,
 )
-from tfc.frontend.core.dispatch import FUNCTIONS, numpy_function
+from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import SymbolicSize, is_size
 from tfc.frontend.functions.ufuncs import Function, filled, on_parts, primitive, ufunc_like, unchanged
 from tfc.ir import ops
@@ -31,11 +31,7 @@ from tfc.ir.errors import ArgumentError
 from tfc.ir.types import BOOL
 
 
-@numpy_function
-def where(condition: ArrayLike, x: ArrayLike = None, y: ArrayLike = None, /) -> Array:
-    """`x` where `condition` holds and `y` elsewhere. The side that is not chosen adds nothing to a derivative."""
-    if x is None and y is None:
-        return FUNCTIONS["nonzero"](condition)
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array:
     return bind(ops.select, *broadcast_together("where", [as_array(condition, BOOL), *promote(x, y)]))
 
 

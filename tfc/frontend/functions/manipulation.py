@@ -11,7 +11,7 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axes, as_axis
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import conform, with_shape
+from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import ArrayLike, DTypeLike, as_array, promote
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_dims, as_shape

@@ -6,7 +6,8 @@ from typing import Any
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import stretch, with_shape
+from tfc.frontend.core.broadcasting import stretch
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_dim

@@ -9,7 +9,8 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axes
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import common_shape, conform, stretch, with_shape
+from tfc.frontend.core.broadcasting import common_shape, stretch
+from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array, cast, promote
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.trace import expect

@@ -11,7 +11,8 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axes
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import stretch, with_shape
+from tfc.frontend.core.broadcasting import stretch
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import ArrayLike, DTypeLike, as_array, as_dtype, cast
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_size

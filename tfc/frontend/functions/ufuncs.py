@@ -9,7 +9,8 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind, bind_many
-from tfc.frontend.core.broadcasting import broadcast_together, stretch, with_shape
+from tfc.frontend.core.broadcasting import broadcast_together, stretch
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import (
     ArrayLike,
     DTypeLike,

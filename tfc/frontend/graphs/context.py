@@ -13,7 +13,7 @@ import numpy as np
 from tfc.frontend.core.array import Array, TracedTensor, Variable
 from tfc.frontend.core.bind import lazy_operand
 from tfc.frontend.core.conversion import as_array
-from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.dispatch import add_members
 from tfc.frontend.core.lru import CacheLimits, CacheStats
 from tfc.frontend.core.nodes import Output, Tape
 from tfc.frontend.core.rule_sets import DEFAULT_RULES, RuleSet, using
@@ -190,4 +190,4 @@ def _in_default_context(name: str) -> Callable[..., Any]:
 
 
 for _name in ("grad", "jvp", "vjp", "grad_optional", "jvp_optional", "vjp_optional"):
-    numpy_function(_in_default_context(_name), f"graph.{_name}")
+    add_members(TracedTensor, **{_name: _in_default_context(_name)})

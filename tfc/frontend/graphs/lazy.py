@@ -10,7 +10,7 @@ import numpy as np
 from tfc.frontend.core.array import Array, TracedTensor
 from tfc.frontend.core.bind import lazy_operand
 from tfc.frontend.core.conversion import as_array
-from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.dispatch import add_members
 from tfc.frontend.core.nodes import Node, Output, leaf, type_of
 from tfc.frontend.core.trace import LAZY
 from tfc.frontend.driver.arguments import as_argument, bind_arguments, invoke
@@ -121,6 +121,4 @@ def _attached_data(tensor: TracedTensor) -> Array | None:
     return None if tensor._value.data is None else Array(tensor._value.data)
 
 
-numpy_function(_attached_data, "graph.attached_data")
-numpy_function(_eval, "graph.eval")
-numpy_function(_checkpoint, "graph.checkpoint")
+add_members(TracedTensor, eval=_eval, checkpoint=_checkpoint, attached_data=_attached_data)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array, Variable
 from tfc.frontend.core.conversion import as_array
-from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.dispatch import add_members
 from tfc.frontend.core.nodes import Node, Output, Tape, leaf, recording
 from tfc.frontend.graphs.subgraph import Subgraph
 from tfc.frontend.mutation.layouts import like, normalized
@@ -40,8 +40,9 @@ def no_grad() -> AbstractContextManager[None]:
     return recording(False)
 
 
-def _copy(x: Variable) -> Array:
-    return x.copy() if x._value.node.op is not None else new_variable(x._trace, x, None)  # type: ignore[arg-type]
+def _copy(x: Variable, memo: Any) -> Array:
+    """Of a leaf, a new leaf with a gradient of its own."""
+    return x.copy() if x._value.node.op is not None else new_variable(x._trace, x, None)
 
 
 def _backward(y: Array, cotangent: Any = None) -> None:
@@ -93,9 +94,5 @@ def _zero_grad(x: Variable) -> None:
     _first_leaf(x).gradient = None
 
 
-numpy_function(_backward, "tape.backward")
-numpy_function(_copy, "tape.copy")
-numpy_function(_grad, "tape.grad")
-numpy_function(_set_grad, "tape.set_grad")
-numpy_function(_zero_grad, "tape.zero_grad")
-numpy_function(stop_gradient, "tape.detach")
+add_members(Array, backward=_backward, detach=stop_gradient)
+add_members(Variable, grad=property(_grad, _set_grad), zero_grad=_zero_grad, __deepcopy__=_copy)

@@ -8,9 +8,9 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array, cast, check
-from tfc.frontend.core.dispatch import FUNCTIONS
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import guard
+from tfc.frontend.functions.elementwise import maximum, minimum, where
 from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError, DTypeError, IndexingError, NonIntegerIndexError, RangeError
 from tfc.ir.relations import at_most
@@ -42,7 +42,7 @@ def as_index_array(indices: Any) -> Array:
 def as_indices(indices: Any) -> Array:
     array = as_index_array(indices)
     # The largest of these would wrap to negative indices, which are valid.
-    return cast(FUNCTIONS["minimum"](array, _LARGEST) if array.dtype == np.uint64 else array, INT64)
+    return cast(minimum(array, _LARGEST) if array.dtype == np.uint64 else array, INT64)
 
 
 def wrapped(indices: Array, size: Dim) -> Array:
@@ -63,9 +63,9 @@ def require_in_range(indices: Array, axis: int, size: Dim) -> None:
         return
     length = as_array(as_size(size))
     # Index i and index ~i, which is -i - 1, are in range for the same sizes.
-    farthest, culprit = FUNCTIONS["maximum"](indices, ~indices), indices
+    farthest, culprit = maximum(indices, ~indices), indices
     if indices.ndim:
         farthest = farthest.max(initial=-1)
-        culprit = FUNCTIONS["where"]((indices == farthest).any(), farthest, ~farthest)
+        culprit = where((indices == farthest).any(), farthest, ~farthest)
     message = OUT_OF_RANGE.format(index="{0}", axis=axis, size="{1}")
     check(farthest < length, IndexingError, message, _HINT, [culprit, length])

@@ -10,7 +10,7 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_integers
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import ArrayLike, as_array, as_operand, cast, result_type
 from tfc.frontend.core.sizes import as_shape, as_size
 from tfc.frontend.core.trace import guard

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import ArrayLike, DTypeLike, as_array, check
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_shape, as_size

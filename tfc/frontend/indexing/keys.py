@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import broadcast_together, conform, stretch, with_shape
+from tfc.frontend.core.broadcasting import broadcast_together, stretch
+from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import ArrayLike
-from tfc.frontend.core.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.core.sizes import SymbolicSize, as_size
 from tfc.frontend.core.trace import guard
-from tfc.frontend.functions.elementwise import where
+from tfc.frontend.functions.elementwise import add, maximum, minimum, multiply, where
 from tfc.frontend.functions.manipulation import stack
 from tfc.frontend.indexing.bounds import as_index_array, as_indices, check_mode, require_in_range, wrapped
 from tfc.frontend.indexing.gather_scatter import as_updates, gather_windows, scatter_windows
@@ -30,7 +30,7 @@ from tfc.ir.ops.indexing import Addressing
 from tfc.ir.relations import at_most, equal
 from tfc.ir.types import BOOL, other_axes
 
-_COMBINERS = {"add": "add", "multiply": "multiply", "min": "minimum", "max": "maximum"}
+_COMBINERS = {"add": add, "multiply": multiply, "min": minimum, "max": maximum}
 
 
 def _is_integer(item: Any) -> bool:
@@ -180,11 +180,11 @@ class At:
             if combine not in ("set", "add") and all(each.ndim == 0 for each in selection.picks.values()):
                 # The derivative of such a scatter allows for repeated indices, at the cost of the whole array.
                 old = gather_windows(part, indices, addressing, slice_sizes)
-                updates, combine = FUNCTIONS[_COMBINERS[combine]](old, updates), "set"
+                updates, combine = _COMBINERS[combine](old, updates), "set"
             part = scatter_windows(part, indices, updates, addressing, combine)
         else:
             updates = _fitted(updates, part._type.shape)
-            part = updates if combine == "set" else FUNCTIONS[_COMBINERS[combine]](part, updates)
+            part = updates if combine == "set" else _COMBINERS[combine](part, updates)
         return selection.window.replace(x, with_shape(part, selection.window.sizes))
 
 
@@ -199,21 +199,3 @@ def _fitted(updates: Array, shape: Shape) -> Array:
         shape,
         message,
     )
-
-
-class Indexer:
-    """`x.at`."""
-
-    def __init__(self, x: Array) -> None:
-        self._x = x
-
-    def __getitem__(self, key: Any) -> At:
-        return At(self._x, key)
-
-
-numpy_function(Indexer, "at")
-
-
-@numpy_function
-def getitem(x: Array, key: Any) -> Array:
-    return At(x, key).get()

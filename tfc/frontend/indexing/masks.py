@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import identity_of
 from tfc.frontend.core.conversion import ArrayLike, as_array
-from tfc.frontend.core.dispatch import FUNCTIONS, numpy_function
+from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import current_trace
+from tfc.frontend.functions import elementwise
 from tfc.frontend.functions.creation import full, iota
+from tfc.frontend.functions.manipulation import stack
 from tfc.frontend.indexing.gather_scatter import scatter_windows
 from tfc.ir.errors import ShapeError
 from tfc.ir.ops.indexing import Addressing
@@ -26,7 +30,7 @@ def flatnonzero(a: ArrayLike) -> Array:
     if (identity := identity_of(given)) not in selections:
         mask = as_array(given, BOOL).ravel()
         count = measure(mask.sum(), mask._type.size)
-        ranks = FUNCTIONS["where"](mask, mask.cumsum() - 1, -1)
+        ranks = where(mask, mask.cumsum() - 1, -1)
         elements = Addressing((), (0,), (0,), 1, (), ())
         selections[identity] = (
             given._snapshot(),
@@ -51,4 +55,10 @@ def nonzero(a: ArrayLike) -> tuple[Array, ...]:
 @numpy_function
 def argwhere(a: ArrayLike) -> Array:
     """The index of each element that is not zero, as a row."""
-    return FUNCTIONS["stack"](nonzero(a), 1)
+    return stack(nonzero(a), 1)
+
+
+@numpy_function
+def where(condition: ArrayLike, x: ArrayLike = None, y: ArrayLike = None, /) -> Any:
+    """`x` where `condition` holds and `y` elsewhere. The side that is not chosen adds nothing to a derivative."""
+    return nonzero(condition) if x is None and y is None else elementwise.where(condition, x, y)

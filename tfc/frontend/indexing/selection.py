@@ -8,7 +8,8 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axis
-from tfc.frontend.core.broadcasting import conform, stretch, with_shape
+from tfc.frontend.core.broadcasting import stretch
+from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array, check, promote
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.dynamic_sizes import measure

@@ -15,15 +15,16 @@ from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.driver.arguments import as_argument, bind_arguments, invoke, not_an_array
+from tfc.frontend.jit.calling import CompiledFunction, Outcome, PreparedCall
+from tfc.frontend.jit.parameters import Call, FlatCall, Parameters
 from tfc.frontend.jit.specializations import Specialization
 from tfc.frontend.mutation.layouts import strides_of
-from tfc.frontend.mutation.results import keep_mutable
 from tfc.frontend.rules.extension import ExtensionOp
 from tfc.frontend.tracing.changes import Changes, Refilled, Source, Written, name_of_path, parts_of
 from tfc.ir.errors import AliasError, ArtifactError, DTypeError, MissingFunctionError, SignatureError
 from tfc.ir.ops.custom import HostFunction
 from tfc.ir.source import SourceLine
-from tfc.runtime.executable import BoundCall, EntryPoint, Executable
+from tfc.runtime.executable import EntryPoint, Executable
 from tfc.runtime.seal import Manifest, unseal
 
 
@@ -86,36 +87,42 @@ def _decode(skeleton: Any, leaves: list[Any]) -> Any:
     return fields if kind == "dict" else collections.namedtuple("Result", list(fields), rename=True)(*fields.values())
 
 
-class LoadedFunction:
+class LoadedFunction(CompiledFunction):
     """One function of an artefact. It takes the arguments of the function that was compiled."""
 
     def __init__(self, name: str, entry: EntryPoint) -> None:
-        self.__name__ = name
-        self.entry = entry
-        structure = entry.interface.structure
-        self.parameters: list[str] = structure["parameters"]
-        self.argument_names: list[str] = structure["arguments"]
-        self._skeleton = structure["results"]
-        self._effects = structure.get("effects", {})
-        self.changes = _changes(self._effects)
-        self._last: tuple[Any, BoundCall] | None = None
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in self.parameters])
+        self.__name__, self.entry, stored = name, entry, entry.interface.structure
+        self.argument_names: list[str] = stored["arguments"]
+        self._effects = effects = stored.get("effects", {})
+        structure = pytrees.flatten(_decode(stored["results"], list(range(len(entry.interface.outputs)))))[1]
+        self._outcome = Outcome(
+            structure, effects.get("without_axes", []), _changes(effects), effects.get("values", []), None
+        )
+        self.changes, kind = self._outcome.changes, inspect.Parameter.POSITIONAL_OR_KEYWORD
+        self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in stored["parameters"]])
+        super().__init__(Parameters(self, None, (), ()))
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{name}: {type}" for name, type in zip(self.argument_names, self.entry.interface.inputs))
         return f"{self.__name__}({inputs}) -> ({', '.join(map(str, self.entry.interface.outputs))})"
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        try:
-            given = self.__signature__.bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise DTypeError(f"the call does not fit {self}: {error}") from None
+    def _flatten(self, call: Call) -> FlatCall:
+        given = self.parameters.by_name(call)
         leaves = dict(pair for item in given.items() for pair in self._leaves(*item))
-        results = self.call_flat(leaves)
-        if self.changes:
-            self.changes.apply(given, self._new_values(results))
-        return self.nest(keep_mutable(results, self._effects.get("without_axes", ())))
+        arrays, structure = self._arrays(leaves), pytrees.flatten(list(given.values()))[1]
+        if pytrees.leaf_names(list(given), structure) != self.argument_names:
+            structure = pytrees.flatten(dict.fromkeys(self.argument_names, 0))[1]
+        return FlatCall(call, [leaves[name] for name in self.argument_names], arrays, [], structure)
+
+    def _prepare(self, flat: FlatCall, leaves: list[Any]) -> PreparedCall:
+        bound = bind_arguments(self.entry, flat.arrays, self.argument_names)
+        return PreparedCall(bound, self._outcome, self.parameters.by_name(flat.call), leaves, flat.arrays)
+
+    def _on_traced(self, flat: FlatCall) -> PreparedCall:
+        """An artefact has no derivative, so only values that need none may enter it."""
+        for x in flat.arrays:
+            x._leaving("an argument")
+        return self._prepare(flat, flat.arrays)
 
     def _require_layouts(self, leaves: Mapping[str, Any]) -> None:
         """It was traced for scalars and for arrays in row-major order. For others, NumPy may do something else."""
@@ -130,8 +137,7 @@ class LoadedFunction:
 
     def named_results(self) -> dict[str, int]:
         """The positions of the result's leaves, among all that `call_flat` gives."""
-        positions = pytrees.flatten(self.nest(list(range(len(self.entry.interface.outputs)))))[0]
-        return {f"arr_{i}": i for i in sorted(positions)}
+        return {f"arr_{i}": i for i in range(self._outcome.structure.num_leaves)}
 
     def named_changes(self) -> dict[str, int]:
         """Those of the new values, by the names of the arguments that get them."""
@@ -140,11 +146,7 @@ class LoadedFunction:
             entries = dict(zip(each.keys, each.nest(list(range(len(each.sources))))))
             places = {part: path for path, part, _ in parts_of(entries) if type(part) is int}
             paths += [each.path + places[i] for i, (kind, _) in enumerate(each.sources) if kind in ("array", "number")]
-        return dict(zip(map(name_of_path, paths), self._effects.get("values", ())))
-
-    def _new_values(self, results: list[Any]) -> list[Any]:
-        """From all that `call_flat` gives, what `changes` needs."""
-        return [results[i] for i in self._effects.get("values", ())]
+        return dict(zip(map(name_of_path, paths), self._outcome.changed_at))
 
     def _leaves(self, name: str, tree: Any) -> Iterator[tuple[str, Any]]:
         """As under `jit`, a list is one array where the signature has one."""
@@ -158,6 +160,10 @@ class LoadedFunction:
 
     def call_flat(self, leaves: Mapping[str, Any]) -> list[Array]:
         """From the leaves of the arguments, by name, to those of the result and the new values. It changes nothing."""
+        arrays = self._arrays(leaves)
+        return invoke(bind_arguments(self.entry, arrays, self.argument_names), arrays)
+
+    def _arrays(self, leaves: Mapping[str, Any]) -> list[Array]:
         if leaves.keys() != set(self.argument_names):
             raise SignatureError(f"{self} was given {', '.join(leaves) or 'nothing'}")
         self._require_layouts(leaves)
@@ -167,13 +173,7 @@ class LoadedFunction:
                 arrays.append(as_argument(leaves[name], type.dtype))
             except DTypeError as error:
                 raise not_an_array(name, error) from None
-        look = [(x._type, x._device) for x in arrays]
-        if (last := self._last) is None or last[0] != look:
-            self._last = last = look, bind_arguments(self.entry, arrays, self.argument_names)
-        return invoke(last[1], arrays)
-
-    def nest(self, results: list[Any]) -> Any:
-        return _decode(self._skeleton, results)
+        return arrays
 
 
 class Artifact:

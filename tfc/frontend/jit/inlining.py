@@ -11,10 +11,10 @@ from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.trace import guard
 from tfc.frontend.environment.watch import Watch
 from tfc.frontend.jit.parameters import FlatCall
-from tfc.frontend.mutation.passthrough import Passed
+from tfc.frontend.mutation.passthrough import Passthrough
 from tfc.frontend.mutation.results import arrays_without_axes, as_new, keep_mutable
 from tfc.frontend.mutation.views import resized
-from tfc.frontend.tracing.changes import Loan, laid_out_like, require_unshared
+from tfc.frontend.tracing.changes import TrackedArguments, laid_out_like, require_unshared
 from tfc.ir.signature import Spec, check_form, describe_mismatch, solve
 from tfc.runtime.device import CPU
 
@@ -30,15 +30,15 @@ def call_in_place(function: Callable[..., Any], flat: FlatCall, arguments: dict[
             own.append(i)
     arrays = _with_declared_sizes(arrays, flat.specs, names)
     given = dict(zip(arguments, flat.structure.unflatten(arrays)))
-    loan = Loan(given, [arrays[i] for i in own])
+    tracked = TrackedArguments(given, [arrays[i] for i in own])
     has_containers = any(pytrees.children(x) is not None for x in arguments.values())
-    watch, before = Watch(function, reads_arrays=False) if has_containers else None, Passed(arrays, flat.leaves)
+    watch, before = Watch(function, reads_arrays=False) if has_containers else None, Passthrough(arrays, flat.leaves)
     leaves, structure = pytrees.flatten(flat.call.invoke(function, list(given.values())))
     require_unshared(arguments, given, watch.changed_places() if watch else ())
-    (changes, values), returned = loan.collect(), before.changed_among(leaves)
+    (changes, values), returned = tracked.collect(), before.changed_among(leaves)
     results = keep_mutable([as_new(as_array(leaf)) for leaf in leaves], arrays_without_axes(leaves))
     if changes:
-        loan.undo()
+        tracked.undo()
         changes.apply(arguments, values, Watch(function))
     return structure.unflatten(returned.get(i, x) for i, x in enumerate(results))
 

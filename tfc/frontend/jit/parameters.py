@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,26 @@ class Call(NamedTuple):
         arguments = self.static | dict(zip(self.traced, traced))
         keywords = {key: value for key, value in arguments.items() if isinstance(key, str)}
         return function(*(arguments[i] for i in range(len(arguments) - len(keywords))), **keywords)
+
+
+@dataclass(eq=False)
+class Binding:
+    """Which parameter each argument goes to, in all calls with so many positional arguments and these keywords."""
+
+    # The positions are among the arguments as given, followed by `defaults`.
+    traced: dict[int | str, int]
+    static: dict[int | str, int]
+    defaults: list[Any]
+    # Whether the traced arguments are just the positional ones.
+    is_plain: bool
+
+    def sort(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Sequence[Any], dict[int | str, Any]]:
+        given = (*args, *kwargs.values(), *self.defaults)
+        return [given[i] for i in self.traced.values()], {key: given[i] for key, i in self.static.items()}
+
+
+class _Position(int):
+    """Stands for an argument while Python binds it."""
 
 
 class FlatCall(NamedTuple):
@@ -110,14 +131,26 @@ class Parameters:
     def name(self, key: int | str) -> str:
         return key if isinstance(key, str) else self.positional[key] if key < len(self.positional) else f"arg{key}"
 
-    def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        if self._python and (kwargs or len(args) != len(self.positional)):
+    def bind(self, count: int, keywords: Sequence[str]) -> Binding:
+        args, kwargs = tuple(map(_Position, range(count))), {k: _Position(i) for i, k in enumerate(keywords, count)}
+        if self._python and (kwargs or count != len(self.positional)):
             args, kwargs = self._by_position(self._python, args, kwargs)
-        call = Call({}, {})
+        binding = Binding({}, {}, [], False)
         keyed: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for key, value in keyed:
-            (call.static if key in self.static else call.traced)[key] = value
-        return call
+            position = value if isinstance(value, _Position) else count + len(keywords) + len(binding.defaults)
+            binding.defaults += [] if isinstance(value, _Position) else [value]
+            (binding.static if key in self.static else binding.traced)[key] = int(position)
+        binding.is_plain = not (keywords or binding.static or binding.defaults)
+        return binding
+
+    def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        binding = self.bind(len(args), list(kwargs))
+        values, static = binding.sort(args, kwargs)
+        return Call(dict(zip(binding.traced, values)), static)
+
+    def by_name(self, call: Call) -> dict[str, Any]:
+        return {self.name(key): value for key, value in call.traced.items()}
 
     def _by_position(self, python: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         try:

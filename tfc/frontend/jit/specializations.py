@@ -16,10 +16,10 @@ from tfc.frontend.core.trace import SizeScope, Trace, is_in_eager_derivative
 from tfc.frontend.driver.compile_log import CompileLog
 from tfc.frontend.driver.program import Program
 from tfc.frontend.environment.watch import Watch
+from tfc.frontend.jit.calling import Outcome
 from tfc.frontend.mutation.layouts import Pattern, from_pattern, pattern_of
-from tfc.frontend.mutation.results import keep_mutable
-from tfc.frontend.tracing.changes import Changes, Loan, with_outside
-from tfc.frontend.tracing.function import Traced, placeholder
+from tfc.frontend.tracing.changes import Changes, TrackedArguments, with_outside
+from tfc.frontend.tracing.function import TracedFunction, placeholder
 from tfc.ir import dims
 from tfc.ir.builder import Builder, replay
 from tfc.ir.dims import Shape
@@ -32,18 +32,13 @@ from tfc.ir.types import INT64, TensorType
 
 
 @dataclass
-class Specialization:
+class Specialization(Outcome):
     """One trace. It serves the calls that fit `types` and meet its `assumptions`."""
 
     types: list[TensorType]
     assumptions: list[Relation]
     program: Program
     captured: list[Array]
-    structure: pytrees.Structure
-    without_axes: list[int]
-    # What it does to its arguments, and where the new values are among the results.
-    changes: Changes
-    changed_at: list[int]
     watch: Watch
     # The layout of each argument. That of an array with axes matters only if `uses_layouts`.
     patterns: Sequence[Pattern]
@@ -54,12 +49,6 @@ class Specialization:
 
     def is_current(self) -> bool:
         return not self.watch.is_spent and self.watch.holds()
-
-    def finish(self, results: list[Array], arguments: Callable[[], dict[str, Any]]) -> Any:
-        """Change the caller's arguments, and nest the rest."""
-        if self.changes:
-            self.changes.apply(arguments(), [results[i] for i in self.changed_at], self.watch)
-        return self.structure.unflatten(keep_mutable(results, self.without_axes)[: self.structure.num_leaves])
 
     def serves(self, shapes: Sequence[Shape], patterns: Sequence[Pattern]) -> bool:
         if any(a != b and (self.uses_layouts or not shape) for a, b, shape in zip(self.patterns, patterns, shapes)):
@@ -113,7 +102,7 @@ class Request:
             # No traced value `is True`.
             flags = {i: leaf for i, leaf in enumerate(self.leaves) if type(leaf) is bool and watch.compares_with_bools}
             call = _Call(self.run, self.nest([flags.get(i, x) for i, x in enumerate(own)]), own, watch)
-            traced = Traced(trace, call.run)
+            traced = TracedFunction(trace, call.run)
         watch.is_spent |= bool(flags or call.changes.stored)
         program = self.make_program(traced.function)
         program.log = log
@@ -141,16 +130,21 @@ class _Call:
     def __init__(
         self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], own: list[Array], watch: Watch
     ) -> None:
-        self._function, self._arguments, self._loan, self._watch = function, arguments, Loan(arguments, own), watch
+        self._function, self._arguments, self._tracked, self._watch = (
+            function,
+            arguments,
+            TrackedArguments(arguments, own),
+            watch,
+        )
         self.changes, self.changed_at = Changes(), list[int]()
 
     def run(self) -> tuple[Any, list[Array]]:
         """The result, and the new values that are not in it."""
         try:
             leaves, structure = pytrees.flatten(self._function(self._arguments))
-            changes, values = self._loan.collect(converts_numpy=True)
+            changes, values = self._tracked.collect(converts_numpy=True)
         finally:
-            self._loan.undo()
+            self._tracked.undo()
         (self.changes, values), further = with_outside(changes, values, self._watch), list[Array]()
         positions = {identity_of(x): i for i, x in enumerate(leaves) if isinstance(x, Array)}
         for x in values:
@@ -162,12 +156,12 @@ class _Call:
 
 
 @dataclass
-class Family:
-    """The calls that differ only in their sizes."""
+class TraceCache:
+    """The traces of calls that differ only in their sizes."""
 
     dynamic: bool | str
     first_shapes: list[Shape]
-    # Why no other family served its first call.
+    # Why no other cache served its first call.
     reason: str
     varying: set[tuple[int, int]] = field(default_factory=set)
     traces: list[Specialization] = field(default_factory=list)

@@ -16,19 +16,19 @@ class Link(NamedTuple):
     doubt: Doubt = None
 
 
-class Lineage:
+class Aliases:
     """That of one memory. Two may be one if they have a source in common, so it outlives its memory."""
 
     def __init__(self, memory: Any) -> None:
         self._memory = weakref.ref(memory)
-        self._sources: dict[Lineage, Link] = {}
-        self._heirs = weakref.WeakSet[Lineage]()
+        self._sources: dict[Aliases, Link] = {}
+        self._heirs = weakref.WeakSet[Aliases]()
 
-    def add_source(self, source: Lineage, link: Link) -> None:
+    def add_source(self, source: Aliases, link: Link) -> None:
         source._skip_the_dead()
         self._attach(source, link)
 
-    def _attach(self, source: Lineage, link: Link) -> None:
+    def _attach(self, source: Aliases, link: Link) -> None:
         self._sources[source] = link
         source._heirs.add(self)
 
@@ -48,7 +48,7 @@ class Lineage:
                 yield memory, direct or next(iter((self._sources or other._sources).values()))._replace(doubt=None)
 
 
-def _closure(start: Iterable[Lineage], step: Callable[[Lineage], Iterable[Lineage]]) -> list[Lineage]:
+def _closure(start: Iterable[Aliases], step: Callable[[Aliases], Iterable[Aliases]]) -> list[Aliases]:
     found = list(start)
     seen = set(found)
     for each in found:

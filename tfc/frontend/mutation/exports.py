@@ -8,17 +8,16 @@ from functools import partial
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.mutation.layouts import complete_order, strides_of
 from tfc.frontend.mutation.memory import Memory, Place, is_concrete, place_of
 from tfc.ir.types import inverse_permutation
 
 
-def _on_loan(memory: Memory, data: np.ndarray, is_read_only: bool) -> np.ndarray:
+def _exported(memory: Memory, data: np.ndarray, is_read_only: bool) -> np.ndarray:
     """NumPy's views of a view refer to the first array in the chain. Behind a `memoryview` that is this one."""
     buffer = data.data
     lent = np.asarray(buffer.toreadonly() if is_read_only else buffer)
-    memory.loans[id(lent)] = weakref.ref(lent, partial(memory.loans.pop, id(lent)))
+    memory.exports[id(lent)] = weakref.ref(lent, partial(memory.exports.pop, id(lent)))
     return lent
 
 
@@ -28,10 +27,10 @@ def lend(x: Array) -> np.ndarray:
         return np.array(x._data)
     if x.device.target == "cpu" and is_concrete(x):
         is_whole, place = x._place is None, place_of(x)
-        if not place.memory.loans and not (is_whole and place.memory.is_held_only_by(x)):
+        if not place.memory.exports and not (is_whole and place.memory.is_held_only_by(x)):
             place.memory.with_buffer(lambda _: None)
         if not place.steps or not x.size or np.may_share_memory(x._host, place.memory.contents._host):
-            return _on_loan(place.memory, x._host, place.is_read_only)
+            return _exported(place.memory, x._host, place.is_read_only)
     view = x._known("a NumPy array").view()
     view.flags.writeable = False
     return view
@@ -47,9 +46,5 @@ def sharing(x: Array) -> Array:
     """`x`, whose data belongs to another library for good."""
     x._strides = strides_of(x._host)
     memory = Memory(x)
-    memory.loans["its owner"] = None
+    memory.exports["its owner"] = None
     return memory.add(x, Place(memory, is_read_only=not x._host.flags.writeable))
-
-
-numpy_function(lend, "array.lend")
-numpy_function(laid_out, "array.laid_out")

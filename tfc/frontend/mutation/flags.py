@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.trace import current_scope
 from tfc.frontend.mutation.layouts import UNKNOWN
 from tfc.frontend.mutation.memory import place_of
@@ -27,7 +26,7 @@ class Flags:
     @writeable.setter
     def writeable(self, is_writable: bool) -> None:
         place = place_of(self._x)
-        is_sealed = place.memory.loans and not place.memory.contents._host.flags.writeable
+        is_sealed = place.memory.exports and not place.memory.contents._host.flags.writeable
         if is_writable and (is_sealed or any(getattr(step, "op", None) is ops.broadcast for step in place.steps)):
             raise ReadOnlyError(f"this {self._x._type} cannot be made writable", "Change a copy of it.")
         self._x._place = place._replace(is_read_only=not is_writable)
@@ -47,7 +46,3 @@ class Flags:
 def setflags(x: Array, write: bool | None = None) -> None:
     if write is not None:
         Flags(x).writeable = write
-
-
-numpy_function(Flags, "array.flags")
-numpy_function(setflags, "array.setflags")

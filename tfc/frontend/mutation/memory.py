@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.frontend.core.array import Array, TracedTensor, Variable
+from tfc.frontend.core.array import Array, TracedTensor, Tracer, Variable
 from tfc.frontend.core.bind import lazy_operand
 from tfc.frontend.core.nodes import Output, Tape, is_recording, leaf, recording
 from tfc.frontend.core.trace import LAZY, Trace, current_scope, current_trace, expect, resumed
-from tfc.frontend.mutation.aliases import Lineage, Link
+from tfc.frontend.mutation.aliases import Aliases, Link
 from tfc.frontend.mutation.layouts import Doubt, complete_order
 from tfc.frontend.mutation.steps import Steps
 from tfc.ir import ops
@@ -61,7 +61,7 @@ def _refresh_first(x: Array, name: str) -> Any:
 # The class of a view from a write to its memory until its next use. So no other array pays for a check.
 STALE = {
     kind: type(kind.__name__, (kind,), {"__slots__": (), "__getattribute__": _refresh_first})
-    for kind in (Array, TracedTensor, Variable)
+    for kind in (Array, Tracer, TracedTensor, Variable)
 }
 
 
@@ -76,10 +76,10 @@ class Memory:
         # The leaf of a tape or a graph that it started as. Derivatives are still taken for that.
         self.leaf: Output | None = root._value if _is_leaf(root._value) else None
         # While NumPy or another library holds its data, that may change at any time, and must stay where it is.
-        self.loans: dict[Hashable, Any] = {}
+        self.exports: dict[Hashable, Any] = {}
         self._arrays: list[weakref.ref[Array]] = []
         self._prune_at = 8
-        self._lineage: Lineage | None = None
+        self._aliases: Aliases | None = None
         self._unsettled: list[tuple[Doubt, Error]] = []
 
     @property
@@ -106,8 +106,8 @@ class Memory:
     def doubt(self, copy: Memory, link: Link) -> None:
         """`copy` was made from it, where NumPy might have made a view."""
         with _joining:
-            self._lineage, copy._lineage = self._lineage or Lineage(self), copy._lineage or Lineage(copy)
-            copy._lineage.add_source(self._lineage, link)
+            self._aliases, copy._aliases = self._aliases or Aliases(self), copy._aliases or Aliases(copy)
+            copy._aliases.add_source(self._aliases, link)
 
     def refresh(self, x: Array) -> None:
         place, value = _place_of_stale(x), self.contents
@@ -124,10 +124,10 @@ class Memory:
         x._device = value._device
         self.add(x, place)
 
-    def spoil(self, error: Error, doubt: Doubt = None) -> None:
+    def invalidate(self, error: Error, doubt: Doubt = None) -> None:
         """Unless `doubt` holds, NumPy's array may have changed where this one has not. Its next use finds out."""
         self._unsettled.append((doubt, error))
-        if self.loans or ((trace := current_trace()) is not None and self.born < trace.serial):
+        if self.exports or ((trace := current_trace()) is not None and self.born < trace.serial):
             self._settle()
         else:
             self._expire()
@@ -158,10 +158,10 @@ class Memory:
         self.first_write, self.last_write = self.first_write if self.writes else where, where
         self.writes += 1
         current_scope().uses_layouts |= self.is_reshaped
-        for other, link in self._lineage.relatives() if self._lineage else ():
-            other.spoil(AliasError(link.message, link.hint, where), link.doubt)
+        for other, link in self._aliases.relatives() if self._aliases else ():
+            other.invalidate(AliasError(link.message, link.hint, where), link.doubt)
         if trace is not None and self.born < trace.serial and self not in trace.written:
-            if not self.loans:
+            if not self.exports:
                 trace.written[self] = self.contents, where
             elif trace.is_staged:
                 raise lent_error()
@@ -193,7 +193,7 @@ class Memory:
 
     def restore(self, contents: Array) -> None:
         """Undo the writes of a trace."""
-        self.loans, self._contents = {}, contents
+        self.exports, self._contents = {}, contents
         self._publish(self._expire())
 
     def with_buffer(self, use: Callable[[np.ndarray], None]) -> None:
@@ -201,7 +201,7 @@ class Memory:
         wholes, contents = self._expire(), self._contents
         try:
             contents._host, contents._resident = contents._data, None
-            if not self.loans and not self._owns_data():
+            if not self.exports and not self._owns_data():
                 in_order = np.array(contents._host.transpose(self._order), order="C")
                 contents._host = in_order.transpose(inverse_permutation(self._order))
                 del in_order

@@ -22,7 +22,7 @@ _MAX_WORK = 100_000
 def _memory(x: Any) -> Any:
     """Data that NumPy can compare, an array that only tfc holds, or None."""
     if isinstance(x, Array):
-        return None if x._is_scalar else x._host if x._place is not None and x._place.memory.loans else x
+        return None if x._is_scalar else x._host if x._place is not None and x._place.memory.exports else x
     return x if isinstance(x, np.ndarray) else borrow(x) if hasattr(x, "__dlpack__") else None
 
 

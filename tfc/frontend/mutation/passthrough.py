@@ -16,7 +16,7 @@ _MAY_SHARE = Link(
 )
 
 
-class Passed:
+class Passthrough:
     """The arrays that a function gets, from before it runs, and those of its caller that they stand for."""
 
     def __init__(self, given: Sequence[Any], callers: Sequence[Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind
-from tfc.frontend.core.dispatch import FUNCTIONS
+from tfc.frontend.indexing.keys import At
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides, dense
 from tfc.ir import ops
 from tfc.ir.dims import Shape
@@ -24,10 +24,10 @@ class Indexing(NamedTuple):
     def read(self, whole: Array) -> Array:
         if whole._trace is None and whole._host is not None:
             return Array(whole._host[self.key], device=whole._device)
-        return FUNCTIONS["getitem"](whole, self.key)
+        return At(whole, self.key).get()
 
     def write(self, whole: Array, part: Array) -> Array:
-        return FUNCTIONS["at"](whole)[self.key].set(part)
+        return At(whole, self.key).set(part)
 
 
 class Step(NamedTuple):

@@ -11,12 +11,13 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import Note, noted_ops
-from tfc.frontend.core.broadcasting import with_shape
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import as_operand
-from tfc.frontend.core.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.core.nodes import is_recording
 from tfc.frontend.core.sizes import SymbolicSize
 from tfc.frontend.core.trace import Trace, current_scope
+from tfc.frontend.functions.manipulation import ravel, reshape
+from tfc.frontend.indexing.keys import At
 from tfc.frontend.mutation import layouts
 from tfc.frontend.mutation.aliases import Link
 from tfc.frontend.mutation.flags import Flags
@@ -34,7 +35,7 @@ _RESHAPED = Link(
 )
 
 
-class Viewing(NamedTuple):
+class ViewRule(NamedTuple):
     """How NumPy's function gives its views."""
 
     is_read_only: bool = False
@@ -52,36 +53,36 @@ _PLAIN = (
     *("transpose", "matrix_transpose", "swapaxes", "moveaxis", "rollaxis", "expand_dims", "squeeze", "reshape"),
     *("flipud", "fliplr", "rot90", "split", "array_split", "hsplit", "vsplit", "dsplit", "trim_zeros"),
 )
-_READ_ONLY = Viewing(is_read_only=True, never_copies=True)
-_EINSUM = Viewing(never_copies=True, gives_scalars=True)
-VIEWINGS = {
-    **dict.fromkeys(_PLAIN, Viewing()),
-    **dict.fromkeys(("flip", "unstack"), Viewing(gives_scalars=True)),
+_READ_ONLY = ViewRule(is_read_only=True, never_copies=True)
+_EINSUM = ViewRule(never_copies=True, gives_scalars=True)
+VIEW_RULES = {
+    **dict.fromkeys(_PLAIN, ViewRule()),
+    **dict.fromkeys(("flip", "unstack"), ViewRule(gives_scalars=True)),
     **dict.fromkeys(("diagonal", "broadcast_to", "sliding_window_view"), _READ_ONLY),
     **dict.fromkeys(
-        ("real", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays"), Viewing(may_give_same=True)
+        ("real", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays"), ViewRule(may_give_same=True)
     ),
-    "ravel": Viewing(must_be_dense=True),
+    "ravel": ViewRule(must_be_dense=True),
 }
-MAY_GIVE_VIEWS = frozenset({*VIEWINGS, "diag", "imag", "einsum", "meshgrid"})
+MAY_GIVE_VIEWS = frozenset({*VIEW_RULES, "diag", "imag", "einsum", "meshgrid"})
 
 
-def viewing_of(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Viewing | None:
+def view_rule_of(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> ViewRule | None:
     """Some functions give a view for some arguments only."""
     first = args[0] if args else next(iter(kwargs.values()), None)
     match name:
         case "diag":
             return _READ_ONLY if getattr(first, "ndim", 0) == 2 else None
         case "imag":
-            return _READ_ONLY if getattr(first, "dtype", np.dtype(complex)).kind != "c" else Viewing()
+            return _READ_ONLY if getattr(first, "dtype", np.dtype(complex)).kind != "c" else ViewRule()
         case "einsum":
             return _EINSUM if len(args) in ((2,) if isinstance(first, str) else (2, 3)) else None
         case "meshgrid":
-            return None if kwargs.get("copy", True) else Viewing()
-    return VIEWINGS[name]
+            return None if kwargs.get("copy", True) else ViewRule()
+    return VIEW_RULES[name]
 
 
-def take_views(function: Callable[..., Any], viewing: Viewing, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def take_views(function: Callable[..., Any], rule: ViewRule, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if noted_ops.get() is not None:  # It is a step on the way to another view.
         return function(*args, **kwargs)
     sources: dict[int, Array] = {}
@@ -108,38 +109,38 @@ def take_views(function: Callable[..., Any], viewing: Viewing, args: Sequence[An
             path.append(note)
             x = note.operands[0]
         source = sources.get(id(x))
-        if source is not None and not source._is_scalar and (result.ndim or not viewing.gives_scalars):
-            return _along(source, path[::-1], result, viewing) if path or not viewing.may_give_same else source
+        if source is not None and not source._is_scalar and (result.ndim or not rule.gives_scalars):
+            return _along(source, path[::-1], result, rule) if path or not rule.may_give_same else source
         x = as_new(result)
-        if not x.ndim and x._trace is None:  # One element would keep all its memory alive, and change with a loan.
+        if not x.ndim and x._trace is None:  # One element would keep all its memory alive, and change with an export.
             x._host = np.array(x._data)
-        x._strides = UNKNOWN if source is None and viewing is _EINSUM and x.ndim > 1 else None
-        if viewing.is_read_only and not x._is_scalar:
+        x._strides = UNKNOWN if source is None and rule is _EINSUM and x.ndim > 1 else None
+        if rule.is_read_only and not x._is_scalar:
             Flags(x).writeable = False
         return x
 
     return each_array(linked, results)
 
 
-def _along(source: Array, path: list[Note], result: Array, viewing: Viewing) -> Array:
+def _along(source: Array, path: list[Note], result: Array, rule: ViewRule) -> Array:
     place, strides, copy = place_of(source), source._strides, None
     memory, steps, is_read_only = place.memory, place.steps, place.is_read_only
-    if viewing.must_be_dense and not path:  # A vector is its own ravel, unless it has gaps.
+    if rule.must_be_dense and not path:  # A vector is its own ravel, unless it has gaps.
         path = [Note(ops.reshape, [result], {"shape": result._type.shape}, result)]
     for op, operands, attributes, value in path:
         step = Step(op, attributes, tuple(x._snapshot() for x in operands[1:]))
         old, new, is_view = operands[0]._type.shape, value._type.shape, True
         if op is ops.reshape:
-            strides, is_view, doubt = layouts.reshaped(strides or None, old, new, viewing.must_be_dense)
-            memory.is_reshaped |= viewing.must_be_dense or _merges_axes(old, new)
+            strides, is_view, doubt = layouts.reshaped(strides or None, old, new, rule.must_be_dense)
+            memory.is_reshaped |= rule.must_be_dense or _merges_axes(old, new)
         else:
             strides = step.strides_after(strides, old)
-        strides = layouts.normalized(UNKNOWN if viewing.never_copies and not is_view else strides, new)
-        if is_view or viewing.never_copies:
+        strides = layouts.normalized(UNKNOWN if rule.never_copies and not is_view else strides, new)
+        if is_view or rule.never_copies:
             steps, is_read_only = (*steps, step), is_read_only or op is ops.broadcast
             continue
         copy = as_new(value, strides)
-        if memory.loans:
+        if memory.exports:
             copy._host = copy._host.copy()
         original, memory, steps, is_read_only = memory, place_of(copy).memory, (), False
         memory.is_reshaped = True
@@ -149,7 +150,7 @@ def _along(source: Array, path: list[Note], result: Array, viewing: Viewing) -> 
         result = functools.reduce(lambda whole, step: step.read(whole), steps, memory.contents)
     x = as_new(result, layouts.normalized(strides, result._type.shape))
     trace, is_recorded = x._trace if type(x._trace) is Trace else None, place.is_recording and is_recording.get()
-    return memory.add(x, Place(memory, steps, is_read_only or viewing.is_read_only, trace, is_recorded))
+    return memory.add(x, Place(memory, steps, is_read_only or rule.is_read_only, trace, is_recorded))
 
 
 def _merges_axes(old: Any, new: Any) -> bool:
@@ -170,13 +171,13 @@ def getitem(x: Array, key: Any) -> Array:
         return result
     arrays = [i for i, item in enumerate(items) if not (_is_basic(item) or _is_position(item))]
     if arrays or (x._place is not None and x._place.is_flat):
-        result = FUNCTIONS["getitem"](as_operand(x), key)
+        result = At(as_operand(x), key).get()  # type: ignore[arg-type]
         # NumPy puts the axes of the arrays first in memory.
         is_plain = all(map(layouts.is_in_order, (x, *items))) and not any(map(_is_basic, items[: max(arrays or [0])]))
         return as_new(result, None if is_plain or result.ndim < 2 else UNKNOWN)
     plain = tuple(int(item) if isinstance(item, Array) and item._host is not None else item for item in items)
-    viewing = Viewing(gives_scalars=not any(item is ... for item in items))
-    view = take_views(lambda value: FUNCTIONS["getitem"](value, plain), viewing, [x], {})
+    rule = ViewRule(gives_scalars=not any(item is ... for item in items))
+    view = take_views(lambda value: At(value, plain).get(), rule, [x], {})
     if view._place is not None:
         view._place = view._place._replace(origin=(x._place, key))
     return view
@@ -216,7 +217,7 @@ def is_same_view(value: Any, x: Array, key: Any) -> bool:
 
 def flat(x: Array) -> Array:
     """The elements in row-major order, as a view whatever the layout. Indexing it gives copies."""
-    view = take_views(FUNCTIONS["ravel"], Viewing(never_copies=True), [x], {})
+    view = take_views(ravel, ViewRule(never_copies=True), [x], {})
     if view._place is not None:
         view._place = view._place._replace(is_flat=True)
     return view
@@ -226,18 +227,18 @@ def view(x: Array, dtype: Any = None) -> Array:
     """Another array of the same memory."""
     if dtype is not None and dtype != x.dtype:
         raise UnsupportedError(f"tfc cannot view the bytes of {x._type} as {dtype}", "Use .astype(), .real or .imag.")
-    return take_views(lambda value: value, Viewing(), [x], {})
+    return take_views(lambda value: value, ViewRule(), [x], {})
 
 
 def resized(x: Array, shape: Shape) -> Array:
     """`x`, with sizes that are known to equal its own."""
     is_same = x._type.shape == shape
-    return x if is_same else take_views(lambda value: with_shape(value, shape), Viewing(never_copies=True), [x], {})
+    return x if is_same else take_views(lambda value: with_shape(value, shape), ViewRule(never_copies=True), [x], {})
 
 
 def reshaped_view(x: Array, shape: Any) -> Array:
     """A reshape that must not copy."""
-    result = take_views(FUNCTIONS["reshape"], Viewing(), [x, shape], {})
+    result = take_views(reshape, ViewRule(), [x, shape], {})
     current_scope().uses_layouts = True
     if not x._is_scalar and result._place.memory is not x._place.memory:
         error = AliasError if x._strides is UNKNOWN else ArgumentError
@@ -256,7 +257,3 @@ def set_shape(x: Array, shape: Any) -> None:
     x._place = result._place._replace(trace=trace, is_root=is_root)
     x._type, x._strides = result._type, result._strides
     x._place.memory.refresh(x)
-
-
-for _function in (flat, view, set_shape):
-    numpy_function(_function, f"array.{_function.__name__}")

@@ -49,11 +49,11 @@ def write(x: Array, value: Array) -> None:
     value._check_alive()
     place = place_of(x)
     memory = place.memory
-    if value._trace is None and is_concrete(x) and (place.steps or memory.loans):
+    if value._trace is None and is_concrete(x) and (place.steps or memory.exports):
         data = detached_data(value, x)
         change_data(x, lambda target: np.copyto(target, data))
         return
-    if memory.loans:
+    if memory.exports:
         raise lent_error()
     memory.before_write()
     with recording(True):

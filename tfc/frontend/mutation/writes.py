@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform, stretch
+from tfc.frontend.core.broadcasting import stretch
 from tfc.frontend.core.bytecode import is_in_a_call
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import ArrayLike, as_array, as_operand, cast, is_weak, result_type
-from tfc.frontend.core.dispatch import FUNCTIONS, is_array_like, numpy_function
+from tfc.frontend.core.dispatch import is_array_like, numpy_function
 from tfc.frontend.core.nodes import is_recording, recording
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import Trace, guard
@@ -56,7 +57,7 @@ def update(target: Target, compute: Callable[..., Array], *operands: Array) -> N
         operands = tuple(map(stop_gradient_of, operands))
     with recording(True):
         value = compute(
-            as_operand(target) if target._place and target._place.memory.loans else present(target), *operands
+            as_operand(target) if target._place and target._place.memory.exports else present(target), *operands
         )
     write(target, value)
 
@@ -283,15 +284,5 @@ def fill(x: Array, value: ArrayLike) -> None:
     setitem(x, ..., conform(as_array(value, x.dtype), (), "fill takes one number"))
 
 
-def sort(x: Array, axis: int = -1, kind: str | None = None, *, stable: bool | None = None) -> None:
-    update(x, lambda _, old: FUNCTIONS["sort"](old, int(axis), kind), as_array(x))
-
-
-def partition(x: Array, kth: ArrayLike, axis: int = -1) -> None:
-    update(x, lambda _, old: FUNCTIONS["partition"](old, kth, int(axis)), as_array(x))
-
-
 for _ufunc, _combine in _AT.items():
     numpy_function(partial(_at, _ufunc, _combine), f"{_ufunc.__name__}.at")
-for _function in (setitem, operate, fill, sort, partition):
-    numpy_function(_function, f"array.{_function.__name__}")

@@ -8,17 +8,35 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core import dlpack
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conversion import borrow
 from tfc.frontend.core.dtypes import isdtype
-from tfc.ir.errors import ArgumentError
+from tfc.frontend.functions.creation import asarray
+from tfc.frontend.mutation.exports import sharing
+from tfc.frontend.numpy.public import PUBLIC
+from tfc.ir.errors import ArgumentError, DTypeError, SharingError
 from tfc.ir.types import DTYPES, INT64, MAX_RANK
 from tfc.runtime.device import CPU, Device, devices, find_device
 
 VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
-@numpy_function
-def array_namespace(api_version: str | None) -> ModuleType:
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
+    """An array that shares the memory of `x`, so that a change of either shows in both."""
+    if not hasattr(x, "__dlpack__"):
+        raise DTypeError(f"a {type(x).__name__} does not support DLPack", "Use tfc.asarray.")
+    if copy or isinstance(x, Array):
+        return PUBLIC["asarray"](x, device=device, copy=copy)
+    # A view, so that a new shape for `x` is not a new shape for the result.
+    shared = asarray(Array(borrow(x).view()), device=device)
+    is_converted = dlpack.is_pending(x) or (isinstance(x, np.ndarray) and not x.dtype.isnative)
+    if copy is False and (is_converted or shared.device.target != "cpu"):
+        raise SharingError(f"this {type(x).__name__} needs a copy to become a tfc.Array", "Leave out copy=False.")
+    return sharing(shared) if shared.device.target == "cpu" else shared
+
+
+def array_namespace(x: Array, /, *, api_version: str | None = None) -> ModuleType:
     if api_version not in (None, *VERSIONS):
         raise ArgumentError(f"tfc has no array API version {api_version!r}", f"It has {', '.join(VERSIONS)}.")
     return sys.modules["tfc"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array, as_operand, weakened
-from tfc.frontend.core.dispatch import FUNCTIONS, numpy_function
+from tfc.frontend.core.dispatch import FUNCTIONS
 from tfc.frontend.functions.elementwise import power, sqrt, square
 from tfc.frontend.functions.rounding import reciprocal
 from tfc.frontend.mutation.layouts import UNKNOWN, is_in_order, like
@@ -15,7 +15,7 @@ from tfc.frontend.numpy.python_numbers import as_python_would, stands_for_number
 from tfc.ir.types import is_inexact
 
 
-def _python_operator(name: str, operands: tuple[Any, ...]) -> Any:
+def python_operator(name: str, operands: tuple[Any, ...]) -> Any:
     """Python's operators on Python numbers give Python numbers, so these stay weak."""
     converted = [weakened(as_array(x)) if type(x) is bool else as_operand(x) for x in operands]
     if all(map(stands_for_number, converted)):
@@ -40,6 +40,3 @@ def _power_of_number(x: Any, exponent: complex) -> Array:
         return square(x)
     is_fraction = x._is_weak and isinstance(exponent, int) and exponent < 0
     return power(x, float(exponent.real) if is_fraction else exponent)
-
-
-numpy_function(_python_operator, "operator")

@@ -10,7 +10,8 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.callers import is_library_calling
-from tfc.frontend.core.dispatch import Operators, call_named, numpy_function
+from tfc.frontend.core.dispatch import Operators
+from tfc.frontend.numpy.public import PUBLIC
 from tfc.ir.errors import UnsupportedError
 
 
@@ -28,6 +29,23 @@ def _for_numpy(x: Any) -> Any:
     if isinstance(x, Operators):
         raise _IsTraced
     return x
+
+
+def call_named(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if name not in PUBLIC:
+        hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
+        raise UnsupportedError(f"tfc has no version of numpy.{name}", hint)
+    return PUBLIC[name](*args, **kwargs)
+
+
+def array_ufunc(_: Operators, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
+    name = ufunc.__name__ if how == "__call__" else f"{ufunc.__name__}.{how}"
+    options = {"axis": 0, **kwargs} if how in ("reduce", "accumulate") else kwargs
+    return _answer(name, getattr(ufunc, how), inputs, options)
+
+
+def array_function(_: Operators, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return _answer(f"{function.__module__}.{function.__name__}".removeprefix("numpy."), function, args, kwargs)
 
 
 def _answer(name: str, original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -51,6 +69,3 @@ def _answer(name: str, original: Callable[..., Any], args: tuple[Any, ...], kwar
     # In `x += y`, and for any `out`, the result is the array that was given.
     outs = zip(*(x if type(x) is tuple else (x,) for x in (options.get("out"), kwargs.get("out"))))
     return next((given for lent, given in outs if lent is result is not None), result)
-
-
-numpy_function(_answer, "numpy.answer")

@@ -14,16 +14,19 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform
-from tfc.frontend.core.conversion import as_operand, result_type, weakened
-from tfc.frontend.core.dispatch import FUNCTIONS, PUBLISHED, numpy_function
-from tfc.frontend.indexing.keys import At
+from tfc.frontend.core.conforming import conform
+from tfc.frontend.core.conversion import result_type
+from tfc.frontend.core.dispatch import FUNCTIONS
+from tfc.frontend.functions.elementwise import where
 from tfc.frontend.mutation import layouts, views, writes
 from tfc.frontend.mutation.layouts import UNKNOWN
 from tfc.frontend.mutation.results import as_new, each_array
 from tfc.ir.errors import ArgumentError, UnsupportedError
 
 Function = Callable[..., Any]
+
+# The wrapped functions, by NumPy's names.
+PUBLIC: dict[str, Function] = {}
 
 # Functions that are not NumPy's by name, or wrap one that is.
 _OTHER_ARRAY_FUNCTIONS = {
@@ -48,7 +51,7 @@ _IDLE_AT = {"matrix_power": 1, "diff": 0}
 _ACCUMULATING = {"sum", "prod", "mean", "cumsum", "cumprod", "trace", "nansum", "nanprod", "nancumsum", "nancumprod"}
 
 
-class _Publication:
+class _Wrapper:
     def __init__(self, function: Function) -> None:
         self.function, self.name = function, getattr(function, "__name__", "")
         ufunc = getattr(np, self.name, None)
@@ -57,13 +60,13 @@ class _Publication:
         self.positional: int | None = self.ufunc.nin if self.ufunc else None
         if self.name in _POSITIONAL_OUT:
             self.positional = sum(p.kind < p.VAR_POSITIONAL for p in inspect.signature(function).parameters.values())
-        self.viewing = views.VIEWINGS.get(self.name)
+        self.view_rule = views.VIEW_RULES.get(self.name)
         self.is_plain = self.name not in (*views.MAY_GIVE_VIEWS, *_COPIES, *_IDLE_AT, "nan_to_num")
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
-            if not kwargs and self.viewing is not None:
-                return views.take_views(self.function, self.viewing, args, kwargs)
+            if not kwargs and self.view_rule is not None:
+                return views.take_views(self.function, self.view_rule, args, kwargs)
             if not kwargs and self.is_plain and (self.positional is None or len(args) <= self.positional):
                 return self._new(self.function(*args), args, None)
             return self._with_options(args, dict(kwargs))
@@ -96,7 +99,7 @@ class _Publication:
     def _stored(self, result: Any, out: Any, casting: str, mask: Any) -> Any:
         if out is None:
             # NumPy leaves what the mask skips as it finds it in new memory.
-            return result if mask is True else as_new(FUNCTIONS["where"](mask, result, result.dtype.type(0)))
+            return result if mask is True else as_new(where(mask, result, result.dtype.type(0)))
         if not self.is_elementwise and isinstance(out, Array | np.ndarray):
             shape = out._type.shape if isinstance(out, Array) else out.shape
             result = conform(result, shape, f"{self.name} gives {result._type}, and out has the shape {shape}")
@@ -117,8 +120,8 @@ class _Publication:
                 return self._new(self.function(*args, **options), (), None)
             if isinstance(first, Array) and options.get("order", "C") == "C" and len(args) < 3:
                 return views.reshaped_view(first, args[1] if args[1:] else options["shape"])
-        if name in views.MAY_GIVE_VIEWS and (viewing := views.viewing_of(name, args, options)):
-            return views.take_views(self.function, viewing, args, options)
+        if name in views.MAY_GIVE_VIEWS and (rule := views.view_rule_of(name, args, options)):
+            return views.take_views(self.function, rule, args, options)
         result = self.function(*args, **options)
         if name == "nan_to_num" and not (args[1] if args[1:] else options.get("copy", True)) and _is_mutable(first):
             writes.store(name, first, result)
@@ -170,11 +173,11 @@ def _has_order(x: Array, order: str | None) -> bool:
     return x.flags[f"{order}_CONTIGUOUS"] if order in ("C", "F") else True
 
 
-_CALLING = {_Publication.call.__code__, _Publication._result.__code__, views.take_views.__code__}
+_CALLING = {_Wrapper.call.__code__, _Wrapper._result.__code__, views.take_views.__code__}
 
 
-def published(function: Function) -> Function:
-    call = _Publication(function).call
+def with_numpys_meaning(function: Function) -> Function:
+    call = _Wrapper(function).call
 
     @functools.wraps(function)
     def public(*args: Any, **kwargs: Any) -> Any:
@@ -183,7 +186,7 @@ def published(function: Function) -> Function:
     return public
 
 
-def publish_all(*namespaces: dict[str, Any]) -> None:
+def wrap_all(*namespaces: dict[str, Any]) -> None:
     """Fill the table by which NumPy and methods find the functions, and put them in these modules."""
     registered, wrappers = set(map(id, FUNCTIONS.values())), dict[int, Function]()
     for namespace in namespaces:
@@ -191,57 +194,9 @@ def publish_all(*namespaces: dict[str, Any]) -> None:
             function = namespace[name]
             if inspect.isfunction(function) and (id(function) in registered or name in _OTHER_ARRAY_FUNCTIONS):
                 if id(function) not in wrappers:
-                    wrappers[id(function)] = wrapper = published(function)
+                    wrappers[id(function)] = wrapper = with_numpys_meaning(function)
                     # Many are closures, and pickle finds a function by these.
                     wrapper.__module__, wrapper.__qualname__ = namespace["__name__"], name
                 namespace[name] = wrappers[id(function)]
     for name, function in FUNCTIONS.items():
-        is_own = name.startswith(("array.", "tape.", "graph."))
-        PUBLISHED[name] = function if is_own else wrappers.get(id(function)) or published(function)
-    PUBLISHED.update(getitem=views.getitem, at=_Indexer)
-
-
-class _Indexer:
-    """`x.at`."""
-
-    def __init__(self, x: Array) -> None:
-        self._x = x
-
-    def __getitem__(self, key: Any) -> At:
-        return _PublicAt(as_operand(self._x), key)  # type: ignore[arg-type]
-
-
-class _PublicAt(At):
-    def get(self, **options: Any) -> Array:
-        return as_new(super().get(**options))
-
-    def _update(self, combine: str, values: Any, mode: str) -> Array:
-        return as_new(super()._update(combine, values, mode))
-
-
-def _copy(x: Array, order: str = "C") -> Array:
-    return x._snapshot() if x._is_scalar else PUBLISHED["copy"](x, order=order)
-
-
-def _flatten(x: Array, order: str = "C") -> Array:
-    return as_new(FUNCTIONS["ravel"](x, order))
-
-
-def _conj(x: Array) -> Array:
-    """NumPy's method gives a real array itself."""
-    if x._is_weak:
-        return _part("conjugate", x)
-    return PUBLISHED["conjugate"](x) if x.dtype.kind == "c" or x._is_scalar else x
-
-
-def _part(name: str, x: Array) -> Array:
-    """That of a Python number is one too."""
-    if x._is_weak:
-        return x if name != "imag" and x.dtype.kind != "c" else weakened(FUNCTIONS[name](x))
-    return PUBLISHED[name](x)
-
-
-for _function in (_copy, _flatten, _conj):
-    numpy_function(_function, f"array.{_function.__name__[1:]}")
-for _name in ("real", "imag"):
-    numpy_function(functools.partial(_part, _name), f"array.{_name}")
+        PUBLIC[name] = wrappers.get(id(function)) or with_numpys_meaning(function)

@@ -10,9 +10,8 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import PYTHON_NUMBERS, as_array, cast, check, weakened, with_magnitude
-from tfc.frontend.core.dispatch import FUNCTIONS, numpy_function
 from tfc.frontend.core.trace import Trace
-from tfc.frontend.functions.elementwise import stop_gradient_of
+from tfc.frontend.functions.elementwise import exp2, minimum, stop_gradient_of, where
 from tfc.ir.errors import ArgumentError, DTypeError, RangeError, SizeDivisionError
 from tfc.ir.types import BOOL, INT64
 
@@ -27,10 +26,10 @@ _ROUGHLY: dict[str, Callable[..., Array]] = {
     "subtract": operator.sub,
     "multiply": operator.mul,
     "power": operator.pow,
-    "left_shift": lambda a, b: a * FUNCTIONS["exp2"](FUNCTIONS["minimum"](b, 100)),
+    "left_shift": lambda a, b: a * exp2(minimum(b, 100)),
     "negative": operator.neg,
     "absolute": abs,
-    "floor_divide": lambda a, b: FUNCTIONS["where"](b == 0, 0, a / b),
+    "floor_divide": lambda a, b: where(b == 0, 0, a / b),
 }
 # From bounds on the magnitudes of the operands, one on that of the result.
 _BOUNDS: dict[str, Callable[..., int]] = {
@@ -115,13 +114,10 @@ def _check_fits(name: str, operands: list[Any], result: Array) -> None:
     _require(abs(rough - as_array(result, _FLOAT64)) < 2.0**62, RangeError, message, hint)
 
 
-def rounded(x: Array, digits: int | None) -> Array:
+def rounded(x: Array, digits: int | None = None) -> Array:
     """Python's `round`, which without `digits` gives a Python integer."""
     if digits is not None:
         return weakened(x.round(digits), x._is_weak)
     if x.dtype.kind == "f":
         _require((abs(_plain(x, _FLOAT64)) < 2.0**63).all(), RangeError, "round gives no integer that fits in 64 bits")
     return weakened(as_array(x.round(), INT64), not x.ndim)
-
-
-numpy_function(rounded, "array.round")

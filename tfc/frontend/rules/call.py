@@ -15,7 +15,7 @@ from tfc.frontend.core.host_calls import call_host
 from tfc.frontend.core.nodes import Tape
 from tfc.frontend.core.trace import Trace, current_trace, guard
 from tfc.frontend.mutation.memory import is_written
-from tfc.frontend.tracing.function import Traced, placeholder
+from tfc.frontend.tracing.function import TracedFunction, placeholder
 from tfc.frontend.tracing.staging import is_staged, share_captures, stage, stated_shapes, unnamed
 from tfc.frontend.transforms.tangents import as_seed, flat_seeds, nest_with_zeros, zeros_of
 from tfc.ir import ops
@@ -38,7 +38,7 @@ _ONE = TensorType(FLOAT64, ())
 _is_in_rule = ContextVar("is_in_rule", default=False)
 
 
-class RuledCall:
+class CallWithRules:
     """Subclasses give the function and its rules, on flat lists of arrays."""
 
     has_transpose_rule = has_fixed_rules = False
@@ -60,7 +60,7 @@ class RuledCall:
         inputs = self._inputs
         self._outer, self._types, self._weak = current_trace(), [x._type for x in inputs], [x._is_weak for x in inputs]
         self._values = None if is_staged(inputs) else [_plain(x) for x in inputs]
-        self._rule: Traced | Error | None = None
+        self._rule: TracedFunction | Error | None = None
         self._has_plain_primals = False
         del self._inputs
         return self._stage(inputs) if self._values is None else self._compute(inputs, self._values)
@@ -135,7 +135,7 @@ class RuledCall:
         own = (*range(count), *range(len(operands), len(operands) + len(inexact_positions(self._types))))
         return self._closed(rule, operands + picked(operands, inexact_positions(operands)), own, count)
 
-    def _trace_linearization(self) -> Traced:
+    def _trace_linearization(self) -> TracedFunction:
         """Without values if that works, then with values for Python's `if`, and at last with plain arrays for NumPy."""
         count, seeds = len(self._types), picked(self._types, inexact_positions(self._types))
 
@@ -166,11 +166,13 @@ class RuledCall:
             self._has_plain_primals = True
             return self._trace_with(values, seeds, run_on_plain_primals)
 
-    def _trace_with(self, values: list[Array], seeds: list[TensorType], run: Callable[[list[Array]], Any]) -> Traced:
+    def _trace_with(
+        self, values: list[Array], seeds: list[TensorType], run: Callable[[list[Array]], Any]
+    ) -> TracedFunction:
         trace = Trace(f"the rule of {self.name}", is_staged=False)
         arguments = [placeholder(trace, x._type, x._data, x._is_weak) for x in values]
         arguments += [placeholder(trace, type) for type in seeds]
-        return Traced(trace, lambda: run(arguments))
+        return TracedFunction(trace, lambda: run(arguments))
 
     @contextmanager
     def _in_rule(self) -> Iterator[None]:
@@ -200,7 +202,7 @@ class RuledCall:
         own = (*range(len(fixed)), *range(end, end + len(seeds)))
         return self._closed(rule, picked(self._types, fixed) + others + seeds, own, len(fixed))
 
-    def _closed(self, rule: Traced, types: list[TensorType], own: Axes, first_captured: int) -> Function:
+    def _closed(self, rule: TracedFunction, types: list[TensorType], own: Axes, first_captured: int) -> Function:
         """`rule` on the op's operands. What it captured is either among those, or a constant."""
         positions = {identity_of(x): first_captured + i for i, x in enumerate(self._closure)}
 

@@ -13,7 +13,7 @@ from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.static import KeyedByIdentity, importable_name, static_key
 from tfc.frontend.functions.creation import zeros_like
-from tfc.frontend.rules.call import RuledCall
+from tfc.frontend.rules.call import CallWithRules
 from tfc.frontend.tracing.function import name_of
 from tfc.frontend.transforms.derivatives import stop_gradient
 from tfc.frontend.transforms.tangents import as_primal
@@ -56,7 +56,7 @@ class _Custom(KeyedByIdentity):
         return bound.args
 
 
-class _Call(RuledCall):
+class _Call(CallWithRules):
     """The inputs are the leaves of the differentiable arguments, then the arrays among the others."""
 
     def __init__(self, custom: _Custom, args: tuple[Any, ...]) -> None:

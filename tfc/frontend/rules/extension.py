@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, as_dtype
 from tfc.frontend.core.host_calls import bind_host_call
 from tfc.frontend.core.rule_sets import ROLES, current_rules, family_of, using
 from tfc.frontend.core.sizes import as_shape, as_size
 from tfc.frontend.core.static import KeyedByIdentity
-from tfc.frontend.rules.call import RuledCall
+from tfc.frontend.rules.call import CallWithRules
 from tfc.frontend.tracing.staging import is_staged, stage
 from tfc.ir.errors import ArgumentError, DTypeError, MissingRuleError, ShapeError
 from tfc.ir.ops.custom import HostFunction
@@ -81,7 +81,7 @@ def _as_type(family: str, stated: Any) -> TensorType:
     return TensorType(as_dtype(dtype), as_shape(shape))
 
 
-class _Call(RuledCall):
+class _Call(CallWithRules):
     has_transpose_rule = has_fixed_rules = True
 
     def __init__(self, op: ExtensionOp, inputs: list[Array], parameters: dict[str, Any]) -> None:

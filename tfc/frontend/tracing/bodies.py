@@ -18,13 +18,13 @@ from tfc.frontend.core.trace import current_trace
 from tfc.frontend.environment import world
 from tfc.frontend.environment.probes import Probe
 from tfc.frontend.environment.watch import Watch
-from tfc.frontend.tracing.function import Traced
+from tfc.frontend.tracing.function import TracedFunction
 from tfc.frontend.tracing.staging import canonical
 from tfc.ir.errors import EffectError
 from tfc.ir.source import SourceLine, is_user_file
 from tfc.ir.structure import function_key
 
-T = TypeVar("T", bound=Traced)
+T = TypeVar("T", bound=TracedFunction)
 
 _constants: weakref.WeakKeyDictionary[CodeType, Constants] = weakref.WeakKeyDictionary()
 _DRAW_HINT = "Draw the numbers for all steps beforehand, and pass them in."
@@ -99,6 +99,6 @@ def _changes(watch: Watch) -> list[Probe]:
     return [probe for probe in watch.changed if not isinstance(probe.array, Array)]
 
 
-def _key(body: Traced) -> Hashable:
+def _key(body: TracedFunction) -> Hashable:
     constants = (x._data.tobytes() for x in body.captured if x._trace is None and x._data is not None)
     return function_key(canonical(body.function)), *constants

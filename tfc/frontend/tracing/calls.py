@@ -14,8 +14,15 @@ from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.environment.watch import Watch
 from tfc.frontend.mutation import overlap
-from tfc.frontend.tracing.changes import Changes, Loan, laid_out_like, parts_of, require_unshared, with_outside
-from tfc.frontend.tracing.function import Traced, name_of
+from tfc.frontend.tracing.changes import (
+    Changes,
+    TrackedArguments,
+    laid_out_like,
+    parts_of,
+    require_unshared,
+    with_outside,
+)
+from tfc.frontend.tracing.function import TracedFunction, name_of
 from tfc.ir.errors import AliasError, EffectError, TracerError
 from tfc.ir.types import DTYPE_NAMES
 
@@ -66,44 +73,44 @@ class TracedCall:
     def _trace(self, wraps: bool) -> None:
         trace = Trace(name_of(self._function), self._is_staged)
         given, own = self._enter(trace)
-        loan = Loan(given, own)
+        tracked = TrackedArguments(given, own)
         # Two views of one memory are both the function's own, or else neither.
-        memories = {x._place.memory for x in self._copied(loan) if isinstance(x, Array) and x._place is not None}
+        memories = {x._place.memory for x in self._copied(tracked) if isinstance(x, Array) and x._place is not None}
 
         def must_be_own(x: Any) -> bool:
             return (wraps and _is_numeric(x)) or (isinstance(x, Array) and x._place and x._place.memory in memories)
 
-        if any(map(must_be_own, loan.leaves())):
+        if any(map(must_be_own, tracked.leaves())):
             leaves, structure = pytrees.flatten(given)
             made = {i: laid_out_like(as_array(x)._snapshot(), x) for i, x in enumerate(leaves) if must_be_own(x)}
             for x in made.values():
                 x._born = trace.serial
             given = structure.unflatten(made.get(i, x) for i, x in enumerate(leaves))
-            loan = Loan(given, [*own, *made.values()])
-        self._kept, self._lent = dict(loan.leaves_by_path()), list(filter(_is_numeric, loan.leaves()))
-        others = (x for x in loan.leaves() if not isinstance(x, Array))
+            tracked = TrackedArguments(given, [*own, *made.values()])
+        self._kept, self._lent = dict(tracked.leaves_by_path()), list(filter(_is_numeric, tracked.leaves()))
+        others = (x for x in tracked.leaves() if not isinstance(x, Array))
         watch = self._watch = Watch(self._function, *others, reads_arrays=bool(self._lent))
 
         def run() -> tuple[Any, list[Array]]:
             result = self._run(given)
-            self.changes, values = with_outside(*loan.collect(), watch)
+            self.changes, values = with_outside(*tracked.collect(), watch)
             return result, values
 
         try:
             with watch.standing_in():
-                self.traced = Traced(trace, run)
+                self.traced = TracedFunction(trace, run)
         finally:
-            loan.undo()
+            tracked.undo()
         require_unshared(self._arguments, given, watch.changed_places() + [probe for probe, _ in self.changes.stored])
         # NumPy has changed these itself, and the function's own copy of an argument did not follow.
         for array in watch.changed_arrays():
-            if isinstance(array, np.ndarray) and overlap.finder([array, *self._copied(loan)])(0) is not None:
+            if isinstance(array, np.ndarray) and overlap.finder([array, *self._copied(tracked)])(0) is not None:
                 message = f"{trace.name} changes an array that shares memory with another argument"
                 raise AliasError(message, "Pass a copy of one of them.")
 
-    def _copied(self, loan: Loan) -> list[Any]:
+    def _copied(self, tracked: TrackedArguments) -> list[Any]:
         """The caller's arrays, of which the function has copies."""
-        given = dict(loan.leaves_by_path())
+        given = dict(tracked.leaves_by_path())
         parts = parts_of(self._arguments)
         return [part for path, part, children in parts if children is None and given.get(path) is not part]
 

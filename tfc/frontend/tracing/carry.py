@@ -16,8 +16,8 @@ from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions.elementwise import where
 from tfc.frontend.mutation.memory import Memory, is_from_outside
 from tfc.frontend.mutation.write_back import write
-from tfc.frontend.tracing.changes import claim_outside, name_of_path, part_at, spoil, whole_of
-from tfc.frontend.tracing.operands import Lent, Operands, Replacement, Write
+from tfc.frontend.tracing.changes import claim_outside, invalidate, name_of_path, part_at, whole_of
+from tfc.frontend.tracing.operands import BodyInputs, Operands, Replacement, Write
 from tfc.ir.errors import AliasError, EffectError
 
 _COPY_HINT = "Return a copy of it, or copy the carry before changing it."
@@ -46,8 +46,8 @@ class CarriedChanges:
     def _named(self, carry: Any) -> dict[str, Any]:
         return dict(zip(("the counter", "the carry"), carry)) if self._has_counter else {"the carry": carry}
 
-    def value_of(self, lent: Lent) -> Any:
-        return tuple(lent.values) if self._has_counter else lent.values[0]
+    def value_of(self, inputs: BodyInputs) -> Any:
+        return tuple(inputs.values) if self._has_counter else inputs.values[0]
 
     def grow(self) -> list[Array]:
         """The first values of the carried values that the last trace found to be missing."""
@@ -58,36 +58,38 @@ class CarriedChanges:
             for each in new
         ]
 
-    def enter(self, leaves: list[Array], extras: list[Array]) -> Lent:
+    def enter(self, leaves: list[Array], extras: list[Array]) -> BodyInputs:
         for extra, value in zip(self._extras, extras):
             if isinstance(extra, Memory):
                 write(whole_of(extra), value)
-        return self.carry.lend(leaves)
+        return self.carry.for_body(leaves)
 
-    def require_unchanged(self, lent: Lent, extras: list[Array]) -> None:
+    def require_unchanged(self, inputs: BodyInputs, extras: list[Array]) -> None:
         """For the condition of a loop."""
         entered = {extra: value._value for extra, value in zip(self._extras, extras)}
         is_changed = any(memory.contents._value is not entered.get(memory) for memory in claim_outside())
-        if is_changed or lent.changes():
+        if is_changed or inputs.changes():
             raise EffectError("the condition of while_loop changes an array", "Change it in the body.")
 
-    def leave(self, lent: Lent, extras: list[Array], carry: Any, row: Lent) -> tuple[list[Array], list[Array]]:
+    def leave(
+        self, inputs: BodyInputs, extras: list[Array], carry: Any, row: BodyInputs
+    ) -> tuple[list[Array], list[Array]]:
         """After a step that gave `carry`: the next of its own carried values, and the rows that were changed."""
-        given, written = pytrees.flatten(carry)[0], set(lent.written())
-        following = self._follow(lent, given, written, row)
+        given, written = pytrees.flatten(carry)[0], set(inputs.written())
+        following = self._follow(inputs, given, written, row)
         chains = {first: list(_chain(first, following)) for first in range(len(given))} if written else {}
         reached = [first for first, chain in chains.items() if not written.isdisjoint(chain)]
         self._passed_on = [first for first, place in following.items() if place == first and _is_whole(given[first])]
         self._kept = [first for first in reached if following.get(first) == first]
         types = [as_array(x)._type for x in self.carry.leaves] if reached else []
         movers = [first for first in reached if first not in self._kept]
-        self._lost = [first for first in movers if any(lent.leaves[i]._type != types[first] for i in chains[first])]
+        self._lost = [first for first in movers if any(inputs.leaves[i]._type != types[first] for i in chains[first])]
         travellers = [(first, part) for first in movers if first not in self._lost for part in (True, False)]
         self._wanted = [*claim_outside(), *travellers]
-        for path, container in lent.refilled():
+        for path, container in inputs.refilled():
             if part_at(self._named(carry), path) is not container:
                 raise AliasError(f"the body changes {name_of_path(path)}, and returns another container", _COPY_HINT)
-        self._replaced, self._changed_rows = list(lent.replaced()), row.written()
+        self._replaced, self._changed_rows = list(inputs.replaced()), row.written()
         values, results = dict(zip(self._extras, extras)), list[Array]()
         for extra in self._extras:
             if isinstance(extra, Memory):
@@ -97,13 +99,13 @@ class CarriedChanges:
             result, place = values[extra] if is_value else as_array(_NOWHERE), values[first, False]
             for i in chains.get(first, ()) if extra in travellers else ():
                 if i in (written if is_value else following):
-                    result = where(place == i, lent.leaves[i] if is_value else following[i], result)
+                    result = where(place == i, inputs.leaves[i] if is_value else following[i], result)
             results.append(result)
         return results, [row.leaves[i] for i in self._changed_rows]
 
-    def _follow(self, lent: Lent, given: list[Any], written: set[int], row: Lent) -> dict[int, int]:
+    def _follow(self, inputs: BodyInputs, given: list[Any], written: set[int], row: BodyInputs) -> dict[int, int]:
         """By the place of an array in the carry, its place in the next. One that will be written must be alone."""
-        places, trace = {_memory(x): i for i, x in enumerate(lent.leaves)}, current_trace()
+        places, trace = {_memory(x): i for i, x in enumerate(inputs.leaves)}, current_trace()
         following = {places[_memory(x)]: j for j, x in enumerate(given) if _memory(x) in places}
         for j, x in enumerate(given):
             if not isinstance(x, Array) or written.isdisjoint(_chain(j, following)) or trace is None:
@@ -126,7 +128,7 @@ class CarriedChanges:
             if isinstance(extra, Memory) or extra[1]:
                 values[extra if isinstance(extra, Memory) else Write(extra[0])] = final[extra]
         for i in self._lost:
-            spoil(self.carry.leaves[i], self.carry.name_of(i), self.carry.line_of(i))
+            invalidate(self.carry.leaves[i], self.carry.name_of(i), self.carry.line_of(i))
         self.rows.apply({Write(i): x for i, x in zip(self._changed_rows, rows)}, function, self.carry.tree)
         self.carry.apply(values, function, self.rows.tree)
         firsts = self.carry.leaves

@@ -23,6 +23,7 @@ from tfc.frontend.mutation import layouts, overlap
 from tfc.frontend.mutation.lost_writes import abandon
 from tfc.frontend.mutation.memory import Memory, is_written, place_of
 from tfc.frontend.mutation.results import as_new
+from tfc.frontend.mutation.views import set_shape
 from tfc.frontend.mutation.write_back import require_writable, write
 from tfc.ir.errors import AliasError, DTypeError, EffectError, ReadOnlyError
 from tfc.ir.source import SourceLine
@@ -85,7 +86,7 @@ def _is_same(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
     return list(before) == list(after) and all(before[key] is after[key] for key in before)
 
 
-class Loan:
+class TrackedArguments:
     """The arguments as a traced function gets them, from before it runs. `own` are the arrays that were made for it."""
 
     def __init__(self, arguments: dict[Any, Any], own: Collection[Array]) -> None:
@@ -263,13 +264,13 @@ def check_target(target: Any, value: Array, name: str, where: SourceLine | None)
         abandon(_shared(target), EffectError(message, "Make it with tfc.zeros or like=x, or pass a copy of it.", where))
 
 
-def spoil(target: Any, name: str, where: SourceLine | None) -> None:
+def invalidate(target: Any, name: str, where: SourceLine | None) -> None:
     """`target` should have changed, to a value that is not at hand. Using it again is an error."""
     error = AliasError(
         f"this changes {name} in a loop that changes its sizes, and it is used again", "Copy it first.", where
     )
     if isinstance(target, Array):
-        place_of(target).memory.spoil(error)
+        place_of(target).memory.invalidate(error)
     else:
         abandon(_shared(target), error)
 
@@ -286,7 +287,7 @@ def _shared(target: Any) -> np.ndarray:
 def write_back(target: Any, value: Array) -> None:
     if isinstance(target, Array):
         if target._type.shape != value._type.shape:
-            target.shape = value.shape
+            set_shape(target, value.shape)
         write(target, value)
     elif value._trace is None:
         if isinstance(target, np.ndarray) and target.shape != value._type.shape:

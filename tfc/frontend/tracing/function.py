@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core import pytrees
-from tfc.frontend.core.array import Array
+from tfc.frontend.core.array import Array, Tracer
 from tfc.frontend.core.bind import bind_many, value_in
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.lru import BoundedCache, CacheLimits
@@ -41,7 +41,7 @@ def name_of(function: Any) -> str:
 def placeholder(
     trace: Trace, type: TensorType, data: np.ndarray | None = None, is_weak: bool = False, device: Device | None = None
 ) -> Array:
-    x = Array(data, trace.builder.add_argument(type), trace, is_weak, device)
+    x = Tracer(data, trace.builder.add_argument(type), trace, is_weak, device)
     x._born = trace.serial
     return x
 
@@ -65,7 +65,7 @@ def _leaving_nothing(trace: Trace) -> Iterator[None]:
     require_none_alive(trace)
 
 
-class Traced:
+class TracedFunction:
     """A traced function. Its arguments are the placeholders of its trace, and then the arrays that it captured."""
 
     def __init__(self, trace: Trace, run: Callable[[], Any]) -> None:

@@ -14,7 +14,7 @@ from tfc.frontend.environment.watch import Watch
 from tfc.frontend.mutation import layouts
 from tfc.frontend.mutation.memory import Memory, is_written
 from tfc.frontend.mutation.results import as_new
-from tfc.frontend.tracing.changes import Changes, Loan, Path, Written, name_of_path, part_at
+from tfc.frontend.tracing.changes import Changes, Path, TrackedArguments, Written, name_of_path, part_at
 from tfc.ir.errors import AliasError, EffectError
 from tfc.ir.source import SourceLine
 
@@ -47,8 +47,8 @@ class Operands:
         self._lines: dict[int, SourceLine | None] = {}
         self.refilled: dict[Path, set[Any]] = {}
 
-    def lend(self, leaves: Sequence[Any]) -> Lent:
-        return Lent(self, list(leaves))
+    def for_body(self, leaves: Sequence[Any]) -> BodyInputs:
+        return BodyInputs(self, list(leaves))
 
     def name_of(self, leaf: int) -> str:
         return name_of_path(self._structure.paths()[leaf])
@@ -83,14 +83,14 @@ def _for_container(value: Array) -> Any:
     return value.item() if value._is_weak and value._trace is None else as_new(value)
 
 
-class Lent:
+class BodyInputs:
     """The operands as one trace of a body has them."""
 
     def __init__(self, operands: Operands, leaves: list[Any]) -> None:
         self._operands, self.leaves = operands, leaves
         self.tree = operands._structure.unflatten(leaves)
         self._types = [getattr(x, "_type", None) for x in leaves]
-        self._loan, self.values = Loan(self.tree, ()), list(self.tree.values())
+        self._tracked, self.values = TrackedArguments(self.tree, ()), list(self.tree.values())
 
     def written(self) -> list[int]:
         """The positions of the leaves that were made for the body and that it has changed."""
@@ -105,10 +105,10 @@ class Lent:
         return found
 
     def refilled(self) -> list[tuple[Path, Any]]:
-        return [(path, container) for path, container, _, _ in self._loan.refilled()]
+        return [(path, container) for path, container, _, _ in self._tracked.refilled()]
 
     def replaced(self) -> dict[Hashable, Any]:
-        if not (refilled := self._loan.refilled()):
+        if not (refilled := self._tracked.refilled()):
             return {}
         leaves, structure = pytrees.flatten(self.tree)
         if structure != self._operands._structure:

@@ -7,12 +7,12 @@ from typing import Any
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind_many, identity_of
-from tfc.frontend.core.broadcasting import with_shape
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.lru import BoundedCache, CacheLimits
 from tfc.frontend.core.trace import Trace, current_scope, current_trace, guard
 from tfc.frontend.driver.program import Program
 from tfc.frontend.mutation.layouts import Strides
-from tfc.frontend.tracing.function import EagerFunction, Traced, jitted_calls, placeholder
+from tfc.frontend.tracing.function import EagerFunction, TracedFunction, jitted_calls, placeholder
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder, inline, substituted
 from tfc.ir.dims import Dim, Shape
@@ -39,12 +39,12 @@ def stage(
     types: Sequence[TensorType],
     weak: Sequence[bool] = (),
     strides: Sequence[Strides] = (),
-) -> Traced:
+) -> TracedFunction:
     trace = Trace(name, is_staged=True)
     arguments = [placeholder(trace, type, is_weak=i < len(weak) and weak[i]) for i, type in enumerate(types)]
     for x, own in zip(arguments, strides):
         x._strides = own
-    return Traced(trace, lambda: run(arguments))
+    return TracedFunction(trace, lambda: run(arguments))
 
 
 def unnamed(types: Sequence[TensorType], body: Callable[[list[Value]], Sequence[Value]]) -> Function:
@@ -52,12 +52,12 @@ def unnamed(types: Sequence[TensorType], body: Callable[[list[Value]], Sequence[
         return builder.finish(body(builder.arguments))
 
 
-def share_captures(bodies: Sequence[Traced]) -> tuple[list[Array], list[Function]]:
+def share_captures(bodies: Sequence[TracedFunction]) -> tuple[list[Array], list[Function]]:
     """What any of the bodies captured, and the bodies as functions that take all of that before their own arguments."""
     captured = {identity_of(x): x for body in bodies for x in body.captured}
     positions = {identity: i for i, identity in enumerate(captured)}
 
-    def reordered(body: Traced) -> Function:
+    def reordered(body: TracedFunction) -> Function:
         def call(xs: list[Value]) -> list[Value]:
             return inline(body.function, xs[len(captured) :] + [xs[positions[identity_of(x)]] for x in body.captured])
 
@@ -80,7 +80,7 @@ def is_staged(operands: Sequence[Array]) -> bool:
 
 
 def bind_staged(
-    op: ops.Op, operands: Sequence[Array], attributes: dict[str, Any], bodies: Sequence[Traced]
+    op: ops.Op, operands: Sequence[Array], attributes: dict[str, Any], bodies: Sequence[TracedFunction]
 ) -> list[Array]:
     if is_staged(operands) or used_by(op, attributes):
         return bind_many(op, operands, attributes, uses_symbols=True)

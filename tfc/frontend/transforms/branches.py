@@ -17,13 +17,13 @@ from tfc.frontend.core.trace import Trace, current_scope, guard
 from tfc.frontend.environment.watch import Watch
 from tfc.frontend.functions.elementwise import minimum
 from tfc.frontend.mutation.memory import Memory
-from tfc.frontend.mutation.passthrough import Passed, keep_apart
+from tfc.frontend.mutation.passthrough import Passthrough, keep_apart
 from tfc.frontend.mutation.results import arrays_without_axes, keep_mutable
 from tfc.frontend.tracing.bodies import without_effects
 from tfc.frontend.tracing.calls import Arguments, TracedCall, call_with, named
 from tfc.frontend.tracing.changes import claim_outside, laid_out_like, parts_of
-from tfc.frontend.tracing.function import Traced, name_of, placeholder
-from tfc.frontend.tracing.operands import Lent, Operands
+from tfc.frontend.tracing.function import TracedFunction, name_of, placeholder
+from tfc.frontend.tracing.operands import BodyInputs, Operands
 from tfc.frontend.tracing.staging import bind_staged, is_staged, share_captures, stated_shapes, unnamed
 from tfc.frontend.transforms.derivatives import transformed
 from tfc.frontend.transforms.tangents import as_primal
@@ -53,9 +53,9 @@ class _Outcome(NamedTuple):
     local: Symbols = frozenset()
 
 
-def _outcome(branch: Callable[..., Any], lent: Lent, operands: Operands, is_traced: bool) -> _Outcome:
-    passed = Passed(lent.leaves, operands.leaves)
-    results, nesting = pytrees.flatten(branch(*lent.values))
+def _outcome(branch: Callable[..., Any], inputs: BodyInputs, operands: Operands, is_traced: bool) -> _Outcome:
+    passed = Passthrough(inputs.leaves, operands.leaves)
+    results, nesting = pytrees.flatten(branch(*inputs.values))
     memories = passed.memories_behind(results) if is_traced else {}
     leaves = list(map(as_primal, results))
     return _Outcome(leaves, nesting, arrays_without_axes(results), passed.among(results), memories)
@@ -82,11 +82,11 @@ def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -
         raise ArgumentError("the branches must be one function or more", "Write lambda x: ... for each.")
     index = scalar_of("the index of switch", index, "biu")
     index = cast(minimum(index, len(branches)) if index.dtype == np.uint64 else index, INT64)
-    lent = Operands({f"operand {i}": operand for i, operand in enumerate(operands)})
-    given = list(map(as_primal, lent.leaves))
+    inputs = Operands({f"operand {i}": operand for i, operand in enumerate(operands)})
+    given = list(map(as_primal, inputs.leaves))
     if not is_staged([index, *given]):
-        return _take_branch(branches, min(max(int(index), 0), len(branches) - 1), lent, given)
-    traces = [without_effects("a branch", branch, partial(_Branch, branch, lent, given)) for branch in branches]
+        return _take_branch(branches, min(max(int(index), 0), len(branches) - 1), inputs, given)
+    traces = [without_effects("a branch", branch, partial(_Branch, branch, inputs, given)) for branch in branches]
     # Each gives every value that any of them changes. Where it does not change one, that is an operand.
     changed: list[Any] = list(dict.fromkeys(key for branch in traces for key in branch.changes))
     before = [key.contents if isinstance(key, Memory) else given[key.leaf] for key in changed]
@@ -97,7 +97,7 @@ def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -
     attributes = {"bodies": agreeing, "shapes": shapes_of(types), "binds": tuple(binds)}
     results = bind_staged(ops.switch, [index, *captured, *given, *before], attributes, traces)
     result, values = _nested(results, outcomes)
-    lent.apply(dict(zip(changed, values)), branches)
+    inputs.apply(dict(zip(changed, values)), branches)
     return result
 
 
@@ -106,8 +106,8 @@ def _take_branch(branches: list[Callable[..., Any]], index: int, operands: Opera
         leaf if isinstance(leaf, Array) else laid_out_like(x._snapshot(), leaf)
         for leaf, x in zip(operands.leaves, given)
     ]
-    lent = operands.lend(own)
-    taken, changes = _outcome(branches[index], lent, operands, False), lent.changes()
+    inputs = operands.for_body(own)
+    taken, changes = _outcome(branches[index], inputs, operands, False), inputs.changes()
     outcomes, watch = [], Watch(branches)
     for branch in branches:
         # This is only to compare their types. A branch may fail on the values that it closes over, or need values.
@@ -119,17 +119,17 @@ def _take_branch(branches: list[Callable[..., Any]], index: int, operands: Opera
     return _nested([cast(x, type.dtype) for x, type in zip(taken.leaves, types)], [taken, *outcomes])[0]
 
 
-class _Branch(Traced):
+class _Branch(TracedFunction):
     """Its results are those of the function, and then the values of its `changes`."""
 
     def __init__(self, function: Callable[..., Any], operands: Operands, given: list[Array]) -> None:
         trace = Trace(name_of(function), is_staged=True)
         arguments = [placeholder(trace, x._type, is_weak=x._is_weak) for x in given]
-        lent = operands.lend(list(map(laid_out_like, arguments, operands.leaves)))
+        inputs = operands.for_body(list(map(laid_out_like, arguments, operands.leaves)))
 
         def run() -> list[Array]:
-            self.outcome = _outcome(function, lent, operands, True)
-            changes = lent.changes() | {memory: memory.contents for memory in claim_outside()}
+            self.outcome = _outcome(function, inputs, operands, True)
+            changes = inputs.changes() | {memory: memory.contents for memory in claim_outside()}
             self.changes = {key: as_primal(value) for key, value in changes.items()}
             return [*self.outcome.leaves, *self.changes.values()]
 
@@ -214,7 +214,7 @@ def _checkpointed(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     arguments, returned, memories = named(args, kwargs), dict[int, Array](), dict[int, Memory]()
 
     def run(given: Arguments) -> Any:
-        passed = Passed(*([x for _, x, _ in parts_of(tree)] for tree in (given, arguments)))
+        passed = Passthrough(*([x for _, x, _ in parts_of(tree)] for tree in (given, arguments)))
         result = call_with(fun, given, len(args))
         returned.update(passed.among(leaves := pytrees.flatten(result)[0]))
         memories.update(passed.memories_behind(leaves))

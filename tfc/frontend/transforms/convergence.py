@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.frontend.core import pytrees
-from tfc.frontend.core.array import Array
+from tfc.frontend.core.array import Array, Tracer
 from tfc.frontend.core.bind import value_in
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, cast, check, weakened
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions.elementwise import isnan, minimum, where
@@ -138,4 +138,4 @@ def _judged(paths: dict[int, list[Array]], records: list[Any], scalars: list[Arr
     with trace.builder:
         verdicts = judge(given, kept, windows, tolerance, max_steps, 0)
     values, structure = pytrees.flatten(verdicts)
-    return dict(zip(paths, structure.unflatten(Array(None, x, trace) for x in values)))
+    return dict(zip(paths, structure.unflatten(Tracer(None, x, trace) for x in values)))

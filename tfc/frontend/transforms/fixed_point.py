@@ -7,7 +7,7 @@ from typing import Any
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, cast
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.tracing.function import name_of

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, cast, result_type, weakened, with_magnitude
 from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import as_dim, as_shape, is_size, largest_magnitude
@@ -16,7 +16,7 @@ from tfc.frontend.core.trace import current_scope
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides
 from tfc.frontend.tracing.bodies import constants_of, without_effects
 from tfc.frontend.tracing.carry import CarriedChanges
-from tfc.frontend.tracing.function import Traced, name_of
+from tfc.frontend.tracing.function import TracedFunction, name_of
 from tfc.frontend.tracing.operands import strides_for_part
 from tfc.frontend.tracing.staging import bind_staged, share_captures, stage
 from tfc.frontend.transforms.branches import scalar_of
@@ -49,23 +49,23 @@ class _Carry:
         self.strides = list(map(strides_for_part, leaves))
         self.varying: Shape = ()
 
-    def trace(self, what: str, step: Step, rows: Sequence[TensorType]) -> Traced:
+    def trace(self, what: str, step: Step, rows: Sequence[TensorType]) -> TracedFunction:
         with constants_of(self.function):
             return self._fit(f"the body of {what}", step, rows)
 
-    def _fit(self, what: str, step: Step, rows: Sequence[TensorType]) -> Traced:
+    def _fit(self, what: str, step: Step, rows: Sequence[TensorType]) -> TracedFunction:
         """Trace `step` until the carry that it gives fits the carry that it takes."""
         name, changes, given, strides = name_of(self.function), self.changes, list[Array](), list[Strides]()
 
         def run(arguments: list[Array]) -> tuple[list[Array], Any, list[Array]]:
             extras = arguments[self.count : len(self.types)]
-            lent, taken = (
+            inputs, taken = (
                 changes.enter(arguments[: self.count], extras),
-                changes.rows.lend(arguments[len(self.types) :]),
+                changes.rows.for_body(arguments[len(self.types) :]),
             )
-            carry, row = step(changes.value_of(lent), *taken.values)
+            carry, row = step(changes.value_of(inputs), *taken.values)
             given[:], strides[:] = self._leaves_of(name, carry), map(strides_for_part, pytrees.flatten(carry)[0])
-            following, changed_rows = changes.leave(lent, extras, carry, taken)
+            following, changed_rows = changes.leave(inputs, extras, carry, taken)
             given.extend(following)
             return [cast(x, result_type(x, type.dtype)) for x, type in zip(given, self.types)], row, changed_rows
 
@@ -78,7 +78,7 @@ class _Carry:
             if not self._loosen_layouts(body, strides) | self._add_extras() | is_unfit:
                 return body
 
-    def _loosen_layouts(self, body: Traced, given: list[Strides]) -> bool:
+    def _loosen_layouts(self, body: TracedFunction, given: list[Strides]) -> bool:
         """Returns whether the trace may have relied on a layout that the carry does not keep."""
         changed = [i for i, (old, new) in enumerate(zip(self.strides, given)) if old is None and new is UNKNOWN]
         for i in changed:
@@ -92,11 +92,11 @@ class _Carry:
         self.weak += [False] * len(extras)
         return bool(extras)
 
-    def trace_condition(self, function: Callable[[Any], Any]) -> Traced:
+    def trace_condition(self, function: Callable[[Any], Any]) -> TracedFunction:
         def holds(arguments: list[Array]) -> Array:
-            lent = self.changes.enter(arguments[: self.count], extras := arguments[self.count :])
-            result = scalar_of("the condition of while_loop", function(self.changes.value_of(lent)), "b")
-            self.changes.require_unchanged(lent, extras)
+            inputs = self.changes.enter(arguments[: self.count], extras := arguments[self.count :])
+            result = scalar_of("the condition of while_loop", function(self.changes.value_of(inputs)), "b")
+            self.changes.require_unchanged(inputs, extras)
             return result
 
         trace = partial(stage, name_of(function), holds, self.types, self.weak, self.strides)
@@ -140,7 +140,7 @@ class _Carry:
         return bool(added)
 
     def run(
-        self, bodies: list[Traced], steps: Dim, wholes: Sequence[Array] = (), reverse: bool = False
+        self, bodies: list[TracedFunction], steps: Dim, wholes: Sequence[Array] = (), reverse: bool = False
     ) -> tuple[Any, Any]:
         (captured, functions), count = share_captures(bodies), len(self.types)
         pieces, local = functions[0].output_types[count:], bound_in(functions[0]) | dims.symbols(self.varying)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import with_shape
+from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import as_array, as_operand, cast, is_weak, result_type, weakened
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import full

@@ -10,14 +10,14 @@ import numpy as np
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.broadcasting import conform
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.sizes import as_dim, as_shape
 from tfc.frontend.functions.manipulation import moveaxis
 from tfc.frontend.mutation.layouts import UNKNOWN
 from tfc.frontend.tracing.bodies import without_effects
 from tfc.frontend.tracing.calls import call_with, named
-from tfc.frontend.tracing.function import Traced, name_of
+from tfc.frontend.tracing.function import TracedFunction, name_of
 from tfc.frontend.tracing.operands import Operands, strides_for_part
 from tfc.frontend.tracing.staging import bind_staged, stage, unnamed
 from tfc.frontend.transforms.derivatives import transformed
@@ -58,8 +58,8 @@ def _batch_first(leaf: Any, axis: int) -> Array:
 
 
 def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any, /, *args: Any, **kwargs: Any) -> Any:
-    lent = Operands(named(args, kwargs))
-    leaves = lent.leaves
+    inputs = Operands(named(args, kwargs))
+    leaves = inputs.leaves
     axes = _axis_for_each_leaf("in_axes", in_axes, args) + _axis_for_each_leaf("in_axes", 0, kwargs)
     batches = {i: _batch_first(leaves[i], axis) for i, axis in enumerate(axes) if axis is not None}
     sizes = [*([] if axis_size is None else as_shape(as_dim(axis_size))), *(x._type.shape[0] for x in batches.values())]
@@ -72,12 +72,12 @@ def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any
 
     def one(rows: list[Array]) -> tuple[Any, list[Any]]:
         replaced = dict(zip(batches, rows))
-        given = lent.lend([replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
+        given = inputs.for_body([replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
         result, changes = call_with(fun, given.tree, len(args)), given.changes()
         changed[:] = changes
         if shared := [key.leaf for key in changed if key.leaf not in batches]:
             raise EffectError(
-                f"vmap cannot replace {lent.name_of(shared[0])}, which all elements share", "Map over it."
+                f"vmap cannot replace {inputs.name_of(shared[0])}, which all elements share", "Map over it."
             )
         return result, list(changes.values())
 
@@ -94,11 +94,11 @@ def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any
     (results, nesting), placed = pytrees.flatten(result), _axis_for_each_leaf("out_axes", out_axes, result)
     common = _unmapped_results(body, len(operands), placed) if None in placed else iter(())
     results = [next(common) if axis is None else moveaxis(x, 0, axis) for x, axis in zip(results, placed)]
-    lent.apply({key: moveaxis(x, 0, axes[key.leaf]) for key, x in zip(changed, values)}, fun)
+    inputs.apply({key: moveaxis(x, 0, axes[key.leaf]) for key, x in zip(changed, values)}, fun)
     return nesting.unflatten(results)
 
 
-def _unmapped_results(body: Traced, count: int, axes: list[int | None]) -> Iterator[Array]:
+def _unmapped_results(body: TracedFunction, count: int, axes: list[int | None]) -> Iterator[Array]:
     """They are computed on their own, since the batch may be empty."""
     function = flattened(body.function)
     mapped, wanted = dependents(function, tuple(range(count))), [x for x, a in zip(function.results, axes) if a is None]

@@ -1,0 +1,105 @@
+"""Every kind of call is checked once, and then goes straight to the compiled code with the right arguments."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tfc
+from tfc.frontend.jit.calling import CompiledFunction
+from tfc.frontend.jit.export import export
+from tfc.runtime.seal import seal
+
+X, Y = np.arange(3.0), np.array([5.0, 7.0, 11.0])
+
+
+@pytest.fixture
+def checks(monkeypatch):
+    """One entry for each call that was not found prepared."""
+    noted, find = [], CompiledFunction._find
+    monkeypatch.setattr(CompiledFunction, "_find", lambda *args: noted.append(args) or find(*args))
+    return noted
+
+
+def affine(x, y, scale=2.0, *, shift=0.0):
+    return (x - y) * scale + shift
+
+
+def step(state, rate):
+    state["u"] += rate * state["v"]
+    return state["u"] / state["v"]
+
+
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    functions = {
+        "affine": tfc.jit(affine, signature=("f64[n]", "f64[n]", "f64[]")),
+        "step": tfc.jit(step, signature=({"u": "f64[n]", "v": "f64[n]"}, "f64[]")),
+    }
+    path = tmp_path_factory.mktemp("artefact") / "model.vmfb"
+    path.write_bytes(seal(*export(functions, functions["step"].target).binary()))
+    return tfc.load(path)
+
+
+CALLS = [
+    lambda f, x, y: f(x, y, 3.0),
+    lambda f, x, y: f(x, scale=3.0, y=y),
+    lambda f, x, y: f(y=x, x=y, scale=np.float64(-1)),
+    lambda f, x, y: f(tfc.asarray(x), y[::-1], scale=2),
+]
+
+
+@pytest.mark.parametrize("way", ["jit", "signature", "static", "loaded"])
+def test_positions_and_keywords_are_prepared_once(way, loaded, checks):
+    options = {"signature": {"signature": ("f64[n]", "f64[n]", "f64[]")}, "static": {"static_argnames": "scale"}}
+    f = loaded.affine if way == "loaded" else tfc.jit(affine, **options.get(way, {}))
+    for x, y in [(X, Y), (Y, X), (X * X, Y)]:
+        for call in CALLS:
+            assert call(f, x, y).tolist() == call(affine, x, y).tolist()
+    assert len(checks) == len(CALLS)
+
+
+def test_defaults_and_keyword_only_arguments(checks):
+    f = tfc.jit(affine, signature=("f64[n]", "f64[n]", "f64[]"))
+    for shift in (1.0, 2.0):
+        assert f(X, Y).tolist() == affine(X, Y).tolist()
+        assert f(X, Y, shift=shift).tolist() == affine(X, Y, shift=shift).tolist()
+    assert len(checks) == 2
+
+
+@pytest.mark.parametrize("keys", ["uv", "vu"])
+def test_an_artefact_matches_and_changes_entries_by_name(keys, loaded):
+    with pytest.raises(tfc.AliasError):  # Then nothing but the names tells the two apart.
+        loaded.step(dict.fromkeys(keys, Y.copy()), 0.5)
+    for rate in (0.5, 0.25, 2.0):
+        state, expected = ({key: {"u": X, "v": Y}[key].copy() for key in keys} for _ in range(2))
+        assert loaded.step(rate=rate, state=state).tolist() == step(expected, rate).tolist()
+        assert {key: x.tolist() for key, x in state.items()} == {key: x.tolist() for key, x in expected.items()}
+
+
+@pytest.mark.parametrize("way", ["jit", "loaded"])
+def test_arguments_that_need_converting(way, loaded):
+    f = loaded.affine if way == "loaded" else tfc.jit(affine, signature=("f64[n]", "f64[n]", "f64[]"))
+    for x, y in [(X, Y), (Y, X)]:
+        for given in (x.tolist(), x.astype(">f8"), memoryview(x)):
+            assert f(given, y, 2.0).tolist() == affine(x, y).tolist()
+
+
+def test_an_artefact_refuses_to_drop_a_derivative(loaded):
+    with pytest.raises(tfc.TracerError, match="drop its derivative"):
+        loaded.affine(tfc.variable(X), Y, 2.0)
+    with pytest.raises(tfc.TracerError, match="drop its derivative"):
+        tfc.grad(lambda x: loaded.affine(x, Y, 2.0).sum())(X)
+    with tfc.no_grad():
+        assert loaded.affine(tfc.variable(X), Y, 2.0).tolist() == affine(X, Y).tolist()
+
+
+def test_pickles_of_arrays_open_in_a_new_process():
+    # As release 0.1.0 wrote them: the class by its name then, and the data.
+    released = b"ctfc.frontend.array\nArray\n(" + pickle.dumps(X, 0)[:-1] + b"tR."
+    script = "import pickle, sys; print([pickle.loads(x).tolist() for x in pickle.load(sys.stdin.buffer)])"
+    both = pickle.dumps([released, pickle.dumps(tfc.asarray(Y))])
+    run = subprocess.run([sys.executable, "-c", script], input=both, capture_output=True, check=True)
+    assert run.stdout.decode().strip() == str([X.tolist(), Y.tolist()])
