@@ -19,6 +19,8 @@ def as_argument(leaf: Any, dtype: np.dtype | None = None) -> Array:
     """A Python number takes `dtype`, if one is declared and it fits. Otherwise it stays weak."""
     if type(leaf) is bool:
         return Array(np.array(leaf), is_weak=True)
+    if type(leaf) is float and dtype is not None and dtype == np.float64:  # The usual number needs no promotion.
+        return Array(np.array(leaf))
     if not isinstance(leaf, Operators) and type(leaf) not in PYTHON_NUMBERS:
         return Array(borrow(leaf))
     if isinstance(leaf, Array) and leaf._place is not None and leaf._place.memory.exports:

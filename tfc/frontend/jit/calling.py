@@ -6,6 +6,7 @@ A call is checked once, and prepared. Later calls whose arguments look the same 
 from __future__ import annotations
 
 import functools
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ from tfc.frontend.mutation.memory import STALE
 from tfc.frontend.mutation.results import keep_mutable
 from tfc.frontend.tracing.changes import Changes, laid_out_like, part_at
 from tfc.ir.types import DTYPE_NAMES, TensorType
-from tfc.runtime.device import CPU, Device
+from tfc.runtime.device import CPU
 from tfc.runtime.executable import BoundCall
 
 _MAX_REMEMBERED = 1024
@@ -68,7 +69,10 @@ class PreparedCall:
     ) -> None:
         """From the first call: its traced `arguments` by name, their `leaves`, and those as `arrays`."""
         self.bound, self._device, self._outcome, self._names = bound, bound.device, outcome, list(arguments)
+        self._run = bound.__call__
+        self._wrap: Callable[[Any], Array] = functools.partial(Array, device=bound.device)
         if bound.device is CPU:
+            self._wrap = _result_on_cpu
             bound.expect_more_calls([x._type for x in (*arrays, *constants)])
         self._constants = [x._for_call_on(bound.device) for x in constants]
         as_is = (type(a) is np.ndarray and a.dtype == x.dtype and bound.device is CPU for a, x in zip(leaves, arrays))
@@ -102,21 +106,22 @@ class PreparedCall:
         device = self._device
         data: list[Any] = [*leaves, *self._constants]
         for i, dtype in self._converted:
-            if not (device is CPU and isinstance(x := data[i], Array) and x._type.dtype == dtype):
-                x = as_argument(data[i], dtype)
-            data[i] = x._for_call_on(device)
-        outputs = self.bound(data)
+            if device is CPU and type(leaf := data[i]) is Array and leaf._type.dtype == dtype:
+                data[i] = leaf._host
+            else:
+                data[i] = as_argument(data[i], dtype)._for_call_on(device)
+        outputs = self._run(data)
         if self._gives_one_array:
-            return _result(outputs[0], device)
-        results = [_result(output, device) for output in outputs]
+            return self._wrap(outputs[0])
+        results = map(self._wrap, outputs)
         if self._is_plain:
             return self._outcome.structure.unflatten(results)
         if self._targets and self._are_apart(data[: len(leaves)]):
             for position, output in self._targets.items():
                 data[position][...] = outputs[output]
-            return self._outcome.structure.unflatten(results[: self._outcome.structure.num_leaves])
+            return self._outcome.structure.unflatten(itertools.islice(results, self._outcome.structure.num_leaves))
         del data  # It would count as another holder of what is written.
-        return self._outcome.finish(results, functools.partial(_by_name, self._names, values))
+        return self._outcome.finish(list(results), functools.partial(_by_name, self._names, values))
 
     def _are_apart(self, leaves: list[np.ndarray]) -> bool:
         """Whether the arrays to be written are writable, and all are apart since each owns its memory."""
@@ -132,10 +137,8 @@ def _by_name(names: list[str], values: Sequence[Any]) -> dict[str, Any]:
     return dict(zip(names, values))
 
 
-def _result(data: Any, device: Device) -> Array:
-    """As `Array(data, device=device)`, in a third of the time on the CPU."""
-    if device is not CPU:
-        return Array(data, device=device)
+def _result_on_cpu(data: np.ndarray) -> Array:
+    """As `Array(data, device=CPU)`, in a third of the time."""
     x = _new_object(Array)
     x._host, x._device, x._is_weak = data, CPU, False
     x._type = _new_tuple(TensorType, (data.dtype, data.shape))
@@ -161,9 +164,9 @@ def _remember(table: dict[Hashable, Any], key: Hashable, value: Any) -> Any:
     return value
 
 
-def _key(binding: Binding, static: dict[Any, Any], structure: pytrees.Structure | None, looks: list[Any]) -> Hashable:
-    nesting = structure is not None and (structure, pytrees.exact_keys(structure))
-    return binding, active_rules(), static_key(static) if static else None, nesting, *looks
+def _key(binding: Binding, static: Any, structure: pytrees.Structure | None, looks: tuple[Any, ...]) -> Hashable:
+    keys = None if structure is None else pytrees.exact_keys(structure)
+    return binding, active_rules(), static_key(static) if static else None, structure, keys, looks
 
 
 class CompiledFunction(ABC):
@@ -176,10 +179,10 @@ class CompiledFunction(ABC):
         if (binding := self._bindings.get(form := (len(args), *kwargs) if kwargs else len(args))) is None:
             binding = _remember(self._bindings, form, self.parameters.bind(len(args), list(kwargs)))
         values, static = (args, {}) if binding.is_plain else binding.sort(args, kwargs)
-        leaves, looks, structure = values, [*map(_look, values)], None
+        leaves, looks, structure = values, tuple(map(_look, values)), None
         if None in looks:
             leaves, structure = pytrees.flatten_known(list(values))
-            looks = [*map(_look, leaves)]
+            looks = tuple(map(_look, leaves))
         prepared = (
             None if current_trace() or None in looks else self._calls.get(_key(binding, static, structure, looks))
         )
@@ -194,7 +197,7 @@ class CompiledFunction(ABC):
             return self._on_traced(flat), flat.leaves
         pairs = zip(flat.leaves, flat.arrays)
         leaves = [laid_out_like(x._snapshot(), leaf) if _look(leaf) is None else leaf for leaf, x in pairs]
-        key = _key(binding, call.static, None if is_flat else flat.structure, list(map(_look, leaves)))
+        key = _key(binding, call.static, None if is_flat else flat.structure, tuple(map(_look, leaves)))
         if (prepared := self._calls.get(key)) is None or not prepared.is_current():
             prepared = self._prepare(flat, leaves)
         return _remember(self._calls, key, prepared) if isinstance(prepared, PreparedCall) else prepared, leaves
