@@ -1,0 +1,12 @@
+// RUN: tfc opt %s --plan-memory=cpu:x86-64-v3 | FileCheck %s
+// Launches that share no buffer run side by side.
+!v = tensor<?xf64, #tfc.shape<n>>
+!k = tensor<?xf64, #tfc.shape<k>>
+func.func @f(%x: !v, %y: !k) -> (!v, !k) {
+  %s = "tfc.sin"(%x) : (!v) -> !v
+  %t = "tfc.sin"(%y) : (!k) -> !k
+  return %s, %t : !v, !k
+}
+// CHECK: concurrently
+// CHECK-NEXT: kernel 0
+// CHECK: kernel 1
