@@ -1,5 +1,7 @@
 """Kernels with several results give NumPy's values, and are not formed where that would change them."""
 
+import itertools
+
 import numpy as np
 import pytest
 from support.plans import launches_in, plan_of
@@ -77,3 +79,14 @@ def test_values(shape, options):
         for program, found, expected in zip(PROGRAMS, compiled(pairs), all_programs(pairs)):
             for x, y in zip(*(each if isinstance(each, tuple) else [each] for each in (found, expected)), strict=True):
                 np.testing.assert_allclose(x, y, rtol=1e-11, atol=1e-11, strict=True, err_msg=program.__name__)
+
+
+def test_two_stencils_do_not_share_more_parameters_than_a_launch_has():
+    def stencils(u):
+        def total(corners):
+            return sum(u[i : u.shape[0] - 4 + i, j : u.shape[1] - 4 + j] for i, j in corners)
+
+        return [total([(0, 0), *itertools.product(rows, range(5))]) for rows in ((1, 2), (3, 4))]
+
+    text = tfc.jit(stencils, signature="f64[n + 4, m + 4]", target="vulkan", arch="any").lower().text("iree")
+    assert text.count("stream.cmd.dispatch") == 2

@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tfc.codegen.plan.nest import Apply, Load, Nest
+from tfc.ir import dims
 
 # Larger kernels repeat less often in an unrolled program, and each distinct one has to be compiled.
 _MAX_STORES, _MAX_BUFFERS, _MAX_COST = 3, 6, 200
+# Each may take two of the 32 words of parameters that Vulkan allows.
+_MAX_SIZES = 12
 
 
 def merged(first: Nest, second: Nest) -> Nest | None:
@@ -21,15 +24,25 @@ def merged(first: Nest, second: Nest) -> Nest | None:
         if isinstance(step, Load) and (step.buffer, step.address) in known:
             places.append(known[step.buffer, step.address])
             continue
+        if isinstance(step, Apply):
+            step = step._replace(operands=tuple(places[i] for i in step.operands))
         places.append(len(steps))
-        is_applied = isinstance(step, Apply)
-        steps.append(step._replace(operands=tuple(places[i] for i in step.operands)) if is_applied else step)  # type: ignore[call-arg, union-attr]
+        steps.append(step)
     stores = [store for store in first.stores if store.buffer not in second.outputs]
     stores += [store._replace(values=tuple(places[i] for i in store.values)) for store in second.stores]
     stores.sort(key=lambda store: bool(store.combiner))
     nest = replace(first, steps=steps, stores=stores, serial=first.serial or second.serial)
-    is_small = len(stores) <= _MAX_STORES and len(nest.inputs + nest.outputs) <= _MAX_BUFFERS and nest.cost <= _MAX_COST
-    return nest if is_small and len(steps) < len(first.steps) + len(second.steps) else None
+    return nest if len(steps) < len(first.steps) + len(second.steps) and _is_small(nest) else None
+
+
+def _is_small(nest: Nest) -> bool:
+    sizes = {*nest.sizes, *(size for offset, strides in nest.addresses for size in (offset, *strides))} - {0, 1}
+    return (
+        len(nest.stores) <= _MAX_STORES
+        and len(nest.inputs + nest.outputs) <= _MAX_BUFFERS
+        and nest.cost <= _MAX_COST
+        and len(sizes.union(map(dims.symbol, dims.symbols(sizes)))) <= _MAX_SIZES
+    )
 
 
 def _may_merge(*pair: Nest) -> bool:
@@ -40,7 +53,8 @@ def _may_merge(*pair: Nest) -> bool:
         if nest.is_scatter or nest.is_recurrence or any(load.shift is not None for load in nest.loads):
             return False
         for store in nest.stores:
-            uses = [each for each in (*other.loads, *other.stores) if each.buffer is store.buffer]  # type: ignore[attr-defined]
-            if uses and (store.combiner or any(use.address != store.address for use in uses)):  # type: ignore[attr-defined]
+            uses = [load.address for load in other.loads if load.buffer is store.buffer]
+            uses += [each.address for each in other.stores if each.buffer is store.buffer]
+            if uses and (store.combiner or set(uses) != {store.address}):
                 return False
     return len({store.address.strides for nest in pair for store in nest.stores if not store.combiner}) == 1

@@ -122,6 +122,10 @@ class Nest(Body):
         return [buffer for buffer in dict.fromkeys(load.buffer for load in self.loads) if buffer not in self.outputs]
 
     @property
+    def addresses(self) -> list[Affine]:
+        return [each.address for each in (*self.stores, *self.steps) if isinstance(each, Store | Load | Position)]
+
+    @property
     def parallel(self) -> Axes:
         return tuple(loop for loop in range(len(self.sizes)) if loop not in self.serial)
 
@@ -163,8 +167,7 @@ class Nest(Body):
         leader = max((load.address for load in self.loads), key=self.footprint, default=self.last.address)
         order = sorted(self.parallel, key=lambda loop: -abs(estimate(self.last.address.strides[loop])))
         order += sorted(self.serial, key=lambda loop: 0 if self.is_scatter else -abs(estimate(leader.strides[loop])))
-        addresses = [each.address for each in (*self.stores, *self.steps) if isinstance(each, Store | Load | Position)]
-        kept, sizes = list[int](), list[Dim]()
+        addresses, kept, sizes = self.addresses, list[int](), list[Dim]()
         for loop in order:
             size = self.sizes[loop]
             if size == 1 and not (self.is_recurrence and loop in self.serial):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -94,8 +95,8 @@ class PreparedCall:
             or any(isinstance(x, Array) for x in (*leaves, *self._outside))
         ):
             return {}
-        written = [part_at(arguments, each.path) for each in changes.written]
-        if any(sum(leaf is x for leaf in leaves) != 1 for x in written):
+        written, counts = [part_at(arguments, each.path) for each in changes.written], Counter(map(id, leaves))
+        if any(counts[id(x)] != 1 for x in written):
             return {}
         targets, converted = dict(zip((positions[id(x)] for x in written), outcome.changed_at)), dict(self._converted)
         inputs, outputs = self.bound.interface.inputs, self.bound.interface.outputs
