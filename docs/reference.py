@@ -1,8 +1,9 @@
-"""Rewrites the tables of `api.md` and `dialect.md` from the source. Run it after changing a public name or an op."""
+"""Rewrites `tfc.irdl.mlir` and the tables of `api.md` and `dialect.md`. Run it after changing a public name or op."""
 
 import inspect
 import itertools
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,8 @@ def pages():
     for write in (api, dialect):
         page = Path(__file__).with_name(f"{write.__name__}.md")
         yield page, page.read_text(encoding="utf-8").partition(MARK)[0] + MARK + "".join(write())
+    irdl = runpy.run_path(str(Path(__file__).with_name("irdl.py")))
+    yield Path(__file__).with_name("tfc.irdl.mlir"), irdl["definition"]()
 
 
 if __name__ == "__main__":
