@@ -65,7 +65,9 @@ def _operands(op):
 def _results(op):
     """For each result, the operand that the type rule returns as it, or None. None if their number varies."""
     rule = ast.parse(textwrap.dedent(inspect.getsource(op.type_rule)))
-    (returned,) = (node.value for node in ast.walk(rule) if isinstance(node, ast.Return))
+    returned, *others = (node.value for node in ast.walk(rule) if isinstance(node, ast.Return))
+    if others:
+        return None if op.has_result_list else [None]
     items = [returned]
     if op.has_result_list:
         if not isinstance(returned, ast.List) or any(isinstance(item, ast.Starred) for item in returned.elts):
