@@ -10,10 +10,10 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from control_programs import POINTS, blocks, branches, equilibrium, growing
 from iree.compiler.tools.binaries import find_tool
-from op_cases.batches import SYMBOLIC_SAMPLE
-from op_cases.case import SMALL
+from support.control_programs import POINTS, blocks, branches, equilibrium, growing
+from support.op_cases.batches import SYMBOLIC_SAMPLE
+from support.op_cases.case import SMALL
 
 import tfc
 from tfc.ir import ops
