@@ -152,19 +152,26 @@ def gap(name, dtype, reason):
     [
         gap("mask", "f8", "XLA has no size that depends on data"),
         gap("arctanh", "f8", "in XLA, the decomposition into log1p misses the row's tolerance"),
-        *(
-            gap(name, "f8", "shape refinement fails on it")
-            for name in (
-                "reshape-under-a-guard",
-                "pad-wrap",
-                "pad-reflect",
-                "pad-symmetric",
-                "diagonal",
-                "diag",
-                "trace",
-            )
-        ),
     ],
 )
 def test_symbolic_gaps(item):
     check_row(on_xla, Batch(item.case.name, [item], [SMALL]), item.case)
+
+
+GUARDED = ("take", "gather", "tile+repeat", "reshape-under-a-guard", "pad-wrap", "pad-reflect", "pad-symmetric")
+
+
+@pytest.mark.parametrize("name", [*GUARDED, "diagonal", "diag", "trace"])
+def test_a_guard_survives_shape_refinement(name):
+    (case,) = (case for case in CASES if case.name == name)
+    batch = Batch(name, [Item(case, np.dtype("f8"))], [SMALL])
+    assert "tfc.holds" in stablehlo_of(batch)[0]
+    check_row(on_xla, batch, case)
+
+
+def test_refinement_checks_a_guard():
+    text = tfc.jit(lambda x: x.reshape(-1, 2), signature="f64[n]").lower().text()
+    assert run_with_xla(text, [np.ones(4)])[0].shape == (2, 2)
+    with pytest.raises(ValueError, match="refining shapes") as caught:
+        run_with_xla(text, [np.ones(3)])
+    assert "cannot reshape" in str(caught.value.__cause__)

@@ -118,8 +118,8 @@ class _BlockReader:
 
     def _read_custom_call(self, operation: Any, operands: list[Node]) -> list[Effect]:
         attributes = operation.attributes
-        if "tfc.symbols" not in attributes:  # Assertions without an error restate the signature.
-            return [_read_assertion(operation, operands)] if "tfc.error" in attributes else []
+        if "tfc.symbols" not in attributes:
+            return _read_assertion(operation, operands)
         results, symbols = self._results(operation), parse_shape(attributes["tfc.symbols"].value)
         function, parameters = (attributes[name].value for name in ("call_target_name", "backend_config"))
         inputs, outputs = ([node.type for node in side] for side in (operands, results))
@@ -176,11 +176,15 @@ class _BlockReader:
         return Node(op, type, operands[:used])
 
 
-def _read_assertion(operation: Any, operands: list[Node]) -> Effect:
-    attributes = operation.attributes
-    holds = parse_relation(attributes["tfc.holds"].value) if "tfc.holds" in attributes else None
-    error, message, hint = (attributes[name].value for name in ("tfc.error", "error_message", "tfc.hint"))
-    return Effect(Failure(error, message, hint, decode_location(operation.location), holds), [] if holds else operands)
+def _read_assertion(operation: Any, operands: list[Node]) -> list[Effect]:
+    is_check = "tfc.error" in operation.attributes
+    notes = (operation if is_check else operation.operands[0].owner).attributes
+    if "tfc.error" not in notes:  # It restates the signature.
+        return []
+    error, hint = notes["tfc.error"].value, notes["tfc.hint"].value
+    message = operation.attributes["error_message"].value
+    holds = None if is_check else parse_relation(notes["tfc.holds"].value)
+    return [Effect(Failure(error, message, hint, decode_location(operation.location), holds), operands * is_check)]
 
 
 def _plain_op(name: str, type: TensorType, operands: list[Node], operation: Any) -> tuple[nodes.Op, int | None]:

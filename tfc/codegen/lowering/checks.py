@@ -36,7 +36,10 @@ def assert_signature(writer: Writer) -> None:
 @lowering(ops.guard)
 def _guard(writer: Writer, types: Any, holds: Relation, message: str, **failure: str) -> list[Tensor]:
     condition = writer.calculator.holds(holds)
-    return _assert(writer, "shape_assertion", [condition], message, holds=format_relation(holds), **failure)
+    # The notes go on the comparison, since XLA refuses an assertion with attributes that it does not know.
+    for name, text in notes(holds=format_relation(holds), **failure).items():
+        condition.handle.owner.attributes[name] = text
+    return _assert(writer, "shape_assertion", [condition], message)
 
 
 @lowering(ops.check)

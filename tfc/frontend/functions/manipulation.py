@@ -46,7 +46,7 @@ def reshape(a: ArrayLike, /, shape: Any, order: str = "C", *, copy: bool | None 
     """The same elements in another shape, in which one size may be -1. `order="F"` goes by columns."""
     x, sizes = as_array(a), as_dims(shape)
     if order not in ("C", "F"):
-        raise ArgumentError(f"order is {order!r}", 'Use "C" or "F": a tfc.Array has no order in memory.')
+        raise ArgumentError(f"order is {order!r}", 'Use "C" or "F".')
     message = f"cannot reshape {x._type} to {sizes}"
     if sizes.count(-1) > 1:
         raise ShapeError(message, "Only one size can be -1.")
