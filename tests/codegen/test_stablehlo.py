@@ -170,8 +170,8 @@ def test_a_guard_survives_shape_refinement(name):
 
 
 def test_refinement_checks_a_guard():
-    text = tfc.jit(lambda x: x.reshape(-1, 2), signature="f64[n]").lower().text()
-    assert run_with_xla(text, [np.ones(4)])[0].shape == (2, 2)
+    text = tfc.jit(lambda x: x * (1 / (x.shape[0] - 3)), signature="f64[n]").lower().text()
+    assert run_with_xla(text, [np.ones(5)])[0].tolist() == [0.5] * 5
     with pytest.raises(ValueError, match="refining shapes") as caught:
         run_with_xla(text, [np.ones(3)])
-    assert "cannot reshape" in str(caught.value.__cause__)
+    assert "is zero" in str(caught.value.__cause__)
