@@ -81,7 +81,7 @@ def test_a_full_or_read_only_disk_still_serves_its_entries(folder, monkeypatch, 
 def test_a_kill_during_a_write_keeps_the_old_entry_and_its_draft_is_swept(folder):
     cache.write("a", b"old")
     script = (
-        "import resource, signal; from tfc.codegen import cache\n"
+        "import resource, signal; from tfc.codegen.toolchain import cache\n"
         "signal.signal(signal.SIGXFSZ, signal.SIG_DFL)\n"
         "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))\n"
@@ -99,7 +99,7 @@ def test_a_kill_during_a_write_keeps_the_old_entry_and_its_draft_is_swept(folder
 
 def test_eight_processes_write_evict_and_clear_at_once(folder):
     script = (
-        "import multiprocessing; from tfc.codegen import cache\n"
+        "import multiprocessing; from tfc.codegen.toolchain import cache\n"
         "cache.MAX_BYTES = 350_000\n"
         "def work(step):\n"
         "    key = str(step % 5)\n"
