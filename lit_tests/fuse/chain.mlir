@@ -9,5 +9,7 @@ func.func @f(%x: !v) -> !s {
   return %s : !s
 }
 // CHECK: func @f
-// CHECK-NEXT: f64[] = t0 = exp(%0); t1 = mul(t0, %0); reduce(t1,
+// CHECK-NEXT: f64[] = reduce(t1,
+// CHECK-NEXT: where t1 = mul(t0, %0)
+// CHECK-NEXT: where t0 = exp(%0)
 // CHECK-NEXT: return

@@ -9,5 +9,7 @@ func.func @f(%x: !v) -> (!s, !s) {
   return %sum, %max : !s, !s
 }
 // CHECK: func @f
-// CHECK-NEXT: neg(%0); reduce(t0,
-// CHECK-NEXT: neg(%0); reduce(t0,
+// CHECK-NEXT: = reduce(t0,
+// CHECK-NEXT: where t0 = neg(%0)
+// CHECK-NEXT: = reduce(t0,
+// CHECK-NEXT: where t0 = neg(%0)

@@ -6,4 +6,4 @@ func.func @f(%x: !g, %y: !g) -> !g {
     : (!g, !g) -> !g
   return %p : !g
 }
-// CHECK: contract b < 1 m < 64 n < 64 k < 64 tile 8x24
+// CHECK: contract batch 1 rows 64 columns 64 depth 64 tile 8x24

@@ -57,7 +57,7 @@ PROGRAMS = [*SHARING, *APART, normalised]
 
 
 def most_results(program):
-    launches = launches_in(plan_of(program, ("f64[n]", "f64[n]")).program.functions[0].body)
+    launches = launches_in(plan_of(program, ("f64[n]", "f64[n]")).schedule.functions[0].body)
     return max(len(launch.kernel.nest.stores) for launch in launches if isinstance(launch.kernel, NestKernel))
 
 

@@ -91,7 +91,7 @@ def whole_passes():
     """For a function of a large matrix, how many kernels cost as much as that: outside regions, and inside them."""
 
     def count(f, signature=SIGNATURE):
-        body = plan_of(f, signature).program.functions[-1].body
+        body = plan_of(f, signature).schedule.functions[-1].body
         large = [launch for launch in launches_in(body) if estimate(launch.work, LARGE) >= LARGE**2 // 8]
         outside = sum(launch in phase.launches for launch in large for phase in body.phases)
         return outside, len(large) - outside

@@ -1,5 +1,6 @@
 """Every kind of call is checked once, and then goes straight to the compiled code with the right arguments."""
 
+import functools
 import pickle
 import subprocess
 import sys
@@ -103,3 +104,33 @@ def test_pickles_of_arrays_open_in_a_new_process():
     both = pickle.dumps([released, pickle.dumps(tfc.asarray(Y))])
     run = subprocess.run([sys.executable, "-c", script], input=both, capture_output=True, check=True)
     assert run.stdout.decode().strip() == str([X.tolist(), Y.tolist()])
+
+
+@pytest.mark.parametrize(
+    ("f", "keyword"),
+    [
+        (lambda *a, **k: a[0] - k["arg0"], "arg0"),
+        (lambda a, /, **k: a - k["a"], "a"),
+        (lambda arg1, *rest: arg1 - rest[0], None),
+    ],
+)
+def test_arguments_with_one_name_stay_apart(f, keyword):
+    compiled = tfc.jit(f)
+    for x, y in [(X, Y), (Y, X)]:
+        assert (compiled(x, **{keyword: y}) if keyword else compiled(x, y)).tolist() == (x - y).tolist()
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, functools.partial, lambda f: tfc.value_and_grad(f, has_aux=True)])
+def test_a_default_under_a_signature_is_read_at_each_call(wrap):
+    def f(x, y=X):
+        return (x * y).sum(), y
+
+    compiled = tfc.jit(wrap(f), signature=("f64[n]", "f64[n]"))
+    for default in (X, Y):
+        f.__defaults__ = (default,)
+        assert repr(compiled(Y)) == repr(compiled(Y, default))
+
+
+def test_a_call_that_does_not_fit_an_artefact_is_shown_its_types(loaded):
+    with pytest.raises(tfc.DTypeError, match=r"affine\(x: f64\[n\].*missing"):
+        loaded.affine(X)

@@ -7,7 +7,7 @@ import pytest
 from support.plans import plan_of
 
 import tfc
-from tfc.codegen.cpu import library
+from tfc.codegen.cpu import lapack
 from tfc.ir import ops
 from tfc.ir.interpreter import evaluate
 from tfc.ir.ops.factorizations import work_sizes
@@ -16,7 +16,7 @@ from tfc.ir.ops.factorizations import work_sizes
 @pytest.mark.parametrize(("name", "fits"), [("svd", 20_000), ("eigh", 32_000), ("qr", 46_000)])
 def test_a_kernel_has_the_limit_of_the_reference(name, fits):
     for side, is_refused in [(fits, False), (fits + 1000, True)]:
-        guards = plan_of(getattr(tfc.linalg, name), f"f64[{side}, {side}]").program.functions[0].body.phases[0].guards
+        guards = plan_of(getattr(tfc.linalg, name), f"f64[{side}, {side}]").schedule.functions[0].body.phases[0].guards
         assert any("32-bit" in guard.message for guard in guards) == is_refused
         with pytest.raises(tfc.LimitError) if is_refused else nullcontext():
             work_sizes.require_fit(name, np.broadcast_to(1.0, (side, side)))
@@ -30,7 +30,7 @@ def test_a_reference_refuses_before_it_allocates(name, side):
 
 def test_eager_code_and_a_call_of_the_host_refuse(monkeypatch, tmp_path):
     monkeypatch.setenv("TFC_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(library, "KERNELS", {})
+    monkeypatch.setattr(lapack, "KERNELS", {})
     monkeypatch.setattr(work_sizes, "MAX_INT32", 10_000)
     for svd in (tfc.linalg.svd, tfc.jit(tfc.linalg.svd, signature="f64[n, n]")):
         with pytest.raises(tfc.LimitError, match="32-bit"):

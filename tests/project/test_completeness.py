@@ -11,6 +11,8 @@ from support.op_cases.case import SMALL
 
 import tfc
 from tfc.codegen.lowering import LOWERINGS
+from tfc.codegen.lowering.elementwise import DECOMPOSED, DIRECT
+from tfc.codegen.math import elementwise
 from tfc.ir import ops
 from tfc.ir.errors import Error
 from tfc.ir.module import Module
@@ -23,6 +25,7 @@ from tfc.passes.ad.rules import LINEARIZE_RULES, TRANSPOSE_RULES
 from tfc.passes.ad.rules.registry import FLAT, JOINT_RULES
 from tfc.passes.batching import BATCH_RULES
 
+COMPUTED = {"select", *elementwise._INTEGER, *elementwise._FLOAT, *elementwise._COMPLEX}
 ANSWERED_BY_A_PASS = {ops.call, *REQUESTS, *EXPANDED}
 # `test_equal_values.py` makes these, after the last derivative.
 OF_A_LIMIT = {careful.jittered, careful.judged, careful.measured_noise, careful.probed, careful.stepped}
@@ -121,6 +124,11 @@ def test_every_op_that_a_tangent_passes_through_has_a_transpose_rule():
 @each_op(ANSWERED_BY_A_PASS, SETTLED, NEVER_COMPILED)
 def test_op_has_a_lowering(op):
     assert op in LOWERINGS, f"{op} needs a lowering in {file_for(op, 'tfc/codegen/lowering')}"
+
+
+@pytest.mark.parametrize("op", [*DIRECT, *DECOMPOSED], ids=str)
+def test_elementwise_op_has_a_kernel(op):
+    assert op.name in COMPUTED, f"{op} needs a function of registers in tfc/codegen/math, named in REAL or COMPLEX"
 
 
 @each_op(ANSWERED_BY_A_PASS, SETTLED, NEVER_COMPILED, INSIDE_A_CUSTOM_OP, OF_A_LIMIT)

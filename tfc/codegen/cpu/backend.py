@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.cpu import contraction, library, loop_planning, nests, permutation, scatter, sort
+from tfc.codegen.cpu import contraction, lapack, loop_planning, nests, permutation, scatter, sort
 from tfc.codegen.cpu.code import CpuCode
 from tfc.codegen.graph.nodes import Dot, Put
 from tfc.codegen.plan.backend import Backend, Factor
@@ -21,7 +21,7 @@ class CpuBackend(Backend):
     code = CpuCode
 
     sort, run_loop = staticmethod(sort.sort_rows), staticmethod(loop_planning.run_loop)
-    has_contraction, call_routine = staticmethod(contraction.suits_matrix_kernel), staticmethod(library.call_lapack)
+    has_contraction, call_routine = staticmethod(contraction.suits_matrix_kernel), staticmethod(lapack.call_lapack)
 
     def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
         """No part may lose its long loops, its threads or its own kernel."""
@@ -42,4 +42,4 @@ class CpuBackend(Backend):
         return contraction.contract(self.target, dot, type, factors, order)
 
     def has_routine(self, call: HostCall) -> bool:
-        return library.has_kernel(call, self.target)
+        return lapack.has_kernel(call, self.target)

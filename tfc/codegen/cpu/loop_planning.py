@@ -136,7 +136,7 @@ class _Survey:
         if cost is not None:
             return [replace(launch, other_work=cost), *reads]
         assert fuel and kernel.fuel_left
-        refill, left = estimates.fresh_symbol("refill"), estimates.fresh_symbol("fuel left")
+        refill, left = estimates.fresh_symbol("refill"), estimates.fresh_symbol("fuel_left")
         reads.append(Read(Binding(left, MAX_FUEL), [kernel.fuel_left]))
         again = Block([replace(launch, arguments=dict(zip(map(str, fuel), (refill, 1)))), *reads])
         return [launch, *reads, Resume(*fuel, refill, left, [again])]

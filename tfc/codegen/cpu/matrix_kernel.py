@@ -80,7 +80,7 @@ class Contraction(Kernel):
     on_stack: bool
 
     def describe(self) -> str:
-        sizes = "  ".join(f"{name} < {size}" for name, size in zip("bmnk", self.sizes))
+        sizes = "  ".join(f"{name} {size}" for name, size in zip(("batch", "rows", "columns", "depth"), self.sizes))
         blocks = "small" if self.on_stack else "large"
         return f"contract  {sizes}  tile {self.tiling.rows}x{self.tiling.columns}  {blocks} blocks"
 

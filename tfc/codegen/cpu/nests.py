@@ -58,7 +58,7 @@ class TiledNest(NestKernel):
     tiling: Tiling
 
     def describe(self) -> str:
-        return f"{self.describe_loops()}  {self.tiling}"
+        return f"{self.describe_loops()}  {self.tiling}" if self.nest.sizes else self.describe_loops()
 
     def write(self, code: CpuCode) -> Source:
         NestWriter(code, self).write_tiles()

@@ -195,6 +195,9 @@ class Recurrence(_Threads):
     # Then it writes no elements, but each chunk's gain, plain or wide, and its offset.
     summarizes: bool = False
 
+    def describe(self) -> str:
+        return super().describe() + "  gives only what each chunk does to a carry" * self.summarizes
+
     def write_thread(self, thread: _Thread, code: GpuCode, nest: Nest) -> None:
         mine, (loop,), dtype, chunk = thread.enter_chunk(), nest.serial, nest.dtype, _chunk_length(nest)
         length, start = code.size(nest.sizes[loop]), mine * chunk

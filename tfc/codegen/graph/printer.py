@@ -69,7 +69,7 @@ def format_graph(public: Graph, define: Callable[[Graph, Node, Names], str | Non
             while not reached.issuperset(effect.reads if effect else graph.results):
                 reached.add(node := next(remaining))
                 if not isinstance(node.op, Given) and (text := define(graph, node, names)):
-                    yield f"{typed([node])} = {text}"
+                    yield from f"{typed([node])} = {text}".splitlines()
             yield from lines_of_effect(effect) if effect else [f"return {names.of(graph.results)}"]
 
     def lines_of_effect(effect: Effect) -> Iterator[str]:
@@ -80,7 +80,8 @@ def format_graph(public: Graph, define: Callable[[Graph, Node, Names], str | Non
                 yield f"{typed(results)} = call {name}({names.of(effect.reads)})"
             case Branches(choice, graphs, results):
                 yield f"{typed(results)} = switch {choice}"
-                yield from (line for graph in graphs for line in ("case", *indented(lines_of(graph))))
+                for number, graph in enumerate(graphs):
+                    yield from (f"case {number}", *indented(lines_of(graph)))
             case Repetition(body=body, results=results) as loop:
                 carried = ", ".join(f"{names[x]} = {names[first]}" for x, first in zip(body.arguments, effect.reads))
                 yield from (f"{typed(results)} = {format_loop(loop)}  carries {carried}", *indented(lines_of(body)))

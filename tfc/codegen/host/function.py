@@ -30,7 +30,7 @@ def emit(plans: Iterable[Plan], backend: Backend, structures: Mapping[str, Any] 
     """`structures` gives functions the nesting that their interfaces record."""
     module = HostModule(backend)
     for plan in plans:
-        writer, (*callees, public) = _PlanWriter(module, plan), plan.program.functions
+        writer, (*callees, public) = _PlanWriter(module, plan), plan.schedule.functions
         for callee in callees:
             writer.write_callee(callee)
         writer.write_public(public, structures.get(public.name))
@@ -39,11 +39,11 @@ def emit(plans: Iterable[Plan], backend: Backend, structures: Mapping[str, Any] 
 
 class _PlanWriter:
     def __init__(self, module: HostModule, plan: Plan) -> None:
-        self._module, self._program, self._allocations = module, plan.program, plan.allocations
+        self._module, self._schedule, self._allocations = module, plan.schedule, plan.allocations
         self._failures, self._calls = list[Failure](), list[HostCall]()
 
     def _name_of(self, callee: Function) -> str:
-        return quoted(f"tfc.{self._program.functions[-1].name}.{callee.name}")
+        return quoted(f"tfc.{self._schedule.functions[-1].name}.{callee.name}")
 
     def write_public(self, function: Function, structure: Any) -> None:
         self._start(function)
@@ -106,7 +106,7 @@ class _PlanWriter:
         for guard in phase.guards + limits:
             assert guard.holds is not None
             holds = code.size.holds(guard.holds)
-            self._fail_unless(holds, guard, list(map(code.size, shown_by(guard, self._program.bound))))
+            self._fail_unless(holds, guard, list(map(code.size, shown_by(guard, self._schedule.bound))))
         self._check_sizes(new)
         for old, longer in phase.growths:
             code.grow(old, longer)
@@ -114,7 +114,7 @@ class _PlanWriter:
             code.place_alone(buffer)
         for slots in workspaces:
             code.place_temporaries(slots)
-        if self._program.counts_work and waves:
+        if self._schedule.counts_work and waves:
             code.count_work((launch.work for launch in phase.launches), work_needed(len(waves)))
         if code.is_in_loop and (waves or is_first):  # Even a step that launches nothing must spend something.
             overhead = self._module.backend.dispatch_cycles

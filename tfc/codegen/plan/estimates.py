@@ -39,8 +39,8 @@ class Estimates:
         return dims.substitute(dim, self.guesses)
 
     def fresh_symbol(self, meaning: str) -> Dim:
-        """The space keeps it apart from the program's own."""
-        return dims.symbol(f"{meaning} {next(self._numbers)}")
+        """The # keeps it apart from the program's own."""
+        return dims.symbol(f"{meaning}#{next(self._numbers)}")
 
     def work(self, block: Block) -> Dim:
         """That of a typical phase, since each one wakes the worker threads anew."""

@@ -16,7 +16,7 @@ from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
 from tfc.codegen.plan.merging import merged
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.plan.overwriting import carried_in_place, changed_in_place
-from tfc.codegen.plan.phases import Block, Exit, Function, Growth, Invoke, Loop, Program, Read, Statement, Switch
+from tfc.codegen.plan.phases import Block, Exit, Function, Growth, Invoke, Loop, Read, Schedule, Statement, Switch
 from tfc.codegen.plan.storing import Storage
 from tfc.ir import dims
 from tfc.ir.dims import Shape
@@ -28,9 +28,9 @@ _TOO_LONG = Failure(
 )
 
 
-def lay_out(groups: Groups, backend: Backend) -> Program:
-    (whole := _ProgramLayout(backend)).function(groups)
-    return Program(list(whole.functions.values()), frozenset(whole.estimates.guesses), whole.counts_work)
+def lay_out(groups: Groups, backend: Backend) -> Schedule:
+    (whole := _Scheduler(backend)).function(groups)
+    return Schedule(list(whole.functions.values()), frozenset(whole.estimates.guesses), whole.counts_work)
 
 
 def _whole(nodes: Sequence[Node], buffers: Sequence[Buffer]) -> dict[Node, Stored]:
@@ -41,7 +41,7 @@ def _buffers_for(nodes: Sequence[Node], is_output: bool = True) -> list[Buffer]:
     return [Buffer(node.type.dtype, node.type.size, is_output) for node in nodes]
 
 
-class _ProgramLayout:
+class _Scheduler:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.estimates, self.counts_work = backend, Estimates(), False
         self.functions: dict[Graph, Function] = {}
@@ -80,10 +80,10 @@ class _GraphLayout(Storage):
     """The effects of a graph, among the kernels of its values."""
 
     def __init__(
-        self, program: _ProgramLayout, groups: Groups, given: dict[Node, Stored], owned: Iterable[Node] = ()
+        self, schedule: _Scheduler, groups: Groups, given: dict[Node, Stored], owned: Iterable[Node] = ()
     ) -> None:
-        super().__init__(groups, program.backend, given, owned)
-        self._program, self._expect = program, program.estimates.expect
+        super().__init__(groups, schedule.backend, given, owned)
+        self._schedule, self._expect = schedule, schedule.estimates.expect
 
     def run(self, count: int) -> list[Buffer]:
         """Store the results, the first `count` in buffers of their own.
@@ -138,7 +138,7 @@ class _GraphLayout(Storage):
     def _call(self, call: Call, reads: list[Node]) -> None:
         callee: HostCall | Function
         if isinstance(call.callee, Graph):
-            callee = self._program.function(self._groups.inner[call.callee], call.symbols)
+            callee = self._schedule.function(self._groups.inner[call.callee], call.symbols)
         elif self._backend.has_routine(callee := call.callee):
             statements, results = self._backend.call_routine(callee, list(map(self.place_of, reads)))
             self.stored |= zip(call.results, results)
@@ -155,11 +155,11 @@ class _GraphLayout(Storage):
         given = {x: self.take_over(x, reads=count) for x, count in Counter(reads).items() if x in wanted}
         for graph, captured in [(graph, self._captured_by(graph)) for graph in graphs]:
             owned = [inner for inner, outer in graph.captured.items() if given.get(outer)]
-            layout = _GraphLayout(self._program, self._groups.inner[graph], captured, owned)
+            layout = _GraphLayout(self._schedule, self._groups.inner[graph], captured, owned)
             buffers = layout.run(len(graph.results))
             pairs = zip(branches.results, graph.results)
             sizes = {name: size for out, own in pairs for name, size in zip(out.type.shape, own.type.shape)}
-            exits.append(Exit(self._program.block(layout.statements), [sizes[x] for x in branches.binds], buffers))
+            exits.append(Exit(self._schedule.block(layout.statements), [sizes[x] for x in branches.binds], buffers))
         self._expect(dict(zip(branches.binds, exits[0].sizes)))
         results = _buffers_for(branches.results)
         for i, (first, *others) in enumerate(zip(*(exit.buffers for exit in exits))):
@@ -181,7 +181,7 @@ class _GraphLayout(Storage):
             if i in mine and mine[i].size == carried[i].size == results[i].size:
                 results[i] = mine[i]
         fresh, passed_out = list[Buffer](), results[:count]
-        inner = _GraphLayout(self._program, self._groups.inner[body], given, [body.arguments[i] for i in in_place])
+        inner = _GraphLayout(self._schedule, self._groups.inner[body], given, [body.arguments[i] for i in in_place])
         following = inner.run(count)
         for i in range(count):
             if i in mine and following[i].is_shared:  # The next step changes it.
@@ -199,8 +199,8 @@ class _GraphLayout(Storage):
                 following.append(whole)
             fresh.append(initial[-1] if sink.grows else whole)
             inner.write(piece, Stored(whole, dense_layout(piece.type.shape)._replace(offset=offset)))
-        step = Exit(self._program.block(inner.statements), [counter.next for counter in loop.counters], following)
+        step = Exit(self._schedule.block(inner.statements), [counter.next for counter in loop.counters], following)
         self._expect(loop.finals)
         self._receive(loop.results, results)
         planned = Loop(loop.counters, loop.holds, fresh, initial, carried, step, loop.finals, passed_out)
-        self.statements += self._backend.run_loop(planned, self._program.estimates)
+        self.statements += self._backend.run_loop(planned, self._schedule.estimates)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tfc.codegen.plan.backend import Backend
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer
-from tfc.codegen.plan.phases import Block, Loop, Phase, Program
+from tfc.codegen.plan.phases import Block, Loop, Phase, Schedule
 from tfc.codegen.toolchain.target import Target
 from tfc.ir.dims import estimate
 from tfc.ir.interface import Failure
@@ -35,13 +35,13 @@ class Allocation(NamedTuple):
 
 
 class Plan(NamedTuple):
-    program: Program
+    schedule: Schedule
     allocations: dict[Phase, Allocation]
 
 
-def plan_memory(program: Program, backend: Backend) -> Plan:
-    plan = Plan(program, {})
-    for function in program.functions:
+def plan_memory(schedule: Schedule, backend: Backend) -> Plan:
+    plan = Plan(schedule, {})
+    for function in schedule.functions:
         controls = [phase.then for phase in function.body.walk() if phase.then]
         alone = {*function.results, *(buffer for control in controls for buffer in control.passed)}
         _plan_block(plan, function.body, set(function.arguments), alone, backend.target)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tfc.codegen.plan.nest import Apply, Load, Nest
+import numpy as np
+
+from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Step
 from tfc.ir import dims
 
 # Larger kernels repeat less often in an unrolled program, and each distinct one has to be compiled.
@@ -17,22 +19,26 @@ def merged(first: Nest, second: Nest) -> Nest | None:
     """The nest that does both, if that is safe and they have a buffer in common. At most one of them reduces."""
     if not _may_merge(first, second):
         return None
-    steps, places = list(first.steps), list[int]()
-    known = {(step.buffer, step.address): i for i, step in enumerate(steps) if isinstance(step, Load)}
-    known |= {(store.buffer, store.address): store.values[0] for store in first.stores}
+    steps, places, shares = list(first.steps), list[int](), False
+    known = {_key(step): i for i, step in enumerate(steps)}
+    known |= {_key(Load(store.buffer, store.address)): store.values[0] for store in first.stores}
     for step in second.steps:
-        if isinstance(step, Load) and (step.buffer, step.address) in known:
-            places.append(known[step.buffer, step.address])
-            continue
         if isinstance(step, Apply):
             step = step._replace(operands=tuple(places[i] for i in step.operands))
-        places.append(len(steps))
-        steps.append(step)
+        if (key := _key(step)) not in known:
+            steps.append(step)
+        shares |= key in known and isinstance(step, Load)
+        places.append(known.get(key, len(steps) - 1))
     stores = [store for store in first.stores if store.buffer not in second.outputs]
     stores += [store._replace(values=tuple(places[i] for i in store.values)) for store in second.stores]
     stores.sort(key=lambda store: bool(store.combiner))
     nest = replace(first, steps=steps, stores=stores, serial=first.serial or second.serial)
-    return nest if len(steps) < len(first.steps) + len(second.steps) and _is_small(nest) else None
+    return nest if shares and _is_small(nest) else None
+
+
+def _key(step: Step) -> tuple[object, ...]:
+    """A literal goes by its bits, since 0.0 equals -0.0."""
+    return type(step), *((step.dtype, np.asarray(step.value).tobytes()) if isinstance(step, Literal) else step)
 
 
 def _is_small(nest: Nest) -> bool:

@@ -193,7 +193,7 @@ class Function:
     symbols: Shape = ()
 
 
-class Program(NamedTuple):
+class Schedule(NamedTuple):
     """A public function, after those that it calls. Each is laid out once, however often it is called."""
 
     functions: list[Function]

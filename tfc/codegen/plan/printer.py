@@ -13,13 +13,13 @@ from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.launch import Launch, NestKernel
 from tfc.codegen.plan.layouts import Affine, Buffer
 from tfc.codegen.plan.memory import Plan
-from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Position
+from tfc.codegen.plan.nest import Apply, Literal, Load, Position
 from tfc.codegen.plan.phases import Block, Exit, Function, Invoke, Loop, LoopKernel, Phase, Resume, Switch
 from tfc.ir.types import DTYPE_NAMES
 
 
 def format_groups(groups: Groups) -> str:
-    """A line for each stored value, with all that is fused into it."""
+    """A line for each stored value, and below it all that is fused into it."""
 
     def define(graph: Graph, node: Node, names: Names) -> str | None:
         own, inner = groups.inner.get(graph, groups), dict[Node, str]()
@@ -32,21 +32,22 @@ def format_groups(groups: Groups) -> str:
             text = format_op(last := pending.pop(), ", ".join(inner.get(x) or names[x] for x in last.operands))
             inner[last] = f"t{len(inner)}"
             lines.append(f"{inner[last]} = {text}" if pending else text)
-        return "; ".join(lines)
+        return "\n".join([*lines[-1:], *(f"  where {line}" for line in reversed(lines[:-1]))])
 
     return format_graph(groups.graph, define)
 
 
 def format_plan(plan: Plan, with_memory: bool = True) -> str:
     printer = _Printer(plan, with_memory)
-    return "".join(f"{line}\n" for function in plan.program.functions for line in printer.function(function))
+    return "".join(f"{line}\n" for function in plan.schedule.functions for line in printer.function(function))
+
+
+def _times(stride: object, counter: str) -> str:
+    return counter if stride == 1 else f"({stride})*{counter}" if " " in str(stride) else f"{stride}*{counter}"
 
 
 def _format_address(address: Affine) -> str:
-    def term(loop: int, stride: object) -> str:
-        return f"i{loop}" if stride == 1 else f"({stride})*i{loop}" if " " in str(stride) else f"{stride}*i{loop}"
-
-    terms = [term(loop, stride) for loop, stride in enumerate(address.strides) if stride != 0]
+    terms = [_times(stride, f"i{loop}") for loop, stride in enumerate(address.strides) if stride != 0]
     return " + ".join(terms + [str(address.offset)] * (address.offset != 0 or not terms))
 
 
@@ -88,9 +89,10 @@ class _Printer:
         for action, scalars in phase.reads:
             yield f"{'check status' if isinstance(action, list) else format_action(action)}  reads {names.of(scalars)}"
         match phase.then:
-            case Switch(choice, exits, _, results):
-                yield f"switch {choice}  gives {names.of(results)}"
-                yield from (line for i, exit in enumerate(exits) for line in (f"case {i}", *self._exit(exit)))
+            case Switch(choice, exits, _, results, is_by_work):
+                yield f"switch {'by the work of a step' if is_by_work else choice}  gives {names.of(results)}"
+                for label, exit in zip(("little", "much") if is_by_work else range(len(exits)), exits):
+                    yield from (f"case {label}", *self._exit(exit))
             case Loop() as loop:
                 yield from self._loop(loop)
             case Resume(left=left):
@@ -114,17 +116,17 @@ class _Printer:
         place = [f"{os.path.basename(where.file)}:{where.line}"] if where else []
         access = [f"{verb} {self._names.of(buffers)}" for verb, buffers in parts if buffers]
         yield "  ".join([f"kernel {next(self._numbers)}", *place, *access])
-        yield f"  {kernel.describe()}"
+        yield f"  {kernel.describe()}" + "  in place of the last, if the work is large" * launch.is_alternative
         if isinstance(kernel, NestKernel):
-            yield from indented(indented(self._nest(kernel.nest)))
+            yield from indented(indented(self._nest(kernel, launch.outputs)))
         elif isinstance(kernel, LoopKernel):
             on_host, self._allocations = self._allocations, {}  # All its buffers lie in its own workspace.
             yield from indented(self._loop(kernel.loop))
             self._allocations = on_host
         self._written.update(launch.outputs)
 
-    def _nest(self, nest: Nest) -> Iterator[str]:
-        values, numbers = list[str](), itertools.count()
+    def _nest(self, kernel: NestKernel, written: list[Buffer]) -> Iterator[str]:
+        nest, values, numbers = kernel.nest, list[str](), itertools.count()
         for step in nest.steps:
             match step:
                 case Load(buffer, address, shift):
@@ -137,6 +139,12 @@ class _Printer:
                 case Apply(op, _, operands):
                     values.append(f"t{next(numbers)}")
                     yield f"{values[-1]} = {op}({', '.join(values[i] for i in operands)})"
-        for buffer, address, stored, combiner in nest.stores:
-            operands_text = ", ".join(values[i] for i in stored)
-            yield f"{self._names[buffer]}[{_format_address(address)}] {combiner}= {operands_text}"
+        for buffer, address, stored, combiner in (store for store in nest.stores if store.buffer in written):
+            *others, value = (values[i] for i in stored)
+            place = _format_address(address)
+            if nest.is_recurrence:
+                value, combiner = f"{combiner}({', '.join([*others, value])})", ""
+            elif combiner and (nest.is_scatter or kernel.chunks != 1):
+                start = others[0] if nest.is_scatter else _times(kernel.chunk_stride, "chunk")
+                place = start if place == "0" else f"{start} + {place}"
+            yield f"{self._names[buffer]}[{place}] {'' if combiner == 'set' else combiner}= {value}"

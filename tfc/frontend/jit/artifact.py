@@ -101,6 +101,7 @@ class LoadedFunction(CompiledFunction):
         self.changes, kind = self._outcome.changes, inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in stored["parameters"]])
         super().__init__(Parameters(self, None, (), ()))
+        self.parameters.shown = repr(self)
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{name}: {type}" for name, type in zip(self.argument_names, self.entry.interface.inputs))

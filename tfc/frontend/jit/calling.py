@@ -23,7 +23,7 @@ from tfc.frontend.core.static import static_key
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.driver.arguments import as_argument
 from tfc.frontend.environment.watch import Watch
-from tfc.frontend.jit.parameters import Binding, Call, FlatCall, Parameters
+from tfc.frontend.jit.parameters import Arrangement, Call, FlatCall, Parameters
 from tfc.frontend.mutation.memory import STALE
 from tfc.frontend.mutation.results import keep_mutable
 from tfc.frontend.tracing.changes import Changes, laid_out_like, part_at
@@ -165,40 +165,44 @@ def _remember(table: dict[Hashable, Any], key: Hashable, value: Any) -> Any:
     return value
 
 
-def _key(binding: Binding, static: Any, structure: pytrees.Structure | None, looks: tuple[Any, ...]) -> Hashable:
+def _key(
+    arrangement: Arrangement, static: Any, structure: pytrees.Structure | None, looks: tuple[Any, ...]
+) -> Hashable:
     keys = None if structure is None else pytrees.exact_keys(structure)
-    return binding, active_rules(), static_key(static) if static else None, structure, keys, looks
+    return arrangement, active_rules(), static_key(static) if static else None, structure, keys, looks
 
 
 class CompiledFunction(ABC):
     def __init__(self, parameters: Parameters) -> None:
         self.parameters = parameters
-        self._bindings: dict[Hashable, Binding] = {}
+        self._arrangements: dict[Hashable, Arrangement] = {}
         self._calls: dict[Hashable, Any] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if (binding := self._bindings.get(form := (len(args), *kwargs) if kwargs else len(args))) is None:
-            binding = _remember(self._bindings, form, self.parameters.bind(len(args), list(kwargs)))
-        values, static = (args, {}) if binding.is_plain else binding.sort(args, kwargs)
+        if (arrangement := self._arrangements.get(form := (len(args), *kwargs) if kwargs else len(args))) is None:
+            arrangement = _remember(self._arrangements, form, self.parameters.arrange(len(args), list(kwargs)))
+        values, static = (args, {}) if arrangement.is_plain else self.parameters.sort(arrangement, args, kwargs)
         leaves, looks, structure = values, tuple(map(_look, values)), None
         if None in looks:
             leaves, structure = pytrees.flatten_known(list(values))
             looks = tuple(map(_look, leaves))
         prepared = (
-            None if current_trace() or None in looks else self._calls.get(_key(binding, static, structure, looks))
+            None if current_trace() or None in looks else self._calls.get(_key(arrangement, static, structure, looks))
         )
         if prepared is None or not prepared.is_current():
-            prepared, leaves = self._find(binding, Call(dict(zip(binding.traced, values)), static), structure is None)
+            prepared, leaves = self._find(
+                arrangement, Call(dict(zip(arrangement.traced, values)), static), structure is None
+            )
         return prepared(leaves, values)
 
-    def _find(self, binding: Binding, call: Call, is_flat: bool) -> tuple[Runner, list[Any]]:
+    def _find(self, arrangement: Arrangement, call: Call, is_flat: bool) -> tuple[Runner, list[Any]]:
         """Checks the arguments, and converts the leaves that have no look."""
         flat = self._flatten(call)
         if current_trace() is not None or any(x._trace for x in flat.arrays):
             return self._on_traced(flat), flat.leaves
         pairs = zip(flat.leaves, flat.arrays)
         leaves = [laid_out_like(x._snapshot(), leaf) if _look(leaf) is None else leaf for leaf, x in pairs]
-        key = _key(binding, call.static, None if is_flat else flat.structure, tuple(map(_look, leaves)))
+        key = _key(arrangement, call.static, None if is_flat else flat.structure, tuple(map(_look, leaves)))
         if (prepared := self._calls.get(key)) is None or not prepared.is_current():
             prepared = self._prepare(flat, leaves)
         return _remember(self._calls, key, prepared) if isinstance(prepared, PreparedCall) else prepared, leaves

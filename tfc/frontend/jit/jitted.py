@@ -137,7 +137,7 @@ class Jitted(CompiledFunction, KeyedByIdentity):
         return self._lowered(self._specialize(flat), flat.call, flat.structure)
 
     def _lowered(self, made: Specialization, call: Call, structure: pytrees.Structure) -> Lowered:
-        parameters = [self.parameters.name(key) for key in call.traced]
+        parameters = list(self.parameters.by_name(call))
         return Lowered(made.standalone(), parameters, self._names(call, structure), made.program.target, made)
 
     def _lower_signature(self) -> Lowered:
@@ -165,7 +165,7 @@ class Jitted(CompiledFunction, KeyedByIdentity):
         return FlatCall(call, leaves, arrays, specs, structure)
 
     def _names(self, call: Call, structure: pytrees.Structure) -> list[str]:
-        return pytrees.leaf_names([self.parameters.name(key) for key in call.traced], structure)
+        return pytrees.leaf_names(list(self.parameters.by_name(call)), structure)
 
     def _request(
         self,

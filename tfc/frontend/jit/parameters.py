@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,19 +30,15 @@ class Call(NamedTuple):
 
 
 @dataclass(eq=False)
-class Binding:
+class Arrangement:
     """Which parameter each argument goes to, in all calls with so many positional arguments and these keywords."""
 
-    # The positions are among the arguments as given, followed by `defaults`.
+    # The positions are among the arguments as given, followed by the defaults of these parameters.
     traced: dict[int | str, int]
     static: dict[int | str, int]
-    defaults: list[Any]
+    defaults: list[str]
     # Whether the traced arguments are just the positional ones.
     is_plain: bool
-
-    def sort(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Sequence[Any], dict[int | str, Any]]:
-        given = (*args, *kwargs.values(), *self.defaults)
-        return [given[i] for i in self.traced.values()], {key: given[i] for key, i in self.static.items()}
 
 
 class _Position(int):
@@ -78,6 +75,12 @@ class Parameters:
             self._python: inspect.Signature | None = _python_signature(function)
         except ValueError:
             self._python = None
+        self._function = self._innermost = function
+        while isinstance(innermost := inspect.unwrap(self._innermost), functools.partial):
+            self._innermost = innermost.func
+        self._innermost, self._defaults = innermost, getattr(innermost, "__defaults__", None)
+        # What a call that does not fit is told of.
+        self.shown: object = self._python
         declared = list(self._python.parameters.values()) if self._python else []
         self.positional = [p.name for p in declared if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         kinds = {p.kind for p in declared}
@@ -131,36 +134,58 @@ class Parameters:
     def name(self, key: int | str) -> str:
         return key if isinstance(key, str) else self.positional[key] if key < len(self.positional) else f"arg{key}"
 
-    def bind(self, count: int, keywords: Sequence[str]) -> Binding:
+    def arrange(self, count: int, keywords: Sequence[str]) -> Arrangement:
         args, kwargs = tuple(map(_Position, range(count))), {k: _Position(i) for i, k in enumerate(keywords, count)}
         if self._python and (kwargs or count != len(self.positional)):
             args, kwargs = self._by_position(self._python, args, kwargs)
-        binding = Binding({}, {}, [], False)
+        arrangement = Arrangement({}, {}, [], False)
         keyed: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for key, value in keyed:
-            position = value if isinstance(value, _Position) else count + len(keywords) + len(binding.defaults)
-            binding.defaults += [] if isinstance(value, _Position) else [value]
-            (binding.static if key in self.static else binding.traced)[key] = int(position)
-        binding.is_plain = not (keywords or binding.static or binding.defaults)
-        return binding
+            position = value if isinstance(value, _Position) else count + len(keywords) + len(arrangement.defaults)
+            arrangement.defaults += [] if isinstance(value, _Position) else [value]
+            (arrangement.static if key in self.static else arrangement.traced)[key] = int(position)
+        arrangement.is_plain = not (keywords or arrangement.static or arrangement.defaults)
+        return arrangement
+
+    def sort(
+        self, arrangement: Arrangement, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Sequence[Any], dict[int | str, Any]]:
+        """The traced arguments, and the static ones."""
+        given = (*args, *kwargs.values(), *map(self._default_of, arrangement.defaults))
+        return [given[i] for i in arrangement.traced.values()], {k: given[i] for k, i in arrangement.static.items()}
+
+    def _default_of(self, name: str) -> Any:
+        """As it is now, since a function's defaults can be replaced."""
+        defaults = getattr(self._innermost, "__defaults__", None)
+        if defaults is not self._defaults or self._python is None:
+            self._python, self._defaults = _python_signature(self._function), defaults
+        return self._python.parameters[name].default
 
     def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        binding = self.bind(len(args), list(kwargs))
-        values, static = binding.sort(args, kwargs)
-        return Call(dict(zip(binding.traced, values)), static)
+        arrangement = self.arrange(len(args), list(kwargs))
+        values, static = self.sort(arrangement, args, kwargs)
+        return Call(dict(zip(arrangement.traced, values)), static)
 
     def by_name(self, call: Call) -> dict[str, Any]:
-        return {self.name(key): value for key, value in call.traced.items()}
+        """A keyword that goes to `**kwargs` may have the name of another argument, so one that is taken gets a tail."""
+        named: dict[str, Any] = {}
+        for key, value in call.traced.items():
+            name = self.name(key)
+            while name in named:
+                name += "_"
+            named[name] = value
+        return named
 
     def _by_position(self, python: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         try:
             bound = python.bind(*args, **kwargs)
         except TypeError as error:
-            raise DTypeError(f"the call does not fit {python}: {error}", "Call it as you would without jit.") from None
+            hint = "Call it as you would without jit."
+            raise DTypeError(f"the call does not fit {self.shown}: {error}", hint) from None
         # A default that the signature describes is traced like any other argument. Others stay Python's.
         traced = [i for i in range(len(self.positional)) if i not in self.static][: len(self.entries or ())]
         for name in self.positional[: max(traced, default=-1) + 1]:
-            bound.arguments.setdefault(name, python.parameters[name].default)
+            bound.arguments.setdefault(name, name)
         return bound.args, bound.kwargs
 
     def flatten(self, call: Call) -> tuple[list[Any], list[Spec | None], pytrees.Structure]:
