@@ -75,7 +75,7 @@ class Spinners:
     """The threads that spin once a lavapipe device is open. They have the lowest priority, except during a call.
 
     IREE waits for either of two semaphores, which lavapipe does in a busy loop. That takes a core for each of
-    IREE's queues. The same threads report that work is done, so on a busy machine they must not starve then.
+    IREE's queues. They also report that work is done, so a call must not starve them, nor they its shader compiles.
     """
 
     def __init__(self) -> None:
@@ -101,7 +101,7 @@ class Spinners:
 
     def __enter__(self) -> None:
         if self._threads:
-            self._set_niceness(os.nice(0))
+            self._set_niceness(min(os.nice(0) + 10, 19))
 
     def __exit__(self, *exception: object) -> None:
         self._set_niceness(19)
