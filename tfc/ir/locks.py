@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import threading
@@ -36,4 +35,5 @@ def _open_all() -> None:
 class cached_property(functools.cached_property[T]):
     """That of Python 3.12. The one of 3.11 computes under a lock, which all instances share."""
 
-    lock = property(lambda self: contextlib.nullcontext(), lambda self, lock: None)
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else instance.__dict__.setdefault(self.attrname, self.func(instance))
