@@ -44,29 +44,27 @@ def verify(module: Module) -> None:
 
 
 def _verify_block(function: Function, terminator: str) -> None:
-    source = decode_location(function.handle.location)
+    view, views = function.handle, list(function.block)
     try:
-        views = list(function.block)
         if not views or views[-1].operation.name != terminator:
             raise IRError(f"@{function.name} does not end with a return" if function.name else "a region has no yield")
         defined = {argument.handle for argument in function.arguments}
         for view in views:
-            source = decode_location(view.location)
             if not defined.issuperset(view.operands):
                 raise IRError("a region sees only its own arguments and results")
             defined.update(view.results)
             if view is not views[-1]:
                 _verify_operation(Operation(view.operation, function))
     except Error as error:
-        error.place_at(source)
+        error.place_at(decode_location(view.location))
         raise IRError(error.message, error.hint, error.where) from None
 
 
 def _verify_operation(operation: Operation) -> None:
-    op, stored = operation.op, operation.handle.attributes
-    if operation.handle.regions and not op.has_bodies:
+    op, stored, regions = operation.op, operation.handle.attributes, operation.handle.regions
+    if regions and not op.has_bodies:
         raise IRError(f"{op} has no regions")
-    if any(len(region.blocks) != 1 for region in operation.handle.regions):
+    if regions and any(len(region.blocks) != 1 for region in regions):
         raise IRError(f"each region of {op} is one block")
     # Analyses may leave notes, in attributes that carry the dialect's name.
     if (names := {name for name in stored if not name.startswith("tfc.")}) != op.stored_kinds.keys():
@@ -95,7 +93,7 @@ def _verify_operation(operation: Operation) -> None:
 
 def _verify_symbols(function: Function) -> None:
     bound = dims.symbols(all_sizes(function.input_types))
-    for operation in function.operations():
+    for operation in (each for each in function.operations() if each.op.attribute_kinds):
         op, attributes = operation.op, operation.attributes
         if free := (dims.symbols([attributes["bound"]]) if op is ops.bind_size else used_by(op, attributes)) - bound:
             raise IRError(f"{op} uses the size {min(free)}, which no argument has", where=operation.source)

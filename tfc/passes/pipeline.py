@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from tfc.ir.module import Function, Module
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.ops.custom import EXPANDED
 from tfc.ir.types import Axes
-from tfc.ir.verifier import callees_first
+from tfc.ir.verifier import callees_first, verify
 from tfc.passes.ad.activity import annotate_activity
 from tfc.passes.ad.careful import Form
 from tfc.passes.ad.careful.expansions import settle
@@ -81,6 +82,8 @@ def for_compiling(form: Form) -> list[ModulePass]:
 
 def run_passes(module: Module, passes: Sequence[ModulePass]) -> None:
     """Run under MLIR's pass manager, which checks dominance and function types after each pass."""
+    if os.environ.get("TFC_VERIFY"):
+        passes = [step for each in passes for step in (each, verify)]
     manager = mlir.PassManager("builtin.module", mlir.context)
     for module_pass in passes:
         manager.add(lambda *_, run=module_pass: run(module), name=module_pass.__name__)
@@ -100,8 +103,7 @@ def _on_public(transform: Callable[[Function, Axes, Axes], Function | None], pos
                     f"Choose from {list(inexact)}, as in wrt=0,1.",
                 )
             inline_calls(function)
-            made = transform(function, tuple(map(int, names)), inexact_positions(function.output_types))
-            if made is not None:
+            if made := transform(function, tuple(map(int, names)), inexact_positions(function.output_types)):
                 made.set_public(True)
                 function.set_public(False)
 
