@@ -1,19 +1,22 @@
 import gc
 import os
-import re
 
 import pytest
-from support.sampling import SLOW_VARIANTS, THOROUGH
+from support.sampling import THOROUGH, quick_part
 
+# Set here and not in a fixture, so that it holds while tests are collected. Subprocesses inherit it.
+os.environ["TFC_VERIFY"] = "1"
 # Compiling quimb's kernels for the NumPy references would take longer than all of its tests.
 os.environ["NUMBA_DISABLE_JIT"] = "1"
+# Most shaders run once, and LLVM's passes are half of lavapipe's time to compile one. Mesa's own passes still run.
+os.environ.setdefault("GALLIVM_PERF", "nopt")
 
 
 def pytest_collection_modifyitems(config, items):
-    is_slow = re.compile("|".join(SLOW_VARIANTS)).search
     if not THOROUGH:
-        config.hook.pytest_deselected(items=[item for item in items if is_slow(item.nodeid)])
-        items[:] = [item for item in items if not is_slow(item.nodeid)]
+        kept = dict.fromkeys(quick_part(items))
+        config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = kept
 
 
 def pytest_collection_finish():
@@ -22,9 +25,14 @@ def pytest_collection_finish():
     gc.set_threshold(50_000)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def fresh_disk_cache(tmp_path_factory):
-    """A run neither trusts the user's cache nor fills it."""
+@pytest.fixture(scope="module", autouse=True)
+def fresh_disk_cache(request, tmp_path_factory):
+    """A run neither trusts the user's cache nor fills it.
+
+    The workers share a folder for each file of tests. One for all would be slow, since each write lists the folder.
+    """
+    root = tmp_path_factory.getbasetemp()
+    shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TFC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TFC_CACHE_DIR", str(shared / "cache" / request.path.stem))
         yield

@@ -197,7 +197,9 @@ def test_two_overflowed_addends_give_no_false_logarithm():
     assert np.isnan(tfc.grad(lambda t: tfc.log(tfc.exp(t) + tfc.exp(2 * t)))(800.0))
 
 
-@pytest.mark.xfail(reason="a chain ends at a sum along an axis, and the cotangent of that sum underflows")
+@pytest.mark.xfail(
+    raises=AssertionError, reason="a chain ends at a sum along an axis, and the cotangent of that sum underflows"
+)
 def test_reciprocal_of_a_large_sum():
     assert_close(tfc.grad(lambda v: 1 / tfc.exp(v).sum())(np.array([400.0, 0]))[0], -math.exp(-400))
 

@@ -5,7 +5,6 @@ from functools import cache, partial
 import mpmath
 import numpy as np
 import pytest
-from support.sampling import sampled
 from support.targets import TARGETS, for_each_compiled
 
 import tfc
@@ -224,26 +223,17 @@ def test_hessian_on_the_tape(name):
     assert_close(x.grad, expected @ ALONG)
 
 
-# In each way to compile, the names that share one program.
-COMPILED = {
-    ("cpu", True): tuple(HESSIANS),
-    ("cpu", False): tuple(sampled(list(HESSIANS), 4)),
-    **{(target, True): tuple(sampled(list(HESSIANS), 8)) for target in ("vulkan", "cuda")},
-}
-
-
 @cache
-def compiled_hessians(dynamic, target):
+def compiled_hessians(target, dynamic, names):
     def every(v):
-        return {name: tfc.hvp(HESSIANS[name][0], (v,), (v + ALONG,)) for name in COMPILED[target, dynamic]}
+        return {name: tfc.hvp(HESSIANS[name][0], (v,), (v + ALONG,)) for name in names}
 
     return tfc.jit(every, dynamic=dynamic, target=target)(ZERO)
 
 
-@pytest.mark.xdist_group("kinks")
-@for_each_compiled(COMPILED)
-def test_compiled_hessian(name, dynamic, target):
-    assert_close(compiled_hessians(dynamic, target)[name], HESSIANS[name][1] @ ALONG)
+@for_each_compiled(HESSIANS, [("cpu", True), ("cpu", False), ("vulkan", True), ("cuda", True)])
+def test_compiled_hessian(target, dynamic, together, name):
+    assert_close(compiled_hessians(target, dynamic, together)[name], HESSIANS[name][1] @ ALONG)
 
 
 def test_one_compile_serves_every_size():
@@ -364,7 +354,7 @@ def carried(v):
 @pytest.mark.parametrize(
     "f",
     [
-        pytest.param(f, marks=pytest.mark.xfail(strict=True, reason=reason), id=reason)
+        pytest.param(f, marks=pytest.mark.xfail(raises=AssertionError, reason=reason), id=reason)
         for reason, f in {
             "two magnitudes share their kink": lambda v: norm(v) * norm(2 * v) / 2,
             "the operand of the magnitude vanishes to the second order": lambda v: abs(-(v @ v)),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from support.targets import TARGETS
+from support.targets import TARGETS, for_each_compiled
 
 import tfc
 
@@ -180,20 +180,16 @@ def test_eager(name):
 
 
 @cache
-def compiled_results(dynamic, target):
+def compiled_results(target, dynamic, names):
     def everything(points):
         return {name: results(FAULTS[name], x) for name, x in points.items()}
 
-    return tfc.jit(everything, dynamic=dynamic, target=target)({name: np.array(f.point) for name, f in FAULTS.items()})
+    return tfc.jit(everything, dynamic=dynamic, target=target)({name: np.array(FAULTS[name].point) for name in names})
 
 
-@pytest.mark.xdist_group("known-faults")
-@pytest.mark.parametrize("name", FAULTS)
-@pytest.mark.parametrize(
-    ("target", "dynamic"), [("cpu", False), *(pytest.param(*t.values, True, marks=t.marks) for t in TARGETS)]
-)
-def test_compiled(name, dynamic, target):
-    check(FAULTS[name], compiled_results(dynamic, target)[name])
+@for_each_compiled(FAULTS, [("cpu", True), ("cpu", False), ("vulkan", True), ("cuda", True)])
+def test_compiled(target, dynamic, together, name):
+    check(FAULTS[name], compiled_results(target, dynamic, together)[name])
 
 
 @pytest.mark.parametrize("target", TARGETS)

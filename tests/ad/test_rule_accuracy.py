@@ -8,7 +8,7 @@ from support.exact_derivatives import assert_derivatives, exact, in_every_mode
 
 import tfc
 
-pytestmark = [pytest.mark.filterwarnings("ignore::RuntimeWarning"), pytest.mark.xdist_group("rules")]
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def calling(names):
@@ -74,7 +74,9 @@ def expected(name, dtype):
 
 # Each has a rule or a kernel that differs from the others in kind. Compiling all would take minutes.
 COMPILED = {"float64": ("tanh", "atan", "asin", "x**-1.5", "hypot(x,-3.0)"), "complex128": ("tan", "acosh")}
-INFLECTION = pytest.mark.xfail(reason="near 0 the second derivative is a difference of two numbers near 1/4")
+INFLECTION = pytest.mark.xfail(
+    raises=AssertionError, reason="near 0 the second derivative is a difference of two numbers near 1/4"
+)
 
 
 def cases():

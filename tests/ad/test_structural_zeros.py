@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support.sampling import sampled
 from support.targets import for_each_compiled
 
 import tfc
@@ -113,27 +112,17 @@ def test_eager(name):
     check(name, derivatives(name, np.array(CASES[name][1], float)))
 
 
-# In each way to compile, the names that share one program.
-COMPILED = {
-    ("cpu", False): tuple(CASES),
-    ("cpu", True): tuple(sampled(list(CASES), 3)),
-    **{(target, False): tuple(sampled(list(CASES), 3)) for target in ("vulkan", "cuda")},
-}
-
-
 @cache
-def compiled(target, dynamic):
+def compiled(target, dynamic, names):
     def every(points):
         return {name: (tfc.grad(CASES[name][0])(x), tfc.jacfwd(CASES[name][0])(x)) for name, x in points.items()}
 
-    points = {name: np.array(CASES[name][1], float) for name in COMPILED[target, dynamic]}
-    return tfc.jit(every, target=target, dynamic=dynamic)(points)
+    return tfc.jit(every, target=target, dynamic=dynamic)({name: np.array(CASES[name][1], float) for name in names})
 
 
-@pytest.mark.xdist_group("structural-zeros")
-@for_each_compiled(COMPILED)
-def test_compiled(name, target, dynamic):
-    check(name, compiled(target, dynamic)[name])
+@for_each_compiled(CASES, [("cpu", False), ("cpu", True), ("vulkan", False), ("cuda", False)])
+def test_compiled(target, dynamic, together, name):
+    check(name, compiled(target, dynamic, together)[name])
 
 
 @pytest.mark.parametrize("jacobian", [tfc.jacfwd, tfc.jacrev])

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from support import gpu_bundle
 from support.control_programs import branches, growing
-from support.op_cases.batches import DERIVATIVES_ON_GPU, STATIC_ON_GPU, SYMBOLIC_SAMPLE
+from support.op_cases.batches import DERIVATIVES_SAMPLE, STATIC_SAMPLE, SYMBOLIC_SAMPLE
 from support.sampling import ALL_DTYPES
 
 import tfc
@@ -28,7 +28,7 @@ def find_ptxas():
 
 PTXAS = find_ptxas()
 # The symbolic batches hold every row. The others mostly repeat their kernels.
-BATCHES = gpu_bundle.BATCHES if ALL_DTYPES else [*SYMBOLIC_SAMPLE, *STATIC_ON_GPU[::2], *DERIVATIVES_ON_GPU[1::4]]
+BATCHES = gpu_bundle.BATCHES if ALL_DTYPES else [*SYMBOLIC_SAMPLE, *STATIC_SAMPLE[::2], *DERIVATIVES_SAMPLE[1::4]]
 needs_ptxas = pytest.mark.skipif(not PTXAS and "CI" not in os.environ, reason="NVIDIA has no ptxas for this platform")
 
 

@@ -338,7 +338,9 @@ def test_complex_power(dtype):
         "complex64",
         pytest.param(
             "complex128",
-            marks=pytest.mark.xfail(reason="as in NumPy, w log z is rounded, which costs about |w log z| ulp"),
+            marks=pytest.mark.xfail(
+                raises=AssertionError, reason="as in NumPy, w log z is rounded, which costs about |w log z| ulp"
+            ),
         ),
     ],
 )

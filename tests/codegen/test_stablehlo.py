@@ -9,13 +9,14 @@ import jax
 import numpy as np
 import pytest
 from jax._src.interpreters import mlir
+from jax.errors import JaxRuntimeError
 from jax.extend.backend import get_backend, get_compile_options
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 from jaxlib.mlir.passmanager import PassManager
 from support.control_programs import POINTS, PROGRAMS, PYTHON, blocks, branches, equilibrium, scans, until_small
 from support.op_cases import CASES
-from support.op_cases.batches import STATIC, STATIC_ON_CPU, SYMBOLIC, Batch, Item, check_row, rows_of
+from support.op_cases.batches import STATIC, SYMBOLIC, Batch, Item, check_row, rows_of
 from support.op_cases.case import SMALL
 
 import tfc
@@ -82,9 +83,7 @@ def test_only_stablehlo_and_func_ops(batch):
 BEYOND_XLA = ("measured", "factorizations", "fourier")
 
 
-@pytest.mark.parametrize(
-    ("batch", "case"), rows_of([b for b in STATIC_ON_CPU if b.name.split("-")[-2] not in BEYOND_XLA])
-)
+@pytest.mark.parametrize(("batch", "case"), rows_of([b for b in STATIC if b.name.split("-")[-2] not in BEYOND_XLA]))
 def test_static(batch, case):
     check_row(on_xla, batch, case)
 
@@ -126,7 +125,9 @@ def test_control_flow_is_only_stablehlo(program):
     "program",
     [
         *(branches, scans, blocks, equilibrium),
-        pytest.param(until_small, marks=pytest.mark.xfail(reason="XLA has no residuals that grow")),
+        pytest.param(
+            until_small, marks=pytest.mark.xfail(raises=JaxRuntimeError, reason="XLA has no residuals that grow")
+        ),
     ],
     ids=lambda program: program.__name__,
 )
@@ -136,22 +137,22 @@ def test_gradient_of_control_flow(program):
         np.testing.assert_allclose(found, wanted, rtol=1e-10)
 
 
-@pytest.mark.xfail(reason="XLA does not know tfc's custom calls")
+@pytest.mark.xfail(raises=JaxRuntimeError, reason="XLA does not know tfc's custom calls")
 def test_a_library_call():
     (found,) = run_with_xla(tfc.jit(tfc.linalg.svdvals).lower(np.eye(2)).text(), [np.eye(2)])
     assert found.tolist() == [1, 1]
 
 
-def gap(name, dtype, reason):
+def gap(name, dtype, error, reason):
     (case,) = (case for case in CASES if case.name == name)
-    return pytest.param(Item(case, np.dtype(dtype)), id=name, marks=pytest.mark.xfail(reason=reason))
+    return pytest.param(Item(case, np.dtype(dtype)), id=name, marks=pytest.mark.xfail(raises=error, reason=reason))
 
 
 @pytest.mark.parametrize(
     "item",
     [
-        gap("mask", "f8", "XLA has no size that depends on data"),
-        gap("arctanh", "f8", "in XLA, the decomposition into log1p misses the row's tolerance"),
+        gap("mask", "f8", ValueError, "XLA has no size that depends on data"),
+        gap("arctanh", "f8", AssertionError, "in XLA, the decomposition into log1p misses the row's tolerance"),
     ],
 )
 def test_symbolic_gaps(item):

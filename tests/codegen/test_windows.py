@@ -7,22 +7,17 @@ import numpy as np
 import pytest
 from support import random_windows
 from support.plans import launches_in, plan_of
-from support.sampling import THOROUGH
 from support.targets import GPU_TARGETS, TARGETS
 from support.window_programs import (
     LOCAL,
     NUMPY,
     PROGRAMS,
     TFC,
-    after_regions,
     branches,
     elements,
-    old_values,
-    overlaps,
     rows,
     unrolled,
     views,
-    with_gaps,
 )
 
 import tfc
@@ -63,25 +58,25 @@ def test_symbolic_sizes(program):
     check(program, [(4, 4), (7, 37), (21, 5)], signature=SIGNATURE)
 
 
-@each(PROGRAMS if THOROUGH else [overlaps, after_regions])
+@each(PROGRAMS)
 def test_static_sizes(program):
     check(program, [(9, 35)], dynamic=False)
 
 
-@each(PROGRAMS if THOROUGH else [with_gaps])
+@each(PROGRAMS)
 @pytest.mark.parametrize("target", GPU_TARGETS)
 def test_on_a_gpu(program, target):
     check(program, [(4, 4), (7, 37)], signature=SIGNATURE, target=target)
 
 
-@each(PROGRAMS if THOROUGH else [old_values])
+@each(PROGRAMS)
 def test_steps_too_large_for_one_kernel(program):
     a, v = inputs(4, 1 << 17)
     found = tfc.jit(partial(program, TFC), dynamic=False)(a, v)
     np.testing.assert_allclose(found, program(NUMPY, a, v), rtol=1e-9, atol=1e-9)
 
 
-@each(PROGRAMS if THOROUGH else [with_gaps])
+@each(PROGRAMS)
 def test_second_derivatives_outside_jit(program):
     tfc.check_grads(lambda a, v: loss(program, TFC, a, v)[0], inputs(4, 4), order=2)
 
@@ -143,7 +138,7 @@ def test_a_batch_of_loops_costs_its_rows(whole_passes):
     assert whole_passes(gradient(batched))[1] == 0
 
 
-@pytest.mark.parametrize("seed", range(40 if THOROUGH else 1))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_programs(seed):
     random_windows.check(seed)
 

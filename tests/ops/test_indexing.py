@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from support.sampling import THOROUGH, sampled
+from support.sampling import THOROUGH
 from support.targets import TARGETS
 
 import tfc
@@ -225,7 +225,6 @@ def test_updates_with_empty_index_vectors_all_land_at_the_start(wrap):
 @pytest.mark.parametrize("strategy", [index_examples, window_examples])
 def test_compiled(strategy, dynamic, target):
     examples = examples_of(strategy(), 24)[dynamic :: 6 if target == "vulkan" else 2]  # lavapipe compiles slowly.
-    examples = sampled(examples, 2)
     compiled = tfc.jit(
         lambda calls: [e.with_derivatives(*call) for e, call in zip(examples, calls)], dynamic=dynamic, target=target
     )

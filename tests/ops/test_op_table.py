@@ -7,7 +7,6 @@ import pytest
 from support.op_cases import CASES, batches
 from support.op_cases.batches import Item, check_row, directions, on_target, rows_of
 from support.op_cases.case import SIZES, SMALL
-from support.sampling import THOROUGH
 from support.targets import TARGETS, needs
 
 import tfc
@@ -45,7 +44,7 @@ def each_compiled_row(whole, sample):
     return pytest.mark.parametrize(("batch", "case", "target"), rows)
 
 
-@each_compiled_row(batches.STATIC_ON_CPU, batches.STATIC_ON_GPU)
+@each_compiled_row(batches.STATIC, batches.STATIC_SAMPLE)
 def test_static(batch, case, target):
     check_row(on_target(target), batch, case)
 
@@ -55,7 +54,7 @@ def test_symbolic(batch, case, target):
     check_row(on_target(target), batch, case)
 
 
-@each_compiled_row(batches.DERIVATIVES_ON_CPU, batches.DERIVATIVES_ON_GPU)
+@each_compiled_row(batches.DERIVATIVES, batches.DERIVATIVES_SAMPLE)
 def test_compiled_derivatives(batch, case, target):
     check_row(on_target(target), batch, case)
 
@@ -75,7 +74,7 @@ def test_finite_differences(case):
             return case.inexact_function(*(dict(enumerate(arguments)) | dict(zip(active, moving))).values())
 
         primals = [arguments[i] for i in active]
-        tfc.check_grads(f, primals, order=2 if THOROUGH or active == subsets[-1] else 1)
+        tfc.check_grads(f, primals, order=2)
         values, pull_back = tfc.vjp(f, *primals)
         v, w = directions(primals, 10), directions(values, 20)
         forward, reverse = inner_product(tfc.jvp(f, primals, v)[1], w), inner_product(v, pull_back(w))

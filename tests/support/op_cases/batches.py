@@ -19,7 +19,7 @@ import pytest
 import tfc
 from support.op_cases import FAMILIES
 from support.op_cases.case import ANY, LARGE, SIZES, SMALL, Case, Sizes, assert_matches, sample
-from support.sampling import ALL_DTYPES, THOROUGH, sampled
+from support.sampling import ALL_DTYPES
 from tfc.ir.types import DTYPE_NAMES
 
 _ROWS_PER_BATCH = 6 if ALL_DTYPES else 16
@@ -144,7 +144,7 @@ def _static(case: Case, turn: int) -> list[Item]:
 
 
 def _symbolic(case: Case, turn: int) -> list[Item]:
-    return [Item(case, dtype) for dtype in _in_turn(case.dtypes(), turn, 2 if THOROUGH else 1)]
+    return [Item(case, dtype) for dtype in _in_turn(case.dtypes(), turn, 2)]
 
 
 def _derivative(case: Case, turn: int) -> list[Item]:
@@ -188,10 +188,6 @@ def _is_double(item: Item) -> bool:
 STATIC_SAMPLE = _sampled(STATIC, partial(min, key=_is_double))
 SYMBOLIC_SAMPLE = _sampled(SYMBOLIC, partial(max, key=_is_double))
 DERIVATIVES_SAMPLE = _sampled(DERIVATIVES, operator.itemgetter(0), every=5)
-# The symbolic batches hold every row, and the derivative of each is checked outside `jit`.
-STATIC_ON_CPU = STATIC if THOROUGH else _sampled(STATIC, partial(max, key=_is_double))
-DERIVATIVES_ON_CPU = DERIVATIVES if THOROUGH else DERIVATIVES_SAMPLE
-STATIC_ON_GPU, DERIVATIVES_ON_GPU = sampled(STATIC_SAMPLE, 5), sampled(DERIVATIVES_SAMPLE, 5)
 
 
 def rows_of(batches: Sequence[Batch]) -> list[Any]:

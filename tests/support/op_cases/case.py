@@ -6,7 +6,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,9 +117,13 @@ class Case:
             results = (self.oracle or self.formula)(_NUMPY, *self.arguments(dtype, sizes))
         return [np.asarray(result) for result in _as_list(results)]
 
-    @cache  # noqa: B019 (the rows live as long as the process)
     def dtypes(self, taken: bool = True) -> list[np.dtype]:
-        return [dtype for dtype in DTYPES.values() if dtype.kind in self.kinds and self._takes(dtype) == taken]
+        return [dtype for dtype, is_taken in self._verdicts.items() if is_taken == taken]
+
+    # Not `functools.cache`: each trace of a row would walk all that the cache holds, to see whether it changes.
+    @cached_property
+    def _verdicts(self) -> dict[np.dtype, bool]:
+        return {dtype: self._takes(dtype) for dtype in DTYPES.values() if dtype.kind in self.kinds}
 
     def _takes(self, dtype: np.dtype) -> bool:
         try:
@@ -128,7 +132,7 @@ class Case:
             return False
         return dtype.kind not in self.refuses
 
-    @property
+    @cached_property
     def differentiable_dtypes(self) -> list[np.dtype]:
         wide = [dtype for dtype in self.dtypes() if self.smooth and dtype in (np.float64, np.complex128)]
         return [dtype for dtype in wide if any(x.dtype.kind in "fc" for x in self.expected(dtype, SMALL))]
@@ -155,7 +159,6 @@ def shape_at(spec: str, sizes: Mapping[str, int]) -> tuple[int, ...]:
     return tuple(dims.substitute(size, sizes) for size in parse_shape(spec))
 
 
-@cache
 def sample(sampler: Sampler, shape: tuple[int, ...], dtype: np.dtype, position: int) -> np.ndarray:
     random = np.random.default_rng(zlib.crc32(f"{shape} {position}".encode()))
     values = np.asarray(sampler(random, shape, dtype)).astype(dtype)
