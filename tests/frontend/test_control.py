@@ -1,5 +1,7 @@
 """Branches and loops against the same programs in plain Python, and against finite differences."""
 
+import subprocess
+import sys
 from functools import cache, partial
 
 import numpy as np
@@ -265,3 +267,10 @@ def test_the_unchosen_side_of_a_where_is_zero_through_a_region(root):
     gradient = tfc.grad(lambda x: tfc.where(x > 0, root(x), 0).sum())
     for g in (gradient, tfc.jit(gradient)):
         assert g(np.array([-4.0, 4.0])).tolist() == [0, 0.25]
+
+
+@pytest.mark.xfail(raises=subprocess.CalledProcessError, reason="the carry and the mask get one name for their sizes")
+def test_a_carry_that_shrinks_in_the_first_loop_of_a_process():
+    """Names for sizes start afresh only in a new process."""
+    script = "import tfc; print(tfc.fori_loop(0, 2, lambda i, v: v[v > i], tfc.arange(4.0)).tolist())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=300) == "[2.0, 3.0]\n"
