@@ -183,6 +183,7 @@ def test_grad_of_jit_compiles_once_for_all_sizes():
         assert f.compile_count == 2  # The function, and its adjoint.
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(("outer", "inner"), [*itertools.product([tfc.grad, forward], repeat=2)])
 def test_second_derivatives_through_jit(outer, inner):
     f = lambda x: tfc.sin(x) * x  # noqa: E731

@@ -106,6 +106,7 @@ def dtypes_for(name):
     return ("f8", "c16") if list(PAIRS).index(name) % 2 else ("c16", "f8")
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("name", PAIRS)
 def test_every_gap_compiled(name):
     (f, plain), (dtype, _) = PAIRS[name], dtypes_for(name)
@@ -115,6 +116,7 @@ def test_every_gap_compiled(name):
     assert compiled.compile_count == 1
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("name", PAIRS)
 def test_gaps_eagerly(name):
     (f, plain), (_, dtype) = PAIRS[name], dtypes_for(name)
@@ -123,6 +125,7 @@ def test_gaps_eagerly(name):
         assert_agree(first_order(f, a, direction), first_order(plain, a, direction), a)
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("name", PAIRS)
 def test_gaps_at_second_order(name):
     (f, plain), direction = PAIRS[name], random((3, 3), seed=5)
@@ -190,18 +193,21 @@ def check_known(name, gradient, found_slope):
     assert_close(found_slope, np.sum(KNOWN[name][2] * direction_for(name)))
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", KNOWN)
 def test_known_eagerly(name):
     f, x, _ = KNOWN[name]
     check_known(name, tfc.grad(f)(x), slope(name, x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KNOWN)
 def test_known_with_symbolic_sizes(name):
     f, x, _ = KNOWN[name]
     check_known(name, *tfc.jit(lambda x: (tfc.grad(f)(x), slope(name, x)), dynamic=True)(x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_one_compile_serves_every_size(target):
     f = tfc.jit(tfc.grad(lambda a: (PAIRS["low_rank"][0](a) ** 3).sum() / 3), signature=("f64[m, n]",), target=target)
@@ -217,6 +223,7 @@ def by_divided_differences(f, slope, values):
     return quotients * hermitian(weights)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("values", [[1, 1, 1e6], [1, 2, 1e13], [1, 1, 1e13], [1, 1, 1e30], [2e-150, 2e-150, 1e-150]])
 def test_each_value_has_its_own_scale(values):
     values = np.array(values, float)
@@ -241,6 +248,7 @@ def test_one_vector_has_a_derivative_at_any_real_gap(gap):
     assert_close(found, -1 / ((1 + gap) - 1))
 
 
+@pytest.mark.slow
 def test_large_groups():
     a, weights = with_spectrum(np.repeat([0.0, 1, 2, 3], 10), (40, 40), hermitian=True), random((40, 40))
     found = tfc.grad(lambda a: (weights * of_spectrum(tfc.exp, a)).sum())(a)
@@ -248,6 +256,7 @@ def test_large_groups():
     assert_close(*(second_order(f, a, weights) for f in PAIRS["exponential"]))
 
 
+@pytest.mark.slow
 def test_third_order_jacobians_batches_and_single_precision():
     losses = [summed(f) for f in PAIRS["exponential"]]
     assert_close(*(derivative(lambda t, f=f: f(D + t * Q), 3)(0.0) for f in losses))
@@ -266,6 +275,7 @@ def best_of_rank_three(a):
     return (u[:, :3] * s[:3]) @ vh[:3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transform", [same, tfc.jit])
 def test_ranks_in_a_loop_stay_as_they_are_at_the_point(transform):
     def truncated(a):
@@ -277,6 +287,7 @@ def test_ranks_in_a_loop_stay_as_they_are_at_the_point(transform):
     assert_close(transform(tfc.grad(truncated))(a).ravel(), expected)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("transform", [same, tfc.jit])
 def test_values_stay_on_their_side_of_a_cut_off(transform):
     def losses(a):
@@ -289,6 +300,7 @@ def test_values_stay_on_their_side_of_a_cut_off(transform):
     assert_close(logarithm, by_divided_differences(lambda w: np.log(np.maximum(w, 1e-12)), lambda w: w / 4, values))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("transform", [same, tfc.jit])
 def test_a_value_on_its_threshold_is_free(transform):
     positive_part = partial(of_singular_values, lambda s: tfc.where(s > 0, s, 0))
@@ -314,11 +326,13 @@ WAYS = {
 }
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("way", WAYS)
 def test_every_way_to_a_derivative(way):
     assert_close(WAYS[way](summed(PAIRS["svd_truncated"][0]), np.diag([2.0, 2, 0])), W)
 
 
+@pytest.mark.slow
 def test_factors_that_cross_the_boundary_of_jit():
     split = tfc.jit(linalg.svd_truncated)
     f = summed(partial(of_singular_values, same, factorize=split))
@@ -326,6 +340,7 @@ def test_factors_that_cross_the_boundary_of_jit():
     assert_close(tfc.grad(f)(np.diag([2.0, 2, 0])), W)
 
 
+@pytest.mark.slow
 def test_an_artefact_holds_both_forms(tmp_path):
     def loss(a):
         return (tfc.fori_loop(0, 2, lambda _, b: PAIRS["svd_truncated"][0](b), a) ** 3).sum() / 3
@@ -349,6 +364,7 @@ NONE = {
 }
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("name", NONE)
 def test_no_derivative_is_an_error(name):
     for ask in (tfc.grad(NONE[name]), tfc.jacfwd(NONE[name])):
@@ -356,6 +372,7 @@ def test_no_derivative_is_an_error(name):
             ask(D)
 
 
+@pytest.mark.slow
 def test_compiled_code_raises_it_too():
     compiled = tfc.jit(tfc.grad(of_one_vector))
     for a in (D, Q @ D @ Q.T):
@@ -422,6 +439,7 @@ def by_tebd(anisotropy, rtol):
     return correlation(as_vector(sites))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rtol", [0, 1e-12])
 def test_tebd_at_the_heisenberg_point(rtol):
     for anisotropy in (1.0, 1 + 3e-11, 1 + 1e-10):
@@ -444,6 +462,7 @@ def with_phases(a):
     return linalg.eigh(a).eigenvectors, *linalg.svd(a), *linalg.svd_truncated(a, 2), *linalg.low_rank(a, 2)
 
 
+@pytest.mark.slow
 def test_the_phase_makes_the_first_large_element_real_and_positive():
     for a in (random((4, 4), "c16"), np.diag([3, 1j, -2, 4 + 0j])):
         for results in (with_phases(a), tfc.jit(with_phases, dynamic=True)(a)):
@@ -452,6 +471,7 @@ def test_the_phase_makes_the_first_large_element_real_and_positive():
                 np.testing.assert_allclose(anchors, abs(anchors), atol=1e-15)
 
 
+@pytest.mark.slow
 def test_derivatives_follow_the_phase():
     tfc.check_grads(with_phases, (random((3, 3), "c16"),), order=2)
     tfc.check_grads(lambda a: linalg.svd(a, full_matrices=False), (random((2, 2, 4), "c16"),))

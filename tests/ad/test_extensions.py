@@ -79,6 +79,7 @@ def test_a_body_of_tfc_code_is_compiled():
     assert close(tfc.grad(lambda x: doubled(tfc.stop_gradient(x))[:3] @ x)(V), V)
 
 
+@pytest.mark.slow
 def test_each_context_has_its_own_rules():
     op = tfc.ExtensionOp("test.plain.v1", infer=same, impl=same)
     first, second = tfc.RuleSet(), tfc.RuleSet()
@@ -201,6 +202,7 @@ def test_an_artefact_names_its_bodies(tmp_path):
     assert tfc.load(tmp_path / "model.vmfb", extensions=[op]).f(V).tolist() == [2, 4, 9]
 
 
+@pytest.mark.slow
 def test_the_tropical_product(capsys):
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "tropical.py"))
     example["main"]()
@@ -244,6 +246,7 @@ def test_custom_jvp_is_stable_where_the_formula_is_not(wrap):
     assert wrap(tfc.grad(lambda v: tfc.vmap(softplus)(v).sum()))(x).tolist() == [0.5, 1]
 
 
+@pytest.mark.slow
 def test_custom_rules_in_both_modes_to_second_order():
     def f(x, y):
         step = lambda _, v: softplus(scaled_product(y.size, (v, y), shift=1.0)["y"])  # noqa: E731

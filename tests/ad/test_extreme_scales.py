@@ -97,6 +97,7 @@ def formula_of(text):
     return lambda xp, t: eval(text, {name: getattr(xp, name) for name in names if hasattr(xp, name)} | {"t": t})
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("text", CHAINS)
 def test_chain(text):
     points = np.array(CHAINS[text], float)
@@ -106,6 +107,7 @@ def test_chain(text):
 COMPILED = ["1 / (1 + exp(t))", "log(1 + exp(t))", "exp(-exp(t))", "1 / cosh(t) ** 2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("signature", [None, ("[n]",)], ids=["static", "symbolic"])
 def test_compiled_chains(signature, target):
@@ -156,6 +158,7 @@ def test_chain_through_a_mask():
         assert_close(mode(function)(np.array([-1.0, 400, 900])), [0, -math.exp(-400), 0])
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("text", ["a / z", "b / z - (a / z) ** 2", "(a - b) / (a + b)", "a * z**-1", "(1 / z) * a"])
 def test_thermal_averages_do_not_depend_on_the_zero_of_energy(text):
     def average(beta, offset):
@@ -234,6 +237,7 @@ def compiled_jacobian(jacobian, name):
     return tfc.jit(jacobian(getattr(tfc, name)), signature=("[n]",))
 
 
+@pytest.mark.slow
 @both_modes
 @pytest.mark.parametrize("case", FACTORS)
 def test_product(case, jacobian):
@@ -242,6 +246,7 @@ def test_product(case, jacobian):
         assert_close(function(x), [product_without(x, i) for i in range(len(x))])
 
 
+@pytest.mark.slow
 @both_modes
 @pytest.mark.parametrize("case", FACTORS)
 def test_running_product(case, jacobian):
@@ -252,6 +257,7 @@ def test_running_product(case, jacobian):
         assert_close(np.asarray(function(x))[rows, :8], expected)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("function", [tfc.prod, lambda x: tfc.cumprod(x)[-1]], ids=["prod", "cumprod"])
 def test_second_derivative_of_a_product(function):
     x = np.array([1e120, 1e120, 1e120, 0, 1e-120, 1e-120, 1e-120])
@@ -266,6 +272,7 @@ def test_product_along_several_axes(dtype):
     assert_close(tfc.grad(lambda x: tfc.prod(x, (0, 2)).real.sum())(x), 1 / x, rtol=1e-6)
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
 @pytest.mark.parametrize("signature", [None, ("[n]",)], ids=["static", "symbolic"])
@@ -291,6 +298,7 @@ def test_small_terms_of_logsumexp(run):
     assert_close(run(values)(np.array([0.0, -45])), TINY)
 
 
+@pytest.mark.sampled(4)
 @both_modes
 @eager_and_compiled
 def test_derivatives_beside_a_term_that_outweighs_the_others(run, jacobian):
@@ -302,6 +310,7 @@ def test_derivatives_beside_a_term_that_outweighs_the_others(run, jacobian):
         assert_close(found, wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [logsumexp, softmax, log_softmax])
 @pytest.mark.parametrize("point", [[1.0, 1.0, 0.5], [2.0, -1.0, 0.0], [0.1, 0.0, 0.05]], ids=["tie", "led", "flat"])
 def test_sums_of_exponentials_are_smooth(function, point):
@@ -312,6 +321,7 @@ def test_shares_of_another_axis_are_left_alone():
     tfc.check_grads(lambda x: x / x.sum(1), (np.array([[0.9, 0.1], [1.1, 0.2]]),), order=2)
 
 
+@pytest.mark.sampled(11)
 @both_modes
 @eager_and_compiled
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ def assert_solves(solver, a, rate, start, tol=1e-10, max_steps=1000, dtype="f8",
         np.testing.assert_allclose(x, expected, rtol=rtol or 2 * tol, atol=0, strict=True)
 
 
+@pytest.mark.slow
 @each_way
 def test_scales_and_rates(wrap):
     solver = wrap(with_slopes)
@@ -59,6 +60,7 @@ def test_scales_and_rates(wrap):
             assert_solves(solver, 1, rate, start, tol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "rates"), [("f4", [0.5, -0.7, 0.9, -0.95]), ("c8", [0.9j]), ("c16", [0.95j, 0.9 + 0.3j])]
 )
@@ -74,6 +76,7 @@ def turn(rate, angle):
     return rate * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tol", [1e-3, 1e-10])
 def test_modes_that_mix(tol):
     @tfc.jit
@@ -96,6 +99,7 @@ def test_modes_that_mix(tol):
                 np.testing.assert_allclose(x, expected, rtol=0, atol=2 * tol * abs(expected).max())
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("wrap", [WRAPS["eager"], WRAPS["symbolic"]], ids=["eager", "symbolic"])
 def test_each_leaf_has_its_own_scale(wrap):
     def step(a, x):
@@ -138,6 +142,7 @@ def test_a_zero_that_is_circled_or_blurred_by_rounding():
     assert tfc.fixed_point(lambda a, x: x - a * (tfc.exp(x) - 1), 1.7, np.array([0.1, 0.2, 0.3])).tolist() == [0, 0, 0]
 
 
+@pytest.mark.slow
 def test_leaves_whose_terms_cancel():
     @tfc.jit
     def solve(matrix, a):
@@ -166,6 +171,7 @@ def test_rounding_around_zero_settles():
     np.testing.assert_allclose(residual, 0, atol=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [WRAPS["eager"], WRAPS["symbolic"]], ids=["eager", "symbolic"])
 def test_each_equation_of_a_batch_has_its_own_scale(wrap):
     a, rate = np.array([1e-100, 0, 1e9 / 3, 1]), np.array([0.5, 0.9, -0.7, 0.95])
@@ -174,6 +180,7 @@ def test_each_equation_of_a_batch_has_its_own_scale(wrap):
     np.testing.assert_allclose(gradient, 2 * a / (1 - rate), rtol=1e-10)
 
 
+@pytest.mark.slow
 def test_second_order_in_a_slow_rate():
     def solve(rate):
         return affine(1e-50, rate, 1e-47, tol=1e-3)

@@ -30,6 +30,7 @@ def test_a_small_custom_rule():
         tfc.check_grads(f, (1.0,), 1)
 
 
+@pytest.mark.sampled(10)
 @pytest.mark.parametrize("factor", [0, 1.001])
 @pytest.mark.parametrize("scale", SCALES)
 def test_scales(scale, factor):
@@ -57,6 +58,7 @@ def test_the_functions_scale_is_not_that_of_its_argument(f, x):
     assert_tells(lambda s, x: s(f(x)), x)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("constant", [1e4, 1e8, 1e12])
 def test_a_large_constant(constant):
     for f in (tfc.square, tfc.sin, lambda x: tfc.exp(x).sum()):
@@ -65,6 +67,7 @@ def test_a_large_constant(constant):
     tfc.check_grads(lambda x: (constant + x) - constant, (V,), 2)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("scale", [1e-100, 1, 1e100])
 def test_second_order(scale):
     def f(skew, x):
@@ -97,6 +100,7 @@ ZERO_SLOPES = {
 }
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("scale", [1e-100, 1, 1e100])
 @pytest.mark.parametrize("name", ZERO_SLOPES)
 def test_a_right_derivative_of_zero_passes(name, scale):
@@ -112,6 +116,7 @@ def test_a_wrong_derivative_where_it_should_be_zero(name):
             tfc.check_grads(lambda x: 1e-20 * (f(x) + 1e-6 * (x - tfc.stop_gradient(x))), (x,), 1, [mode])
 
 
+@pytest.mark.slow
 def test_cancellation_in_the_function_is_no_fault():
     for f in (
         lambda x: tfc.exp(x) - 1,

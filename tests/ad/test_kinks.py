@@ -85,6 +85,7 @@ def assert_close(found, expected):
     np.testing.assert_allclose(found, expected, rtol=1e-13, atol=1e-13)
 
 
+@pytest.mark.sampled(17)
 @pytest.mark.parametrize("magnitude", MAGNITUDES)
 @pytest.mark.parametrize("name", RADIAL)
 def test_radial_function(name, magnitude):
@@ -197,12 +198,14 @@ HESSIANS = {
 }
 
 
+@pytest.mark.sampled(17)
 @pytest.mark.parametrize("name", HESSIANS)
 def test_hessian(name):
     f, expected = HESSIANS[name]
     assert_close(tfc.hessian(f)(ZERO), expected)
 
 
+@pytest.mark.sampled(17)
 @pytest.mark.parametrize("name", HESSIANS)
 def test_second_derivative_in_each_mode(name):
     f, expected = HESSIANS[name]
@@ -210,11 +213,13 @@ def test_second_derivative_in_each_mode(name):
         assert_close(outer(partial(inner, f, ALONG), ALONG, ZERO), ALONG @ expected @ ALONG)
 
 
+@pytest.mark.sampled(17)
 @pytest.mark.parametrize("name", HESSIANS)
 def test_hessian_beside_the_kink(name):
     tfc.check_grads(HESSIANS[name][0], (np.array([0.3, -0.2, 0.15]),), 2)
 
 
+@pytest.mark.sampled(17)
 @pytest.mark.parametrize("name", HESSIANS)
 def test_hessian_on_the_tape(name):
     f, expected = HESSIANS[name]
@@ -231,6 +236,7 @@ def compiled_hessians(target, dynamic, names):
     return tfc.jit(every, dynamic=dynamic, target=target)(ZERO)
 
 
+@pytest.mark.sampled(17)
 @for_each_compiled(HESSIANS, [("cpu", True), ("cpu", False), ("vulkan", True), ("cuda", True)])
 def test_compiled_hessian(target, dynamic, together, name):
     assert_close(compiled_hessians(target, dynamic, together)[name], HESSIANS[name][1] @ ALONG)
@@ -243,6 +249,7 @@ def test_one_compile_serves_every_size():
     assert f.compile_count == 1
 
 
+@pytest.mark.sampled(9)
 @pytest.mark.parametrize("name", ["square", "matern 3/2", "cos"])
 @pytest.mark.parametrize("magnitude", ["abs", "norm", "root"])
 def test_graph_is_differentiated_in_steps(name, magnitude):
@@ -280,6 +287,7 @@ SLOPES = {
 }
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", SLOPES)
 @pytest.mark.parametrize("zero", [0.0, -0.0])
 def test_slopes(name, zero):
@@ -288,6 +296,7 @@ def test_slopes(name, zero):
         assert_close(along(f, order, 1.0)(abs(zero) if name == "root" else zero), slope)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_compiled_slopes(target):
     found = tfc.jit(
@@ -331,6 +340,7 @@ def test_a_first_derivative_pays_nothing():
     assert "stop_gradient" not in tfc.jit(tfc.grad(lambda v: matern(norm(v)))).lower(ZERO).text("ad")
 
 
+@pytest.mark.slow
 def test_the_code_for_a_chain_of_kinks_grows_in_proportion():
     def chain(steps, t):
         for _ in range(steps):

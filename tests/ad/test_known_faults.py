@@ -174,6 +174,7 @@ def check(fault, found):
         np.testing.assert_allclose(actual, wanted, rtol=1e-13, atol=1e-14, err_msg=name)
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", FAULTS)
 def test_eager(name):
     check(FAULTS[name], results(FAULTS[name], tfc.asarray(FAULTS[name].point)))
@@ -187,6 +188,7 @@ def compiled_results(target, dynamic, names):
     return tfc.jit(everything, dynamic=dynamic, target=target)({name: np.array(FAULTS[name].point) for name in names})
 
 
+@pytest.mark.sampled(7)
 @for_each_compiled(FAULTS, [("cpu", True), ("cpu", False), ("vulkan", True), ("cuda", True)])
 def test_compiled(target, dynamic, together, name):
     check(FAULTS[name], compiled_results(target, dynamic, together)[name])

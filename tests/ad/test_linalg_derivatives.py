@@ -61,6 +61,7 @@ GENERIC = {
 }
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("name", GENERIC)
 def test_finite_differences_to_second_order(name):
     f, *shapes = GENERIC[name]
@@ -77,6 +78,7 @@ def peer_loss(la, a):
     return sum((abs(x + 0.3) ** 2).sum() for x in results)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "dtype"), [(TALL, "c16"), (WIDE, "f8")])
 def test_gradients_are_those_of_the_peers(shape, dtype):
     a = random(shape, dtype)
@@ -95,6 +97,7 @@ def test_gradients_are_those_of_pytorch():
         np.testing.assert_allclose(found, leaf.grad.resolve_conj(), rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_one_compiled_gradient_serves_tall_and_wide():
     def loss(a):
         results = *linalg.svd(a), *linalg.qr(a, "complete"), *linalg.lu(a), by_low_rank(a, 2)
@@ -166,12 +169,14 @@ DEGENERATE = {
 }
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", DEGENERATE)
 def test_second_derivatives_at_equal_values(name):
     f, a = DEGENERATE[name]
     tfc.check_grads(f, (a,), order=2)
 
 
+@pytest.mark.slow
 def test_third_derivative_at_equal_kept_and_discarded_values():
     tfc.check_grads(lambda a: by_low_rank(a, 2), (with_spectrum([2, 2, 1, 1], (5, 4), "c16"),), order=3, modes=["rev"])
 
@@ -210,6 +215,7 @@ def test_exponential_along_a_large_direction():
     np.testing.assert_allclose(tfc.jvp(linalg.expm, (a,), (direction,))[1], expected, rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_critical_transverse_field_ring():
     """Its ground state is unique, and most other levels are degenerate."""
     length, states = 10, np.arange(2**10)
@@ -226,6 +232,7 @@ def test_critical_transverse_field_ring():
     np.testing.assert_allclose(found, [-12.784906442999, -6.392453221500, 2.8125, -6.392453221500], rtol=0, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_factorisations_in_a_loop_whose_rank_changes():
     def step(state):
         count, a = state

@@ -85,6 +85,7 @@ def cases():
             yield pytest.param(name, dtype, marks=[INFLECTION] * (name == "expit"))
 
 
+@pytest.mark.sampled(23)
 @pytest.mark.parametrize(("name", "dtype"), list(cases()))
 def test_eager(name, dtype):
     found = in_every_mode(FORMULAS[np.dtype(dtype).kind][name])(points(dtype))
@@ -97,6 +98,7 @@ def test_expit_away_from_its_inflection(dtype):
     assert_derivatives(in_every_mode(FORMULAS["f"]["expit"])(x[kept]), expected("expit", dtype)[:, kept], x[kept])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", COMPILED)
 def test_compiled(dtype):
     x, formulas = points(dtype), FORMULAS[np.dtype(dtype).kind]

@@ -107,6 +107,7 @@ def check(name, found):
         np.testing.assert_allclose(x, expected, rtol=1e-14, equal_nan=False)
 
 
+@pytest.mark.sampled(22)
 @pytest.mark.parametrize("name", CASES)
 def test_eager(name):
     check(name, derivatives(name, np.array(CASES[name][1], float)))
@@ -120,6 +121,7 @@ def compiled(target, dynamic, names):
     return tfc.jit(every, target=target, dynamic=dynamic)({name: np.array(CASES[name][1], float) for name in names})
 
 
+@pytest.mark.sampled(16)
 @for_each_compiled(CASES, [("cpu", False), ("cpu", True), ("vulkan", False), ("cuda", False)])
 def test_compiled(target, dynamic, together, name):
     check(name, compiled(target, dynamic, together)[name])
@@ -176,6 +178,7 @@ def in_python(goes_on, step, state):
     return in_python(goes_on, step, step(state)) if goes_on(state) else state
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choose", [tfc.where, lambda flag, a, b: tfc.cond(flag, lambda: a, lambda: b)])
 def test_an_ode_solver_that_rejects_steps(choose):
     with np.errstate(invalid="ignore"):
@@ -184,6 +187,7 @@ def test_an_ode_solver_that_rejects_steps(choose):
         np.testing.assert_allclose(gradient(1.0, choose, tfc.while_loop), expected, rtol=1e-8)
 
 
+@pytest.mark.slow
 def test_the_tape_a_graph_and_a_jitted_part():
     f, x, gradient, _ = CASES["around a loop"]
     f(variable := tfc.variable(x, float)).backward()

@@ -60,6 +60,7 @@ def test_a_repeated_backward_hits_the_cache_that_graphs_use():
     assert ad.cache_stats()[2:] == (3, 1)
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("case", [case for case in CASES if case.differentiable_dtypes], ids=str)
 def test_every_row(case):
     arguments = case.arguments(case.differentiable_dtypes[-1], SMALL)
@@ -71,6 +72,7 @@ def test_every_row(case):
     assert_matches(found, list(map(np.asarray, pull_back(seeds))), 64)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.__name__)
 @pytest.mark.parametrize("flow", [PYTHON, tfc], ids=["python", "tfc"])
 def test_control_flow(program, flow):
@@ -90,6 +92,7 @@ def test_transforms_and_jit_are_recorded(monkeypatch):
     assert (float(v.grad), float(w.grad), cube.compile_count) == (22, 11, 2)
 
 
+@pytest.mark.slow
 def test_a_long_tape_meets_no_recursion_limit():
     y = v = tfc.variable(1.0)
     for _ in range(3000):

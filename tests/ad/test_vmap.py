@@ -21,6 +21,7 @@ def by_loop(f, in_axes, arguments, count):
     return [np.stack(list(map(np.asarray, column))) for column in zip(*rows)]
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("case", [case for case in CASES if case not in FAMILIES["measured"]], ids=str)
 def test_every_row_with_each_argument_mapped(case):
     dtype = (case.differentiable_dtypes or case.dtypes())[-1]
@@ -32,6 +33,7 @@ def test_every_row_with_each_argument_mapped(case):
         assert_matches(found, by_loop(case.function, in_axes, arguments, 3), 4 * case.ulps, str(in_axes))
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.__name__)
 def test_control_flow_inside_and_outside_grad(program):
     f = partial(program, tfc)
@@ -43,6 +45,7 @@ def test_control_flow_inside_and_outside_grad(program):
     np.testing.assert_allclose(tfc.jacrev(lambda x: f(x) * x)(ROWS[0]), tfc.jacfwd(lambda x: f(x) * x)(ROWS[0]), 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_one_compile_for_every_batch_size(target):
     def newton_root(a):
@@ -121,6 +124,7 @@ def _layer(xp, weights, x):
     return [y * y[0], xp.sum(y**3)]
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("name", ["jacfwd", "jacrev", "hessian"])
 @pytest.mark.parametrize("wrap", [lambda f: f, partial(tfc.jit, dynamic=True)], ids=["eager", "symbolic"])
 def test_jacobians_match_jax(name, wrap):

@@ -37,6 +37,7 @@ def called_three_times(target):
     return stages.generate(lower_to_stablehlo(module), target)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("kind", TARGETS)
 def test_a_callee_is_written_once_and_runs_for_each_call(kind):
     module = called_three_times(target := resolve_target(kind))

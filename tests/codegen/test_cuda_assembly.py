@@ -38,6 +38,7 @@ def assemble(ptx, arch, folder):
     assert run.returncode == 0, run.stderr.decode()
 
 
+@pytest.mark.sampled(17)
 @needs_ptxas
 @pytest.mark.parametrize("batch", BATCHES, ids=lambda batch: batch.name)
 def test_batch_assembles(batch, tmp_path):
@@ -48,6 +49,7 @@ def test_batch_assembles(batch, tmp_path):
     assert not re.findall(rb"\S*\.(?:ftz|approx|full)\S*|\b(?:add|sub|mul)\.f(?:32|64)\b", ptx)
 
 
+@pytest.mark.slow
 @needs_ptxas
 def test_loops_and_branches_assemble(tmp_path):
     f = tfc.jit(tfc.grad(lambda x: growing(tfc, x) + branches(tfc, x)), signature=("f64[n]",))
@@ -55,6 +57,7 @@ def test_loops_and_branches_assemble(tmp_path):
     assemble(ptx, "sm_80", tmp_path)
 
 
+@pytest.mark.sampled(2)
 @needs_ptxas
 @pytest.mark.parametrize("arch", ["sm_70", "sm_75", "sm_86", "sm_89", "sm_90", "sm_120"])
 def test_other_archs_assemble(arch, tmp_path):

@@ -25,6 +25,7 @@ def assert_close(found, expected, tolerance=1e-12):
         np.testing.assert_allclose(x, y, rtol=0, atol=tolerance * (1 + np.abs(y).max(initial=0)))
 
 
+@pytest.mark.slow
 @each_back_end
 @pytest.mark.parametrize(
     ("seed", "dtype", "mode"),
@@ -42,6 +43,7 @@ def test_random_programs_and_their_gradients(options, seed, dtype, mode):
     assert random_programs.check(programs, inputs, mode | options).compile_count == 1
 
 
+@pytest.mark.sampled(11)
 @each_back_end
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
 def test_products_across_the_edges_of_blocks(options, dtype):
@@ -71,6 +73,7 @@ def test_contractions_read_and_write_any_layout(options):
     assert_close(tfc.jit(contractions, **options)(pairs), contractions(pairs))
 
 
+@pytest.mark.sampled(4)
 @each_back_end
 def test_permutations_of_high_rank(options):
     x = normal((2, 3, 2, 5, 3, 2, 4, 3, 2, 3))
@@ -80,6 +83,7 @@ def test_permutations_of_high_rank(options):
         assert_close(found, [x.transpose(order) for order in orders], 0)
 
 
+@pytest.mark.slow
 @each_back_end
 def test_long_loops_are_not_cut_short(options):
     """lavapipe ends a shader's loops after 65535 iterations, with no error."""
@@ -105,6 +109,7 @@ def test_more_elements_than_one_row_of_workgroups(options):
     assert_close(tfc.jit(lambda x: x[::-1] + 1, **options)(x), x[::-1] + 1, 0)
 
 
+@pytest.mark.sampled(5)
 @each_back_end
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_arithmetic_is_ieee(options, dtype):
@@ -180,6 +185,7 @@ def test_an_elementwise_chain_and_its_sum_are_one_pass():
     )
 
 
+@pytest.mark.sampled(4)
 @each_back_end
 def test_many_inputs_and_long_chains_are_split_into_kernels(options):
     arrays = [normal(17, seed=i) for i in range(70)]
@@ -193,6 +199,7 @@ def test_many_inputs_and_long_chains_are_split_into_kernels(options):
     assert_close(tfc.jit(f, **options)(arrays), f(arrays), 1e-9)
 
 
+@pytest.mark.slow
 @each_back_end
 def test_permutations_of_many_axes(options):
     def permuted(arrays):

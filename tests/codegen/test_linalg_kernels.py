@@ -31,6 +31,7 @@ def residuals(a, b):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "name"), [("f8", "f64"), ("c8", "c64")])
 def test_sizes_that_take_the_blocked_algorithms(dtype, name):
     compiled = tfc.jit(residuals, signature=(f"{name}[2, m, n]", f"{name}[2, m, 3]"))

@@ -38,6 +38,7 @@ def python_loop(first, last, body, state):
     return state
 
 
+@pytest.mark.slow
 def test_small_steps_take_one_kernel_and_large_ones_the_host():
     f = tfc.jit(lambda x, steps: shuffled(tfc.fori_loop, tfc.cond, x, steps), signature=("f64[n]", "i64[]"))
     for size, steps in [(0, 2), (5, 0), (5, 1), (13, 7), (13, 8), (300_000, 5), (1_000_000, 3)]:
@@ -87,6 +88,7 @@ def updates(x, rows):
     return before, twice, once * 2, flipped, x.at[1].set(0), start, *tfc.fori_loop(1, 5, step, (start, start, start))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("target", TARGETS)
 def test_an_update_in_place_changes_nothing_that_is_still_read(target):
     x, rows = RANDOM.normal(size=(5, 5)), np.array([3, 1, 3])

@@ -30,6 +30,7 @@ def pauses(monkeypatch, tmp_path):
     return noted
 
 
+@pytest.mark.slow
 def test_carried_values_survive_a_pause(pauses):
     f = tfc.jit(lambda x, steps: shuffled(tfc.fori_loop, tfc.cond, x, steps), signature=("f64[n]", "i64[]"))
     for size, steps in [(5, 0), (5, 1), (13, 7), (13, 8), (300_000, 5)]:

@@ -66,6 +66,7 @@ def test_results_share_a_kernel_only_where_each_element_stays_in_its_iteration(p
     assert (most_results(program) > 1) == (program in SHARING)
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("options", BACK_ENDS)
 @pytest.mark.parametrize("shape", ["n", "n, 3", "37"])
 def test_values(shape, options):

@@ -72,6 +72,7 @@ def on_xla(batch):
     return [structure.unflatten(run_with_xla(text, jax.tree.leaves(batch.inputs(sizes)))) for sizes in batch.sizes]
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("batch", STATIC + SYMBOLIC, ids=lambda batch: batch.name)
 def test_only_stablehlo_and_func_ops(batch):
     with mlir.make_ir_context():
@@ -83,11 +84,13 @@ def test_only_stablehlo_and_func_ops(batch):
 BEYOND_XLA = ("measured", "factorizations", "fourier")
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize(("batch", "case"), rows_of([b for b in STATIC if b.name.split("-")[-2] not in BEYOND_XLA]))
 def test_static(batch, case):
     check_row(on_xla, batch, case)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("batch", "case"), rows_of([replace(b, sizes=[SMALL]) for b in SYMBOLIC if "reduce" in b.name])
 )
@@ -95,6 +98,7 @@ def test_symbolic_reductions_after_shape_refinement(batch, case):
     check_row(on_xla, batch, case)
 
 
+@pytest.mark.slow
 def test_a_gradient_from_the_command_line(tmp_path):
     (tmp_path / "model.py").write_text("import tfc\ndef loss(w, x): return tfc.cumprod(tfc.tanh(x @ w)).sum()")
     options = ["--arg", "f64[d]", "--arg", "f64[n, d]", "--grad", "0", "--emit", "stablehlo"]
@@ -121,6 +125,7 @@ def test_control_flow_is_only_stablehlo(program):
     assert names & {"stablehlo.while", "stablehlo.case"}
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "program",
     [
@@ -162,6 +167,7 @@ def test_symbolic_gaps(item):
 GUARDED = ("take", "gather", "tile+repeat", "reshape-under-a-guard", "pad-wrap", "pad-reflect", "pad-symmetric")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", [*GUARDED, "diagonal", "diag", "trace"])
 def test_a_guard_survives_shape_refinement(name):
     (case,) = (case for case in CASES if case.name == name)

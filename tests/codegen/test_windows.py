@@ -53,22 +53,26 @@ def check(program, shapes, **options):
         assert sum(np.vdot(np.asarray(g), dx) for g, dx in zip(gradients, direction)) == pytest.approx(slope, 1e-10)
 
 
+@pytest.mark.sampled(19)
 @each(PROGRAMS)
 def test_symbolic_sizes(program):
     check(program, [(4, 4), (7, 37), (21, 5)], signature=SIGNATURE)
 
 
+@pytest.mark.sampled(7)
 @each(PROGRAMS)
 def test_static_sizes(program):
     check(program, [(9, 35)], dynamic=False)
 
 
+@pytest.mark.sampled(11)
 @each(PROGRAMS)
 @pytest.mark.parametrize("target", GPU_TARGETS)
 def test_on_a_gpu(program, target):
     check(program, [(4, 4), (7, 37)], signature=SIGNATURE, target=target)
 
 
+@pytest.mark.sampled(7)
 @each(PROGRAMS)
 def test_steps_too_large_for_one_kernel(program):
     a, v = inputs(4, 1 << 17)
@@ -76,6 +80,7 @@ def test_steps_too_large_for_one_kernel(program):
     np.testing.assert_allclose(found, program(NUMPY, a, v), rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.sampled(19)
 @each(PROGRAMS)
 def test_second_derivatives_outside_jit(program):
     tfc.check_grads(lambda a, v: loss(program, TFC, a, v)[0], inputs(4, 4), order=2)
@@ -98,6 +103,7 @@ def gradient(program):
     return tfc.grad(lambda a, v: loss(program, TFC, a, v)[0], (0, 1))
 
 
+@pytest.mark.sampled(5)
 @each(LOCAL)
 def test_no_step_costs_the_whole_array(program, whole_passes):
     assert whole_passes(partial(program, TFC), STATIC)[1] == 0
@@ -138,11 +144,13 @@ def test_a_batch_of_loops_costs_its_rows(whole_passes):
     assert whole_passes(gradient(batched))[1] == 0
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("seed", range(40))
 def test_random_programs(seed):
     random_windows.check(seed)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("is_loop", [False, True])
 def test_an_overwritten_element_has_a_derivative_of_exactly_zero(is_loop):
     """The square roots of the zeros have infinite slopes, and are all overwritten."""
@@ -161,6 +169,7 @@ def test_an_overwritten_element_has_a_derivative_of_exactly_zero(is_loop):
     np.testing.assert_array_equal(tfc.jit(tfc.grad(f))(a), expected)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("loop", [TFC.loop, TFC.until])
 def test_what_a_loop_overwrites_has_no_derivative_before_it(loop):
     def energy(x):

@@ -32,6 +32,7 @@ LAYOUTS = {
 twice = tfc.jit(lambda x: 2 * x)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("x", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("double", [lambda x: tfc.multiply(x, 2), twice, tfc.grad(lambda x: (x * x).sum())])
 def test_numpy_inputs_of_any_layout(double, x):

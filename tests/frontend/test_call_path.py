@@ -52,6 +52,7 @@ CALLS = [
 ]
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("way", ["jit", "signature", "static", "loaded"])
 def test_positions_and_keywords_are_prepared_once(way, loaded, checks):
     options = {"signature": {"signature": ("f64[n]", "f64[n]", "f64[]")}, "static": {"static_argnames": "scale"}}

@@ -45,6 +45,7 @@ TRANSFORMS = {
 }
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("make", [np.array, tfc.asarray], ids=["numpy", "tfc"])
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_ten_steps(name, make):
@@ -116,6 +117,7 @@ def test_a_call_that_raises_changes_nothing(transform):
     assert_same((x, y), (X, W))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("transform", [tfc.jit, lambda f: tfc.grad(f, (0, 1)), tfc.vmap])
 def test_a_read_only_argument(transform):
     f, pos, vel = transform(step), X[None].copy(), W[None].copy()
@@ -127,6 +129,7 @@ def test_a_read_only_argument(transform):
     assert tfc.jit(lambda x, y: y.__iadd__(x))(pos, vel).tolist() == [[3, 13, 105]]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("make", [np.array, tfc.asarray])
 @pytest.mark.parametrize("transform", [tfc.jit, tfc.grad, lambda f: tfc.jit(tfc.grad(f))])
 def test_arguments_that_overlap(transform, make):
@@ -267,6 +270,7 @@ def corner(a, t):
 """
 
 
+@pytest.mark.slow
 def test_from_an_artefact(tmp_path):
     (tmp_path / "model.py").write_text(MODEL)
     subprocess.run([sys.executable, "-m", "tfc", "compile", tmp_path / "model.py"], check=True)

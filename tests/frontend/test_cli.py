@@ -109,6 +109,7 @@ def test_a_loaded_function_checks_its_arguments_and_its_guards(artifact):
         loaded["résumé"]({"w": W, "b": W[:1]}, 1.0)
 
 
+@pytest.mark.slow
 def test_loading_does_not_import_the_compiler(artifact):
     script = "import sys, tfc; print(tfc.load(sys.argv[1]).loss([1.0], [[2.0]]), 'iree.compiler' in sys.modules)"
     assert in_process("-c", script, artifact).stdout == "12.0 False\n"

@@ -97,12 +97,14 @@ def test_the_suffix_of_the_output_tells_the_truth(cli):
         write_arrays(Path("named.npy"), named)
 
 
+@pytest.mark.slow
 def test_a_pipe_gets_every_digit_of_every_value(cli):
     np.testing.assert_array_equal(ast.literal_eval(cli("run", "model.vmfb", "in.npz").output), -LARGE)
     np.save("long.npy", long := np.arange(2e6).reshape(1, -1) / 3)
     np.testing.assert_array_equal(json.loads(cli("run", "model.vmfb", "long.npy").output), -long)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [["run", "model.vmfb", "in.npz"], ["inspect", "model.vmfb"]])
 def test_standard_output_that_fails(cli, arguments):
     reading, writing = os.pipe()
@@ -137,6 +139,7 @@ def test_a_model_that_moves_and_parses_its_arguments(command, monkeypatch):  # n
     )
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     ("top", "inits", "check"),
     [

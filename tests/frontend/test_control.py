@@ -41,16 +41,19 @@ def close(x, y):
     return np.allclose(x, y, rtol=1e-12, atol=0)
 
 
+@pytest.mark.sampled(2)
 @each_program
 def test_outside_jit(program):
     assert_same(all_orders(partial(program, tfc), X), expected(program, 0))
 
 
+@pytest.mark.sampled(5)
 @each_program
 def test_finite_differences(program):
     tfc.check_grads(partial(program, tfc), (POINTS[1],), order=2)
 
 
+@pytest.mark.sampled(10)
 @each_program
 def test_compiled_once_for_all_sizes(program):
     compiled = tfc.jit(partial(all_orders, partial(program, tfc)), signature=("f64[n]",))
@@ -59,6 +62,7 @@ def test_compiled_once_for_all_sizes(program):
     assert compiled.compile_count == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_static_sizes_on_each_target(target):
     programs = [scans, growing, filtering, nested]
@@ -67,6 +71,7 @@ def test_static_sizes_on_each_target(target):
         assert_same(found, expected(program, 0)[:3:2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", GPU_TARGETS)
 def test_a_gpu_loop_of_no_steps_and_no_elements(target):
     f = tfc.jit(tfc.value_and_grad(partial(until_small, tfc)), signature=("f64[n]",), target=target)
@@ -176,6 +181,7 @@ def test_checkpoint_allows_python_control_flow_outside_jit():
     assert float(tfc.grad(tfc.checkpoint(lambda x: x * x if x > 0 else -x))(3.0)) == 6
 
 
+@pytest.mark.slow
 def test_fixed_point_keeps_no_steps():
     def root(a):
         return tfc.fixed_point(lambda a, x: (x + a / x) / 2, a, 1.0, tol=1e-14, max_steps=50)
@@ -192,6 +198,7 @@ def test_fixed_point_whose_size_settles():
     assert close(tfc.grad(lambda a: tfc.fixed_point(step, a, np.ones(1), tol=1e-12).sum())(2.0), 1.75)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("wrap", [lambda f: f, tfc.jit], ids=["eager", "jit"])
 def test_fixed_point_that_does_not_converge(wrap):
     def solve(a, start):

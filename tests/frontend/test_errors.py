@@ -76,6 +76,7 @@ CASES = [
 ]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("error", "message", "call"), CASES, ids=[case[1] for case in CASES])
 def test_an_error_gives_the_line_and_a_way_out(error, message, call):
     with pytest.raises(error, match=message) as caught:

@@ -12,6 +12,7 @@ from tfc.ir.verifier import verify
 V = np.array([2.0, -3.0, 5.0])
 
 
+@pytest.mark.slow
 def test_the_derivatives_of_a_square():
     x, ad = tfc.traced(3.0), tfc.AdContext()
     y = x * x
@@ -63,6 +64,7 @@ def test_a_seed_can_be_differentiated():
     assert float((x * x).jvp(x, t * t).grad(t).eval()) == 24
 
 
+@pytest.mark.slow
 def test_placeholders_compile_once_for_all_sizes(monkeypatch):
     p, rows = tfc.placeholder("f64[n]"), tfc.placeholder("i64[k]")
     picked = p[rows]
@@ -83,6 +85,7 @@ def test_a_check_belongs_only_to_the_graph_that_made_it():
         wrong.eval()
 
 
+@pytest.mark.slow
 def test_sizes_that_depend_on_data_in_both_modes():
     x = tfc.traced(V)
     y = x[x > 0] ** 2
@@ -92,6 +95,7 @@ def test_sizes_that_depend_on_data_in_both_modes():
         y.vjp(x, V).eval()
 
 
+@pytest.mark.slow
 def test_transforms_and_loops_take_lazy_tensors():
     x = tfc.traced(1.5)
     first, second = (tfc.while_loop(lambda v, end=end: v < end, lambda v: v * x, x) for end in (5, 2))
@@ -99,6 +103,7 @@ def test_transforms_and_loops_take_lazy_tensors():
     assert float(y.grad(x).eval()) == 4 * 1.5**3 + 2 * 1.5 + 6 * 1.5
 
 
+@pytest.mark.slow
 def test_checkpoint_keeps_the_value_and_the_derivative():
     calls = []
     counted = tfc.ExtensionOp("test.counted.v1", infer=lambda x: x, impl=lambda x: calls.append(1) or x, host=True)
@@ -111,6 +116,7 @@ def test_checkpoint_keeps_the_value_and_the_derivative():
     assert (float(by_x.eval()), float(by_y.eval()), float(z.jvp(x, 1.0).eval())) == (405, 54, 405)
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_checkpoints_compiles_one_step(monkeypatch):
     y = x = tfc.traced(1.001)
     for step in range(1200):
@@ -121,6 +127,7 @@ def test_a_long_chain_of_checkpoints_compiles_one_step(monkeypatch):
     assert float(y.grad(x).eval()) == pytest.approx(1201 * 1.001**1200, rel=1e-11)
 
 
+@pytest.mark.slow
 def test_a_deep_graph_meets_no_recursion_limit():
     y = x = tfc.traced(1.0)
     for _ in range(100_000):
@@ -128,6 +135,7 @@ def test_a_deep_graph_meets_no_recursion_limit():
     assert tfc.freeze([x], [y]).text().count("tfc.neg") == 100_000
 
 
+@pytest.mark.slow
 def test_programs_and_their_derivatives():
     ad, p, q, scale = tfc.AdContext(), tfc.placeholder("f64[n]"), tfc.placeholder("f64[]"), tfc.traced(2.0)
     program = tfc.freeze([p, q], [tfc.sum(p * p) * scale, q * q, p > 0])

@@ -127,6 +127,7 @@ def test_a_signature_skips_static_arguments():
     assert f.compile_count == 1
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("dynamic", "counts"), [("auto", [1, 1, 2, 2, 2, 3, 3]), (True, [1] * 7), (False, [1, 1, 2, 3, 4, 5, 5])]
 )
@@ -151,6 +152,7 @@ def test_python_numbers_are_weak_run_time_values():
     assert f(x, np.float64(0.5), 3, 1j)[0].dtype == np.float64
 
 
+@pytest.mark.slow
 def test_static_arguments_are_keyed_by_type_and_bits():
     f = tfc.jit(lambda t, c: t * c[0], static_argnums=1)
     assert [f(np.int32(3), (c,)).dtype for c in (1, 1.0, 1)] == [np.int32, np.float64, np.int32]
@@ -282,6 +284,7 @@ def test_one_compiled_gradient_serves_fifty_sizes():
     assert f.compile_count == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="counts threads through /proc")
 def test_the_number_of_threads_is_a_setting():
     script = (

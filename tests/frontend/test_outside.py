@@ -39,6 +39,7 @@ def test_a_closed_over_array_changes():
     assert float(f(X)) == 534
 
 
+@pytest.mark.slow
 def test_a_global_is_rebound_a_thousand_times(monkeypatch):
     f = tfc.jit(lambda v: helper(v) + math.exp(beta) * v**2)
     for value in np.linspace(0, 1, 1000).tolist():
@@ -156,6 +157,7 @@ def _changes():
     )
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("name", [name for name, *_ in _changes()])
 def test_a_call_sees_the_present_value(name, monkeypatch):
     monkeypatch.setenv("TFC_TEST_GAIN", "1")
@@ -245,6 +247,7 @@ DRAWS = {
 }
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("name", DRAWS)
 def test_each_call_draws_anew(name):
     draw = DRAWS[name]
@@ -300,6 +303,7 @@ def test_changes_outside_happen_at_each_call():
     assert (calls - before, total.tolist()) == (5, (5 * X).tolist()) and f.compile_count <= 3
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("transform", [tfc.jit, tfc.grad, lambda f: tfc.jit(tfc.grad(f))])
 def test_a_traced_value_that_is_stored_outside_arrives_there(transform):
     class Simulation:

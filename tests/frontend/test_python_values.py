@@ -33,6 +33,7 @@ OPERATORS += [operator.pow, operator.lshift, operator.rshift, lambda a, b: -a, l
 EDGES = [0, 1, -1, 2, 3, -7, 62, 63, 64, 2**31, 3037000500, 2**62, 2**63 - 1, -(2**63)]
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("function", OPERATORS)
 def test_integers_give_pythons_result_or_raise(function):
     f = tfc.jit(lambda a, b: function(a, b))
@@ -223,6 +224,7 @@ def residuals(x):
     return np.stack([10 * (x[1] - x[0] ** 2), 1 - x[0]])
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("method", ["L-BFGS-B", "SLSQP", "BFGS", "TNC", "CG", "trust-constr", "Newton-CG", "trust-ncg"])
 def test_scipy_minimises_with_compiled_results(method):
     f, hessian = (
@@ -233,6 +235,7 @@ def test_scipy_minimises_with_compiled_results(method):
     np.testing.assert_allclose(found.x, 1, atol=1e-3)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("method", ["lm", "trf", "dogbox"])
 def test_scipy_fits_with_compiled_results(method):
     found = scipy.optimize.least_squares(tfc.jit(residuals), np.zeros(2), tfc.jit(tfc.jacfwd(residuals)), method=method)

@@ -36,6 +36,7 @@ def test_many_arrays_of_independent_sizes_add_up():
     assert total.compile_count == 1
 
 
+@pytest.mark.slow
 def test_a_stencil_with_fixed_ends_keeps_its_size_simple():
     def heat(u):
         for _ in range(20):

@@ -26,28 +26,33 @@ def test_as_numpy_eagerly(name, way):
     check(way, PROGRAMS[name], A, V, K)
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("way", ["static", "symbolic"])
 @pytest.mark.parametrize("name", NAMES)
 def test_as_numpy_compiled(name, way):
     check(way, PROGRAMS[name], A, V, K)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", ["overlap", "parts_of_complex", "masks"])
 def test_as_numpy_in_a_lazy_graph(name):
     check("lazy", PROGRAMS[name], A, V, K)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", GPU_TARGETS)
 def test_as_numpy_on_a_gpu(target):
     function, groups = all_of(["assignments", "traced_positions", "overlap", "views_follow"])
     check(transformed(lambda f: tfc.jit(f, target=target)), function, *groups)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", NAMES)
 def test_gradients_against_finite_differences(name):
     check_gradient(PROGRAMS[name], A, V, K)
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", ["assignments", "traced_positions", "overlap", "parts_of_complex", "out_and_where"])
 def test_compiled_gradients(name):
     check_gradient(PROGRAMS[name], A, V, K, transform=tfc.jit)
@@ -78,6 +83,7 @@ BASE = np.arange(48.0).reshape(6, 8).copy()
 LAYOUTS = [BASE, BASE.T, BASE[:, ::2], BASE[::2], BASE[::-1, ::-1], BASE[1:, :5], BASE[:1], BASE[:, :1].T, BASE.T[::2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamic", ["auto", True])
 def test_the_layout_of_an_argument_decides_what_is_a_view(dynamic):
     compiled = tfc.jit(through_reshapes, dynamic=dynamic)

@@ -155,6 +155,7 @@ WAYS = {
 }
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_as_python(program, way):
@@ -162,6 +163,7 @@ def test_as_python(program, way):
     assert_same(WAYS[way](lambda a, v: program(tfc, a, v), *fresh((A, V))), (expected, after))
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_gradients(program):
     check_gradient(lambda a, v: program(tfc if isinstance(a, tfc.Array) else PYTHON, a, v), A, V, transform=tfc.jit)
@@ -175,6 +177,7 @@ def fill(v, out):
     return tfc.fori_loop(0, 3, body, out)
 
 
+@pytest.mark.slow
 def test_numpys_zeros_may_start_a_carry_that_is_filled():
     def filled(v):
         out = np.zeros(3)
@@ -223,6 +226,7 @@ def test_what_a_loop_cannot_follow_raises(program):
         tfc.jit(program)(V.copy())
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "through",
     [

@@ -69,6 +69,7 @@ def sliced(client):
     return functools.partial(tfc.distributed.einsum, client=client, max_size=4)
 
 
+@pytest.mark.slow
 def test_value_and_gradient_take_one_compile_and_one_pass_each(sliced, watcher, monkeypatch):
     compiles, binary = [], Compilation.binary
     monkeypatch.setattr(Compilation, "binary", lambda self: compiles.append(self) or binary(self))
@@ -174,6 +175,7 @@ def test_a_missing_extra_says_how_to_install_it(sliced, monkeypatch):
         sliced(OPEN, *OPERANDS)
 
 
+@pytest.mark.slow
 def test_a_worker_killed_halfway_changes_no_bit(sliced, watcher):
     def value_and_gradients():
         value, gradients = tfc.value_and_grad(loss, 1)(sliced, OPERANDS)

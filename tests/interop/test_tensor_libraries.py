@@ -66,6 +66,7 @@ def test_quimb_eagerly_and_under_grad(of_state):
     assert_gradient(function, ARRAYS, tfc.grad(function)(ARRAYS))
 
 
+@pytest.mark.slow
 def test_quimb_truncates_under_jit():
     def function(arrays):
         pair = qtn.Tensor(arrays[0], "abs") @ qtn.Tensor(arrays[1], "bct")
@@ -92,6 +93,7 @@ def test_the_optimizer_of_quimb(jit_fn, method):
     np.testing.assert_allclose(best.to_dense(), goal.to_dense(), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_quimb_example_finds_the_ground_state_with_one_compile(capsys):
     quimb_mps.main(["--bonds", "8", "16"])
     *_, last, compiles = capsys.readouterr().out.splitlines()
@@ -131,6 +133,7 @@ def test_contractions_eagerly_and_under_grad(name):
     assert_gradient(function, xs, tfc.grad(function)(xs))
 
 
+@pytest.mark.slow
 def test_expressions_and_einops_compile_once_for_every_size():
     total = lambda xs: sum(function(xs) for function in FOR_EVERY_SIZE.values())  # noqa: E731
     compiled = tfc.jit(tfc.value_and_grad(total), signature=(["f64[n, n]"] * 4,))

@@ -29,6 +29,7 @@ def arguments(n, d):
     return torch.randn(n, d, dtype=torch.complex128, requires_grad=True), torch.randn(d).double().requires_grad_()
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("to_torch")
 def test_values_and_gradients_are_those_of_pytorch_for_every_size():
     counts = []
@@ -43,6 +44,7 @@ def test_values_and_gradients_are_those_of_pytorch_for_every_size():
     assert not found["best"].requires_grad
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("to_torch")
 def test_gradcheck_in_both_modes_and_to_second_order():
     assert torch.autograd.gradcheck(vector_of, arguments(2, 2), check_forward_ad=True)
@@ -59,6 +61,7 @@ def test_an_unused_result_adds_no_nan_and_a_numpy_argument_may_change():
     assert x.grad.tolist() == [2, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("roots")
 def test_torch_func():
     jacobian = torch.func.jacrev(lambda x: roots(x, np.array([2.0, 3.0]))[0])(torch.ones(2, dtype=torch.float64))

@@ -192,6 +192,7 @@ def test_a_size_means_what_python_makes_of_its_text(text):
         assert parse_dim(str(size)) == size
 
 
+@pytest.mark.slow
 @seeded
 @given(st.sampled_from(["f64", "c128 ", "bool", ""]), st.lists(texts, max_size=3), st.data())
 def test_a_damaged_entry_is_read_or_refused(dtype, sizes, data):

@@ -89,6 +89,7 @@ def test_the_definition_is_up_to_date():
     assert DEFINITION.read_text(encoding="utf-8") == IRDL["definition"](), "run docs/reference.py"
 
 
+@pytest.mark.slow
 def test_real_modules_hold_every_op_and_are_accepted():
     run = iree_opt(SPLIT.join(map(IRDL["adapted"], real_modules())), "--split-input-file")
     assert run.returncode == 0, run.stderr[:3000]

@@ -79,6 +79,7 @@ def test_derivatives(c):
     tfc.check_grads(lambda *operands: tfc.einsum(c.subscripts, *operands), c.operands)
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "symbolic"])
 @settings(seeded, max_examples=3)

@@ -201,12 +201,14 @@ def check_eagerly(example):
     )
 
 
+@pytest.mark.slow
 @seeded(100 if THOROUGH else 40)
 @given(index_examples())
 def test_index_expressions(example):
     check_eagerly(example)
 
 
+@pytest.mark.slow
 @seeded(80 if THOROUGH else 30)
 @given(window_examples())
 def test_dimension_numbers(example):
@@ -220,6 +222,7 @@ def test_updates_with_empty_index_vectors_all_land_at_the_start(wrap):
     assert add(np.array([1.0, 5.0]), np.array([[10.0], [100.0]])).tolist() == [111, 5]
 
 
+@pytest.mark.slow
 @each_target
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("strategy", [index_examples, window_examples])
@@ -232,6 +235,7 @@ def test_compiled(strategy, dynamic, target):
         example.check(*results)
 
 
+@pytest.mark.sampled(2)
 @each_target
 def test_four_index_arrays_whose_sizes_may_broadcast(target):
     x, rows = values((3, 4, 2, 4)), np.array([[0, 1], [1, 0], [-1, 1]])

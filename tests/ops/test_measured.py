@@ -77,6 +77,7 @@ def chain(x, k):
     return np.outer(np.unique(copies), copies)[1:] @ np.sin(copies) / copies.size
 
 
+@pytest.mark.slow
 @each_target
 def test_measured_sizes_flow_into_other_ops_and_out(target):
     f = tfc.jit(
@@ -91,6 +92,7 @@ def test_measured_sizes_flow_into_other_ops_and_out(target):
     assert f.compile_count == 1
 
 
+@pytest.mark.slow
 def test_derivatives_of_a_jitted_function_with_measured_results():
     compiled = tfc.jit(chain, signature=("f64[n]", "i64[]"))
     tfc.check_grads(lambda x: compiled(x, 4), (X + 0.3,), order=2)

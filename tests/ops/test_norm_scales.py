@@ -70,11 +70,13 @@ def check(compute, dtype):
                 assert error <= 64 * np.finfo(dtype).eps * np.abs(wanted).max(), (name, exponent, degree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", EXPONENTS)
 def test_eager(dtype):
     check(derivatives, dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", EXPONENTS)
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_compiled(dtype, dynamic):

@@ -23,6 +23,7 @@ def widest(case):
     return np.dtype("f8") if np.dtype("f8") in case.dtypes() else case.dtypes()[-1]
 
 
+@pytest.mark.sampled(2)
 @each_row
 def test_eager(case):
     dtypes = case.dtypes() if ALL_DTYPES else {dtype.kind: dtype for dtype in reversed(case.dtypes())}.values()
@@ -31,6 +32,7 @@ def test_eager(case):
         item.check(item.function(*item.inputs(SMALL)), SMALL)
 
 
+@pytest.mark.sampled(11)
 @each_row
 def test_one_trace_serves_every_size(case):
     """The interpreter runs the trace, which costs far less than a compile."""
@@ -41,6 +43,7 @@ def test_one_trace_serves_every_size(case):
         item.check(plan(item.inputs(sizes)), sizes)
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("case", [case for case in CASES if case.differentiable_dtypes], ids=str)
 def test_finite_differences(case):
     for dtype in case.differentiable_dtypes if ALL_DTYPES else case.differentiable_dtypes[-1:]:
@@ -79,6 +82,7 @@ def spectrum_misfit(signal, kernel):
     return np.trapezoid(shape, times) + np.median(signal) * np.average(slope, weights=kernel**2) + np.cov(signal)
 
 
+@pytest.mark.slow
 def test_plain_numpy_code_compiles_once_with_its_gradient():
     step = tfc.jit(tfc.value_and_grad(spectrum_misfit, (0, 1)), signature=("f64[n]", "f64[k]"))
     random = np.random.default_rng(0)

@@ -35,26 +35,29 @@ def test_other_dtypes_are_refused(case):
             case.function(*case.arguments(dtype, SMALL))
 
 
-def each_compiled_row(whole, sample):
+def each_compiled_row(whole, sample, on_cpu, on_gpu):
+    """A quick run takes one batch in `on_cpu` there, and one in `on_gpu` elsewhere."""
+    marks = {name: [needs(name), pytest.mark.sampled(on_gpu)] for name in ("vulkan", "cuda")}
+    marks["cpu"] = [pytest.mark.sampled(on_cpu)]
     rows = [
-        pytest.param(*row.values, name, id=f"{row.id}-{name}", marks=[*row.marks, needs(name)])
+        pytest.param(*row.values, name, id=f"{row.id}-{name}", marks=[*row.marks, *marks[name]])
         for name in ("cpu", "vulkan", "cuda")
         for row in rows_of(sample if name == "vulkan" else whole)
     ]
     return pytest.mark.parametrize(("batch", "case", "target"), rows)
 
 
-@each_compiled_row(batches.STATIC, batches.STATIC_SAMPLE)
+@each_compiled_row(batches.STATIC, batches.STATIC_SAMPLE, on_cpu=7, on_gpu=11)
 def test_static(batch, case, target):
     check_row(on_target(target), batch, case)
 
 
-@each_compiled_row(batches.SYMBOLIC, batches.SYMBOLIC_SAMPLE)
+@each_compiled_row(batches.SYMBOLIC, batches.SYMBOLIC_SAMPLE, on_cpu=2, on_gpu=11)
 def test_symbolic(batch, case, target):
     check_row(on_target(target), batch, case)
 
 
-@each_compiled_row(batches.DERIVATIVES, batches.DERIVATIVES_SAMPLE)
+@each_compiled_row(batches.DERIVATIVES, batches.DERIVATIVES_SAMPLE, on_cpu=17, on_gpu=19)
 def test_compiled_derivatives(batch, case, target):
     check_row(on_target(target), batch, case)
 
@@ -63,6 +66,7 @@ def inner_product(xs, ys):
     return sum(np.vdot(np.asarray(x), np.asarray(y)).real for x, y in zip(xs, ys, strict=True))
 
 
+@pytest.mark.sampled(37)
 @pytest.mark.parametrize("case", [case for case in CASES if case.differentiable_dtypes], ids=str)
 def test_finite_differences(case):
     positions = range(len(case.specs))
@@ -81,6 +85,7 @@ def test_finite_differences(case):
         assert forward == pytest.approx(reverse, rel=1e-12, abs=1e-12)
 
 
+@pytest.mark.sampled(7)
 @each_row
 def test_ir_survives_printing_and_parsing(case):
     item = Item(case, (case.differentiable_dtypes or case.dtypes())[-1])
@@ -96,6 +101,7 @@ def test_bad_call_is_refused_at_once(bad):
         bad.formula(*map(tfc.ones, bad.shapes))
 
 
+@pytest.mark.sampled(11)
 @each_target
 @each_bad_call
 def test_bad_call_is_refused_with_symbolic_sizes(bad, target):

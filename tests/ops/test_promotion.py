@@ -44,6 +44,7 @@ def assert_agrees(function, x, y):
         assert_matches([function(ours(x), ours(y))], [expected], 4, what)
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("x", ARRAYS, ids=lambda x: str(x.dtype))
 def test_every_pair(x):
     for other in (*ARRAYS, *NUMBERS, *(array[1] for array in ARRAYS)):
@@ -69,6 +70,7 @@ def ends(dtype):
 INTEGER_ARRAYS = [ends(dtype) for dtype in DTYPES.values() if dtype.kind in "iu"]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=400)
 @given(st.sampled_from(INTEGER_ARRAYS + ARRAYS[-4:-2]), integers)
 def test_python_integers_of_any_size(x, number):
@@ -83,6 +85,7 @@ def test_integers_compare_by_value():
             assert_agrees(function, x[:, None], y)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("target", TARGETS)
 def test_python_arguments_stay_weak_in_compiled_code(target):
     def products(arrays, numbers):

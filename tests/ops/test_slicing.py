@@ -29,6 +29,7 @@ def assert_same(found, expected):
     np.testing.assert_array_equal(np.asarray(found), expected, strict=True)
 
 
+@pytest.mark.slow
 @seeded
 @given(st.data(), hnp.array_shapes(min_dims=0, max_dims=4, min_side=0))
 def test_index_and_its_gradient(data, shape):
@@ -58,6 +59,7 @@ def sliced(x, other, start, stop, step):
 symbolic_slices = st.tuples(bounds, bounds, st.sampled_from([None, 2, 3, -1, -2, "k + 1", "-k - 1"]))
 
 
+@pytest.mark.slow
 @seeded
 @given(symbolic_slices)
 def test_symbolic_bounds(index):
@@ -66,6 +68,7 @@ def test_symbolic_bounds(index):
         assert_same(interpret(function, [numbered(n), numbered(k)])[0], sliced(numbered(n), numbered(k), *index))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @settings(seeded, max_examples=3)
 @given(indices=st.lists(symbolic_slices, min_size=15, max_size=15, unique=True))

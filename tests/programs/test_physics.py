@@ -61,6 +61,7 @@ def test_ising_prints_its_results_and_flags_the_critical_point(run):
     assert [row.endswith("not converged") for row in rows] == [False] * 3 + [True] * 3
 
 
+@pytest.mark.slow
 def test_ising_in_reverse_mode_twice():
     curvature = tfc.grad(tfc.grad(lambda beta: ising.log_partition(beta, 1e-3)[0]))(0.3)
     assert 0.3**2 * float(curvature) == pytest.approx(ONSAGER[0.3][2], abs=1e-5)
@@ -92,6 +93,7 @@ def ipeps_energy(tensor, tolerance):
     return tfc.interop.scipy_objective(ipeps.energy, tensor, has_aux=True)[0].value_and_grad(tensor, tolerance)
 
 
+@pytest.mark.slow
 @with_ipeps
 def test_ipeps_of_bond_size_one_is_a_product_state():
     angle = 0.3

@@ -3,6 +3,7 @@
 Each example is one compile of several programs. `fuzzing.py` says how to run more of them.
 """
 
+import pytest
 from hypothesis import Phase, given
 from hypothesis import strategies as st
 from support.fuzzing import fuzzed
@@ -16,6 +17,7 @@ SIZES = [[(4, 7), (6, 2), (2, 9)], [(9, 34), (37, 5), (16, 8), (70, 130)], [(1, 
 
 
 # Shrinking would take a compile for each try, and a failure prints its few lines of source.
+@pytest.mark.slow
 @fuzzed(2, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 2**32),

@@ -237,6 +237,7 @@ def check_batch(tally, seeds, is_eager=True, is_compiled=True):
     difference.cache_clear()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [0, 30])
 def test_eagerly(first):
     check_batch(tally := Tally(), range(first, first + 30), is_compiled=False)
@@ -244,6 +245,7 @@ def test_eagerly(first):
     assert tally.total("refused") <= tally.total("agreed") / 10, str(tally)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("way", COMPILED_WAYS)
 def test_compiled(way):
     first = COMPILED_WAYS.index(way) * BATCH

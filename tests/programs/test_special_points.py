@@ -103,11 +103,13 @@ def assert_right(seeds, way):
     assert any(order == 2 for order, _ in outcomes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_eagerly(kind):
     assert_right(range(KINDS.index(kind), 5 * len(KINDS), len(KINDS)), "eager")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("way", "seed"), [("static", 40), ("symbolic", 58)])
 def test_compiled(way, seed):
     assert_right([seed], way)

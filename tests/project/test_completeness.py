@@ -101,6 +101,7 @@ def test_op_has_a_linearize_rule_or_a_reason(op):
     assert has_rule == needs_rule, f"see the rule of {op} in {file_for(op, 'tfc/passes/ad/rules')}"
 
 
+@pytest.mark.slow
 def test_every_op_that_a_tangent_passes_through_has_a_transpose_rule():
     linear_ops = set()
     for case in CASES:
@@ -131,6 +132,7 @@ def test_elementwise_op_has_a_kernel(op):
     assert op.name in COMPUTED, f"{op} needs a function of registers in tfc/codegen/math, named in REAL or COMPLEX"
 
 
+@pytest.mark.xdist_group("emitted")
 @each_op(ANSWERED_BY_A_PASS, SETTLED, NEVER_COMPILED, INSIDE_A_CUSTOM_OP, OF_A_LIMIT)
 def test_op_is_emitted_by_a_row(op):
     assert op in emitted_ops(), f"{op} needs a row in {file_for(op, 'tests/support/op_cases')}"

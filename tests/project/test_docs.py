@@ -36,6 +36,7 @@ def test_the_example_finds_the_ground_state_with_one_compile():
     assert compiles == "compiles: 1"
 
 
+@pytest.mark.slow
 def test_the_example_compiles_for_cuda_with_no_other_flag(tmp_path):
     shutil.copy(ROOT / "examples" / "mps_energy.py", tmp_path)
     python("-m", "tfc", "compile", "mps_energy.py", "--target", "cuda", cwd=tmp_path)
@@ -44,12 +45,14 @@ def test_the_example_compiles_for_cuda_with_no_other_flag(tmp_path):
     assert "energy(sites: f64[10, chi, 2, chi]) -> (f64[])" in report
 
 
+@pytest.mark.slow
 def test_the_graph_model_learns_with_one_compile():
     _, first, *_, last, compiles = python("examples/graph_model.py", cwd=ROOT).splitlines()
     assert float(last.split()[-1]) < float(first.split()[-1]) / 50
     assert compiles == "compiles: 1"
 
 
+@pytest.mark.slow
 def test_the_ode_fit_recovers_its_rates(capsys):
     example = runpy.run_path(str(ROOT / "examples" / "ode_fit.py"))
     assert abs(example["main"]() - example["TRUE_RATES"]).max() < 1e-5

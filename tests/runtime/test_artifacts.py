@@ -47,6 +47,7 @@ def folder(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_load_and_run(folder, target):
     value, gradient = tfc.load(folder / f"{target}.vmfb").peak_value_and_grad(rows=ROWS, weights=WEIGHTS)
@@ -54,6 +55,7 @@ def test_load_and_run(folder, target):
     assert succeed("run", f"{target}.vmfb", "inputs.npz", cwd=folder).strip() == "43."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_iree_run_module_runs_it_and_its_guards(folder, target):
     program = [Path(sys.executable).with_name("iree-run-module"), f"--module={target}.vmfb", "--function=peak"]
@@ -62,6 +64,7 @@ def test_iree_run_module_runs_it_and_its_guards(folder, target):
     assert "break the signature" in run("--input=1x3xf64=1", cwd=folder, program=program).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["cpu", "vulkan", "cuda"])
 def test_inspect(folder, target):
     report = succeed("inspect", f"{target}.vmfb", cwd=folder)
@@ -73,12 +76,14 @@ def test_inspect(folder, target):
 WITHOUT_GPUS = {"VK_ICD_FILENAMES": "none.json", "VK_DRIVER_FILES": "none.json", "CUDA_VISIBLE_DEVICES": ""}
 
 
+@pytest.mark.slow
 def test_devices_says_why_a_target_is_not_usable(folder):
     lines = succeed("devices", cwd=folder, **WITHOUT_GPUS).splitlines()
     assert lines[0].startswith("cpu: ")
     assert [line.partition(": not usable: ")[0] for line in lines[1::2]] == ["vulkan", "cuda"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["vulkan", "cuda"])
 def test_compiling_needs_no_gpu_and_running_says_so(folder, target):
     succeed("compile", "model.py", "--target", target, "-o", f"blind-{target}.vmfb", cwd=folder, **WITHOUT_GPUS)
@@ -87,6 +92,7 @@ def test_compiling_needs_no_gpu_and_running_says_so(folder, target):
     assert result.stderr.startswith(f"tfc.DeviceError: there is no usable {target} device")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "arch"), [("cpu", "aarch64"), ("cpu", "x86-64-v2"), ("vulkan", "valhall"), ("cuda", "sm_90")]
 )
@@ -95,6 +101,7 @@ def test_named_archs(folder, target, arch):
     assert f"arch: {arch}" in succeed("inspect", f"{arch}.vmfb", cwd=folder)
 
 
+@pytest.mark.slow
 def test_emit_device_code(folder):
     assert ".target sm_80" in succeed("compile", "model.py", "--target", "cuda", "--emit", "ptx", cwd=folder)
     succeed("compile", "model.py", "--target", "vulkan", "--emit", "spirv", cwd=folder)
@@ -102,6 +109,7 @@ def test_emit_device_code(folder):
     assert "Add --target cuda" in run("compile", "model.py", "--emit", "ptx", cwd=folder).stderr
 
 
+@pytest.mark.slow
 def test_every_cut_and_every_flipped_byte_is_refused(folder, tmp_path):
     whole, damaged = (folder / "cpu.vmfb").read_bytes(), tmp_path / "damaged.vmfb"
     for position in [*range(0, len(whole), 97), *range(len(whole) - 150, len(whole))]:
@@ -111,6 +119,7 @@ def test_every_cut_and_every_flipped_byte_is_refused(folder, tmp_path):
                 tfc.load(damaged)
 
 
+@pytest.mark.slow
 def test_a_newer_format_is_refused(folder, tmp_path):
     whole = (folder / "cpu.vmfb").read_bytes()
     body = whole[:-46].replace(b'{"format": 2,', b'{"format": 3,')

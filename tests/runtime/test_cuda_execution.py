@@ -20,6 +20,7 @@ def test_batch(batch, tmp_path):
     gpu_bundle.check(batch, Path(folder or tmp_path))
 
 
+@pytest.mark.slow
 @needs("vulkan")
 @pytest.mark.skipif("TFC_CUDA_BUNDLE" in os.environ, reason="it makes a bundle, which needs the compiler")
 def test_a_bundle_is_checked_without_the_compiler(tmp_path):

@@ -50,6 +50,7 @@ def test_threads_trace_and_differentiate_different_functions_at_once():
     assert at_once(work) == list(map(work, range(THREADS)))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="forks, and reads /proc")
 @pytest.mark.xdist_group("scenarios")  # They share a compiled module through the disk cache.
 @pytest.mark.parametrize(

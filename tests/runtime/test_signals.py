@@ -13,6 +13,7 @@ from support.targets import needs
 COMMAND = [sys.executable, "-W", "ignore::DeprecationWarning", Path(__file__).with_name("signal_scenarios.py")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "scenario",
     [
