@@ -98,7 +98,7 @@ ELEMENTWISE = [
     ),
     Wide(
         "geomspace",
-        lambda xp, x: (xp.geomspace(x, 9, 4), xp.geomspace(-x, -x * x, 3, False, axis=1)),
+        lambda xp, x: (xp.geomspace(x, 9, 4), xp.geomspace(-x, -x[::-1], 3, False, axis=1)),
         "m",
         POSITIVE,
         rejects=(bad(lambda x: tfc.geomspace(x - 1, 2), tfc.ArgumentError, "at 0"),),
