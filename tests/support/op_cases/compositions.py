@@ -49,7 +49,7 @@ def quantiles(xp, x):
 
 def covariances(xp, x, w):
     counts = xp.arange(x.shape[1]) % 3 + 1
-    return xp.cov(x, fweights=counts, aweights=abs(w)), xp.cov(x.T, w, rowvar=False, bias=True), xp.cov(w, ddof=2)
+    return xp.cov(x, fweights=counts, aweights=abs(w.real)), xp.cov(x.T, w, rowvar=False, bias=True), xp.cov(w, ddof=2)
 
 
 def sorted_parts(xp, x):
