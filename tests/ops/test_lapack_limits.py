@@ -8,6 +8,7 @@ from support.plans import plan_of
 
 import tfc
 from tfc.codegen.cpu import lapack
+from tfc.frontend.core.bind import bind_many
 from tfc.ir import ops
 from tfc.ir.interpreter import evaluate
 from tfc.ir.ops.factorizations import work_sizes
@@ -15,8 +16,12 @@ from tfc.ir.ops.factorizations import work_sizes
 
 @pytest.mark.parametrize(("name", "fits"), [("svd", 20_000), ("eigh", 32_000), ("qr", 46_000)])
 def test_a_kernel_has_the_limit_of_the_reference(name, fits):
+    def factorize(a):
+        """The op alone: `linalg.eigh` would first compute a mask of the matrix's size."""
+        return bind_many(ops.REGISTRY[name], [a], {})
+
     for side, is_refused in [(fits, False), (fits + 1000, True)]:
-        guards = plan_of(getattr(tfc.linalg, name), f"f64[{side}, {side}]").schedule.functions[0].body.phases[0].guards
+        guards = plan_of(factorize, f"f64[{side}, {side}]").schedule.functions[0].body.phases[0].guards
         assert any("32-bit" in guard.message for guard in guards) == is_refused
         with pytest.raises(tfc.LimitError) if is_refused else nullcontext():
             work_sizes.require_fit(name, np.broadcast_to(1.0, (side, side)))
