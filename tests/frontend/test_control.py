@@ -276,7 +276,6 @@ def test_the_unchosen_side_of_a_where_is_zero_through_a_region(root):
         assert g(np.array([-4.0, 4.0])).tolist() == [0, 0.25]
 
 
-@pytest.mark.xfail(raises=subprocess.CalledProcessError, reason="the carry and the mask get one name for their sizes")
 def test_a_carry_that_shrinks_in_the_first_loop_of_a_process():
     """Names for sizes start afresh only in a new process."""
     script = "import tfc; print(tfc.fori_loop(0, 2, lambda i, v: v[v > i], tfc.arange(4.0)).tolist())"

@@ -40,10 +40,11 @@ class SizeScope:
     is_for_eager_derivative: bool | None = None
     # Whether users' rules may give something else than in an earlier trace, or than when a pass asks for them.
     rules_may_vary: bool = False
+    stem: str = "found"
     _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def new_symbol(self) -> Dim:
-        name = f"found_{next(self._numbers)}"
+        name = f"{self.stem}_{next(self._numbers)}"
         while name in self.example or dims.symbol(name) in self.named:
             name += "_"
         self.measured.add(name)
@@ -68,7 +69,8 @@ class Trace:
         # Only `jit` brings a scope of its own. Other Python runs again on each call.
         self.runs_once: bool = scope is not None or (self.parent is not None and self.parent.runs_once)
         # Any trace may meet a lazy tensor, while there is one. Otherwise its names start afresh, and so repeat.
-        self.scope: SizeScope = scope or (current_scope() if self.parent or LAZY.leaves else SizeScope())
+        # They have another stem than the graph's, which names the sizes of a loop or a branch outside any trace.
+        self.scope: SizeScope = scope or (current_scope() if self.parent or LAZY.leaves else SizeScope(stem="found_in"))
         self.builder = Builder(Module(), name, public=True)
         # Arrays from outside, by identity, with their values here. `captured` are those that became arguments.
         self.lifted: dict[int, tuple[Any, Value]] = {}
