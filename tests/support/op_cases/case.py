@@ -173,9 +173,10 @@ def assert_matches(found: list[Any], expected: list[np.ndarray], ulps: float, wh
         if wanted.dtype.kind not in "fc":
             np.testing.assert_array_equal(actual, wanted, what)
             continue
-        scale = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=1))
+        # Scaled first, since the magnitude of a finite complex number can overflow.
+        eps = float(np.finfo(wanted.dtype).eps)
+        atol = ulps * np.abs(wanted[np.isfinite(wanted)].astype(complex) * eps).max(initial=eps)
         for x, y in ((actual.real, wanted.real), (actual.imag, wanted.imag)):
-            atol = ulps * float(np.finfo(y.dtype).eps) * scale
             np.testing.assert_allclose(x.astype(float), y.astype(float), 0, atol, err_msg=what)
             if not ulps:
                 np.testing.assert_array_equal(np.signbit(x[y == 0]), np.signbit(y[y == 0]), f"signed zeros, {what}")
