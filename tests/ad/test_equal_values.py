@@ -256,6 +256,22 @@ def test_large_groups():
     assert_close(*(second_order(f, a, weights) for f in PAIRS["exponential"]))
 
 
+@pytest.mark.parametrize(
+    ("name", "size", "seed", "dtype"),
+    [
+        ("exponential", 20, 2, "c16"),
+        ("exponential", 40, 2, "f8"),
+        ("svd cubed", 40, 0, "f8"),
+        ("svd cubed", 8, 7, "f8"),
+    ],
+)
+def test_a_step_with_more_rounding_does_not_win(name, size, seed, dtype):
+    """The first steps leave a misfit above the goal, and steps that are much shorter leave too much rounding."""
+    basis = np.linalg.qr(random((size, size), dtype, seed + 7))[0]
+    a = (basis * np.repeat([0.0, 1, 2, 3], size // 4)) @ adjoint(basis)
+    assert_close(*(second_order(f, a, random(a.shape, dtype, seed)) for f in PAIRS[name]))
+
+
 @pytest.mark.slow
 def test_third_order_jacobians_batches_and_single_precision():
     losses = [summed(f) for f in PAIRS["exponential"]]

@@ -20,6 +20,8 @@ from tfc.ir.types import BOOL, INT64, TensorType
 Arrays = Sequence[np.ndarray]
 # How far an estimate of an error may fall short, and the part of the jitter's effect that counts as one.
 _MARGIN, _OF_JITTER = 64, 1 / 16
+# A misfit is of the fourth order, and its error of the sixth. Taken whole, it would lose to a step with more rounding.
+_OF_MISFIT = 1 / 4
 # The misfit of a first derivative that is 0 lies far below that of a typical one.
 _OF_TYPICAL = 1e-3
 
@@ -165,7 +167,7 @@ class _Judge:
         scale, shared = max(x.size, typical), max(x.block, x.jitter * _OF_JITTER)
         reach = self._distance / self._length * self._step ** (self._order - 1)
         bound = ROUNDING * self._eps * scale / reach if reach and scale else np.inf
-        error = max(x.misfit, min(shared, bound))
+        error = max(x.misfit * _OF_MISFIT, min(shared, bound))
         # Where the derivative is continuous but not smooth, the misfit shows only a tenth of the error.
         allowed = self.tolerance * max(x.size, typical * (1 if self._order > 1 else _OF_TYPICAL))
         is_valid = bool(np.isfinite(error)) and error <= self.tolerance * scale and 10 * x.misfit <= allowed

@@ -64,6 +64,7 @@ ATTEMPTS = (
     Attempt(1, Scale.AT_LEAST_ONE),
     *(Attempt(1000.0**power, Scale.AT_LEAST_ONE) for power in range(1, 9)),
     Attempt(8, Scale.AT_LEAST_ONE, is_coarse=True),
+    Attempt(1 / 4, Scale.LARGEST_ELEMENT),
     Attempt(1 / 16, Scale.LARGEST_ELEMENT),
     Attempt(1 / 64, Scale.EACH_ELEMENT),
     Attempt(1 / 256, Scale.LARGEST_ELEMENT),
