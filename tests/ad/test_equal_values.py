@@ -267,8 +267,7 @@ def test_large_groups():
 )
 def test_a_step_with_more_rounding_does_not_win(name, size, seed, dtype):
     """The first steps leave a misfit above the goal, and steps that are much shorter leave too much rounding."""
-    basis = np.linalg.qr(random((size, size), dtype, seed + 7))[0]
-    a = (basis * np.repeat([0.0, 1, 2, 3], size // 4)) @ adjoint(basis)
+    a = with_spectrum(np.repeat([0.0, 1, 2, 3], size // 4), (size, size), dtype, hermitian=True, seed=seed + 7)
     assert_close(*(second_order(f, a, random(a.shape, dtype, seed)) for f in PAIRS[name]))
 
 

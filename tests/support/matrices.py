@@ -13,8 +13,8 @@ def adjoint(x):
     return x.mT.conj()
 
 
-def with_spectrum(values, shape, dtype="f8", hermitian=False):
-    u, v = (np.linalg.qr(random((n, n), dtype, seed))[0][:, : len(values)] for seed, n in enumerate(shape, 1))
+def with_spectrum(values, shape, dtype="f8", hermitian=False, seed=1):
+    u, v = (np.linalg.qr(random((n, n), dtype, seed + i))[0][:, : len(values)] for i, n in enumerate(shape))
     return (u * values) @ adjoint(u if hermitian else v)
 
 
