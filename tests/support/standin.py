@@ -48,7 +48,7 @@ FIELDS = (
     "needed_load_sectors",  # distinct ones, summed over the launches
     "needed_store_sectors",
     "multiply_adds",  # of floats, in `fma` and `mma`
-    "mma_instructions",  # once for a warp
+    "mma",  # instructions, once for a warp
     "bank_conflicts",  # the extra passes over shared memory
     "barriers",  # once for a block
 )
