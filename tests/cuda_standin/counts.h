@@ -8,7 +8,7 @@ struct Counts {
   u64 empty_launches, blocks, most_blocks;
   u64 host_to_device_bytes, device_to_host_bytes, device_to_device_bytes, fills;
   u64 load_bytes, store_bytes, load_sectors, store_sectors, needed_load_sectors, needed_store_sectors;
-  u64 multiply_adds, mma_instructions, bank_conflicts, barriers;
+  u64 multiply_adds, mma, bank_conflicts, barriers;
 };
 
 EXPORTED Counts standin_counts;

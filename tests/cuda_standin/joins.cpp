@@ -15,7 +15,8 @@ Graph successors_of(const Code &code) {
   for (u32 i = 0; i < exit; i++) {
     const Instruction &instruction = code.instructions[i];
     bool jumps = instruction.flow == Flow::BRANCH || instruction.flow == Flow::EXIT;
-    if (jumps) successors[i] = instruction.flow == Flow::EXIT ? std::vector{exit} : code.branches[instruction.branch].targets;
+    if (instruction.flow == Flow::EXIT) successors[i] = {exit};
+    if (instruction.flow == Flow::BRANCH) successors[i] = code.branches[instruction.branch].targets;
     if (!jumps || instruction.is_guarded) successors[i].push_back(i + 1);
   }
   return successors;

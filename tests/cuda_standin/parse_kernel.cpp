@@ -69,7 +69,7 @@ class KernelParser {
     else if (word == ".shared" || word == ".local") read_variable(*space_named(word.substr(1)));
     else if (word == ".pragma") read_pragma();
     else if (tokens.accept(":")) read_label(word);
-    else if (word != ";") read_instruction(word, {});
+    else read_instruction(word, {});
   }
 
   void read_registers() {

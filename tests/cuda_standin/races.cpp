@@ -39,8 +39,8 @@ void RaceDetector::check(Region &region, u32 grain, int warp, const u64 *offsets
       if (is_concurrent(last->write, thread)) fail_race(region, offsets[lane], thread, access, last->write, true);
       bool has_other_readers = is_concurrent(last->read, thread);
       if (access == Access::LOAD) {
-        bool are_in_this_warp = warp_of(last->read.who) == u32(warp);
-        last->read = {!has_other_readers ? thread : are_in_this_warp ? thread | SEVERAL_OF_ONE_WARP : SEVERAL_WARPS, time};
+        u32 several = warp_of(last->read.who) == u32(warp) ? thread | SEVERAL_OF_ONE_WARP : SEVERAL_WARPS;
+        last->read = {has_other_readers ? several : thread, time};
       } else {
         if (has_other_readers) fail_race(region, offsets[lane], thread, access, last->read, false);
         // An atomic leaves no stamp, since atomics do not race with each other.

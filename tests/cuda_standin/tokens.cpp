@@ -8,7 +8,8 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Dots are part of words, so an instruction and its modifiers are one token.
 bool is_in_word(char c) {
-  return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$' || c == '%' || c == '.';
+  bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+  return is_letter || is_digit(c) || c == '_' || c == '$' || c == '%' || c == '.';
 }
 
 const char *after_blanks(const char *at) {

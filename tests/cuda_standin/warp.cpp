@@ -90,7 +90,8 @@ void Warp::advance(Path &path) {
   do {
     const Instruction &instruction = *(current = &instructions[path.next]);
     Mask lanes = path.lanes;
-    if (instruction.is_guarded) lanes &= lanes_where(instruction.guard) ^ (instruction.is_guard_negated ? ALL_LANES : 0);
+    if (instruction.is_guarded)
+      lanes &= lanes_where(instruction.guard) ^ (instruction.is_guard_negated ? ALL_LANES : 0);
     if (!lanes) {
       path.next++;
     } else if (instruction.flow == Flow::NEXT) {

@@ -93,7 +93,7 @@ void multiply_matrices(Warp &warp, const Instruction &instruction, Mask lanes) {
       }
   }
   for (int r = 0; r < 2 * HALVES; r++) memcpy(warp.write(d[r]), results[r], sizeof results[r]);
-  standin_counts.mma_instructions++;
+  standin_counts.mma++;
   standin_counts.multiply_adds += 8 * HALVES * 8 * 4;
 }
 

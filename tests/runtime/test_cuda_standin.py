@@ -133,7 +133,7 @@ INTEGERS = [
     ("popc.b32 %r0, -1", 32),
     ("brev.b32 %r0, 6", 0x60000000),
     ("mov.b32 %r1, -1; mov.b32 %r2, 2; mov.b64 %d0, {%r1, %r2}", 3 * 2**32 - 1),
-    ("mov.b64 %d1, 0x500000007; { .reg .b32 tmp; mov.b64 {tmp, %r0}, %d1; }", 5),
+    ("mov.b64 %d1, 0x500000007; { .reg .b32 tmp; mov.b64 {tmp, %r1}, %d1; } mov.b32 %r0, %r1", 5),
     ("mov.b32 %r1, 0x180; cvt.s32.s8 %r0, %r1", -128),
     ("mov.b32 %r1, -1; cvt.u64.u32 %d0, %r1", 2**32 - 1),
     ("st.global.u8 [%x], 200; ld.global.s8 %r0, [%x]", -56),
