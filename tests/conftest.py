@@ -1,15 +1,23 @@
 import gc
 import os
+import shutil
 
 import pytest
 from support.sampling import THOROUGH, quick_part
 
-# Set here and not in a fixture, so that it holds while tests are collected. Subprocesses inherit it.
+# It checks the IR after each pass, and each SPIR-V kernel with `spirv-val`. Set here and not in a fixture, so that it
+# holds while tests are collected. Subprocesses inherit it.
 os.environ["TFC_VERIFY"] = "1"
 # Compiling quimb's kernels for the NumPy references would take longer than all of its tests.
 os.environ["NUMBA_DISABLE_JIT"] = "1"
 # Most shaders run once, and LLVM's passes are half of lavapipe's time to compile one. Mesa's own passes still run.
 os.environ.setdefault("GALLIVM_PERF", "nopt")
+
+
+def pytest_configure():
+    is_required = os.environ.get("CI") == "true" or "vulkan" in os.environ.get("TFC_REQUIRE_TARGETS", "").split(",")
+    if is_required and not shutil.which("spirv-val"):
+        raise pytest.UsageError("spirv-val is missing, so no SPIR-V would be validated: apt-get install spirv-tools")
 
 
 def pytest_collection_modifyitems(config, items):
