@@ -1,12 +1,30 @@
 """The workloads that are one formula each."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from benchmarks.cases import Case
-
 RANDOM = np.random.default_rng(0)
+
+
+@dataclass
+class Case:
+    """`formula(library, *arrays)` gives one array. `signature` names the sizes that the symbolic run leaves open."""
+
+    name: str
+    formula: Callable
+    arrays: tuple
+    signature: tuple[str, ...]
+    # The arguments that the gradient is for. By default, all that are not integers.
+    wrt: list[int] = field(default_factory=list)
+    # `torch.compile` takes many seconds, and has nothing to gain on a single call of BLAS.
+    is_fusible: bool = False
+
+    def __post_init__(self):
+        self.wrt = self.wrt or [i for i, x in enumerate(self.arrays) if x.dtype.kind in "fc"]
+        self.tolerance = 1e-4 if self.arrays[0].dtype == np.float32 else 1e-9
 
 
 def _normal(*shapes, dtype=np.float64):
@@ -14,11 +32,12 @@ def _normal(*shapes, dtype=np.float64):
     return tuple((real + 1j * imag if np.dtype(dtype).kind == "c" else real).astype(dtype) for real, imag in parts)
 
 
-def products():
-    def product(name, dtype, left, right):
-        signature = ("[b, m, k]", "[b, k, n]") if len(left) == 3 else ("[m, k]", "[k, n]" if right[1:] else "[k]")
-        return Case(f"{name}, {dtype}", lambda _, a, b: a @ b, _normal(left, right, dtype=dtype), signature)
+def product(name, dtype, left, right, fill=_normal):
+    signature = ("[b, m, k]", "[b, k, n]") if len(left) == 3 else ("[m, k]", "[k, n]" if right[1:] else "[k]")
+    return Case(f"{name}, {dtype}", lambda _, a, b: a @ b, fill(left, right, dtype=dtype), signature)
 
+
+def products():
     for dtype in ("float32", "float64", "complex128"):
         for n in (16, 64, 256, 1024):
             yield product(f"{n}x{n}", dtype, (n, n), (n, n))
@@ -29,25 +48,25 @@ def products():
     yield product("1024x1024 by a vector", "float64", (1024, 1024), (1024,))
 
 
-def permutations():
-    for rank, size in ((4, 32), (6, 10), (10, 4), (20, 2)):
+def permutations(shapes=((4, 32), (6, 10), (10, 4), (20, 2)), fill=_normal):
+    for rank, size in shapes:
         axes = tuple(map(int, np.random.default_rng(rank).permutation(rank)))
         axes = axes[::-1] if axes[-1] == rank - 1 else axes
         signature = (f"[{', '.join(f'n{axis}' for axis in range(rank))}]",)
         formula = partial(lambda axes, xp, x: xp.transpose(x, axes), axes)
-        yield Case(f"{rank} axes of {size}", formula, _normal((size,) * rank), signature)
+        yield Case(f"{rank} axes of {size}", formula, fill((size,) * rank), signature)
 
 
-def fused():
+def fused(shape=(1024, 1024), fill=_normal):
     def bumps(axis, xp, x):
         return xp.sum(xp.tanh(x) * xp.exp(-x * x), axis)
 
-    square, case = (1024, 1024), partial(Case, is_fusible=True)
-    yield case("`a * b + a`", lambda _, a, b: a * b + a, _normal(square, square), ("[m, n]", "[m, n]"))
+    case = partial(Case, is_fusible=True)
+    yield case("`a * b + a`", lambda _, a, b: a * b + a, fill(shape, shape), ("[m, n]", "[m, n]"))
     for axis in (0, 1, (0, 1)):
-        yield case(f"`sum(tanh(x) * exp(-x*x), {axis})`", partial(bumps, axis), _normal(square), ("[m, n]",))
-    yield case("softmax", lambda xp, x: xp.softmax(x, -1), _normal(square), ("[m, n]",))
-    yield case("logsumexp", lambda xp, x: xp.logsumexp(x, -1), _normal(square), ("[m, n]",))
+        yield case(f"`sum(tanh(x) * exp(-x*x), {axis})`", partial(bumps, axis), fill(shape), ("[m, n]",))
+    yield case("softmax", lambda xp, x: xp.softmax(x, -1), fill(shape), ("[m, n]",))
+    yield case("logsumexp", lambda xp, x: xp.logsumexp(x, -1), fill(shape), ("[m, n]",))
 
 
 def layers():

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import jax
 import numpy as np
-import torch
+import optree
 
 import tfc
 
@@ -53,9 +52,10 @@ class Result:
         return self.seconds.get("tfc symbolic", math.nan) / self.seconds["tfc"]
 
 
-def _arrays(result):
-    leaves = jax.tree.leaves(result)
-    return [x.detach().resolve_conj().numpy() if isinstance(x, torch.Tensor) else np.asarray(x) for x in leaves]
+def host_arrays(result):
+    """The leaves of any library's result, in NumPy."""
+    leaves = optree.tree_leaves(result)
+    return [x.numpy(force=True) if hasattr(x, "resolve_conj") else np.asarray(x) for x in leaves]
 
 
 def timed(call):
@@ -78,11 +78,11 @@ def _peak_megabytes(call):
     return _resident_megabytes("VmHWM") - before
 
 
-def _check(workload, name, found, expected):
+def check_agreement(what, found, expected, tolerance):
     for array, wanted in zip(found, expected, strict=True):
-        error = np.abs(array - wanted).max(initial=0)
-        if not error <= workload.tolerance * np.abs(wanted).max(initial=0) < math.inf:
-            raise AssertionError(f"{workload.name}: {name} differs from the first contender by {error}")
+        error, largest = np.abs(array - wanted).max(initial=0), np.abs(wanted).max(initial=0)
+        if not error <= tolerance * largest < math.inf:
+            raise AssertionError(f"{what} is off by {error:.3g}, in values up to {largest:.3g}")
 
 
 def measure(workload, rounds):
@@ -90,8 +90,8 @@ def measure(workload, rounds):
     result, expected = Result(workload.name), None
     for name, call in workload.contenders.items():
         result.first[name], output = timed(call)
-        found = _arrays(workload.conversions.get(name, lambda output: output)(output))
-        _check(workload, name, found, expected := expected or found)
+        found = host_arrays(workload.conversions.get(name, lambda output: output)(output))
+        check_agreement(f"{workload.name}: {name}", found, expected := expected or found, workload.tolerance)
     samples = {name: [] for name in workload.contenders}
     for _ in range(rounds):
         for name, call in workload.contenders.items():
