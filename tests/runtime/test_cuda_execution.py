@@ -1,6 +1,5 @@
-"""The op table on a CUDA GPU, from artefacts. With `TFC_CUDA_BUNDLE` it needs only IREE's runtime: see `gpu_bundle`."""
+"""The op table on CUDA, from artefacts."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,20 +10,18 @@ from support.op_cases.batches import DERIVATIVES
 from support.targets import needs
 
 
+@pytest.mark.sampled(28)
 @needs("cuda")
 @pytest.mark.parametrize("batch", gpu_bundle.BATCHES, ids=lambda batch: batch.name)
 def test_batch(batch, tmp_path):
-    folder = os.environ.get("TFC_CUDA_BUNDLE")
-    if not folder:
-        gpu_bundle.write(batch, "cuda", tmp_path)
-    gpu_bundle.check(batch, Path(folder or tmp_path))
+    gpu_bundle.write(batch, "cuda", tmp_path)
+    gpu_bundle.check(batch, tmp_path)
 
 
 @pytest.mark.slow
 @needs("vulkan")
-@pytest.mark.skipif("TFC_CUDA_BUNDLE" in os.environ, reason="it makes a bundle, which needs the compiler")
 def test_a_bundle_is_checked_without_the_compiler(tmp_path):
-    """On Vulkan, so that this route is tested where there is no NVIDIA GPU."""
+    """On Vulkan, so that this route is tested where there is no CUDA."""
     gpu_bundle.write(DERIVATIVES[-1], "vulkan", tmp_path)
     script = (
         "import sys, pathlib; sys.modules['iree.compiler'] = None; from support import gpu_bundle;"

@@ -1,12 +1,6 @@
-"""The op table as artefacts with their expected results, for a GPU machine that has no compiler.
-
-PYTHONPATH=tests python -m support.gpu_bundle FOLDER                      # where the compiler is
-TFC_CUDA_BUNDLE=FOLDER pytest tests/runtime/test_cuda_execution.py        # where the GPU is
-"""
+"""The op table as artefacts, which are written where the compiler is and can be checked without it."""
 
 import itertools
-import sys
-from pathlib import Path
 
 import numpy as np
 
@@ -19,32 +13,37 @@ from tfc.runtime.seal import seal
 BATCHES = [*STATIC, *SYMBOLIC, *DERIVATIVES]
 
 
-def artifact_of(batch, target):
+def artifact_of(batch, target, arch=None):
     function = tfc.jit(batch.function, signature=batch.signature)
-    return seal(*export({"batch": function}, resolve_target(target)).binary())
+    return seal(*export({"batch": function}, resolve_target(target, arch)).binary())
 
 
-def write(batch, target, folder):
-    """Expected derivatives come from the passes, which need the compiler's bindings. So all results are stored."""
-    (folder / f"{batch.name}.vmfb").write_bytes(artifact_of(batch, target))
+def write(batch, target, folder, arch=None):
+    """Expected derivatives come from the passes, which need the compiler's bindings. So they are stored."""
+    (folder / f"{batch.name}.vmfb").write_bytes(artifact_of(batch, target, arch))
+    derivatives = [item for item in batch.items if item.is_derivative]
     np.savez(
-        folder / f"{batch.name}.npz", *(x for sizes in batch.sizes for item in batch.expected(sizes) for x in item)
+        folder / f"{batch.name}.npz",
+        *(x for sizes in batch.sizes for item in derivatives for x in item.expected(sizes)),
     )
 
 
-def check(batch, folder):
+def check(batch, folder, runs=1):
+    """The first run must give the expected values, and each later one the same bits."""
     function = tfc.load(folder / f"{batch.name}.vmfb").batch
     with np.load(folder / f"{batch.name}.npz") as stored:
-        expected = iter(stored.values())
+        derivatives = iter(stored.values())
         for sizes in batch.sizes:
-            for item, found in zip(batch.items, function(batch.inputs(sizes)), strict=True):
-                item.check(found, sizes, list(itertools.islice(expected, len(found))))
-        assert next(expected, None) is None
+            inputs = batch.inputs(sizes)
+            first = [list(map(np.array, found)) for found in function(inputs)]
+            for item, found in zip(batch.items, first, strict=True):
+                expected = list(itertools.islice(derivatives, len(found))) if item.is_derivative else None
+                item.check(found, sizes, expected)
+            for _ in range(1, runs):
+                for item, found, again in zip(batch.items, first, function(inputs), strict=True):
+                    assert _bits(again) == _bits(found), f"{item.case} in {item.dtype} at {sizes} varies between runs"
+        assert next(derivatives, None) is None
 
 
-if __name__ == "__main__":
-    destination = Path(sys.argv[1])
-    destination.mkdir(parents=True, exist_ok=True)
-    for each in BATCHES:
-        print(each.name, flush=True)
-        write(each, "cuda", destination)
+def _bits(arrays):
+    return [np.asarray(x).tobytes() for x in arrays]

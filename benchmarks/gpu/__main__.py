@@ -1,0 +1,3 @@
+from benchmarks.gpu.pack import main
+
+main()
