@@ -266,6 +266,21 @@ API cuEventRecord(Handle *event, Handle *stream) {
   });
 }
 
+API cuCtxRecordEvent(Context *context, Handle *event) {
+  return entry([&] {
+    if (checked(event).context != checked(context)) fail(INVALID_HANDLE, "an event is recorded in another context");
+    context->check();
+  });
+}
+
+// The device waits, and the host does not.
+API cuCtxWaitEvent(Context *context, Handle *event) {
+  return entry([&] {
+    checked(event);
+    checked(context)->check();
+  });
+}
+
 API cuEventSynchronize(Handle *event) { return entry([&] { count_and_wait(*checked(event).context); }); }
 
 API cuEventQuery(Handle *event) { return entry([&] { checked(event).context->wait(); }); }
