@@ -51,7 +51,8 @@ def _vulkan(arch: str) -> Target:
     )
     # lavapipe's memory is the host's, so results can be read where they are.
     flags += (f"--iree-hal-external-resources-mappable={str(arch == 'llvmpipe').lower()}",)
-    limit = 1 << 27 if arch in ("llvmpipe", "any") else (1 << 31) - 1
+    # The least that Vulkan allows is also what Mesa's drivers for these report.
+    limit = 1 << 27 if arch in ("llvmpipe", "adreno", "any") else (1 << 31) - 1
     # Vulkan promises 128 bytes of parameters, and lets a driver split a fused multiply-add.
     return Target("vulkan", arch, flags, has_fma=False, max_words=32, max_buffer_bytes=limit)
 
