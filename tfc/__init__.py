@@ -389,8 +389,8 @@ from tfc.ir.errors import (
     UnsupportedError,
 )
 from tfc.polynomials import polyadd, polyder, polyfit, polyint, polymul, polysub, polyval, roots, vander
-from tfc.runtime.cpu import release_memory
 from tfc.runtime.device import Device, devices
+from tfc.runtime.vm import release_memory
 
 _public.wrap_all(globals(), vars(linalg), vars(fft), vars(special))
 

@@ -20,7 +20,7 @@ def peak(weights, rows):
     return tfc.max(rows @ weights)
 """
 WEIGHTS, ROWS = np.array([1.0, 10.0]), np.array([[1.0, 2.0], [3.0, 4.0]])
-RUNNABLE = [pytest.param(target, marks=needs(target)) for target in ("cpu", "vulkan")]
+RUNNABLE = [pytest.param(target, marks=needs(target)) for target in ("cpu", "vulkan", "cuda")]
 
 RELEASED = Path(__file__).parents[1] / "support" / "released"
 

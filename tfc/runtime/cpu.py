@@ -6,6 +6,7 @@ import ctypes
 import itertools
 import os
 import platform
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from tfc.ir.errors import ArgumentError
 from tfc.ir.locks import in_forked_child, new_lock
 from tfc.runtime.vm import Queue, element_type, iree
 
+# Freed buffers are kept for the next call, which saves the page faults: at most 1024 of them, and 2 GiB.
+_ALLOCATOR = "caching:device_local=*;2gib;1024"
 _WORKER_MEMORY = 1 << 20
 # An idle worker stays awake for about as long as waking it takes, which bridges the gap to the next kernel or call.
 _SPIN_MICROSECONDS = 100
@@ -47,7 +50,7 @@ def thread_count() -> int:
 
 class CpuQueue(Queue):
     def __init__(self, driver: str) -> None:
-        super().__init__(driver, is_cached=True)
+        super().__init__(driver, allocator=_ALLOCATOR)
         runtime = iree()
         self._memory = int(runtime.MemoryType.DEVICE_LOCAL | runtime.MemoryType.HOST_VISIBLE)
         self._usage = int(runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING)
@@ -63,9 +66,13 @@ class CpuQueue(Queue):
     def result(self, view: Any, dtype: np.dtype) -> np.ndarray:
         return np.ndarray(view.shape, dtype, view.map())
 
-    read = result
+    def read(self, views: Sequence[Any], dtypes: Sequence[np.dtype]) -> list[np.ndarray]:
+        return list(map(self.result, views, dtypes))
 
-    def write(self, array: np.ndarray) -> Any:
+    def write(self, arrays: Sequence[np.ndarray]) -> list[Any]:
+        return list(map(self._copy, arrays))
+
+    def _copy(self, array: np.ndarray) -> Any:
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         buffer = self._allocator.allocate_buffer_copy(self._memory, self._usage, self.handle, data)
         return self._view(buffer, array.shape, element_type(array.dtype))
@@ -74,13 +81,6 @@ class CpuQueue(Queue):
 _lock = new_lock()
 _queues: dict[bool, CpuQueue] = {}
 _opened_by: int | None = None
-
-
-def release_memory() -> None:
-    """Give back the freed buffers that are kept for later calls on the CPU."""
-    with _lock:
-        for queue in _queues.values():
-            queue.trim()
 
 
 @in_forked_child

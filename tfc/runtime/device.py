@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 from tfc.ir.errors import DeviceError
 from tfc.ir.locks import new_lock
-from tfc.runtime import vulkan
+from tfc.runtime import cuda_driver, vulkan
 from tfc.runtime.cpu import supported_archs
+from tfc.runtime.cuda import CudaQueue
 from tfc.runtime.gpu import GpuQueue
-from tfc.runtime.vm import iree
+from tfc.runtime.vm import hal_driver
 
 GPU_TARGETS = ("vulkan", "cuda")
 
@@ -76,9 +76,9 @@ class Device:
 
 @cache
 def _open(device: Device) -> GpuQueue:
-    spinners = vulkan.Spinners()
-    with spinners.finding() if "llvmpipe" in (device.archs or ()) else nullcontext():
-        return GpuQueue(device.target, device.driver_id, spinners)
+    if device.target == "cuda":
+        return CudaQueue(device.index, device.driver_id)
+    return vulkan.VulkanQueue(device.index, device.driver_id, is_lavapipe="llvmpipe" in (device.archs or ()))
 
 
 CPU = Device("cpu", description=platform.machine(), archs=tuple(supported_archs()))
@@ -93,7 +93,9 @@ def survey(target: str) -> tuple[list[Device], str]:
 @cache
 def _survey_gpus(target: str) -> tuple[list[Device], str]:
     try:
-        driver, found = iree().get_cached_hal_driver(target), list[Device]()
+        if target == "cuda":
+            cuda_driver.library()
+        driver, found = hal_driver(target), list[Device]()
         for index, info in enumerate(driver.query_available_devices()):
             archs, missing = (
                 vulkan.describe(driver.dump_device_info(info["device_id"]))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfc.ir import dims
-from tfc.ir.errors import ArtifactError, CarefulFormNeeded, DeviceError, LimitError
+from tfc.ir.errors import ArtifactError, CarefulFormNeeded, DeviceError, Error, LimitError
 from tfc.ir.interface import (
     FAILURE_PREFIX,
     MAX_AXIS_SIZE,
@@ -28,9 +29,11 @@ from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
 from tfc.runtime.callbacks import Callbacks
 from tfc.runtime.cpu import cpu_queue
+from tfc.runtime.cuda_driver import DriverError
 from tfc.runtime.device import Device, Requirements, find_device
 from tfc.runtime.fuel import fuel_module
-from tfc.runtime.gpu import Resident, device_errors, status_error
+from tfc.runtime.gpu import STATUS_ERRORS, GpuQueue, device_errors, status_error
+from tfc.runtime.gpu_call import GpuCall, Readings
 from tfc.runtime.host_calls import HostCalls
 from tfc.runtime.library import lapack_module
 from tfc.runtime.vm import Queue, instance, iree
@@ -47,7 +50,7 @@ def _count_fork() -> None:
 
 
 def _dense(array: Any) -> Any:
-    return array if type(array) is Resident or ((flags := array.flags).c_contiguous and flags.aligned) else array.copy()
+    return array if (flags := array.flags).c_contiguous and flags.aligned else array.copy()
 
 
 class _Context:
@@ -56,9 +59,15 @@ class _Context:
     def __init__(self, executable: Executable, queue: Queue) -> None:
         self.callbacks, self.is_running = Callbacks(), False
         lapack = [lapack_module()] if LIBRARY in executable.requirements.host_functions else []
-        imported = [*lapack, fuel_module(self.callbacks), *executable.host.modules(queue, self.callbacks)]
-        with device_errors("load the module"):
-            self.handle = iree().VmContext(instance(), [queue.hal_module, *imported, executable.module])
+        fuel = fuel_module(self.callbacks, queue.tidy if isinstance(queue, GpuQueue) else None)
+        imported = [*lapack, fuel, *executable.host.modules(queue, self.callbacks)]
+        load = partial(iree().VmContext, instance(), [queue.hal_module, *imported, executable.module])
+        if isinstance(queue, GpuQueue):
+            self.handle = queue.attempt("load the module", load)
+            queue.release_with(self, self.handle)
+        else:
+            with device_errors("load the module"):
+                self.handle = load()
 
 
 class Executable:
@@ -115,6 +124,7 @@ class EntryPoint:
         self.threaded_from: float = THREADED_WORK
         # Gives the same function, with its derivatives in the form that a failure asks for.
         self.after: Callable[[CarefulFormNeeded], EntryPoint] | None = None
+        self.readings = Readings()
 
     def bind(self, types: Sequence[TensorType], names: Sequence[str], devices: Collection[Device] = ()) -> BoundCall:
         """Check arguments of these types against the signature, once for any number of calls."""
@@ -130,7 +140,8 @@ class _Link(NamedTuple):
 
     queue: Queue
     context: _Context
-    invoke: Callable[..., None]
+    # On a GPU it takes the arrays and gives the results. On the CPU it is IREE's own, with no Python in between.
+    invoke: Callable[..., Any]
     slots: list[np.ndarray]
     slot_views: Any
     is_threaded: bool
@@ -146,18 +157,21 @@ class BoundCall:
         self._work = max(dims.estimate(dims.substitute(entry.interface.work, sizes)), 1)
         self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
         self._result_count = len(self._result_dtypes)
+        self._is_on_gpu = device.target != "cpu"
         self._new_list, self._view_type = iree().VmVariantList, iree().HalBufferView
         self._connect([]).queue.expect_new_sizes()
 
     def _connect(self, slots: list[np.ndarray]) -> _Link:
         is_threaded = self._work >= self._entry.threaded_from
-        if self.device.target == "cpu":
-            queue: Queue = cpu_queue(is_threaded)
+        if self._is_on_gpu:
+            queue: Queue = (gpu := self.device.gpu_queue())
+            gpu.check_usable()
+            context = self._entry.executable.context(queue)
+            invoke = GpuCall(gpu, context.handle, [dtype for _, dtype in self._result_dtypes], self._entry.readings)
         else:
-            queue = gpu = self.device.gpu_queue()
-            gpu.check_process()
-        context, views = self._entry.executable.context(queue), self._views_of(queue, slots)
-        self._link = link = _Link(queue, context, queue.invoker(context.handle), slots, views, is_threaded, _forks)
+            context = self._entry.executable.context(queue := cpu_queue(is_threaded))
+            invoke = context.handle.invoke
+        self._link = link = _Link(queue, context, invoke, slots, self._views_of(queue, slots), is_threaded, _forks)
         return link
 
     def expect_more_calls(self, types: Sequence[TensorType]) -> None:
@@ -178,7 +192,7 @@ class BoundCall:
         if link.forks != _forks or link.is_threaded != (self._work >= entry.threaded_from):
             link = self._connect(link.slots)
         queue, context, invoke, slots, slot_views, _, _ = link
-        inputs = slot_views if slots else self._views_of(queue, arrays := list(map(_dense, arrays)))
+        inputs = slot_views if slots or self._is_on_gpu else self._views_of(queue, arrays := list(map(_dense, arrays)))
         with executable.lock:
             if context.is_running:  # A signal handler calls the function that it has interrupted.
                 twin = EntryPoint(executable.with_own_contexts(), entry.function, entry.interface)
@@ -189,8 +203,10 @@ class BoundCall:
                 for position, slot in enumerate(slots):
                     slot[...] = arrays[position]
                 try:
+                    if self._is_on_gpu:
+                        return invoke(entry.function, arrays)
                     invoke(entry.function, inputs, outputs)
-                except (RuntimeError, ValueError, IndexError) as error:
+                except STATUS_ERRORS as error:
                     raised, context.callbacks.raised = context.callbacks.raised, None
                     failure = self._translated(error, raised, context.handle)
                     if entry.after is None or not isinstance(failure, CarefulFormNeeded):
@@ -222,7 +238,10 @@ class BoundCall:
     def _translated(self, error: Exception, raised: BaseException | None, context: Any) -> BaseException:
         if raised is not None:
             return raised
-        if "Error invoking function" not in (status := str(error)):  # A signal handler raised it as the call returned.
+        if isinstance(error, DriverError):
+            return status_error("run the function", str(error))
+        # Anything but IREE's status is tfc's already, or a signal handler raised it as the call returned.
+        if isinstance(error, Error) or "Error invoking function" not in (status := str(error)):
             return error
         failed = re.search(rf"{FAILURE_PREFIX}(\d+)", status)
         if failed is None:

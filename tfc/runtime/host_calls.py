@@ -38,8 +38,8 @@ class HostCalls:
 
         def entry(*arguments: Any) -> Any:
             try:
-                arrays = [queue.read(ref.deref(view_type), dtype) for ref, dtype in zip(arguments, dtypes)]
-                views = [queue.write(result).ref for result in answer_for(*arguments[len(dtypes) :])(arrays)]
+                arrays = queue.read([ref.deref(view_type) for ref in arguments[: len(dtypes)]], dtypes)
+                views = [view.ref for view in queue.write(answer_for(*arguments[len(dtypes) :])(arrays))]
             except Error as error:
                 error.place_at(call.where)
                 raise

@@ -1,4 +1,4 @@
-"""What tfc must know of a Vulkan device: its vendor, its scalar types, and the habits of its driver."""
+"""What tfc must know of a Vulkan device: its vendor, its scalar types, the habits of its driver, and its queue."""
 
 from __future__ import annotations
 
@@ -9,8 +9,15 @@ import re
 import struct
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfc.runtime import capsules
+from tfc.runtime.gpu import GpuQueue, Upload, mapped_bytes, packed
+from tfc.runtime.vm import iree
 
 # Kernels use no feature of one generation, so the archs of a vendor, its own name first, all run on its GPUs.
 VENDOR_ARCHS = {
@@ -105,3 +112,46 @@ class Spinners:
 
     def __exit__(self, *exception: object) -> None:
         self._set_niceness(19)
+
+
+class VulkanQueue(GpuQueue):
+    """It has no cache of tfc's: IREE cuts its buffers from slabs of 64 MiB, which it keeps until they are trimmed."""
+
+    def __init__(self, index: int, device_id: int, is_lavapipe: bool) -> None:
+        self.dlpack_device = capsules.VULKAN, index
+        self._spinners = Spinners()
+        with self._spinners.finding() if is_lavapipe else nullcontext():
+            super().__init__("vulkan", device_id)
+        memory, usage = iree().MemoryType, iree().BufferUsage
+        self._cached = int(memory.HOST_VISIBLE) | int(memory.HOST_COHERENT) | int(memory.HOST_CACHED)
+        self._mapping = int(usage.MAPPING_SCOPED)
+        # Where the device's memory is the host's, a transfer needs no command.
+        unified = self._on_device[0] | self._cached, self._on_device[1] | self._mapping
+        if self._can_allocate(*unified):
+            self._on_device = unified
+
+    def waiting(self) -> Spinners:
+        return self._spinners
+
+    def _is_mapped(self, buffer: Any) -> bool:
+        return bool(buffer.allowed_usage() & self._mapping) and buffer.memory_type() & self._cached == self._cached
+
+    def _send(self, uploads: list[Upload]) -> None:
+        staged = []
+        for data, target in uploads:
+            if self._is_mapped(buffer := target.view.get_buffer()):
+                mapped_bytes(buffer)[: data.size] = data
+            else:
+                staged.append((data, buffer))
+        if staged:
+            *starts, end = packed([data.size for data, _ in staged])
+            staging = self.allocate_staging(end)
+            for (data, _), at in zip(staged, starts):
+                mapped_bytes(staging)[at : at + data.size] = data
+            self._copy_and_wait([(staging, buffer, at, 0, data.size) for (data, buffer), at in zip(staged, starts)])
+
+    def _fetch(self, wanted: list[tuple[Any, np.ndarray]]) -> None:
+        for buffer, data in wanted:
+            if self._is_mapped(buffer):
+                data[:] = mapped_bytes(buffer)[: data.size]
+        super()._fetch([(buffer, data) for buffer, data in wanted if not self._is_mapped(buffer)])

@@ -1,0 +1,66 @@
+"""One call of a compiled function on a GPU: its uploads, its run, and a guess at which results will be read."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfc.runtime.gpu import STATUS_ERRORS, GpuQueue, Resident, status_error
+from tfc.runtime.vm import iree
+
+# Beside a longer copy, one more wait costs little.
+_MAX_GUESSED_BYTES = 1 << 20
+
+
+class Readings:
+    """The results of a function that the host has read since its last call. Those of the next come in one transfer."""
+
+    def __init__(self) -> None:
+        self._positions: set[int] = set()
+
+    def take(self) -> set[int]:
+        positions, self._positions = self._positions, set()
+        return positions
+
+    def follow(self, results: list[Resident], expected: set[int]) -> None:
+        likely = [weakref.ref(results[i]) for i in sorted(expected) if results[i].nbytes <= _MAX_GUESSED_BYTES]
+        for position, result in enumerate(results):
+            result.on_download = partial(self._note, position, likely)
+
+    def _note(self, position: int, likely: list[weakref.ref[Resident]]) -> list[Resident]:
+        self._positions.add(position)
+        others = [result for each in likely if (result := each()) is not None and result.on_download]
+        likely.clear()
+        return others
+
+
+class GpuCall:
+    """Its failures are IREE's own, for the caller to translate, unless the device is lost."""
+
+    def __init__(self, queue: GpuQueue, context: Any, dtypes: Sequence[np.dtype], readings: Readings) -> None:
+        self._queue, self._context, self._dtypes, self._readings = queue, context, dtypes, readings
+
+    def __call__(self, function: Any, arrays: Sequence[Resident | np.ndarray]) -> list[Resident]:
+        queue, inputs = self._queue, iree().VmVariantList(len(arrays))
+        arguments = [array if isinstance(array, Resident) else queue.upload(array) for array in arrays]
+        for argument in arguments:
+            inputs.push_ref(argument.view)
+        expected = self._readings.take()
+        results = queue.attempt(None, lambda: self._run(function, arguments, inputs))
+        self._readings.follow(results, expected)
+        return results
+
+    def _run(self, function: Any, arguments: list[Resident], inputs: Any) -> list[Resident]:
+        queue, outputs, view_type = self._queue, iree().VmVariantList(len(self._dtypes)), iree().HalBufferView
+        try:
+            queue.before_reading(arguments)
+        except STATUS_ERRORS as error:
+            raise status_error("take an array", str(error)) from None
+        with queue.waiting():
+            self._context.invoke(function, inputs, outputs)
+        queue.let_go_of_sources()
+        return [queue.result(outputs.get_as_object(i, view_type), dtype) for i, dtype in enumerate(self._dtypes)]
