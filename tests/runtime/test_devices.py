@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -83,6 +84,36 @@ def test_guards_and_checks_reach_python_and_the_function_works_again(target):
     assert float(f(X, 2)) == 7
 
 
+@each_gpu
+def test_any_thread_may_load_call_and_read(target):
+    x = tfc.asarray(X, device=target)
+    f = tfc.jit(lambda x, y: (tfc.fft.fft(x * y).real, y + 1), signature=("f64[n]", "f64[n]"), target=target)
+
+    def work(i):
+        spectrum, following = f(x, X + i)
+        if i % 8 == 0:
+            tfc.release_memory()
+        np.testing.assert_allclose(spectrum, np.fft.fft(X * (X + i)).real, rtol=1e-14)
+        return following
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(work, range(40)))
+    np.testing.assert_array_equal(results, [X + i + 1 for i in range(40)])
+
+
+@each_gpu
+def test_a_function_follows_an_array_on_the_device_that_it_closes_over(target):
+    @tfc.jit(target=target)
+    def double(x):
+        x *= 2
+
+    x = tfc.asarray(X, device=target)
+    f = tfc.jit(lambda y: x + y, target=target)
+    for scale in (1, 2, 4):
+        np.testing.assert_array_equal(f(X), scale * X + X)
+        double(x)
+
+
 def test_unknown_targets_and_archs_list_the_valid_ones():
     with pytest.raises(tfc.DeviceError, match="cpu, vulkan, cuda"):
         tfc.jit(tfc.sin, target="tpu")
@@ -140,3 +171,10 @@ def test_a_buffer_past_the_limit_of_vulkan_is_refused():
     with pytest.raises(tfc.LimitError, match="n = 20000"):
         f(np.ones(20_000))
     np.testing.assert_array_equal(f(X), np.outer(X, X))
+
+
+@pytest.mark.parametrize(("arch", "fits"), [("adreno", False), ("any", False), ("ampere", True)])
+def test_the_limit_of_a_buffer_depends_on_the_vendor(arch, fits):
+    """Mesa's driver for Adreno has `MAX_STORAGE_BUFFER_RANGE (1u << 27)`."""
+    f = tfc.jit(lambda x: x[:, None] * x, signature=("f64[n]",), target="vulkan", arch=arch)
+    assert (str(1 << 27) not in f.lower().text("iree")) == fits

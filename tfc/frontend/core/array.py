@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfc.frontend.core import dlpack
+from tfc.frontend.core import dlpack, gpu_dlpack
 from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.nodes import is_recording
@@ -102,8 +102,17 @@ class Array(Operators):
     def _data(self) -> np.ndarray | None:
         """The elements on the host. They are copied from a GPU when they are first needed."""
         if self._host is None and self._resident is not None:
-            self._host = self._resident.queue.download(self._resident)
+            data = self._resident.queue.download(self._resident)
+            if self._resident.owner is not None:  # Its owner may change it.
+                return data
+            self._host = data
         return self._host
+
+    def _copy_of_data(self) -> np.ndarray | Resident:
+        """For an array whose memory another library may change."""
+        if self._host is None and self._resident is not None:
+            return gpu_dlpack.copy_of(self._resident)
+        return np.array(self._host)
 
     def _for_call_on(self, device: Device) -> np.ndarray | Resident:
         if device is CPU:
@@ -123,8 +132,12 @@ class Array(Operators):
             return self
         data, is_shared = self._known("moved to a device"), self._place is not None and self._place.memory.exports
         moved = type(self)(np.array(data) if is_shared else data, self._value, self._trace, device=place)
-        # Only the device's copy is kept.
-        return moved if self._trace else Array(moved._for_call_on(place), device=place)
+        if self._trace:
+            return moved
+        there = moved._for_call_on(place)  # Only the device's copy is kept.
+        if isinstance(there, Resident):
+            there.queue.finish_uploads()
+        return Array(there, device=place)
 
     @property
     def dtype(self) -> np.dtype:
@@ -249,10 +262,17 @@ class Array(Operators):
         self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> Any:
         options = {"stream": stream, "max_version": max_version, "dl_device": dl_device, "copy": copy}
-        return dlpack.exported(self.__array__(), **options)
+        if self.device is CPU:
+            return dlpack.exported(self.__array__(), **options)
+        value = Array(self._leaving("a DLPack tensor"), device=self.device) if self._trace else self
+        if gpu_dlpack.goes_to_host(self.device, stream, dl_device, copy):
+            return dlpack.exported(self.__array__(), **options | {"copy": True})
+        return gpu_dlpack.exported(value._for_call_on(self.device), max_version, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self._concrete("a DLPack tensor").__dlpack_device__()
+        if self._trace:
+            self._concrete("a DLPack tensor")
+        return gpu_dlpack.dlpack_device(self.device)
 
     def __deepcopy__(self, memo: Any) -> Array:
         return self.__copy__()

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfc.frontend.core import dlpack
+from tfc.frontend.core import dlpack, gpu_dlpack
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind, bind_many
 from tfc.frontend.core.conforming import conform, with_shape
@@ -52,7 +52,8 @@ def borrow(x: Any) -> np.ndarray:
         hint = "Pass np.asarray(x). For a matrix, write @ for its products."
         raise DTypeError(f"tfc would ignore what the operators of a {type(x).__name__} mean", hint)
     try:
-        array = dlpack.imported(x) if hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray) else np.asarray(x)
+        is_foreign = not isinstance(x, (np.ndarray, Array)) and hasattr(x, "__dlpack__")
+        array = dlpack.imported(x) if is_foreign else np.asarray(x)
     except Error:
         raise
     except (BufferError, RuntimeError) as error:
@@ -84,7 +85,7 @@ def _stacked(items: Sequence[ArrayLike], dtype: DTypeLike = None) -> Array:
 def as_operand(x: ArrayLike) -> Operand:
     if isinstance(x, Array):
         # NumPy may write to memory that it was lent, so what is computed from that must not keep it.
-        return x if x._place is None or not x._place.memory.exports else Array(np.array(x._host), device=x._device)
+        return x if x._place is None or not x._place.memory.exports else Array(x._copy_of_data(), device=x._device)
     if type(x) in PYTHON_NUMBERS:
         return x
     if isinstance(x, SymbolicSize):
@@ -97,6 +98,8 @@ def as_operand(x: ArrayLike) -> Operand:
     if _holds_arrays(x):
         return _stacked(x)
     # A copy, so that changing `x` later changes no result.
+    if gpu := gpu_dlpack.gpu_of(x):
+        return Array(gpu_dlpack.imported(x, gpu, copy=True), device=gpu)
     return Array(np.array(borrow(x), order="C"))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfc.frontend.core import gpu_dlpack
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import PYTHON_NUMBERS, as_operand, borrow, cast, is_weak, result_type
 from tfc.frontend.core.dispatch import Operators
@@ -22,7 +23,8 @@ def as_argument(leaf: Any, dtype: np.dtype | None = None) -> Array:
     if type(leaf) is float and dtype is not None and dtype == np.float64:  # The usual number needs no promotion.
         return Array(np.array(leaf))
     if not isinstance(leaf, Operators) and type(leaf) not in PYTHON_NUMBERS:
-        return Array(borrow(leaf))
+        gpu = gpu_dlpack.gpu_of(leaf)
+        return Array(gpu_dlpack.imported(leaf, gpu, copy=None), device=gpu) if gpu else Array(borrow(leaf))
     if isinstance(leaf, Array) and leaf._place is not None and leaf._place.memory.exports:
         return leaf._snapshot()  # So that no device keeps a copy of what NumPy may change.
     operand = as_operand(leaf)

@@ -182,7 +182,9 @@ def of_array(name: str, x: Array) -> Probe:
             return False
         if saved._resident is not None and x._resident is saved._resident:
             return True
-        return x._host is saved._host or (x._data is not None and x._data.tobytes() == saved._data.tobytes())  # type: ignore[union-attr]
+        if x._host is saved._host and (x._host is not None or x._resident is None):
+            return True
+        return (data := x._data) is not None and data.tobytes() == saved._data.tobytes()  # type: ignore[union-attr]
 
     return Probe(name, is_same, True, array=x)
 

@@ -43,8 +43,8 @@ def laid_out(x: Array) -> np.ndarray:
 
 
 def sharing(x: Array) -> Array:
-    """`x`, whose data belongs to another library for good."""
-    x._strides = strides_of(x._host)
+    """`x`, whose data belongs to another library for good. tfc writes on the host, so on a GPU it is read-only."""
+    x._strides = strides_of(x._host) if x._host is not None else None if x.ndim else ()
     memory = Memory(x)
     memory.exports["its owner"] = None
-    return memory.add(x, Place(memory, is_read_only=not x._host.flags.writeable))
+    return memory.add(x, Place(memory, is_read_only=x._host is None or not x._host.flags.writeable))

@@ -26,7 +26,8 @@ class Flags:
     @writeable.setter
     def writeable(self, is_writable: bool) -> None:
         place = place_of(self._x)
-        is_sealed = place.memory.exports and not place.memory.contents._host.flags.writeable
+        data = place.memory.contents._host
+        is_sealed = place.memory.exports and (data is None or not data.flags.writeable)
         if is_writable and (is_sealed or any(getattr(step, "op", None) is ops.broadcast for step in place.steps)):
             raise ReadOnlyError(f"this {self._x._type} cannot be made writable", "Change a copy of it.")
         self._x._place = place._replace(is_read_only=not is_writable)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import borrow
+from tfc.frontend.core.gpu_dlpack import gpu_of
 from tfc.frontend.core.trace import resumed
 from tfc.frontend.mutation.steps import Indexing, Step
 from tfc.ir import dims
@@ -23,7 +24,10 @@ def _memory(x: Any) -> Any:
     """Data that NumPy can compare, an array that only tfc holds, or None."""
     if isinstance(x, Array):
         return None if x._is_scalar else x._host if x._place is not None and x._place.memory.exports else x
-    return x if isinstance(x, np.ndarray) else borrow(x) if hasattr(x, "__dlpack__") else None
+    if isinstance(x, np.ndarray):
+        return x
+    # Another library's memory on a GPU is never written, and nothing that is written lies in it.
+    return borrow(x) if hasattr(x, "__dlpack__") and not gpu_of(x) else None
 
 
 def _owner(x: Any) -> Hashable:

@@ -12,7 +12,10 @@ from tfc.frontend.mutation.layouts import Strides, strides_of
 def as_new(x: Any, strides: Strides = None) -> Array:
     result = x._snapshot()
     if x._place is not None and x._place.memory.exports:
-        result._host = result._host.copy()
+        if result._host is None:
+            result._resident = x._copy_of_data()
+        else:
+            result._host = result._host.copy()
     result._strides = strides
     return result
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.core import dlpack
+from tfc.frontend.core import dlpack, gpu_dlpack
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import borrow
 from tfc.frontend.core.dtypes import isdtype
@@ -23,11 +23,20 @@ VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
-    """An array that shares the memory of `x`, so that a change of either shows in both."""
+    """An array that shares the memory of `x`, so that a change of either shows in both.
+
+    One on a GPU is copied there, unless `copy` is False.
+    """
     if not hasattr(x, "__dlpack__"):
         raise DTypeError(f"a {type(x).__name__} does not support DLPack", "Use tfc.asarray.")
     if copy or isinstance(x, Array):
         return PUBLIC["asarray"](x, device=device, copy=copy)
+    if gpu := gpu_dlpack.gpu_of(x):
+        if copy is None:
+            return PUBLIC["asarray"](x, device=device)
+        if find_device(device or gpu) is not gpu:
+            raise SharingError(f"this {type(x).__name__} leaves {gpu} only as a copy", "Leave out copy=False.")
+        return sharing(Array(gpu_dlpack.imported(x, gpu, copy=False), device=gpu))
     # A view, so that a new shape for `x` is not a new shape for the result.
     shared = asarray(Array(borrow(x).view()), device=device)
     is_converted = dlpack.is_pending(x) or (isinstance(x, np.ndarray) and not x.dtype.isnative)

@@ -21,6 +21,7 @@ from tfc.frontend.numpy.operators import python_operator
 from tfc.frontend.numpy.protocols import array_function, array_ufunc
 from tfc.frontend.numpy.public import PUBLIC
 from tfc.frontend.numpy.python_numbers import rounded
+from tfc.ir.errors import ArgumentError
 
 _AS_FUNCTIONS = (
     *("sum", "prod", "max", "min", "any", "all", "mean", "var", "std", "argmax", "argmin", "cumsum", "cumprod"),
@@ -103,7 +104,10 @@ def _partition(x: Array, kth: ArrayLike, axis: int = -1) -> None:
 
 
 def _to_numpy(x: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-    x._leaving("a NumPy array")
+    if copy is False and x.device.target != "cpu":
+        raise ArgumentError(f"an array on {x.device} reaches NumPy only as a copy", "Leave out copy=False.")
+    if x._trace:
+        x._leaving("a NumPy array")
     is_copy = copy or (dtype is not None and dtype != x.dtype)
     return np.asarray(exports.laid_out(x), dtype, copy=copy) if is_copy else exports.lend(x)
 

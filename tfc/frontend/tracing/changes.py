@@ -16,6 +16,7 @@ from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array, as_operand, borrow, is_weak, weakened
 from tfc.frontend.core.dispatch import Operators
+from tfc.frontend.core.gpu_dlpack import gpu_of
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.environment.probes import Probe
 from tfc.frontend.environment.watch import Watch
@@ -257,6 +258,9 @@ def check_target(target: Any, value: Array, name: str, where: SourceLine | None)
         require_writable(target, where)
     elif not isinstance(target, np.ndarray) and not hasattr(target, "__dlpack__"):
         raise DTypeError(f"this changes {name}, which is a {type(target).__name__}", "Pass an array.", where)
+    elif gpu := gpu_of(target):
+        message = f"this changes {name}, and tfc does not write to another library's memory on {gpu}"
+        raise ReadOnlyError(message, "Pass tfc.asarray of it, or return the new value.", where)
     elif not _shared(target).flags.writeable:
         raise ReadOnlyError(f"assignment destination is read-only: this changes {name}", "Pass a copy of it.", where)
     elif value._trace is not None:
