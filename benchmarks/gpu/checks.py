@@ -14,11 +14,11 @@ REALS = FLOATS[:2]
 Exact = partial(Case, ulps=0)
 
 
-def _sum(name, formula, shapes, **options):
-    """NumPy sums in double precision, so that the error in single precision is all tfc's."""
+def _sum(name, formula, shapes, precision=np.float64, **options):
+    """NumPy sums in at least `precision`, so that its own rounding does not count against tfc."""
 
     def oracle(xp, *arrays):
-        wide = (x.astype(np.promote_types(x.dtype, np.float64)) for x in arrays)
+        wide = (x.astype(np.promote_types(x.dtype, precision)) for x in arrays)
         return np.asarray(formula(xp, *wide), arrays[0].dtype)
 
     return Case(name, formula, shapes, oracle=oracle, ulps=32, **options)
@@ -54,11 +54,12 @@ _PRODUCTS = [
     _sum("batched contraction", lambda xp, a, b: xp.einsum("ibkl,ljbk->jbi", a, b), "n, 2, k, 3; 3, m, 2, k"),
 ]
 # Positive terms, so that a part that is lost or added twice shows in every result.
+_long_sum = partial(_sum, precision=np.longdouble, inputs=POSITIVE)
 _SPLIT_SUMS = [
-    _sum("thin product", lambda _, a, b: a @ b, "n, k; k, m", inputs=POSITIVE),
-    _sum("sum of rows", lambda _, x: x.sum(1), "n, k", inputs=POSITIVE),
-    _sum("sum of columns", lambda _, x: x.sum(0), "k, m", inputs=POSITIVE),
-    _sum("sum of all", lambda _, x: x.sum(), "n, k", inputs=POSITIVE),
+    _long_sum("thin product", lambda _, a, b: a @ b, "n, k; k, m"),
+    _long_sum("sum of rows", lambda _, x: x.sum(1), "n, k"),
+    _long_sum("sum of columns", lambda _, x: x.sum(0), "k, m"),
+    _long_sum("sum of all", lambda _, x: x.sum(), "n, k"),
 ]
 _PERMUTATIONS = [
     Exact("transpose", lambda _, x: x.T.copy(), "n, m"),
