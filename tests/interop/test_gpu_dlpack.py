@@ -105,6 +105,7 @@ def test_round_trip(dtype, shape, copy):
 @pytest.mark.parametrize(("copy", "copies"), [(None, 2), (True, 2), (False, 0)])
 def test_nothing_passes_through_the_host(copy, copies):
     foreign = Tensor(BASE)
+    twice(BASE)  # Its result is not read, so the next is not fetched early.
     with standin.counting() as counts:
         result = Borrowed(twice(tfc.from_dlpack(foreign, copy=copy)), copy=copy)
     assert (counts.host_to_device_bytes, counts.device_to_host_bytes) == (0, 0)
@@ -118,6 +119,7 @@ def test_nothing_passes_through_the_host(copy, copies):
 )
 def test_an_argument_is_read_in_place_if_it_is_aligned(kind, offset, copies):
     foreign = kind(BASE, offset=offset)
+    twice(BASE)
     with standin.counting() as counts:
         result = twice(foreign)
     assert (counts.device_to_device_bytes, counts.device_to_host_bytes) == (copies * BASE.nbytes, 0)
@@ -230,14 +232,17 @@ def test_arrays_that_were_computed_or_changed_on_the_host_are_exported():
 @on_cuda
 @pytest.mark.parametrize("copy", [None, False])
 def test_lent_memory_is_not_reused_until_it_is_given_back(copy):
+    x = tfc.asarray(-BASE, device="cuda")
     foreign = Borrowed(twice(BASE), copy=copy)
     assert foreign.flags == (READ_ONLY if copy is False else IS_COPIED)
     tfc.release_memory()
-    others = [Borrowed(twice(-BASE), copy=copy) for _ in range(4)]
+    others = [Borrowed(twice(x), copy=copy) for _ in range(4)]
     assert foreign.address not in [other.address for other in others]
     np.testing.assert_array_equal(foreign.read(), 2 * BASE)
     foreign.let_go()
-    assert foreign.address in [Borrowed(twice(BASE), copy=copy).address for _ in range(4)]
+    # A result takes it, or the copy of one.
+    results = [twice(x) for _ in range(4)]
+    assert foreign.address in [Borrowed(y, copy=each).address for y in results for each in (False, copy)]
 
 
 @standin.needed
