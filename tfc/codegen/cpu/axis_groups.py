@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,27 +18,14 @@ from tfc.codegen.cpu.pointers import Pointer, first_lanes, pointer_at, stack_arr
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.register import I64, Register, ceildiv, maximum, minimum, select
+from tfc.codegen.plan.contractions import Axis, size_of
 from tfc.codegen.plan.launch import Kernel, Launch
 from tfc.codegen.plan.layouts import Buffer
-from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.types import MAX_RANK
 
 # Tables are written in whole vectors, past their last index.
 _EXCESS = 8
-
-
-class Axis(NamedTuple):
-    size: Dim
-    # Strides in A, B and C.
-    a: Dim
-    b: Dim
-    c: Dim = 0
-    in_result: int = -1
-
-
-def size_of(group: Sequence[Axis]) -> Dim:
-    return dims.product(axis.size for axis in group)
 
 
 def table_bytes(block: Any) -> Any:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfc.codegen.cpu.axis_groups import Axis, descriptor_of, read_groups, size_of, table_bytes
+from tfc.codegen.cpu.axis_groups import descriptor_of, read_groups, table_bytes
 from tfc.codegen.cpu.code import CpuCode, workgroups_for
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.register import minimum
+from tfc.codegen.plan.contractions import Axis, size_of
 from tfc.codegen.plan.launch import Launch, NestKernel
 from tfc.codegen.plan.nest import Nest
 from tfc.ir import dims

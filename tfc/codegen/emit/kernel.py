@@ -59,19 +59,20 @@ class KernelCode(Code):
         self.has_fma = self.target.has_fma
         self.inputs = inputs
         self.outputs = outputs
-        self._parameters: dict[Dim, list[str]] = {}
+        self._parameters: list[tuple[Dim, list[str]]] = []
+        self._words_of: dict[Dim, list[str]] = {}
         self._bindings: dict[Buffer, str] = {}
 
     @property
     def words(self) -> list[str]:
-        return [word for words in self._parameters.values() for word in words]
+        return [word for _, words in self._parameters for word in words]
 
     def binding(self, buffer: Buffer) -> str:
         return self._bindings.setdefault(buffer, f"%buffer{len(self._bindings)}")
 
     def size(self, dim: Dim) -> Register:
         """A whole size is one parameter while there is room. After that it is built from its atoms."""
-        has_room = len(self.words) < self.target.max_words // 3 or dim in self._parameters
+        has_room = len(self.words) < self.target.max_words // 3 or dim in self._words_of
         if isinstance(dim, int) and (abs(dim) <= _MAX_INLINED or not has_room):
             return self.integer(dim)
         if has_room or len(dims.terms(dim)) > 1:
@@ -96,13 +97,24 @@ class KernelCode(Code):
 
     def parameter(self, dim: Dim) -> Register:
         """One word for what is known to fit in it, and otherwise two."""
-        if dim not in self._parameters:
+        if dim not in self._words_of:
             atom = dims.as_atom(dim)
             is_narrow = abs(dim) <= MAX_AXIS_SIZE if isinstance(dim, int) else atom and atom.kind == "symbol"
-            self._parameters[dim] = [f"%size{len(self.words) + i}" for i in range(1 if is_narrow else 2)]
-            if len(self.words) > self.target.max_words:
-                raise LimitError("one op depends on too many symbolic sizes", "Make some of the sizes static.")
-        *low, high = self._parameters[dim]
+            self._words_of[dim] = self._new_words(dim, 1 if is_narrow else 2)
+        return self._joined(self._words_of[dim])
+
+    def argument(self, dim: Dim, words: int) -> Register:
+        """A parameter of its own, so that the kernel's text does not depend on which sizes are equal."""
+        return self._joined(self._new_words(dim, words))
+
+    def _new_words(self, dim: Dim, count: int) -> list[str]:
+        self._parameters.append((dim, words := [f"%size{len(self.words) + i}" for i in range(count)]))
+        if len(self.words) > self.target.max_words:
+            raise LimitError("one op depends on too many symbolic sizes", "Make some of the sizes static.")
+        return words
+
+    def _joined(self, words: list[str]) -> Register:
+        *low, high = words
         value = Register(self, high, I32).astype(I64)
         return value << 32 | Register(self, low[0], U32).astype(I64) if low else value
 
@@ -114,5 +126,5 @@ class KernelCode(Code):
     def source(self, attributes: str) -> Source:
         bindings = [f"{self.binding(buffer)}: !stream.binding" for buffer in (*self.inputs, *self.outputs)]
         arguments = ", ".join(bindings + [f"{word}: i32" for word in self.words])
-        parameters = [(dim, len(words)) for dim, words in self._parameters.items()]
+        parameters = [(dim, len(words)) for dim, words in self._parameters]
         return Source(arguments, attributes, self.text(), parameters)

@@ -1,1 +1,1 @@
-"""Kernels for Vulkan and CUDA: one thread for each element, with no feature of any one GPU."""
+"""Kernels for Vulkan and CUDA. Both run the same algorithms, on workgroups of 256 threads."""

@@ -4,35 +4,55 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.gpu import nests, scatter, sort
-from tfc.codegen.gpu.code import CudaCode, VulkanCode
-from tfc.codegen.graph.nodes import Put
-from tfc.codegen.plan.backend import Backend
+from tfc.codegen.gpu import contraction, maps, recurrences, reductions, scatter, sort
+from tfc.codegen.gpu.cuda import CudaCode
+from tfc.codegen.gpu.vulkan import VulkanCode
+from tfc.codegen.graph.nodes import Dot, Put
+from tfc.codegen.plan.backend import Backend, Factor
 from tfc.codegen.plan.launch import Launch
+from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.nest import Nest
+from tfc.ir.types import Axes, TensorType
 
 
 class GpuBackend(Backend):
     # Vulkan lets a device ask for this alignment, and binds no empty buffer. The runtime pads empty arguments too.
     alignment, least_elements = 256, 1
-    shares_memory, overwrites_operands, sorts_scatters = False, False, True
+    shares_memory, overwrites_operands, sorts_scatters, continues_reductions = False, False, True, True
+    # The most iterations of a nest that a thread takes side by side.
+    at_once: int
+    # Whether the workgroups of one launch can hand results to each other.
+    workgroups_meet: bool
 
-    run_nest, sort = staticmethod(nests.run_nest), staticmethod(sort.sort_rows)
+    sort, has_contraction = staticmethod(sort.sort_rows), staticmethod(contraction.suits_matrix_kernel)
 
     def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
-        """A reduction has far fewer threads than its elements."""
+        """The kernel of a reduction writes nothing for each term."""
         return not merged.last.combiner
 
+    def run_nest(self, nest: Nest) -> list[Launch]:
+        nest = nest.in_memory_order()
+        if nest.is_recurrence:
+            return recurrences.run_recurrence(nest)
+        if nest.last.combiner:
+            return reductions.run_reduction(nest, self.at_once, self.workgroups_meet)
+        return [maps.run_map(nest, self.at_once)]
+
     def scatter(self, nest: Nest, put: Put) -> list[Launch]:
-        return scatter.put_sorted(nest) if put.is_sorted else [nests.put_window(nest)]
+        return scatter.put_sorted(nest) if put.is_sorted else [maps.put_window(nest.in_memory_order())]
+
+    def contract(
+        self, dot: Dot, type: TensorType, factors: Sequence[Factor], order: Axes | None
+    ) -> tuple[list[Launch], Stored]:
+        return contraction.contract(self.target, dot, type, factors, order, self.workgroups_meet)
 
 
 class CudaBackend(GpuBackend):
-    code, dispatch_cycles = CudaCode, 20_000
+    code, dispatch_cycles, at_once, workgroups_meet = CudaCode, 20_000, 4, True
 
 
 class VulkanBackend(GpuBackend):
-    code, dispatch_cycles = VulkanCode, 100_000
+    code, dispatch_cycles, at_once, workgroups_meet = VulkanCode, 100_000, 1, False
     # One executable for all halves the compile time of each. But IREE would store the whole of it for every kernel.
     links_kernels, pads_parameters = False, True
     optional_types = ("f16", "f64", "i16", "i64", "i8")

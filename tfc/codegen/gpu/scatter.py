@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Number, NumberVariable
 from tfc.codegen.emit.register import Register, select
-from tfc.codegen.gpu.code import GpuCode, launch_on
-from tfc.codegen.gpu.nests import CHUNK
+from tfc.codegen.gpu.code import GpuCode, exceeds, launch_on
+from tfc.codegen.gpu.recurrences import CHUNK
 from tfc.codegen.math.elementwise import compute
 from tfc.codegen.plan.launch import Kernel, Launch
 from tfc.codegen.plan.layouts import Buffer
@@ -19,18 +19,19 @@ from tfc.ir.interface import MAX_AXIS_SIZE
 def put_sorted(nest: Nest) -> list[Launch]:
     """Each run of equal places is combined as a tree, among the values, since it may be of any length."""
     (places, values), launches, reach = nest.inputs, list[Launch](), 1
-    while True:
-        is_last = reach * CHUNK >= (places.size if isinstance(places.size, int) else MAX_AXIS_SIZE)
-        outputs = [values, nest.last.buffer] if is_last else [values]
-        launches.append(launch_on(places.size, CombineRuns(nest.last.combiner, reach), [places], outputs, places.size))
-        if is_last:
-            return launches
+    while not launches or reach < (places.size if isinstance(places.size, int) else MAX_AXIS_SIZE):
+        threads, kernel = (
+            places.size * (exceeds(places.size, reach) if launches else 1),
+            CombineRuns(nest.last.combiner, reach),
+        )
+        launches.append(launch_on(threads, kernel, [places], [values, nest.last.buffer], threads))
         reach *= CHUNK
+    return launches
 
 
 @dataclass(eq=False)
 class CombineRuns(Kernel):
-    """One level of the tree. The last has the destination as a second output."""
+    """One level of the tree. The last that the number of updates needs writes to the destination."""
 
     combiner: str
     reach: int
@@ -39,14 +40,16 @@ class CombineRuns(Kernel):
         return f"scatter  {self.combiner} updates that are {self.reach} apart"
 
     def write(self, code: GpuCode) -> Source:
-        (places,), (values, *destination) = code.inputs, code.outputs
-        with code.thread(places.size) as i:
-            place, step = code.load(places, i), code.parameter(self.reach)
+        (places,), (values, destination), step = code.inputs, code.outputs, code.argument(self.reach, words=1)
+        for i in code.each_thread(places.size):
+            place = code.load(places, i)
             with code.when((place >= 0) & ((i - _start_of_run(code, places, i, place)) % (step * CHUNK) == 0)):
                 total = _combined(code, places, values, i, step, self.combiner)
-                for output in destination:
-                    code.store(output, place, _combine(self.combiner, output, code.load(output, place), total))
-                if not destination:
+                with code.when(step * CHUNK >= code.size(places.size)) as otherwise:
+                    code.store(
+                        destination, place, _combine(self.combiner, values, code.load(destination, place), total)
+                    )
+                    otherwise()
                     code.store(values, i, total)
         return code.finish()
 

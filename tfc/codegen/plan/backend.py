@@ -35,6 +35,8 @@ class Backend(ABC):
     overwrites_operands: bool
     # Whether the windows of a scatter are sorted by destination first.
     sorts_scatters: bool
+    # Whether the kernel of a reduction can go on with a nest over its results.
+    continues_reductions = False
     # Whether all kernels go in one executable, and whether those of one executable need equally many parameters.
     links_kernels = True
     pads_parameters = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from tfc.codegen.graph.graph import Binding, Branches, Call, Graph, Repetition
@@ -13,7 +13,7 @@ from tfc.codegen.plan.estimates import UNBOUNDED_GUESS, Estimates
 from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
-from tfc.codegen.plan.merging import merged
+from tfc.codegen.plan.merging import continued, merged
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.plan.overwriting import carried_in_place, changed_in_place
 from tfc.codegen.plan.phases import Block, Exit, Function, Growth, Invoke, Loop, Read, Schedule, Statement, Switch
@@ -58,14 +58,9 @@ class _Scheduler:
 
     def block(self, statements: Iterable[Nest | Statement]) -> Block:
         """Nests are merged where that pays, and then the back end chooses their kernels."""
-        fewer: list[Nest | Statement] = []
-        for each in statements:
-            if isinstance(each, Nest) and fewer and isinstance(last := fewer[-1], Nest):
-                nest = merged(last, each)
-                if nest and self.backend.gains_from(nest, (last, each)):
-                    fewer[-1] = nest
-                    continue
-            fewer.append(each)
+        fewer = _joined(statements, self._merged)
+        if self.backend.continues_reductions:
+            fewer = _joined(fewer, continued)
         chosen: list[Statement] = []
         for each in fewer:
             if isinstance(each, Nest):
@@ -74,6 +69,22 @@ class _Scheduler:
                 chosen.append(each)
         self.counts_work |= any(self.estimates.guessed(x.work) != x.work for x in chosen if isinstance(x, Launch))
         return Block(chosen)
+
+    def _merged(self, first: Nest, second: Nest) -> Nest | None:
+        nest = merged(first, second)
+        return nest if nest and self.backend.gains_from(nest, (first, second)) else None
+
+
+def _joined(
+    statements: Iterable[Nest | Statement], join: Callable[[Nest, Nest], Nest | None]
+) -> list[Nest | Statement]:
+    fewer: list[Nest | Statement] = []
+    for each in statements:
+        if isinstance(each, Nest) and fewer and isinstance(last := fewer[-1], Nest) and (nest := join(last, each)):
+            fewer[-1] = nest
+        else:
+            fewer.append(each)
+    return fewer
 
 
 class _GraphLayout(Storage):

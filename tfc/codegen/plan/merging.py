@@ -8,6 +8,7 @@ import numpy as np
 
 from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Step
 from tfc.ir import dims
+from tfc.ir.dims import Shape
 
 # Larger kernels repeat less often in an unrolled program, and each distinct one has to be compiled.
 _MAX_STORES, _MAX_BUFFERS, _MAX_COST = 3, 6, 200
@@ -36,18 +37,45 @@ def merged(first: Nest, second: Nest) -> Nest | None:
     return nest if shares and _is_small(nest) else None
 
 
+def continued(first: Nest, second: Nest) -> Nest | None:
+    """The reduction `first` with `second` as its sequel, if that goes over its results and reads each where it is."""
+    if not first.last.combiner or first.is_recurrence or first.is_scatter or first.sequel or second.last.combiner:
+        return None
+    loops, own = ([loop for loop in nest.parallel if nest.sizes[loop] != 1] for nest in (first, second))
+    if [first.sizes[loop] for loop in loops] != [second.sizes[loop] for loop in own]:
+        return None
+    partners, rank = dict(zip(loops, own)), len(first.sizes)
+
+    def moved(strides: Shape) -> Shape:
+        return tuple(strides[partners[loop]] if loop in partners else 0 for loop in range(rank))
+
+    sequel, result = second.with_loops(first.sizes, first.serial, moved), first.last
+    address = result.address._replace(
+        strides=tuple(result.address.strides[loop] if loop in loops else 0 for loop in range(rank))
+    )
+    reads = {load for load in sequel.loads if load.buffer is result.buffer}
+    if reads != {Load(result.buffer, address)} or not {*first.inputs, *first.outputs}.isdisjoint(second.outputs):
+        return None
+    nest = replace(first, stores=[result._replace(address=address)], sequel=sequel)
+    return nest if _count_sizes(nest) <= _MAX_SIZES and len(nest.inputs + nest.outputs) <= 2 * _MAX_BUFFERS else None
+
+
 def _key(step: Step) -> tuple[object, ...]:
     """A literal goes by its bits, since 0.0 equals -0.0."""
     return type(step), *((step.dtype, np.asarray(step.value).tobytes()) if isinstance(step, Literal) else step)
 
 
-def _is_small(nest: Nest) -> bool:
+def _count_sizes(nest: Nest) -> int:
     sizes = {*nest.sizes, *(size for offset, strides in nest.addresses for size in (offset, *strides))} - {0, 1}
+    return len(sizes.union(map(dims.symbol, dims.symbols(sizes))))
+
+
+def _is_small(nest: Nest) -> bool:
     return (
         len(nest.stores) <= _MAX_STORES
         and len(nest.inputs + nest.outputs) <= _MAX_BUFFERS
         and nest.cost <= _MAX_COST
-        and len(sizes.union(map(dims.symbol, dims.symbols(sizes)))) <= _MAX_SIZES
+        and _count_sizes(nest) <= _MAX_SIZES
     )
 
 

@@ -103,6 +103,12 @@ class Nest(Body):
     serial: Axes = ()
     is_scatter: bool = False
     where: SourceLine | None = None
+    # Of a reduction: a nest that runs once for each result, when that is known. No serial loop moves its addresses.
+    sequel: Nest | None = None
+
+    @property
+    def with_sequel(self) -> list[Nest]:
+        return [self, self.sequel] if self.sequel else [self]
 
     @property
     def last(self) -> Store:
@@ -115,15 +121,17 @@ class Nest(Body):
 
     @property
     def outputs(self) -> list[Buffer]:
-        return list(dict.fromkeys(store.buffer for store in self.stores))
+        return list(dict.fromkeys(store.buffer for nest in self.with_sequel for store in nest.stores))
 
     @property
     def inputs(self) -> list[Buffer]:
-        return [buffer for buffer in dict.fromkeys(load.buffer for load in self.loads) if buffer not in self.outputs]
+        read = dict.fromkeys(load.buffer for nest in self.with_sequel for load in nest.loads)
+        return [buffer for buffer in read if buffer not in self.outputs]
 
     @property
     def addresses(self) -> list[Affine]:
-        return [each.address for each in (*self.stores, *self.steps) if isinstance(each, Store | Load | Position)]
+        parts = (each for nest in self.with_sequel for each in (*nest.stores, *nest.steps))
+        return [each.address for each in parts if isinstance(each, Store | Load | Position)]
 
     @property
     def parallel(self) -> Axes:
@@ -179,18 +187,19 @@ class Nest(Body):
                 kept.append(loop)
                 sizes.append(size)
         serial = tuple(position for position, loop in enumerate(kept) if loop in self.serial)
-        return self._with_loops(tuple(sizes), serial, lambda strides: tuple(strides[loop] for loop in kept))
+        return self.with_loops(tuple(sizes), serial, lambda strides: tuple(strides[loop] for loop in kept))
 
     def repeated(self, times: Dim) -> Nest:
         """Inside one more loop, which moves nothing."""
-        return self._with_loops((times, *self.sizes), (), lambda strides: (0, *strides))
+        return self.with_loops((times, *self.sizes), (), lambda strides: (0, *strides))
 
-    def _with_loops(self, sizes: Shape, serial: Axes, strides: Callable[[Shape], Shape]) -> Nest:
+    def with_loops(self, sizes: Shape, serial: Axes, strides: Callable[[Shape], Shape]) -> Nest:
         def moved(each: Any) -> Any:
             return each._replace(address=Affine(each.address.offset, strides(each.address.strides)))
 
         steps = [moved(step) if isinstance(step, Load | Position) else step for step in self.steps]
-        return replace(self, sizes=sizes, steps=steps, stores=list(map(moved, self.stores)), serial=serial)
+        stores, sequel = list(map(moved, self.stores)), self.sequel and self.sequel.with_loops(sizes, serial, strides)
+        return replace(self, sizes=sizes, steps=steps, stores=stores, serial=serial, sequel=sequel)
 
     def in_chunks(self, chunks: Dim, dtypes: Sequence[np.dtype]) -> tuple[Nest, Nest]:
         """A reduction in two nests. The first gives, in a row for each chunk, partial results that have `dtypes`."""

@@ -13,7 +13,7 @@ from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.launch import Launch, NestKernel
 from tfc.codegen.plan.layouts import Affine, Buffer
 from tfc.codegen.plan.memory import Plan
-from tfc.codegen.plan.nest import Apply, Literal, Load, Position
+from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Position
 from tfc.codegen.plan.phases import Block, Exit, Function, Invoke, Loop, LoopKernel, Phase, Resume, Switch
 from tfc.ir.types import DTYPE_NAMES
 
@@ -118,15 +118,20 @@ class _Printer:
         yield "  ".join([f"kernel {next(self._numbers)}", *place, *access])
         yield f"  {kernel.describe()}" + "  in place of the last, if the work is large" * launch.is_alternative
         if isinstance(kernel, NestKernel):
-            yield from indented(indented(self._nest(kernel, launch.outputs)))
+            yield from indented(indented(self._nests(kernel, launch.outputs)))
         elif isinstance(kernel, LoopKernel):
             on_host, self._allocations = self._allocations, {}  # All its buffers lie in its own workspace.
             yield from indented(self._loop(kernel.loop))
             self._allocations = on_host
         self._written.update(launch.outputs)
 
-    def _nest(self, kernel: NestKernel, written: list[Buffer]) -> Iterator[str]:
-        nest, values, numbers = kernel.nest, list[str](), itertools.count()
+    def _nests(self, kernel: NestKernel, written: list[Buffer]) -> Iterator[str]:
+        yield from self._nest(kernel, kernel.nest, written)
+        if kernel.nest.sequel:
+            yield from ("then for each result", *indented(self._nest(kernel, kernel.nest.sequel, written)))
+
+    def _nest(self, kernel: NestKernel, nest: Nest, written: list[Buffer]) -> Iterator[str]:
+        values, numbers = list[str](), itertools.count()
         for step in nest.steps:
             match step:
                 case Load(buffer, address, shift):

@@ -21,6 +21,8 @@ class Target:
     vector_registers: int = 0
     # What a CPU worker may use for packed blocks: less than the smallest L2 cache of such processors.
     block_bytes: int = 0
+    # The rows of the widest float64 instruction of its tensor cores, or 0 if there is none.
+    core_rows: int = 0
 
 
 def _cpu(arch: str, triple: str, cpu: str, vector_bytes: int, vector_registers: int, has_fma: bool = True) -> Target:
@@ -38,7 +40,8 @@ def _cpu(arch: str, triple: str, cpu: str, vector_bytes: int, vector_registers: 
 
 
 def _cuda(arch: str, virtual: str) -> Target:
-    return Target("cuda", arch, ("--iree-hal-target-device=cuda", f"--iree-cuda-target={virtual}"))
+    flags = ("--iree-hal-target-device=cuda", f"--iree-cuda-target={virtual}")
+    return Target("cuda", arch, flags, core_rows=8 if virtual >= "sm_80" else 0)
 
 
 def _vulkan(arch: str) -> Target:

@@ -1,0 +1,217 @@
+"""The kernel of every tiled contraction. A workgroup computes one tile of C, over one chunk of the sum.
+
+Panels of A and B pass through shared memory. While the workgroup multiplies one pair, the loads of the next are under
+way. Rows, columns and terms are found through tables of offsets, so the inner loop is the same for every layout.
+"""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tfc.codegen.emit.kernel import Source
+from tfc.codegen.emit.numbers import Complex, Number, NumberVariable, literal, partwise
+from tfc.codegen.emit.register import BOOL, I64, Register, select
+from tfc.codegen.gpu.axis_groups import read_groups
+from tfc.codegen.gpu.code import THREADS, GpuCode, SharedArray
+from tfc.codegen.gpu.fragments import DEPTH, Fragment, Panel, Tiling
+from tfc.codegen.gpu.integers import digits, least, parts
+from tfc.codegen.plan.contractions import Groups, size_of
+from tfc.codegen.plan.launch import Kernel
+from tfc.codegen.plan.layouts import Buffer
+from tfc.ir.dims import Dim
+
+# Rows of a panel that the threads load at once.
+_PASS = THREADS // DEPTH
+# Steps whose offsets are worked out at once. The table holds two such blocks.
+_BLOCK = 16
+# Chunks that one workgroup adds up. A tree of such meetings combines them all.
+_FAN_IN = 8
+
+
+class Operand(NamedTuple):
+    offset: Dim
+    is_conjugated: bool
+    # Whether its memory runs along the sum, and not across it.
+    runs_along: bool
+
+
+@dataclass(eq=False)
+class Contraction(Kernel):
+    """It reads A, B and perhaps a table of axes. It writes C, and with several chunks, one such result for each."""
+
+    groups: Groups
+    tiling: Tiling
+    operands: tuple[Operand, Operand]
+    # Where A, B and the table are among its inputs.
+    positions: tuple[int, int, int | None]
+    chunks: Dim
+    # Whether the workgroups that end last combine the chunks. Otherwise a second launch does.
+    workgroups_meet: bool
+    # Sets of panels in shared memory. With two, one barrier in each step is enough.
+    stages: int
+
+    def describe(self) -> str:
+        sizes = "  ".join(f"{name} {size_of(group)}" for name, group in zip(Groups._fields, self.groups))
+        cores = "  on tensor cores" * bool(self.tiling.core_rows)
+        split = "  may split its sum" * (self.chunks != 1)
+        return f"contraction  {sizes}  tile {self.tiling.rows}x{self.tiling.columns}{cores}{split}"
+
+    def write(self, code: GpuCode) -> Source:
+        _MatrixWriter(code, self).write()
+        return code.finish()
+
+
+class _Side:
+    """A or B, with the rows or the columns of the tile."""
+
+    def __init__(self, code: GpuCode, buffer: Buffer, width: int, stages: int, flags: Register) -> None:
+        self._code, self._buffer, self._width = code, buffer, width
+        # With this pitch, the 4 terms of 4 rows that half a warp touches lie in different banks.
+        self._pitch = width + 4
+        self._panels = SharedArray(code, buffer.dtype, stages * DEPTH * self._pitch)
+        self.in_operand, self.in_result = (SharedArray(code, I64, width) for _ in range(2))
+        self.terms = SharedArray(code, I64, 2 * _BLOCK * DEPTH)
+        self._is_conjugated, runs_along, thread = (flags & 1) != 0, (flags & 2) != 0, code.thread
+        self.term = select(runs_along, thread & 3 | thread >> 2 & 4, thread >> 5)
+        row = select(runs_along, thread >> 2 & 3 | thread >> 5 << 2, thread & 31)
+        self._takes_part = row < width
+        self._rows = [(row & width - 1) + start for start in range(0, width, _PASS)]
+
+    def fetch(self, is_due: Register, place: Register) -> list[Number]:
+        """Past the end of the sum, zeros."""
+        values = [NumberVariable(literal(self._code, 0, self._buffer.dtype)) for _ in self._rows]
+        with self._code.when(is_due & self._takes_part):
+            offset = self.terms[place + self.term & 2 * _BLOCK * DEPTH - 1]
+            for row, value in zip(self._rows, values):
+                value.value = self._code.load(self._buffer, self.in_operand[row] + offset)
+        return [value.value for value in values]
+
+    def put(self, stage: Register, values: list[Number]) -> None:
+        with self._code.when(self._takes_part):
+            for row, value in zip(self._rows, values):
+                if isinstance(value, Complex):
+                    value = Complex(value.real, select(self._is_conjugated, -value.imag, value.imag))
+                self._panels[(stage * DEPTH + self.term) * self._pitch + row] = value
+
+    def panel(self, stage: Register) -> Panel:
+        return lambda k, row: self._panels[(stage * DEPTH + k) * self._pitch + row]
+
+
+class _MatrixWriter:
+    def __init__(self, code: GpuCode, kernel: Contraction) -> None:
+        self._code, self._kernel, tiling = code, kernel, kernel.tiling
+        *factors, table = (None if position is None else code.inputs[position] for position in kernel.positions)
+        self._batch, self._m, self._n, self._k = read_groups(code, kernel.groups, table)
+        self._starts = [code.argument(operand.offset, 2) for operand in kernel.operands]
+        bits = [bit for operand in kernel.operands for bit in (operand.is_conjugated, operand.runs_along)]
+        flags = code.argument(sum(bit << position for position, bit in enumerate(bits)), 1)
+        self._sides = [
+            _Side(code, buffer, width, kernel.stages, flags >> shift)
+            for buffer, width, shift in zip(filter(None, factors), tiling[:2], (0, 2))
+        ]
+        self._splits = len(code.outputs) > 1 and not code.is_alone
+        self._chunks = code.argument(kernel.chunks, 1) if self._splits else code.integer(1)
+
+    def write(self) -> None:
+        code, (rows, columns, _) = self._code, self._kernel.tiling
+        counts = [parts(self._n.size, columns), parts(self._m.size, rows), self._batch.size]
+        tiles = counts[0] * counts[1] * counts[2]
+        for task in code.own_task(tiles * self._chunks):
+            across, down, batch, chunk = digits(task, [*counts, self._chunks])
+            self._used = [least(self._m.size - down * rows, rows), least(self._n.size - across * columns, columns)]
+            self._find_rows(batch, [down * rows, across * columns])
+            self._store(self._multiply(chunk), chunk)
+            if self._splits and self._kernel.workgroups_meet:
+                self._combine((task - chunk * tiles) * self._chunks, chunk)
+            if code.is_alone:
+                code.barrier()
+
+    def _find_rows(self, batch: Register, firsts: list[Register]) -> None:
+        """Those past the edge repeat the last, so that loads need no test."""
+        code, (*in_operands, in_result) = self._code, self._batch.offsets(batch)
+        for i, (side, group, width) in enumerate(zip(self._sides, (self._m, self._n), self._kernel.tiling)):
+            with code.when((row := code.thread) < width):
+                own, result = group.offsets(firsts[i] + least(row, self._used[i] - 1))
+                side.in_operand[row] = own + in_operands[i] + self._starts[i]
+                side.in_result[row] = result if i else result + in_result
+
+    def _multiply(self, chunk: Register) -> Fragment:
+        code, stages, (a, b) = self._code, self._kernel.stages, self._sides
+        length = parts(self._k.size, self._chunks * DEPTH) * DEPTH
+        start = chunk * length
+        count = least(self._k.size - start, length)
+        fragment = Fragment(code, self._kernel.tiling, code.outputs[0].dtype)
+        has_work = (fragment.first_row < self._used[0]) & (fragment.first_column < self._used[1])
+        # Step -2 only finds the first offsets, and step -1 only loads the first panels.
+        for step in code.range(-2, count + DEPTH - 1 >> DEPTH.bit_length() - 1):
+            following = (step + 1) * DEPTH
+            with code.when((step + 2 & _BLOCK - 1 == 0) & (code.thread < _BLOCK * DEPTH)):
+                with code.when((place := following + DEPTH + code.thread) < count):
+                    for side, offset in zip(self._sides, self._k.offsets(start + place)):
+                        side.terms[place & 2 * _BLOCK * DEPTH - 1] = offset
+            fetched = [side.fetch((step >= -1) & (following + side.term < count), following) for side in self._sides]
+            with code.when((step >= 0) & has_work):
+                fragment.add_product(a.panel(step & stages - 1), b.panel(step & stages - 1))
+            if stages == 1:
+                code.barrier()
+            for side, values in zip(self._sides, fetched):
+                side.put(step + 1 & stages - 1, values)
+            code.barrier()
+        return fragment
+
+    def _place(self, row: Register, column: Register) -> Register:
+        return self._sides[0].in_result[row] + self._sides[1].in_result[column]
+
+    def _is_used(self, row: Register, column: Register) -> Register:
+        return (row < self._used[0]) & (column < self._used[1])
+
+    @property
+    def _results(self) -> Register:
+        return self._batch.size * self._m.size * self._n.size
+
+    def _store(self, fragment: Fragment, chunk: Register) -> None:
+        code = self._code
+
+        def store_all(buffer: Buffer, start: Register | int) -> None:
+            for row, column, value in fragment.elements():
+                with code.when(self._is_used(row, column)):
+                    code.store(buffer, self._place(row, column) + start, value)
+
+        if not self._splits:
+            return store_all(code.outputs[0], 0)
+        with code.when(self._chunks == 1) as otherwise:
+            store_all(code.outputs[0], 0)
+            otherwise()
+            store_all(code.outputs[1], chunk * self._results)
+
+    def _combine(self, meetings: Register, chunk: Register) -> None:
+        """The last of each few neighbours to arrive adds their chunks, in order, into the first one's."""
+        code, (result, partials), columns = self._code, self._code.outputs, self._kernel.tiling.columns
+        span, goes_on = code.variable(1), code.variable(code.constant(True, BOOL))
+        with code.repeat_while(lambda: goes_on.value & (span.value < self._chunks)):
+            apart, reach = span.value, span.value * _FAN_IN
+            first = chunk & -reach
+            end = least(first + reach, self._chunks)
+            with code.when(first + apart < end):
+                # No other meeting has this chunk as its second member.
+                goes_on.value = code.arrives_last(meetings + first + apart, parts(end - first, apart))
+                with code.when(goes_on.value):
+                    for slot in code.together(self._used[0] * columns):
+                        with code.when(self._is_used(row := slot // columns, column := slot % columns)):
+                            total = self._sum_of_chunks(place := self._place(row, column), first, end, apart)
+                            with code.when(reach >= self._chunks) as otherwise:
+                                code.store(result, place, total)
+                                otherwise()
+                                code.store(partials, first * self._results + place, total)
+            span.value = reach
+
+    def _sum_of_chunks(self, place: Register, first: Register, end: Register, apart: Register) -> Number:
+        code, partials = self._code, self._code.outputs[1]
+        total = NumberVariable(literal(code, 0, partials.dtype))
+        for chunk in code.range(first, end, apart):
+            total.value = partwise(
+                operator.add, total.value, code.load_foreign(partials, chunk * self._results + place)
+            )
+        return total.value
