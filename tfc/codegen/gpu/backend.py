@@ -49,10 +49,13 @@ class GpuBackend(Backend):
 
 class CudaBackend(GpuBackend):
     code, dispatch_cycles, at_once, workgroups_meet = CudaCode, 20_000, 4, True
+    # A stream runs one launch after another anyway, and the counters of meetings rely on it.
+    variant, speedup, widest_wave = "cuda_nvptx_fb", 64, 1
 
 
 class VulkanBackend(GpuBackend):
     code, dispatch_cycles, at_once, workgroups_meet = VulkanCode, 100_000, 1, False
+    variant, speedup = "vulkan_spirv_fb", 4
     # One executable for all halves the compile time of each. But IREE would store the whole of it for every kernel.
     links_kernels, pads_parameters = False, True
     optional_types = ("f16", "f64", "i16", "i64", "i8")

@@ -1,4 +1,4 @@
-"""Writes host code in IREE's `stream` dialect: arguments, memory, commands and assertions.
+"""Writes host code in IREE's `stream` dialect: arguments, memory, blocks and assertions.
 
 From tensors, IREE would put all results in one allocation, reuse no temporary whose size is symbolic, and take
 memory from a pool that maps anything over 64 MB afresh on every call. So tfc plans the memory itself.
@@ -6,11 +6,12 @@ memory from a pool that maps anything over 64 MB afresh on every call. So tfc pl
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -30,6 +31,8 @@ from tfc.ir.interface import MAX_SHOWN
 from tfc.ir.relations import Relation
 from tfc.ir.types import TensorType, real_dtype
 
+T = TypeVar("T")
+
 
 def quoted(text: str) -> str:
     return str(CODECS["str"].encode(text))
@@ -39,7 +42,7 @@ def _element(dtype: np.dtype) -> str:
     return f"complex<{machine_type(real_dtype(dtype))}>" if dtype.kind == "c" else machine_type(dtype)
 
 
-class _Resource:
+class Resource:
     def __init__(self, name: str, lifetime: str, size: str) -> None:
         # It gets a new name each time that commands on it are awaited.
         self.name = name
@@ -48,23 +51,23 @@ class _Resource:
         self.captured = f"%in{name[1:]}"
 
 
-class _Place(NamedTuple):
-    resource: _Resource
+class Place(NamedTuple):
+    resource: Resource
     offset: str
 
 
-def _block_types(sizes: int, buffers: int) -> list[str]:
-    return ["i64"] * sizes + ["!stream.resource<external>", "index"] * buffers
+class HostCode(Code, ABC):
+    # The types of what every block and every callee is handed, and hands on.
+    state_types: Sequence[str] = ()
 
-
-class HostCode(Code):
     def __init__(self, module: HostModule) -> None:
         super().__init__()
         self.size = SizeCalculator(self.integer, select)
-        self.places: dict[Buffer, _Place] = {}
+        self.places: dict[Buffer, Place] = {}
         self.is_in_loop = False
+        self.state: list[str] = []
         self._module, self._backend = module, module.backend
-        self._converted: dict[tuple[str, Dim], Any] = {}
+        self._converted: dict[Hashable, Any] = {}
 
     def check_arguments(self, types: Sequence[TensorType]) -> list[Relation]:
         """Check dtypes, ranks and static sizes. Returns what must hold of the other sizes."""
@@ -119,11 +122,11 @@ class HostCode(Code):
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Around code that may not run: nothing that it defines is used after it."""
-        places, converted = dict(self.places), dict(self._converted)
+        places, converted, state = dict(self.places), dict(self._converted), self.state
         names = {place.resource: place.resource.name for place in places.values()}
         with self.size.scope():
             yield
-        self.places, self._converted = places, converted
+        self.places, self._converted, self.state = places, converted, state
         for resource, name in names.items():
             resource.name = name
 
@@ -134,26 +137,37 @@ class HostCode(Code):
         """What follows runs if `condition` holds. Returns the label of the block that runs otherwise."""
         then, otherwise = self.fresh_label(), self.fresh_label()
         self.emit(f"cf.cond_br {condition}, {then}, {otherwise}")
-        self.start_block(then)
+        self.start_other(then)
         return otherwise
+
+    def start_other(self, label: str) -> None:
+        """A block that only a condition leads to."""
+        self.emit(f"{label}:")
+
+    def _block_types(self, sizes: int, buffers: int) -> list[str]:
+        return [*self.state_types, *["i64"] * sizes, *["!stream.resource<external>", "index"] * buffers]
 
     def jump(self, label: str, sizes: Sequence[Dim], buffers: Sequence[Buffer]) -> None:
         """Each of `buffers` is alone in its resource."""
         resources = [self.places[buffer].resource for buffer in buffers]
-        names = [self.size(size).name for size in sizes] + [name for r in resources for name in (r.name, r.size)]
-        types = ", ".join(_block_types(len(sizes), len(buffers)))
+        names = [
+            *self.state,
+            *(self.size(size).name for size in sizes),
+            *(x for r in resources for x in (r.name, r.size)),
+        ]
+        types = ", ".join(self._block_types(len(sizes), len(buffers)))
         self.emit(f"cf.br {label}({', '.join(names)} : {types})" if names else f"cf.br {label}")
 
-    def start_block(self, label: str, symbols: Sequence[Dim] = (), buffers: Sequence[Buffer] = ()) -> None:
-        types = _block_types(len(symbols), len(buffers))
-        names = [self.fresh_name() for _ in types]
-        self.emit(
-            f"{label}({', '.join(f'{name}: {type}' for name, type in zip(names, types))}):" if names else f"{label}:"
-        )
-        for symbol, name in zip(symbols, names):
-            self.size.define(symbol, Register(self, name, I64))
-        for buffer, name, size in zip(buffers, names[len(symbols) :: 2], names[len(symbols) + 1 :: 2]):
-            self.places[buffer] = _Place(_Resource(name, "external", size), self._index(0))
+    def start_block(self, label: str, symbols: Sequence[Dim], buffers: Sequence[Buffer]) -> None:
+        """One that jumps lead to."""
+        declared = {self.fresh_name(): type for type in self._block_types(len(symbols), len(buffers))}
+        self.emit(f"{label}({', '.join(map(': '.join, declared.items()))}):" if declared else f"{label}:")
+        names = iter(declared)
+        self.state = [next(names) for _ in self.state_types]
+        for symbol in symbols:
+            self.size.define(symbol, Register(self, next(names), I64))
+        for buffer in buffers:
+            self.places[buffer] = Place(Resource(next(names), "external", next(names)), self._index(0))
 
     def grow(self, old: Buffer, new: Buffer) -> None:
         """Give `new` the memory of `old`. When that is full it doubles, so the copies take constant time per step."""
@@ -165,20 +179,18 @@ class HostCode(Code):
         )
         has_room = self.only_if(capacity < needed)
         with self.scope():
-            larger, start = self._allocate_about("external", 2 * needed), self._index(0)
-            ends = f"{source.captured}[{start}], {larger.captured}[{start}], {self._length(old)}"
-            self._execute([f"stream.cmd.copy {ends} : {source.type} -> {larger.type}"], [source, larger])
-            self.places[new] = _Place(larger, start)
+            self._copy(source, larger := self._allocate_about("external", 2 * needed), self._length(old))
+            self.places[new] = Place(larger, self._index(0))
             self.jump(end, (), [new])
-        self.start_block(has_room)
+        self.start_other(has_room)
         self.jump(end, (), [new])
         self.start_block(end, (), [new])
 
     def import_view(self, view: str, buffer: Buffer, type: TensorType) -> None:
-        resource = _Resource(self.fresh_name(), "external", self._length(buffer))
+        resource = Resource(self.fresh_name(), "external", self._length(buffer))
         source = f"{view} : !hal.buffer_view -> {self._tensor(type)}"
         self.emit(f"{resource.name} = stream.tensor.import {source} in {resource.type}")
-        self.places[buffer] = _Place(resource, self._index(0))
+        self.places[buffer] = Place(resource, self._index(0))
 
     def export(self, buffer: Buffer, type: TensorType) -> str:
         resource = self.places[buffer].resource
@@ -189,8 +201,8 @@ class HostCode(Code):
     def place_constants(self, constants: Iterable[Buffer]) -> None:
         if offsets := {b: self._module.constant_offset(b.constant) for b in constants if b.constant is not None}:
             name = self.assign("util.global.load immutable @tfc.constants : !stream.resource<constant>")
-            resource = _Resource(name, "constant", self._index(self._module.constant_bytes))
-            self.places |= {buffer: _Place(resource, self._index(offset)) for buffer, offset in offsets.items()}
+            resource = Resource(name, "constant", self._index(self._module.constant_bytes))
+            self.places |= {buffer: Place(resource, self._index(offset)) for buffer, offset in offsets.items()}
 
     def place_alone(self, buffer: Buffer) -> None:
         size = self._bytes(buffer)
@@ -199,7 +211,7 @@ class HostCode(Code):
             if isinstance(size, int)
             else self._allocate_about("external", self.size(size))
         )
-        self.places[buffer] = _Place(resource, self._index(0))
+        self.places[buffer] = Place(resource, self._index(0))
 
     def place_temporaries(self, slots: list[Slot]) -> None:
         """In two workspaces. That of the static slots is the same at every call, so the allocator has it ready."""
@@ -214,90 +226,54 @@ class HostCode(Code):
                 symbolic.append((slot, dict.fromkeys(sizes)))
         if offsets:
             workspace = self._allocate("transient", self._index(static_end))
-            self.places |= {buffer: _Place(workspace, offset) for buffer, offset in offsets.items()}
+            self.places |= {buffer: Place(workspace, offset) for buffer, offset in offsets.items()}
         offsets, end = {}, self.size(0)
         for slot, distinct in symbolic:
             offsets |= dict.fromkeys(slot, self._as_index(end))
             end += (reduce(maximum, map(self.size, distinct)) + alignment - 1) & -alignment
         if offsets:
             workspace = self._allocate_about("transient", end)
-            self.places |= {buffer: _Place(workspace, offset) for buffer, offset in offsets.items()}
+            self.places |= {buffer: Place(workspace, offset) for buffer, offset in offsets.items()}
 
-    def _allocate_about(self, lifetime: str, size: Register) -> _Resource:
-        """The CPU's allocator reuses only exact sizes, and zeroes new memory. So sizes that vary fall into classes."""
-        if self._backend.shares_memory:
-            size = self.call_support(support.ROUNDING_UP, support.SIZE_CLASS, size)
-        return self._allocate(lifetime, self._as_index(size))
+    def _allocate_about(self, lifetime: str, size: Register) -> Resource:
+        """The allocators reuse only exact sizes, and new memory is slow. So sizes that vary fall into classes."""
+        return self._allocate(
+            lifetime, self._as_index(self.call_support(support.ROUNDING_UP, support.SIZE_CLASS, size))
+        )
 
-    def _allocate(self, lifetime: str, size: str) -> _Resource:
-        resource = _Resource(self.fresh_name(), lifetime, size)
+    def _allocate(self, lifetime: str, size: str) -> Resource:
+        resource = Resource(self.fresh_name(), lifetime, size)
         self.emit(f"{resource.name} = stream.resource.alloc uninitialized : {resource.type}")
         return resource
 
+    @abstractmethod
     def run(self, waves: list[list[Launch]], scalars: list[Buffer]) -> dict[Buffer, Register]:
-        """Run the launches and wait for them. Returns the values of `scalars`, which are int64 or boolean."""
-        commands, touched = [], [b for wave in waves for launch in wave for b in launch.buffers]
-        for wave in waves:
-            dispatches = list(map(self._dispatch, wave))
-            commands += dispatches if len(wave) == 1 else ["stream.cmd.concurrent {", *dispatches, "}"]
-        used = list(dict.fromkeys(self.places[buffer].resource for buffer in touched + scalars))
-        if self._backend.shares_memory:
-            if commands:
-                self._execute(commands, used)
-            return {buffer: self._load_in_place(buffer) for buffer in scalars}
-        if scalars:
-            used.append(staging := self._allocate("staging", self._index(8 * len(scalars))))
-        for position, buffer in enumerate(scalars):
-            source, offset = self.places[buffer]
-            ends = (
-                f"{source.captured}[{offset}], {staging.captured}[{self._index(8 * position)}], {self._length(buffer)}"
-            )
-            commands.append(f"stream.cmd.copy {ends} : {source.type} -> {staging.type}")
-        if commands:
-            self._execute(commands, used)
-        values = {}
-        for position, buffer in enumerate(scalars):
-            unit = np.dtype(f"i{buffer.dtype.itemsize}")
-            place = f"{staging.name}[{self._index(8 * position)}] : {staging.type}"
-            values[buffer] = self.define(f"stream.resource.load {place} -> {machine_type(unit)}", unit).astype(
-                buffer.dtype
-            )
-        return values
+        """Returns the values that `scalars`, which are int64 or boolean, have after the launches."""
 
-    def _load_in_place(self, scalar: Buffer) -> Register:
-        """The CPU's memory is the host's, so a scalar needs no copy to a staging buffer."""
-        (resource, offset), unit = self.places[scalar], np.dtype(f"i{scalar.dtype.itemsize}")
+    @abstractmethod
+    def _copy(self, source: Resource, target: Resource, length: str) -> None: ...
+
+    def begin(self) -> None:
+        """Before the first launch of a public function, and after a call to the host."""
+
+    def drain(self) -> None:
+        """Before anything else may look at the buffers: all launches so far have then ended."""
+
+    def _memory(self, resource: Resource) -> str:
         whole = f"{resource.name} : tensor<?xi8>{{{resource.size}}} in {resource.type}"
+        return self.assign(f"stream.tensor.export {whole} -> !hal.buffer")
+
+    def _load(self, place: Place, dtype: np.dtype) -> Register:
+        unit = np.dtype(f"i{dtype.itemsize}")
         # IREE takes a load for pure. Between barriers it neither merges it with an earlier one nor moves it.
-        memory = self.assign(f"stream.tensor.export {whole} -> !hal.buffer")
-        memory = self.assign(f"util.optimization_barrier {memory} : !hal.buffer")
-        value = self.assign(f"hal.buffer.load<{memory} : !hal.buffer>[{offset}] : {machine_type(unit)}")
-        return self.define(f"util.optimization_barrier {value} : {machine_type(unit)}", unit).astype(scalar.dtype)
+        memory = self.assign(f"util.optimization_barrier {self._memory(place.resource)} : !hal.buffer")
+        value = self.assign(f"hal.buffer.load<{memory} : !hal.buffer>[{place.offset}] : {machine_type(unit)}")
+        return self.define(f"util.optimization_barrier {value} : {machine_type(unit)}", unit).astype(dtype)
 
-    def _execute(self, commands: list[str], used: list[_Resource]) -> None:
-        captures = ", ".join(f"{resource.name} as {resource.captured}: {resource.type}" for resource in used)
-        done = self.assign(
-            "\n    ".join([f"stream.cmd.execute with({captures}) {{", *commands, "} => !stream.timepoint"])
-        )
-        # Every resource is awaited, since the workspace must outlive the commands too.
-        awaited = f"{', '.join(r.name for r in used)} : {', '.join(r.type for r in used)}"
-        for resource in used:
-            resource.name = self.fresh_name()
-        self.emit(f"{', '.join(r.name for r in used)} = stream.timepoint.await sync {done} => {awaited}")
-        # IREE drops commands whose awaited resources have no further use, as when a step only fills its loop's result.
-        self.assign(f"util.optimization_barrier {used[-1].name} : {used[-1].type.partition('{')[0]}")
-
-    def _dispatch(self, launch: Launch) -> str:
-        source = self._backend.write(launch)
-        words = [word.name for dim, count in source.given(launch) for word in self._words(dim, count)]
-        parameters = f"({', '.join(words)} : {', '.join(['i32'] * len(words))})" if words else ""
-        bindings = []
-        for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs)):
-            for buffer in buffers:
-                resource, offset = self.places[buffer]
-                bindings.append(f"{access} {resource.captured}[{offset} for {self._length(buffer)}] : {resource.type}")
-        kernel = f"{self._module.kernel_reference(source)}[{self._index(launch.workgroups)}]"
-        return f"stream.cmd.dispatch {kernel}{parameters} {{ {', '.join(bindings)} }}"
+    def _parameters(self, launch: Launch) -> list[str]:
+        return [
+            word.name for dim, count in self._backend.write(launch).given(launch) for word in self._words(dim, count)
+        ]
 
     def _bytes(self, buffer: Buffer) -> Dim:
         least = self._backend.least_elements
@@ -306,18 +282,18 @@ class HostCode(Code):
     def _length(self, buffer: Buffer) -> str:
         return self._index(self._bytes(buffer))
 
-    def _words(self, dim: Dim, count: int) -> list[Register]:
-        if (key := (f"{count} words", dim)) not in self._converted:
-            self._converted[key] = split_words(self.size(dim), count)
+    def _once(self, key: Hashable, write: Callable[[], T]) -> T:
+        if key not in self._converted:
+            self._converted[key] = write()
         return self._converted[key]
 
+    def _words(self, dim: Dim, count: int) -> list[Register]:
+        return self._once((count, dim), lambda: split_words(self.size(dim), count))
+
     def _index(self, dim: Dim) -> str:
-        if (key := ("index", dim)) not in self._converted:
-            is_static = isinstance(dim, int)
-            self._converted[key] = (
-                self._constant(f"{dim} : index", I64, 1).name if is_static else self._as_index(self.size(dim))
-            )
-        return self._converted[key]
+        if isinstance(dim, int):
+            return self._constant(f"{dim} : index", I64, 1).name
+        return self._once(("index", dim), lambda: self._as_index(self.size(dim)))
 
     def _as_index(self, size: Register) -> str:
         return self.assign(f"arith.index_cast {size} : i64 to index")

@@ -45,7 +45,7 @@ def write_switch(switch: Switch, code: HostCode, write_block: WriteBlock) -> Non
         for number, exit in enumerate(switch.exits[:-1]):
             otherwise = code.only_if(code.size.holds(equal(switch.choice, number)))
             _write_exit(exit, code, write_block, end)
-            code.start_block(otherwise)
+            code.start_other(otherwise)
         _write_exit(switch.exits[-1], code, write_block, end)
     code.start_block(end, switch.binds, switch.results)
 
@@ -62,7 +62,7 @@ def write_loop(loop: Loop, code: HostCode, write_block: WriteBlock) -> None:
         done = code.only_if(code.size.holds(loop.holds))
         with code.loop_body():
             _write_exit(loop.step, code, write_block, head)
-        code.start_block(done)
+        code.start_other(done)
         code.jump(end, list(loop.finals.values()), loop.carried)
     code.start_block(end, list(loop.finals), loop.results)
 
@@ -74,4 +74,4 @@ def write_resume(resume: Resume, code: HostCode, write_block: WriteBlock) -> Non
     code.size.define(resume.refill, code.spend(code.size(resume.fuel) - code.size(resume.left)))
     done = code.only_if(code.size(resume.left) < 0)
     _write_exit(Exit(resume.blocks[0], [resume.refill, resume.left], []), code, write_block, head)
-    code.start_block(done)
+    code.start_other(done)

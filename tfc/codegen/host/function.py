@@ -10,6 +10,8 @@ from typing import Any
 from tfc.codegen.emit.register import I64, Register
 from tfc.codegen.host import control, support
 from tfc.codegen.host.code import HostCode, quoted
+from tfc.codegen.host.deferred import DeferredCode
+from tfc.codegen.host.immediate import ImmediateCode
 from tfc.codegen.host.module import HostModule
 from tfc.codegen.host.overflow import TOO_LARGE, bytes_fit
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
@@ -49,39 +51,49 @@ class _PlanWriter:
         self._start(function)
         for condition in self._code.check_arguments(function.inputs):
             self._code.require(self._code.size.holds(condition), SIGNATURE_MESSAGE)
-        rest = self._write_body(function)
+        self._code.begin()
+        self._write_body(function)
+        self._code.drain()
+        rest = self._write_return(function, [], [])
         interface = Interface(function.inputs, function.outputs, self._failures, function.work, structure, self._calls)
         attributes = f"iree.abi.stub, iree.reflection = {{{REFLECTION_KEY} = {quoted(interface.to_json())}}}"
         self._finish(f"public @{quoted(function.name)}{rest}", attributes)
 
     def write_callee(self, function: Function) -> None:
         self._start(function)
-        for position, symbol in enumerate(function.symbols):
-            self._code.size.define(symbol, Register(self._code, f"%symbol{position}", I64))
-        with self._code.loop_body():  # Its caller may be a loop, whose fuel it must not refill.
-            rest = self._write_body(function)
+        code, symbols = self._code, [f"%symbol{i}" for i in range(len(function.symbols))]
+        code.state = [f"%state{i}" for i in range(len(code.state_types))]
+        declared = [f"{name}: i64" for name in symbols] + list(map("{}: {}".format, code.state, code.state_types))
+        for symbol, name in zip(function.symbols, symbols):
+            code.size.define(symbol, Register(code, name, I64))
+        with code.loop_body():  # Its caller may be a loop, whose fuel it must not refill.
+            self._write_body(function)
+        rest = self._write_return(function, declared, code.state_types)
         self._finish(f"private @{self._name_of(function)}{rest}", "inlining_policy = #util.inline.never")
 
     def _start(self, function: Function) -> None:
-        self._code = code = HostCode(self._module)
+        code = (ImmediateCode if self._module.backend.shares_memory else DeferredCode)(self._module)
+        self._code: HostCode = code
         sources = (self._module.backend.write(x) for phase in function.body.walk() for x in phase.launches)
         if str(LAPACK_TABLE) in dims.symbols(size for source in sources for size, _ in source.parameters):
             if (LIBRARY, support.LAPACK_TABLE) not in self._module.imports:
                 self._module.imports.append((LIBRARY, support.LAPACK_TABLE))
             code.size.define(LAPACK_TABLE, code.define("util.global.load immutable @tfc.lapack : i64", I64))
 
-    def _write_body(self, function: Function) -> str:
-        """Gives its arguments and the types of its results."""
-        code, arguments = self._code, [f"%argument{i}" for i in range(len(function.inputs))]
-        for view, buffer, type in zip(arguments, function.arguments, function.inputs):
-            code.import_view(view, buffer, type)
+    def _write_body(self, function: Function) -> None:
+        code = self._code
+        for position, (buffer, type) in enumerate(zip(function.arguments, function.inputs)):
+            code.import_view(f"%argument{position}", buffer, type)
         code.place_constants(dict.fromkeys(buffer for phase in function.body.walk() for buffer in phase.buffers))
         self._write_block(function.body)
-        views = list(map(code.export, function.results, function.outputs))
-        types = ", ".join([_VIEW] * len(views))
-        code.emit(f"util.return {', '.join(views)} : {types}" if views else "util.return")
-        declared = [f"{view}: {_VIEW}" for view in arguments]
-        declared += [f"%symbol{i}: i64" for i in range(len(function.symbols))]
+
+    def _write_return(self, function: Function, more_arguments: list[str], state_types: Sequence[str]) -> str:
+        """Gives its arguments and the types of its results."""
+        code = self._code
+        values = [*map(code.export, function.results, function.outputs), *code.state[: len(state_types)]]
+        types = ", ".join([*[_VIEW] * len(function.results), *state_types])
+        code.emit(f"util.return {', '.join(values)} : {types}" if values else "util.return")
+        declared = [f"%argument{i}: {_VIEW}" for i in range(len(function.inputs))] + more_arguments
         return f"({', '.join(declared)}) -> ({types})"
 
     def _finish(self, header: str, attributes: str) -> None:
@@ -126,19 +138,26 @@ class _PlanWriter:
 
     def _write_call(self, call: Invoke) -> None:
         code, callee, imports = self._code, call.callee, self._module.imports
-        inputs, outputs = [_VIEW] * len(call.passed) + ["i64"] * len(call.symbols), [_VIEW] * len(call.results)
+        state_types = () if isinstance(callee, HostCall) else code.state_types
+        inputs = [*[_VIEW] * len(call.passed), *["i64"] * len(call.symbols), *state_types]
+        outputs = [*[_VIEW] * len(call.results), *state_types]
         signature = f"({', '.join(inputs)}) -> ({', '.join(outputs)})"
         if isinstance(callee, HostCall):
             self._calls.append(callee._replace(import_name=f"call{len(imports)}"))
             name = f"{HOST_MODULE}.call{len(imports)}"
             imports.append((callee.function, f"util.func private @{name}{signature}"))
+            code.drain()
         else:
             name = self._name_of(callee)
         sizes = [code.size(symbol).name for symbol in call.symbols]
-        arguments, views = [*map(code.export, call.passed, callee.inputs), *sizes], [code.fresh_name() for _ in outputs]
-        assigned = f"{', '.join(views)} = " if views else ""
+        arguments = [*map(code.export, call.passed, callee.inputs), *sizes, *code.state[: len(state_types)]]
+        results = [code.fresh_name() for _ in outputs]
+        assigned = f"{', '.join(results)} = " if results else ""
         code.emit(f"{assigned}util.call @{name}({', '.join(arguments)}) : {signature}")
-        for view, buffer, type in zip(views, call.results, callee.outputs):
+        code.state = results[len(call.results) :]
+        if isinstance(callee, HostCall):
+            code.begin()
+        for view, buffer, type in zip(results, call.results, callee.outputs):
             code.import_view(view, buffer, type)
 
     def _check_sizes(self, buffers: list[Buffer]) -> None:

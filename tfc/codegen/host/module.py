@@ -24,9 +24,10 @@ class HostModule:
         self._constants = bytearray()
         self._constant_offsets: dict[bytes, int] = {}
 
-    def kernel_reference(self, source: Source) -> str:
+    def kernel_symbols(self, source: Source) -> tuple[str, str]:
+        """That of its executable, and its own."""
         name, _ = self._kernels.setdefault(source[:3], (f"kernel{len(self._kernels)}", source))
-        return f"{self._executable_of(name)}::@{name}"
+        return self._executable_of(name), f"@{name}"
 
     def _executable_of(self, kernel: str) -> str:
         return "@tfc.kernels" if self.backend.links_kernels else f"@tfc.{kernel}"
@@ -65,7 +66,9 @@ class HostModule:
         for name, source in self._kernels.values():
             groups.setdefault(self._executable_of(name), []).append((name, source))
         parts = [f"// For iree-compile --compile-from=stream {' '.join(self.backend.target.flags)}"]
-        parts += [self._executable(f"private {name}", kernels) for name, kernels in groups.items()]
+        # IREE compiles a private executable only for the launches that it finds in the `stream` dialect.
+        visibility = "private" if self.backend.shares_memory else "public"
+        parts += [self._executable(f"{visibility} {name}", kernels) for name, kernels in groups.items()]
         parts += sorted(self.support)
         if self._constants:
             parts.append(support.CONSTANTS.format(size=len(self._constants), data=self._constants.hex()))

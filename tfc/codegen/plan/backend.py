@@ -27,10 +27,15 @@ class Backend(ABC):
     # The offsets of buffers are multiples of this, and each has at least so many elements.
     alignment: int
     least_elements: int
-    # Whether its memory is the host's. Then scalars are read in place, and allocations come from the CPU's pool.
+    # Whether its memory is the host's. Then launches run at once, and scalars are read in place.
     shares_memory: bool
-    # Cycles that a dispatch takes beside its work.
+    # Cycles that a dispatch takes beside its work, and how many cycles of work pass in the time of one.
     dispatch_cycles: int
+    speedup = 1
+    # The most launches that may run at the same time. Those that are far apart would cost the cache their buffers.
+    widest_wave = 8
+    # IREE's name for the compiled form of an executable, where host code has to spell it.
+    variant: str
     # Whether an elementwise result may take the buffer of an operand.
     overwrites_operands: bool
     # Whether the windows of a scatter are sorted by destination first.

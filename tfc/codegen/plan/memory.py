@@ -15,9 +15,6 @@ from tfc.ir.dims import estimate
 from tfc.ir.interface import Failure
 from tfc.ir.relations import at_most
 
-# Launches that are far apart stay apart, so that a buffer is used while it is still in the cache.
-_MAX_WAVE = 8
-
 # Buffers that are never alive together. A slot is as large as its largest member.
 Slot = list[Buffer]
 
@@ -44,11 +41,11 @@ def plan_memory(schedule: Schedule, backend: Backend) -> Plan:
     for function in schedule.functions:
         controls = [phase.then for phase in function.body.walk() if phase.then]
         alone = {*function.results, *(buffer for control in controls for buffer in control.passed)}
-        _plan_block(plan, function.body, set(function.arguments), alone, backend.target)
+        _plan_block(plan, function.body, set(function.arguments), alone, backend)
     return plan
 
 
-def _plan_block(plan: Plan, block: Block, placed: set[Buffer], alone: set[Buffer], target: Target) -> None:
+def _plan_block(plan: Plan, block: Block, placed: set[Buffer], alone: set[Buffer], backend: Backend) -> None:
     last_use: dict[Buffer, float] = {}
     for time, phase in enumerate(block.phases):
         last_use |= dict.fromkeys(phase.buffers + phase.scalars, time)
@@ -65,13 +62,14 @@ def _plan_block(plan: Plan, block: Block, placed: set[Buffer], alone: set[Buffer
                 lasting[last_use[buffer]].append([buffer])
             else:
                 temporaries.add(buffer)
-        waves = _group_into_waves(phase.launches)
+        waves = _group_into_waves(phase.launches, backend.widest_wave)
         workspaces = [*lasting.values(), _assign_slots(waves, temporaries, phase.scalars)]
-        plan.allocations[phase] = Allocation(_limits(phase, target), new, own, list(filter(None, workspaces)), waves)
+        limits = _limits(phase, backend.target)
+        plan.allocations[phase] = Allocation(limits, new, own, list(filter(None, workspaces)), waves)
         placed.update(new, grown, phase.then.fresh + phase.then.carried if isinstance(phase.then, Loop) else ())
         if phase.then is not None:
             for inner in phase.then.blocks:
-                _plan_block(plan, inner, set(placed), alone, target)
+                _plan_block(plan, inner, set(placed), alone, backend)
             placed.update(phase.then.results)
 
 
@@ -82,11 +80,11 @@ def _limits(phase: Phase, target: Target) -> list[Failure]:
     return [Failure("LimitError", message, "Use smaller arrays.", None, r) for r in fits if not r.decide()]
 
 
-def _group_into_waves(launches: Sequence[Launch]) -> list[list[Launch]]:
+def _group_into_waves(launches: Sequence[Launch], widest: int) -> list[list[Launch]]:
     """Runs of consecutive launches of which none touches what another writes."""
     waves: list[list[Launch]] = []
     for launch in launches:
-        if not waves or len(waves[-1]) == _MAX_WAVE or any(_conflict(launch, other) for other in waves[-1]):
+        if not waves or len(waves[-1]) == widest or any(_conflict(launch, other) for other in waves[-1]):
             waves.append([])
         waves[-1].append(launch)
     return waves

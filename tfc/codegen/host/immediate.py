@@ -1,0 +1,47 @@
+"""Host code for a device whose memory is the host's. Each phase runs to its end before the next starts."""
+
+from __future__ import annotations
+
+from tfc.codegen.emit.register import Register
+from tfc.codegen.host.code import HostCode, Resource
+from tfc.codegen.plan.launch import Launch
+from tfc.codegen.plan.layouts import Buffer
+
+
+class ImmediateCode(HostCode):
+    def run(self, waves: list[list[Launch]], scalars: list[Buffer]) -> dict[Buffer, Register]:
+        commands, touched = [], [b for wave in waves for launch in wave for b in launch.buffers]
+        for wave in waves:
+            dispatches = list(map(self._dispatch, wave))
+            commands += dispatches if len(wave) == 1 else ["stream.cmd.concurrent {", *dispatches, "}"]
+        if commands:
+            self._execute(commands, list(dict.fromkeys(self.places[buffer].resource for buffer in touched + scalars)))
+        return {buffer: self._load(self.places[buffer], buffer.dtype) for buffer in scalars}
+
+    def _copy(self, source: Resource, target: Resource, length: str) -> None:
+        ends = f"{source.captured}[{self._index(0)}], {target.captured}[{self._index(0)}], {length}"
+        self._execute([f"stream.cmd.copy {ends} : {source.type} -> {target.type}"], [source, target])
+
+    def _execute(self, commands: list[str], used: list[Resource]) -> None:
+        captures = ", ".join(f"{resource.name} as {resource.captured}: {resource.type}" for resource in used)
+        done = self.assign(
+            "\n    ".join([f"stream.cmd.execute with({captures}) {{", *commands, "} => !stream.timepoint"])
+        )
+        # Every resource is awaited, since the workspace must outlive the commands too.
+        awaited = f"{', '.join(r.name for r in used)} : {', '.join(r.type for r in used)}"
+        for resource in used:
+            resource.name = self.fresh_name()
+        self.emit(f"{', '.join(r.name for r in used)} = stream.timepoint.await sync {done} => {awaited}")
+        # IREE drops commands whose awaited resources have no further use, as when a step only fills its loop's result.
+        self.assign(f"util.optimization_barrier {used[-1].name} : {used[-1].type.partition('{')[0]}")
+
+    def _dispatch(self, launch: Launch) -> str:
+        words = self._parameters(launch)
+        parameters = f"({', '.join(words)} : {', '.join(['i32'] * len(words))})" if words else ""
+        bindings = []
+        for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs)):
+            for buffer in buffers:
+                resource, offset = self.places[buffer]
+                bindings.append(f"{access} {resource.captured}[{offset} for {self._length(buffer)}] : {resource.type}")
+        kernel = "::".join(self._module.kernel_symbols(self._backend.write(launch)))
+        return f"stream.cmd.dispatch {kernel}[{self._index(launch.workgroups)}]{parameters} {{ {', '.join(bindings)} }}"
