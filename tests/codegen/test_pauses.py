@@ -9,7 +9,7 @@ import pytest
 from test_loop_kernels import host_loops, python_loop, shuffled
 
 import tfc
-from tfc.codegen.cpu import loop_planning
+from tfc.codegen.cpu.steps import CpuSteps
 from tfc.codegen.host import fuel
 from tfc.ir.interface import FIRST_FUEL
 from tfc.runtime import fuel as grants
@@ -23,7 +23,7 @@ def pauses(monkeypatch, tmp_path):
     noted = []
     monkeypatch.setenv("TFC_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(fuel, "DEFINITIONS", fuel.DEFINITIONS.replace(str(FIRST_FUEL), "0"))
-    monkeypatch.setattr(loop_planning, "_SHORT", -1)
+    monkeypatch.setattr(CpuSteps, "short", -1)
     monkeypatch.setattr(grants, "FIRST_FUEL", 1)
     monkeypatch.setattr(grants, "MAX_FUEL", 1)
     monkeypatch.setattr(grants, "min", lambda *values: noted.append(values) or min(values), raising=False)

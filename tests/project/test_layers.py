@@ -52,7 +52,7 @@ ROOMS = {
     "frontend": (
         "core driver functions indexing mutation environment tracing transforms rules,algorithms numpy jit graphs cli"
     ),
-    "codegen": "sizes,toolchain lowering graph plan emit math host cpu,gpu stages",
+    "codegen": "sizes,toolchain lowering graph plan emit math host loops cpu,gpu stages",
 }
 
 

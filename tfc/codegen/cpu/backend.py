@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.cpu import contraction, lapack, loop_planning, nests, permutation, scatter, sort
+from tfc.codegen.cpu import contraction, lapack, nests, permutation, scatter, sort
 from tfc.codegen.cpu.code import CpuCode
+from tfc.codegen.cpu.steps import CpuSteps
 from tfc.codegen.graph.nodes import Dot, Put
+from tfc.codegen.loops.planning import run_loop
 from tfc.codegen.plan.backend import Backend, Factor
+from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.nest import Nest
+from tfc.codegen.plan.phases import Loop, Statement
 from tfc.ir.interface import HostCall
 from tfc.ir.types import Axes, TensorType
 
@@ -20,7 +24,7 @@ class CpuBackend(Backend):
     shares_memory, overwrites_operands, sorts_scatters = True, True, False
     code = CpuCode
 
-    sort, run_loop = staticmethod(sort.sort_rows), staticmethod(loop_planning.run_loop)
+    sort = staticmethod(sort.sort_rows)
     has_contraction, call_routine = staticmethod(contraction.suits_matrix_kernel), staticmethod(lapack.call_lapack)
 
     def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
@@ -40,6 +44,9 @@ class CpuBackend(Backend):
         self, dot: Dot, type: TensorType, factors: Sequence[Factor], order: Axes | None
     ) -> tuple[list[Launch], Stored]:
         return contraction.contract(self.target, dot, type, factors, order)
+
+    def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
+        return run_loop(loop, estimates, CpuSteps)
 
     def has_routine(self, call: HostCall) -> bool:
         return lapack.has_kernel(call, self.target)

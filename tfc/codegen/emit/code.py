@@ -7,6 +7,7 @@ for i in code.range(0, n):          # runs once in Python, n times in the kernel
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -78,8 +79,13 @@ class Code:
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._constants: dict[str, str] = {}
-        self._count = 0
+        self._numbers = itertools.count(1)
         self.regions: list[_Region] = []
+
+    def write_into(self, other: Code) -> None:
+        """From now on, wherever `other` would write."""
+        self._entry, self._lines, self._constants = other._entry, other._lines, other._constants
+        self._numbers, self.regions = other._numbers, other.regions
 
     def text(self) -> str:
         return "\n".join("  " + line for line in self._entry + self._lines)
@@ -89,8 +95,7 @@ class Code:
         return f"llvm.func internal {header} {{\n{self.text()}\n  llvm.return\n}}"
 
     def fresh_name(self) -> str:
-        self._count += 1
-        return f"%{self._count}"
+        return f"%{next(self._numbers)}"
 
     def emit(self, line: str) -> None:
         (self.regions[-1].parts[-1] if self.regions else self._lines).append("  " * len(self.regions) + line)

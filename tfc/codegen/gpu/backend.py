@@ -6,12 +6,16 @@ from collections.abc import Sequence
 
 from tfc.codegen.gpu import contraction, maps, recurrences, reductions, scatter, sort
 from tfc.codegen.gpu.cuda import CudaCode
+from tfc.codegen.gpu.steps import CudaSteps
 from tfc.codegen.gpu.vulkan import VulkanCode
 from tfc.codegen.graph.nodes import Dot, Put
+from tfc.codegen.loops.planning import run_loop
 from tfc.codegen.plan.backend import Backend, Factor
+from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.nest import Nest
+from tfc.codegen.plan.phases import Loop, Statement
 from tfc.ir.types import Axes, TensorType
 
 
@@ -48,13 +52,16 @@ class GpuBackend(Backend):
 
 
 class CudaBackend(GpuBackend):
-    code, dispatch_cycles, at_once, workgroups_meet = CudaCode, 20_000, 4, True
+    code, dispatch_cycles, at_once, workgroups_meet = CudaCode, 1 << 20, 4, True
     # A stream runs one launch after another anyway, and the counters of meetings rely on it.
     variant, speedup, widest_wave = "cuda_nvptx_fb", 64, 1
 
+    def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
+        return run_loop(loop, estimates, CudaSteps)
+
 
 class VulkanBackend(GpuBackend):
-    code, dispatch_cycles, at_once, workgroups_meet = VulkanCode, 100_000, 1, False
+    code, dispatch_cycles, at_once, workgroups_meet = VulkanCode, 400_000, 1, False
     variant, speedup = "vulkan_spirv_fb", 4
     # One executable for all halves the compile time of each. But IREE would store the whole of it for every kernel.
     links_kernels, pads_parameters = False, True

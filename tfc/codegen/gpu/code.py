@@ -23,7 +23,7 @@ MULTIPROCESSORS = 132
 
 
 def launch_on(threads: Dim, kernel: Kernel, inputs: list[Buffer], outputs: list[Buffer], work: Dim) -> Launch:
-    return Launch(kernel, inputs, outputs, dims.ceildiv(threads, THREADS), other_work=work)
+    return Launch(kernel, inputs, outputs, dims.ceildiv(threads, THREADS), work=work)
 
 
 def exceeds(size: Dim, bound: Dim) -> Dim:

@@ -90,7 +90,9 @@ def contract(
         kernel = Contraction(groups, tiling, operands, positions, extra + 1, workgroups_meet, stages)
         workgroups = tiles * (extra + 1) * is_used
         outputs = [result.buffer, *partials]
-        launches.append(Launch(kernel, inputs, outputs, workgroups, 0, 0 if position else work, None, position > 0))
+        launches.append(
+            Launch(kernel, inputs, outputs, workgroups, 0 if position else work, is_alternative=position > 0)
+        )
         if extra != 0 and not workgroups_meet:
             launches += _add_chunks(partials[0], extra + 1, result.buffer)
     return launches, result

@@ -23,7 +23,7 @@ _GLOBAL, _SHARED = "!llvm.ptr<1>", "!llvm.ptr<3>"
 
 class CudaCode(GpuCode):
     pipeline = "pipeline"
-    _shared_end = _shared_bytes = 0
+    shared_bytes = 0
     _meets = False
 
     def arithmetic(self, op: str, operands: Sequence[Register], dtype: np.dtype) -> Register:
@@ -34,12 +34,12 @@ class CudaCode(GpuCode):
     def address_of(self, buffer: Buffer) -> Register:
         return Register(self, f"{self.binding(buffer)}_address", I64)
 
-    def _is_constant(self, buffer: Buffer) -> bool:
+    def is_constant(self, buffer: Buffer) -> bool:
         return buffer not in self.outputs
 
     def load(self, buffer: Buffer, index: Register) -> Any:
         address = self.address_of(buffer) + index * buffer.dtype.itemsize
-        return self.load_at(address, buffer.dtype, "invariant" * self._is_constant(buffer))
+        return self.load_at(address, buffer.dtype, "invariant" * self.is_constant(buffer))
 
     def load_foreign(self, buffer: Buffer, index: Register) -> Any:
         """A volatile load passes by the multiprocessor's own cache."""
@@ -69,9 +69,8 @@ class CudaCode(GpuCode):
         self.emit(f'"llvm.store"({data}, {pointer}) <{{alignment = {dtype.itemsize}}}> : ({data.type}, {space}) -> ()')
 
     def plane(self, dtype: np.dtype, count: int) -> Plane:
-        start = self._shared_end
-        self._shared_end += -(-count * dtype.itemsize // 16) * 16
-        self._shared_bytes = max(self._shared_bytes, self._shared_end)
+        start = self.shared_bytes
+        self.shared_bytes += -(-count * dtype.itemsize // 16) * 16
 
         def address(index: Register) -> Register:
             return Register(self, "%shared", I64) + index * dtype.itemsize + start
@@ -109,7 +108,8 @@ class CudaCode(GpuCode):
         """
         result = f"!llvm.struct<({', '.join(['f64'] * len(c))})>"
         properties = (
-            f"shape = #nvvm.shape<m = {8 * len(a)}, n = 8, k = 4>, operandSegmentSizes = array<i32: {len(a)}, 1, {len(c)}>,"
+            f"shape = #nvvm.shape<m = {8 * len(a)}, n = 8, k = 4>,"
+            f" operandSegmentSizes = array<i32: {len(a)}, 1, {len(c)}>,"
             " layoutA = #nvvm.mma_layout<row>, layoutB = #nvvm.mma_layout<col>,"
             " multiplicandAPtxType = #nvvm.mma_type<f64>, multiplicandBPtxType = #nvvm.mma_type<f64>"
         )
@@ -127,8 +127,8 @@ class CudaCode(GpuCode):
             self._entry.append(
                 f'{binding}_address = llvm.inline_asm "mov.u64 $0, $1;", "=l,l" {address} : (i64) -> i64'
             )
-        if self._shared_bytes:
+        if self.shared_bytes:
             # IREE would give each kernel the shared memory of all kernels of the module together.
-            declaration = f'".shared .align 16 .b8 tile[{self._shared_bytes}];\\0A\\09mov.u64 $0, tile;", "=l"'
+            declaration = f'".shared .align 16 .b8 tile[{self.shared_bytes}];\\0A\\09mov.u64 $0, tile;", "=l"'
             self._entry.append(f"%shared = llvm.inline_asm has_side_effects {declaration} : () -> i64")
         return super().finish({"@arrivals": _ARRIVALS} if self._meets else {})

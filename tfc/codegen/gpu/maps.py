@@ -31,7 +31,7 @@ def run_map(nest: Nest, most_at_once: int) -> Launch:
     kernel = Transposition(nest, 1, at_once, staged, 4096 if width <= 4 else 2048 if width <= 12 else 1024)
     tiles = dims.ceildiv(count, kernel.capacity)
     workgroups = dims.minimum(tiles, 8 * MULTIPROCESSORS + tiles // _TILES_EACH)
-    return Launch(kernel, nest.inputs, nest.outputs, workgroups, other_work=nest.work)
+    return Launch(kernel, nest.inputs, nest.outputs, workgroups, work=nest.work)
 
 
 def put_window(nest: Nest) -> Launch:
@@ -76,7 +76,7 @@ class Map(NestKernel):
 
 @dataclass(eq=False)
 class Transposition(Map):
-    """A tile of the `staged` operands is read in their order into shared memory, and used in the order of the result."""
+    """A tile of the `staged` operands is read in their order into shared memory, and used in that of the result."""
 
     staged: list[Load]
     capacity: int

@@ -147,10 +147,10 @@ class _MatrixWriter:
         # Step -2 only finds the first offsets, and step -1 only loads the first panels.
         for step in code.range(-2, count + DEPTH - 1 >> DEPTH.bit_length() - 1):
             following = (step + 1) * DEPTH
-            with code.when((step + 2 & _BLOCK - 1 == 0) & (code.thread < _BLOCK * DEPTH)):
-                with code.when((place := following + DEPTH + code.thread) < count):
-                    for side, offset in zip(self._sides, self._k.offsets(start + place)):
-                        side.terms[place & 2 * _BLOCK * DEPTH - 1] = offset
+            place = following + DEPTH + code.thread
+            with code.when((step + 2 & _BLOCK - 1 == 0) & (code.thread < _BLOCK * DEPTH) & (place < count)):
+                for side, offset in zip(self._sides, self._k.offsets(start + place)):
+                    side.terms[place & 2 * _BLOCK * DEPTH - 1] = offset
             fetched = [side.fetch((step >= -1) & (following + side.term < count), following) for side in self._sides]
             with code.when((step >= 0) & has_work):
                 fragment.add_product(a.panel(step & stages - 1), b.panel(step & stages - 1))

@@ -50,13 +50,11 @@ def run_reduction(nest: Nest, most_at_once: int, workgroups_meet: bool) -> list[
     sizes = [(dtype, 2 * (workgroups - 1) * (_CHUNK_BYTES // min(dtype.itemsize, 8))) for dtype in _Total.dtypes(nest)]
     partials = [Buffer(*each) for each in sizes] if workgroups != 1 else []
     kernel = Reduction(nest, 1, at_once, workgroups, partials, workgroups_meet)
-    launch = Launch(
-        kernel, nest.inputs, nest.outputs + partials, workgroups * exceeds(results, 0), other_work=nest.work
-    )
+    launch = Launch(kernel, nest.inputs, nest.outputs + partials, workgroups * exceeds(results, 0), work=nest.work)
     if workgroups_meet or not partials:
         return [launch]
     again = dims.minimum(results, workgroups // 2)
-    second = replace(launch, workgroups=again, other_work=0, arguments={str(_COMBINES): 1})
+    second = replace(launch, workgroups=again, work=0, arguments={str(_COMBINES): 1})
     return [replace(launch, arguments={str(_COMBINES): 0}), second]
 
 

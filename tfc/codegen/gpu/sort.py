@@ -31,7 +31,7 @@ def sort_rows(type: TensorType, axis: int, keys: Stored, values: Stored) -> tupl
     count, length, job = type.size, type.shape[axis], (type, axis, keys, values)
     origins, result = Buffer(I32, 2 * count * exceeds(length, _RUN)), Stored.new(type)
     inputs, outputs = list(dict.fromkeys([keys.buffer, values.buffer])), [result.buffer, origins]
-    launches = [Launch(RunSort(*job), inputs, outputs, dims.ceildiv(count, _RUN), other_work=_COST * count)]
+    launches = [Launch(RunSort(*job), inputs, outputs, dims.ceildiv(count, _RUN), work=_COST * count)]
     for level in range(_RUN_LEVEL, max((length if isinstance(length, int) else MAX_AXIS_SIZE) - 1, 0).bit_length()):
         threads = count * exceeds(length, 1 << level)
         launches.append(launch_on(threads, MergePass(*job, level), inputs, outputs, threads))
@@ -86,11 +86,8 @@ class RunSort(SortKernel):
     """A workgroup takes one run of a long row, or as many short rows as fit."""
 
     def write(self, code: GpuCode) -> Source:
-        rows, keys, order = (
-            _Rows(code, self),
-            SharedArray(code, self.keys.buffer.dtype, _RUN),
-            SharedArray(code, I32, 2 * _RUN),
-        )
+        rows = _Rows(code, self)
+        keys, order = SharedArray(code, self.keys.buffer.dtype, _RUN), SharedArray(code, I32, 2 * _RUN)
         row_count = code.size(dims.product(size for axis, size in enumerate(self.type.shape) if axis != self.axis))
         run = most(least(rows.length, _RUN), 1)
         runs, packed, divisor = parts(rows.length, _RUN), quotient(_RUN, run, is_narrow=True), SmallDivisor(run)
@@ -104,26 +101,34 @@ class RunSort(SortKernel):
                 keys[slot] = rows.read(self.keys, rows.first_of(first_row + row), start + position)
                 order[slot] = slot.astype(I32)
             code.barrier()
-            width, source = code.variable(1), code.variable(0)
-            with code.repeat_while(lambda: width.value < length):
-                for slot in code.together(slots):
-                    position = divisor.divmod(slot)[1]
-                    before = source.value + slot - position
-                    place = _merged_place(code, position, width.value, length, partial(_key_at, keys, order, before))
-                    order[(source.value ^ _RUN) + slot - position + place] = order[before + position]
-                width.value, source.value = 2 * width.value, source.value ^ _RUN
-                code.barrier()
+            source = _merge_all(code, keys, order, divisor, slots, length)
             for slot in code.together(slots):
                 row, position = divisor.divmod(slot)
-                origin = start + order[source.value + slot].astype(I64) - (slot - position)
+                origin = start + order[source + slot].astype(I64) - (slot - position)
                 half = code.integer(_RUN_LEVEL & 1)
                 rows.move(rows.first_of(first_row + row), origin, start + position, code.integer(_RUN), half)
             code.barrier()
         return code.finish()
 
 
-def _key_at(keys: SharedArray, order: SharedArray, before: Register, position: Register) -> Register:
-    return keys[order[before + position].astype(I64)]
+def _merge_all(
+    code: GpuCode, keys: SharedArray, order: SharedArray, rows: SmallDivisor, slots: Register, length: Register
+) -> Register:
+    """Sorts rows of `length` slots. Gives the start of the half of `order` that then holds them."""
+
+    def key_at(before: Register, position: Register) -> Register:
+        return keys[order[before + position].astype(I64)]
+
+    width, source = code.variable(1), code.variable(0)
+    with code.repeat_while(lambda: width.value < length):
+        for slot in code.together(slots):
+            position = rows.divmod(slot)[1]
+            before = source.value + slot - position
+            place = _merged_place(code, position, width.value, length, partial(key_at, before))
+            order[(source.value ^ _RUN) + slot - position + place] = order[before + position]
+        width.value, source.value = 2 * width.value, source.value ^ _RUN
+        code.barrier()
+    return source.value
 
 
 @dataclass(eq=False)

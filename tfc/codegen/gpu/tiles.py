@@ -18,7 +18,7 @@ Counters = dict[int, Register]
 def fastest_first(address: Affine) -> list[int]:
     """The loops that move it."""
     moving = [loop for loop, stride in enumerate(address.strides) if stride != 0]
-    return sorted(reversed(moving), key=lambda loop: abs(estimate(address.strides[loop])))
+    return sorted(moving, key=lambda loop: (abs(estimate(address.strides[loop])), -loop))
 
 
 class Tile:
@@ -33,7 +33,7 @@ class Tile:
         return reduce(operator.mul, (self.extents[loop] for loop in loops), 1)
 
     def grow(self, loops: Sequence[int], target: int | None = None) -> None:
-        """Until those loops span `target` iterations, or as far as there is room. A loop that nearly fits is taken whole."""
+        """Until those loops span `target` iterations, or there is no room. A loop that nearly fits is taken whole."""
         span: Count = 1
         for loop in loops:
             others = self.volume([other for other in range(len(self._sizes)) if other != loop])

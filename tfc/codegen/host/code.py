@@ -107,11 +107,13 @@ class HostCode(Code, ABC):
         return self.define(f"util.call {name}({', '.join(map(str, arguments))}) : ({types}) -> i64", I64)
 
     def fuel_for_loop(self) -> Register:
-        return self.spend(self.integer(0)) if self.is_in_loop else self.call_support(fuel.DEFINITIONS, fuel.FILL)
+        if self.is_in_loop:
+            return self.spend(self.integer(0))
+        return self.call_support(fuel.DEFINITIONS, fuel.FILL) * self._backend.speedup
 
     def spend(self, cost: Register) -> Register:
-        """Gives the fuel that is left. Python's signal handlers may run here, and end the call."""
-        return self.call_support(fuel.DEFINITIONS, fuel.SPEND, cost)
+        """Gives the fuel that is left, as work. Python's signal handlers may run here, and end the call."""
+        return self.call_support(fuel.DEFINITIONS, fuel.SPEND, cost // self._backend.speedup) * self._backend.speedup
 
     @contextmanager
     def loop_body(self) -> Iterator[None]:

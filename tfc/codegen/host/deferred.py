@@ -82,9 +82,7 @@ class DeferredCode(HostCode):
                 self._dispatch(launch)
             self._barrier()
         launches, backend = [launch for wave in waves for launch in wave], self._backend
-        self._bear(
-            self.size(cost) // backend.speedup for cost in costs(launches, backend.dispatch_cycles * backend.speedup)
-        )
+        self._bear(self.size(cost) // backend.speedup for cost in costs(launches, backend.dispatch_cycles))
         staging = self._allocate("staging", self._index(8 * len(scalars))) if scalars else None
         places = {b: Place(staging, self._index(8 * i)) for i, b in enumerate(scalars) if staging}
         for buffer, place in places.items():

@@ -29,7 +29,7 @@ class Backend(ABC):
     least_elements: int
     # Whether its memory is the host's. Then launches run at once, and scalars are read in place.
     shares_memory: bool
-    # Cycles that a dispatch takes beside its work, and how many cycles of work pass in the time of one.
+    # Work is counted in cycles of a CPU. A dispatch takes so many beside its work, and the device is so much faster.
     dispatch_cycles: int
     speedup = 1
     # The most launches that may run at the same time. Those that are far apart would cost the cache their buffers.

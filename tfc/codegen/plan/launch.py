@@ -90,7 +90,7 @@ class Launch:
     inputs: list[Buffer]
     outputs: list[Buffer]
     workgroups: Dim
-    # Cycles that the CPU's threads can share, and those that only tell when to pause: of LAPACK, a short loop or a GPU.
+    # Cycles that workgroups can share, and those that only tell when to pause: of LAPACK or a short loop.
     work: Dim = 0
     other_work: Dim = 0
     where: SourceLine | None = None

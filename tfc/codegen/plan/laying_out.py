@@ -30,7 +30,8 @@ _TOO_LONG = Failure(
 
 def lay_out(groups: Groups, backend: Backend) -> Schedule:
     (whole := _Scheduler(backend)).function(groups)
-    return Schedule(list(whole.functions.values()), frozenset(whole.estimates.guesses), whole.counts_work)
+    counts_work = whole.counts_work and backend.shares_memory  # The count chooses the CPU's threads.
+    return Schedule(list(whole.functions.values()), frozenset(whole.estimates.guesses), counts_work)
 
 
 def _whole(nodes: Sequence[Node], buffers: Sequence[Buffer]) -> dict[Node, Stored]:

@@ -9,21 +9,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 
-from tfc.codegen.cpu.code import CpuCode
-from tfc.codegen.cpu.pointers import Pointer
-from tfc.codegen.emit.code import Variable
+from tfc.codegen.emit.code import Code, Variable
 from tfc.codegen.emit.register import I64, Register, maximum, select
+from tfc.codegen.loops.steps import Cell
 
 # The status of a loop's kernel: this, or the number of the check that failed, or below it, where the step paused.
 RUNNING = -1
 
 
 class Pausing:
-    def __init__(self, code: CpuCode, slots: Iterator[Pointer], fuel: Register, resumes: Register, nests: bool) -> None:
+    def __init__(self, code: Code, slots: Iterator[Cell], fuel: Register, resumes: Register, nests: bool) -> None:
         """It `nests` if it has inner loops that pause."""
         self._code, self._slots, self._has_inner_loops = code, slots, nests
         self.fuel, self.resumes = code.variable(fuel), resumes
-        self._saved: list[tuple[Pointer, Variable]] = []
+        self._saved: list[tuple[Cell, Variable]] = []
         # The place in the step that is sought, until it is reached.
         self._sought = self.variable(code.integer(RUNNING))
         self._places = 0
@@ -41,11 +40,11 @@ class Pausing:
         for cost in costs:
             self.fuel.value -= cost
 
-    def read(self, scalar: Pointer) -> Register:
+    def read(self, scalar: Cell) -> Register:
         """On the way back to a pause, the value that it had the first time. Its memory may have been reused."""
         if not self._has_inner_loops:
             return scalar.load()
-        slot = next(self._slots).cast(scalar.dtype)
+        slot = next(self._slots)._replace(dtype=scalar.dtype)
         with self.unless_seeking():
             slot.store(scalar.load())
         return slot.load()

@@ -1,19 +1,17 @@
-"""A whole loop as one kernel, which calls the routines of its steps and does the host's work between them."""
+"""A whole loop as one kernel, which runs the launches of its steps and does the host's work between them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from typing import Any
 
-from tfc.codegen.cpu.code import CpuCode, call
-from tfc.codegen.cpu.pausing import RUNNING, Pausing
-from tfc.codegen.cpu.pointers import CACHE_LINE, first_lanes, pointer_at
-from tfc.codegen.emit.code import Code
-from tfc.codegen.emit.kernel import Source, split_words
-from tfc.codegen.emit.register import I64, U8, Register, select
+from tfc.codegen.emit.kernel import Source
+from tfc.codegen.emit.register import I64, Register, select
 from tfc.codegen.host.control import act_on
+from tfc.codegen.loops.pausing import RUNNING, Pausing
+from tfc.codegen.loops.steps import Cell, Steps
 from tfc.codegen.plan.estimates import shown_by
 from tfc.codegen.plan.launch import Launch, costs
 from tfc.codegen.plan.layouts import Buffer
@@ -21,9 +19,6 @@ from tfc.codegen.plan.phases import Block, Exit, LoopKernel, Phase, Resume, Swit
 from tfc.codegen.sizes import SizeCalculator
 from tfc.ir.dims import Dim
 from tfc.ir.interface import Failure
-
-# Cycles that a call inside a kernel takes beside its work.
-PER_CALL = 4
 
 
 def exits_of(switch: Switch) -> list[Exit]:
@@ -33,6 +28,7 @@ def exits_of(switch: Switch) -> list[Exit]:
 
 @dataclass(eq=False)
 class WholeLoop(LoopKernel):
+    steps: type[Steps]
     # It starts with the scalars that last over a pause. Then come the areas: of temporaries, and of carried values.
     workspace: Buffer
     scalars: int
@@ -53,31 +49,20 @@ class WholeLoop(LoopKernel):
     def describe(self) -> str:
         return "loop that pauses" if self.fuel else "short loop"
 
-    def write(self, code: CpuCode) -> Source:
-        return _LoopWriter(code, self).write()
-
-
-@cache
-def _copy_function(name: str) -> str:
-    code = Code()
-    source, destination, size = (Register(code, f"%{each}", I64) for each in ("source", "destination", "size"))
-    for start in code.range(0, size, CACHE_LINE):
-        mask = first_lanes(size - start, CACHE_LINE)
-        pointer_at(destination + start, U8).store(pointer_at(source + start, U8).load(CACHE_LINE, mask), mask)
-    return code.as_helper(f"{name}(%source: i64, %destination: i64, %size: i64)")
+    def write(self, code: Any) -> Source:
+        return _LoopWriter(self.steps(code), self).write()
 
 
 class _LoopWriter:
-    def __init__(self, code: CpuCode, kernel: WholeLoop) -> None:
-        self._code, self._kernel, self._copy_name = code, kernel, f"@copy{code.scope}"
+    def __init__(self, steps: Steps, kernel: WholeLoop) -> None:
+        self._steps, self._code, self._kernel = steps, (code := steps.code), kernel
         # A bare symbol would be passed in 32 bits, and one of them is an address.
         self._size = SizeCalculator(code.integer, select, lambda symbol: code.parameter(symbol + 1) - 1)
         # Of the buffers that are not always in one place.
         self._addresses: dict[Buffer, Register] = {}
-        self._helpers = {self._copy_name: _copy_function(self._copy_name)}
         self._status, self._stops = code.variable(RUNNING), 0
         fuel, resumes = map(self._size, kernel.fuel or (0, 0))
-        slots = (code.pointer(kernel.workspace).cast(I64) + i for i in range(kernel.scalars))
+        slots = (Cell(steps, code.address_of(kernel.workspace) + 8 * i, I64) for i in range(kernel.scalars))
         self._pausing = Pausing(code, slots, fuel, resumes != 0, kernel.has_inner_pauses)
 
     def write(self) -> Source:
@@ -116,17 +101,17 @@ class _LoopWriter:
                     current.value, other.value = spare[i], current.value
                 for counter, variable in counters.items():
                     variable.value = size(counter.next)
-                pausing.spend([code.integer(PER_CALL)])
+                pausing.spend([code.integer(self._steps.per_launch)])
         is_unfinished = holds()
         with code.when(~is_unfinished), size.scope():
             for i, (current, _) in areas.items():
                 self._copy(current.value, homes[i], loop.carried[i])
         if kernel.status:
-            code.pointer(kernel.status[0]).store(self._status.value)
+            self._cell(kernel.status[0]).store(self._status.value)
         if kernel.fuel_left:
             is_paused = is_unfinished & (self._status.value <= RUNNING)
-            code.pointer(kernel.fuel_left).store(pausing.save(self._status.value, is_paused))
-        return code.finish(self._helpers)
+            self._cell(kernel.fuel_left).store(pausing.save(self._status.value, is_paused))
+        return self._steps.finish()
 
     def _address(self, buffer: Buffer) -> Register:
         if buffer in self._addresses:
@@ -136,7 +121,10 @@ class _LoopWriter:
         return self._code.address_of(buffer)
 
     def _copy(self, source: Register, destination: Register, like: Buffer) -> None:
-        call(self._code, self._copy_name, [source, destination, self._size(like.bytes)])
+        self._steps.copy(source, destination, like.dtype, self._size(like.size))
+
+    def _cell(self, scalar: Buffer) -> Cell:
+        return Cell(self._steps, self._address(scalar), scalar.dtype)
 
     @contextmanager
     def _block(self, block: Block) -> Iterator[None]:
@@ -181,35 +169,29 @@ class _LoopWriter:
         self._stops += 1
 
     def _call_all(self, launches: list[Launch]) -> None:
-        for launch in launches:
-            if not launch.is_alternative:
+        for launch, following in zip(launches, [*launches[1:], None]):
+            if following and following.is_alternative:
+                self._call(replace(launch, workgroups=launch.workgroups + following.workgroups))
+            elif not launch.is_alternative:
                 self._call(launch)
         if self._kernel.fuel:
-            spent = list(map(self._size, costs(launches, PER_CALL)))
+            spent = list(map(self._size, costs(launches, self._steps.per_launch)))
             with self._pausing.unless_seeking():
                 self._pausing.spend(spent)
 
     def _call(self, launch: Launch) -> None:
-        code, scope = self._code, self._code.scope
-        if isinstance(launch.kernel, WholeLoop):
-            # IREE takes a function that is reached on two paths for a recursion, so an inner loop shares none.
-            scope += code.backend.write(launch).routine.name.removeprefix("@routine")
-        source = code.backend.write(launch, scope)
-        self._helpers |= source.helpers
-        group = [code.integer(0), code.integer(1), code.local_memory(source.routine.local_bytes).address()]
         addresses = list(map(self._address, launch.buffers))
-        words = [word for dim, count in source.given(launch) for word in split_words(self._size(dim), count)]
-        with self._pausing.unless_seeking():
-            call(code, source.routine.name, group + addresses + words)
+        with self._pausing.unless_seeking(), self._size.scope():
+            self._steps.run(launch, addresses, self._size)
 
     def _read(self, scalar: Buffer) -> Register:
-        return self._pausing.read(pointer_at(self._address(scalar), scalar.dtype))
+        return self._pausing.read(self._cell(scalar))
 
     def _check(self, holds: Register, failure: Failure, shown: list[Register]) -> None:
         with self._code.when(~holds & (self._status.value == RUNNING)):
             self._status.value = self._kernel.failures.index(failure)
             for buffer, value in zip(self._kernel.status[1:], shown):
-                self._code.pointer(buffer).store(value)
+                self._cell(buffer).store(value)
         self._stops += 1
 
     def _branch(self, switch: Switch) -> None:

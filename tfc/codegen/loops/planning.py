@@ -1,6 +1,6 @@
 """Decides whether a loop becomes one kernel, and plans that kernel's buffers.
 
-A step of the host code costs a microsecond and its allocations, which is far more than a small step computes.
+A step of the host code costs allocations and launches, which take far longer than a small step computes.
 Unless the loop is known to be short, its kernel pauses now and then, so that Ctrl-C can stop it.
 """
 
@@ -9,35 +9,35 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tfc.codegen.cpu.loop_kernel import PER_CALL, WholeLoop, exits_of
-from tfc.codegen.cpu.pointers import CACHE_LINE
 from tfc.codegen.emit.register import I64, U8
 from tfc.codegen.graph.graph import Binding
+from tfc.codegen.loops.kernel import WholeLoop, exits_of
+from tfc.codegen.loops.steps import Steps
 from tfc.codegen.plan.estimates import Estimates, shown_by
 from tfc.codegen.plan.launch import Launch, costs, symbols_in
 from tfc.codegen.plan.layouts import Buffer
 from tfc.codegen.plan.phases import Block, Exit, Loop, Phase, Read, Resume, Statement, Switch
 from tfc.ir import dims
 from tfc.ir.dims import Dim
-from tfc.ir.interface import MAX_FUEL, THREADED_WORK, Failure
+from tfc.ir.interface import MAX_FUEL, Failure
 from tfc.ir.relations import at_most
 
-# A dispatch takes 32 buffers and 64 words, and LLVM's time grows faster than a kernel's length.
-_MAX_BUFFERS, _MAX_SYMBOLS, _MAX_LAUNCHES = 24, 30, 200
-# Cycles up to which a whole loop is not worth pausing: some milliseconds.
-_SHORT = 1 << 24
+# A dispatch takes 64 words.
+_MAX_SYMBOLS = 30
+# Of the areas of a workspace: a cache line.
+_ALIGNMENT = 64
 
 
-def run_loop(loop: Loop, estimates: Estimates) -> list[Statement]:
-    if not (survey := _Survey(loop)).fits_a_kernel():
+def run_loop(loop: Loop, estimates: Estimates, steps: type[Steps]) -> list[Statement]:
+    if not (survey := _Survey(loop, estimates, steps)).fits_a_kernel():
         return [loop]
     work = sum(estimates.guessed(launch.work) for phase in loop.step.block.walk() for launch in phase.launches)
-    if (is_small := at_most(work, THREADED_WORK).decide()) is not None:
-        return survey.as_kernel(estimates) if is_small else [loop]
-    # Both ways: as a kernel for steps that turn out small, and on the host, with threads, for the others.
+    if (is_small := at_most(work, survey.small_step).decide()) is not None:
+        return survey.as_kernel() if is_small else [loop]
+    # Both ways: as a kernel for steps that turn out small, and on the host, with the whole device, for the others.
     results = loop.results + loop.fresh
-    exits = [Exit(Block(way), (), results) for way in (survey.as_kernel(estimates), [loop])]
-    return [Switch(dims.minimum(work // THREADED_WORK, 1), exits, (), results, is_by_work=True)]
+    exits = [Exit(Block(way), (), results) for way in (survey.as_kernel(), [loop])]
+    return [Switch(dims.minimum(work // survey.small_step, 1), exits, (), results, is_by_work=True)]
 
 
 def _phases(block: Block) -> Iterator[Phase]:
@@ -50,7 +50,8 @@ def _phases(block: Block) -> Iterator[Phase]:
 class _Survey:
     """What a kernel of the loop would hold."""
 
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: Loop, estimates: Estimates, steps: type[Steps]) -> None:
+        self._estimates, self._steps = estimates, steps
         self.loop, self.phases = loop, list(_phases(loop.step.block))
         self.switches = [phase.then for phase in self.phases if isinstance(phase.then, Switch)]
         self.launches = [launch for phase in self.phases for launch in phase.launches]
@@ -64,10 +65,17 @@ class _Survey:
         self.from_outside = [buffer for buffer in dict.fromkeys(used) if buffer not in self.made]
         bindings = [read.action.symbol for read in self.reads if isinstance(read.action, Binding)]
         self.bound = dims.symbols([*(counter.symbol for counter in loop.counters), *bindings])
+        self.small_step = steps.small_step(len(self.launches), len(self.reads))
+        self.checks = [read for read in self.reads if not isinstance(read.action, Binding)]
+        shown = [len(shown_by(guard, estimates.guesses)) for guard in self.guards]
+        # Which check has failed, and the numbers for its message.
+        count = 1 + max([*shown, *(len(check.scalars) - 1 for check in self.checks)], default=-1)
+        self.status = [Buffer(I64, 1) for _ in range(count)]
 
     def symbols(self) -> frozenset[str]:
         sizes = [b.size for b in self.made], [guard.holds for guard in self.guards], [s.choice for s in self.switches]
-        own = symbols_in([sizes, self.loop.holds, self.loop.counters, costs(self.launches, 0)])
+        grids = [launch.workgroups for launch in self.launches]
+        own = symbols_in([sizes, self.loop.holds, self.loop.counters, costs(self.launches, 0), grids])
         return own.union(*(launch.kernel.symbols for launch in self.launches))
 
     def bound_further_in(self) -> frozenset[str]:
@@ -75,23 +83,24 @@ class _Survey:
 
     def fits_a_kernel(self) -> bool:
         """A kernel can neither allocate nor call the host, so all its buffers must have their sizes beforehand."""
+        own = len(self.loop.results + self.loop.fresh + self.status) + 2  # With the workspace and the fuel left.
         return (
             not (self.loop.finals or any(switch.binds for switch in self.switches))
             and all(not phase.growths and isinstance(phase.then, Switch | Resume | None) for phase in self.phases)
-            and len(self.launches) <= _MAX_LAUNCHES
-            and len(self.from_outside) + len(self.loop.results + self.loop.fresh) <= _MAX_BUFFERS
+            and len(self.launches) <= self._steps.max_launches
+            and len(self.from_outside) + own <= self._steps.max_buffers
             and self.bound.isdisjoint(dims.symbols(buffer.size for buffer in self.made))
             and len(self.symbols() - self.bound_further_in()) <= _MAX_SYMBOLS
         )
 
-    def _cost_if_short(self, estimates: Estimates) -> Dim | None:
+    def _cost_if_short(self) -> Dim | None:
         """All the fuel that the loop spends, where that is known to be little. It then saves the host a wait."""
         steps = self.loop.holds.right - self.loop.holds.left + self.loop.counters[0].symbol + 1
         work = sum(launch.work for launch in self.launches)
-        rest = sum((launch.other_work + PER_CALL for launch in self.launches), PER_CALL)
+        rest = sum(launch.other_work for launch in self.launches) + self._steps.per_launch * (len(self.launches) + 1)
         # With more work than this in a step, the loop runs on the host.
-        most = steps * (rest + (work if isinstance(work, int) else THREADED_WORK))
-        is_short = isinstance(most, int) and most <= _SHORT and estimates.guessed(work) == work
+        most = steps * (rest + (work if isinstance(work, int) else self.small_step))
+        is_short = isinstance(most, int) and most <= self._steps.short and self._estimates.guessed(work) == work
         return steps * (rest + work) if is_short and not self.has_inner_pauses else None
 
     def _workspace(self) -> tuple[Buffer, int, dict[Buffer, Dim], set[Buffer]]:
@@ -106,20 +115,19 @@ class _Survey:
         elsewhere |= direct | {b for switch in self.switches for b in switch.results if b not in switch.passed}
         scalars = 1 + 2 * len(moving) + len(loop.counters) + sum(len(read.scalars) for read in self.reads)
         areas: dict[Buffer, Dim] = {}
-        end = dims.ceildiv(scalars * I64.itemsize, CACHE_LINE) * CACHE_LINE
+        end = dims.ceildiv(scalars * I64.itemsize, _ALIGNMENT) * _ALIGNMENT
         for buffer in [old for old, _ in moving] + [buffer for buffer in self.written if buffer not in elsewhere]:
-            areas[buffer], end = end, end + dims.ceildiv(buffer.bytes, CACHE_LINE) * CACHE_LINE
-        return Buffer(U8, end), scalars, areas, direct
+            areas[buffer], end = end, end + dims.ceildiv(buffer.bytes, _ALIGNMENT) * _ALIGNMENT
+        # A gather from an empty area still reads one element.
+        return Buffer(U8, end + _ALIGNMENT), scalars, areas, direct
 
-    def as_kernel(self, estimates: Estimates) -> list[Statement]:
-        loop, cost, known = self.loop, self._cost_if_short(estimates), frozenset(estimates.guesses)
-        checks = [read for read in self.reads if not isinstance(read.action, Binding)]
-        failures = self.guards + [x for a, _ in checks for x in (a if isinstance(a, list) else [a])]
-        shown = [len(shown_by(guard, known)) for guard in self.guards] + [len(x.scalars) - 1 for x in checks]
-        status = [Buffer(I64, 1) for _ in range(1 + max(shown, default=-1))]
+    def as_kernel(self) -> list[Statement]:
+        loop, estimates, status, cost = self.loop, self._estimates, self.status, self._cost_if_short()
+        failures = self.guards + [x for a, _ in self.checks for x in (a if isinstance(a, list) else [a])]
         fuel = None if cost is not None else (estimates.fresh_symbol("fuel"), estimates.fresh_symbol("resumes"))
         kernel = WholeLoop(
             loop,
+            self._steps,
             *self._workspace(),
             list(dict.fromkeys(failure for failure in failures if isinstance(failure, Failure))),
             status,
@@ -127,7 +135,7 @@ class _Survey:
             None if fuel is None else Buffer(I64, 1),
             self.has_inner_pauses,
             self.bound | self.bound_further_in(),
-            known,
+            frozenset(estimates.guesses),
         )
         kernel.symbols = self.symbols()
         outputs = [*loop.results, *loop.fresh, kernel.workspace, *status, *filter(None, [kernel.fuel_left])]

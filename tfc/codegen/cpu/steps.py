@@ -1,0 +1,65 @@
+"""The steps of a loop on the CPU, as calls of their kernels' routines on one thread."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from tfc.codegen.cpu.code import CpuCode, call
+from tfc.codegen.cpu.pointers import CACHE_LINE, first_lanes, pointer_at
+from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.kernel import Source, split_words
+from tfc.codegen.emit.register import I64, U8, Register
+from tfc.codegen.loops.steps import Steps
+from tfc.codegen.plan.launch import Launch
+from tfc.codegen.plan.phases import LoopKernel
+from tfc.codegen.sizes import SizeCalculator
+from tfc.ir.interface import THREADED_WORK
+
+
+@cache
+def _copy_function(name: str) -> str:
+    code = Code()
+    source, destination, size = (Register(code, f"%{each}", I64) for each in ("source", "destination", "size"))
+    for start in code.range(0, size, CACHE_LINE):
+        mask = first_lanes(size - start, CACHE_LINE)
+        pointer_at(destination + start, U8).store(pointer_at(source + start, U8).load(CACHE_LINE, mask), mask)
+    return code.as_helper(f"{name}(%source: i64, %destination: i64, %size: i64)")
+
+
+class CpuSteps(Steps):
+    max_buffers, max_launches, per_launch, short = 31, 200, 4, 1 << 24
+
+    def __init__(self, code: CpuCode) -> None:
+        super().__init__(code)
+        self._copy_name = f"@copy{code.scope}"
+        self._helpers = {self._copy_name: _copy_function(self._copy_name)}
+
+    @staticmethod
+    def small_step(launches: int, reads: int) -> int:
+        return THREADED_WORK
+
+    def load(self, address: Register, dtype: np.dtype) -> Register:
+        return pointer_at(address, dtype).load()
+
+    def store(self, address: Register, value: Register) -> None:
+        pointer_at(address, value.dtype).store(value)
+
+    def copy(self, source: Register, destination: Register, dtype: np.dtype, count: Register) -> None:
+        call(self.code, self._copy_name, [source, destination, count * dtype.itemsize])
+
+    def run(self, launch: Launch, addresses: Sequence[Register], size: SizeCalculator) -> None:
+        code, scope = self.code, self.code.scope
+        if isinstance(launch.kernel, LoopKernel):
+            # IREE takes a function that is reached on two paths for a recursion, so an inner loop shares none.
+            scope += code.backend.write(launch).routine.name.removeprefix("@routine")
+        source = code.backend.write(launch, scope)
+        self._helpers |= source.helpers
+        group = [code.integer(0), code.integer(1), code.local_memory(source.routine.local_bytes).address()]
+        words = [word for dim, count in source.given(launch) for word in split_words(size(dim), count)]
+        call(code, source.routine.name, [*group, *addresses, *words])
+
+    def finish(self) -> Source:
+        return self.code.finish(self._helpers)
