@@ -63,6 +63,8 @@ class GpuCode(KernelCode, ABC):
     pipeline: str
     # Whether one workgroup does all the work, whatever the launch asks for.
     is_alone = False
+    # The workgroups that should fit a multiprocessor together, if that is not left to the driver.
+    resident = 0
 
     def _index(self, op: str) -> Register:
         return self.define(f"arith.index_castui {self.assign(op)} : index to i64", I64)

@@ -107,14 +107,10 @@ class CudaCode(GpuCode):
         Lane `4*g + t` gives A[g, t] and B[t, g], and holds C[g, 2*t] and C[g, 2*t + 1]. Then come those of row `g + 8`.
         """
         result = f"!llvm.struct<({', '.join(['f64'] * len(c))})>"
-        properties = (
-            f"shape = #nvvm.shape<m = {8 * len(a)}, n = 8, k = 4>,"
-            f" operandSegmentSizes = array<i32: {len(a)}, 1, {len(c)}>,"
-            " layoutA = #nvvm.mma_layout<row>, layoutB = #nvvm.mma_layout<col>,"
-            " multiplicandAPtxType = #nvvm.mma_type<f64>, multiplicandBPtxType = #nvvm.mma_type<f64>"
-        )
         names, types = ", ".join(map(str, (*a, b, *c))), ", ".join(["f64"] * (len(a) + 1 + len(c)))
-        sums = self.assign(f'"nvvm.mma.sync"({names}) <{{{properties}}}> : ({types}) -> {result}')
+        # MLIR's own op lacks the shape with 16 rows.
+        intrinsic = f"llvm.nvvm.mma.m{8 * len(a)}n8k4.row.col.f64"
+        sums = self.assign(f'llvm.call_intrinsic "{intrinsic}"({names}) : ({types}) -> {result}')
         return [self.define(f"llvm.extractvalue {sums}[{i}] : {result}", F64) for i in range(len(c))]
 
     def finish(self, helpers: Mapping[str, str] = {}) -> Source:
@@ -131,4 +127,7 @@ class CudaCode(GpuCode):
             # IREE would give each kernel the shared memory of all kernels of the module together.
             declaration = f'".shared .align 16 .b8 tile[{self.shared_bytes}];\\0A\\09mov.u64 $0, tile;", "=l"'
             self._entry.append(f"%shared = llvm.inline_asm has_side_effects {declaration} : () -> i64")
-        return super().finish({"@arrivals": _ARRIVALS} if self._meets else {})
+        source = super().finish({"@arrivals": _ARRIVALS} if self._meets else {})
+        return source._replace(
+            attributes=source.attributes + f", nvvm.minctasm = {self.resident} : i32" * bool(self.resident)
+        )

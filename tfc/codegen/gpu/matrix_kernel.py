@@ -59,6 +59,8 @@ class Contraction(Kernel):
         return f"contraction  {sizes}  tile {self.tiling.rows}x{self.tiling.columns}{cores}{split}"
 
     def write(self, code: GpuCode) -> Source:
+        # Left to itself, ptxas spills a few registers to fit one more.
+        code.resident = 2 if self.tiling.rows * self.tiling.columns * code.outputs[0].dtype.itemsize < 1 << 16 else 1
         _MatrixWriter(code, self).write()
         return code.finish()
 

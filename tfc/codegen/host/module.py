@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 
 import numpy as np
 
@@ -65,7 +66,7 @@ class HostModule:
         groups: dict[str, list[tuple[str, Source]]] = {}
         for name, source in self._kernels.values():
             groups.setdefault(self._executable_of(name), []).append((name, source))
-        parts = [f"// For iree-compile --compile-from=stream {' '.join(self.backend.target.flags)}"]
+        parts = [f"// For iree-compile --compile-from=stream {shlex.join(self.backend.target.flags)}"]
         # IREE compiles a private executable only for the launches that it finds in the `stream` dialect.
         visibility = "private" if self.backend.shares_memory else "public"
         parts += [self._executable(f"{visibility} {name}", kernels) for name, kernels in groups.items()]

@@ -39,9 +39,22 @@ def _cpu(arch: str, triple: str, cpu: str, vector_bytes: int, vector_registers: 
     )
 
 
-def _cuda(arch: str, virtual: str) -> Target:
-    flags = ("--iree-hal-target-device=cuda", f"--iree-cuda-target={virtual}")
-    return Target("cuda", arch, flags, core_rows=8 if virtual >= "sm_80" else 0)
+# IREE has no name for sm_90, but takes its description. Only the arch and the version of PTX matter to tfc's kernels.
+_SM_90 = (
+    '#hal.device.target<"cuda", [#hal.executable.target<"cuda", "cuda-nvptx-fb", {iree_codegen.target_info ='
+    ' #iree_gpu.target<arch = "sm_90", features = "+ptx78", wgp = <compute = fp64|fp32|fp16|int64|int32|int16|int8,'
+    " storage = b64|b32|b16|b8, subgroup = shuffle, subgroup_size_choices = [32],"
+    " max_workgroup_sizes = [1024, 1024, 64], max_thread_count_per_workgroup = 1024,"
+    " max_workgroup_memory_bytes = 49152, max_workgroup_counts = [2147483647, 65535, 65535]>>}>]> : !hal.device"
+)
+
+
+def _cuda(arch: str) -> Target:
+    """The PTX of an older GPU runs on a newer one."""
+    if (capability := int(arch.strip("sm_a"))) >= 90:
+        return Target("cuda", arch, (f"--iree-hal-target-device={_SM_90}",), core_rows=16)
+    flags = ("--iree-hal-target-device=cuda", f"--iree-cuda-target={'sm_80' if capability == 87 else arch}")
+    return Target("cuda", arch, flags, core_rows=8 if capability >= 80 else 0)
 
 
 def _vulkan(arch: str) -> Target:
@@ -64,10 +77,7 @@ _VULKAN_ARCHS = (
     *("any", "llvmpipe", "nvidia", "pascal", "turing", "ampere", "ada", "amd", "rdna1", "rdna2", "rdna3", "rdna4"),
     *("intel", "arc", "adreno", "valhall"),
 )
-# IREE knows no later name than sm_89 that ptxas 12 also takes, and the PTX of an older GPU runs on a newer one.
-_CUDA_ARCHS = {f"sm_{n}": f"sm_{n}" for n in (70, 75, 80, 86, 89)} | {
-    f"sm_{n}": "sm_80" for n in (87, 90, "90a", 100, 103, 120, 121)
-}
+_CUDA_ARCHS = tuple(f"sm_{n}" for n in (70, 75, 80, 86, 87, 89, 90, "90a", 100, 103, 120, 121))
 
 _ALL = (
     _cpu("x86-64-v2", "x86_64", "x86-64-v2", 16, 16, has_fma=False),
@@ -75,7 +85,7 @@ _ALL = (
     _cpu("x86-64-v4", "x86_64", "x86-64-v4", 64, 32),
     _cpu("aarch64", "aarch64", "generic", 16, 32),
     *map(_vulkan, _VULKAN_ARCHS),
-    *map(_cuda, _CUDA_ARCHS, _CUDA_ARCHS.values()),
+    *map(_cuda, _CUDA_ARCHS),
 )
 KINDS = tuple(dict.fromkeys(target.kind for target in _ALL))
 
