@@ -1,9 +1,10 @@
 // RUN: tfc opt %s --lay-out=cuda:sm_80 | FileCheck %s
-// No thread of a GPU adds more than 2,048 values.
+// A long sum is one launch, with a workgroup for each multiprocessor and more.
 !s = tensor<f64>
 !big = tensor<1000000xf64>
 func.func @f(%x: !big) -> !s {
   %s = "tfc.reduce_sum"(%x) {axes = array<i64: 0>} : (!big) -> !s
   return %s : !s
 }
-// CHECK: reduction serial (i0 < 1000000) in 489 chunks threads 489
+// CHECK: reduction serial (i0 < 1000000) tile 1024 workgroups 245
+// CHECK-NOT: kernel

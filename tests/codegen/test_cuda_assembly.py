@@ -34,8 +34,11 @@ needs_ptxas = pytest.mark.skipif(not PTXAS and "CI" not in os.environ, reason="N
 
 def assemble(ptx, arch, folder):
     (folder / "kernels.ptx").write_bytes(ptx)
-    run = subprocess.run([PTXAS, f"--gpu-name={arch}", "kernels.ptx"], cwd=folder, capture_output=True, timeout=300)
+    run = subprocess.run(
+        [PTXAS, "-v", f"--gpu-name={arch}", "kernels.ptx"], cwd=folder, capture_output=True, timeout=300
+    )
     assert run.returncode == 0, run.stderr.decode()
+    return run.stderr.decode()
 
 
 @pytest.mark.sampled(17)
@@ -63,3 +66,29 @@ def test_loops_and_branches_assemble(tmp_path):
 def test_other_archs_assemble(arch, tmp_path):
     f = tfc.jit(lambda z: np.exp(z @ z.conj().T).sum(0), signature=("c128[n, m]",))
     assemble(export({"f": f}, resolve_target("cuda", arch)).device_code(), arch, tmp_path)
+
+
+CONTRACTIONS = {
+    "ab,bc->ac": ("[a, b]", "[b, c]"),
+    "ab,cb->ca": ("[6, b]", "[c, b]"),
+    "abc,cxb->xa": ("[6, b, c]", "[c, x, b]"),
+    "abcd,dxby->yaxc": ("[a, b, c, d]", "[d, x, b, y]"),
+    "abcdefg,gxeycz->zyxfdba": ("[a, b, c, d, e, f, g]", "[g, x, e, y, c, z]"),
+    "zabcd,dxbzy->yazxc": ("[3, 4, 5, 6, 7]", "[7, 8, 5, 3, 9]"),
+    "zabcd,dxbzy->zyaxc": ("[3, 2, 5, 3, 7]", "[7, 8, 5, 3, 9]"),
+}
+
+
+@pytest.mark.sampled(3)
+@needs_ptxas
+@pytest.mark.parametrize(
+    ("dtype", "arch"),
+    [("c128", "sm_90"), ("f64", "sm_90"), ("c128", "sm_80"), ("f64", "sm_80"), ("c64", "sm_90"), ("f32", "sm_90")],
+)
+def test_contractions_spill_no_register(dtype, arch, tmp_path):
+    signature = tuple(tuple(dtype + shape for shape in shapes) for shapes in CONTRACTIONS.values())
+    f = tfc.jit(lambda *pairs: [np.einsum(s, *pair) for s, pair in zip(CONTRACTIONS, pairs)], signature=signature)
+    ptx = export({"f": f}, resolve_target("cuda", arch)).device_code()
+    assert (b"mma.sync" in ptx) == (dtype in ("f64", "c128"))
+    spills = re.findall(r"(\d+) bytes spill", assemble(ptx, "sm_90", tmp_path))
+    assert len(spills) >= 2 * len(CONTRACTIONS) and set(spills) == {"0"}

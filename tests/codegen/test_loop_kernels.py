@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 import pytest
-from support.targets import TARGETS
+from support.targets import TARGETS, needs
 
 import tfc
 
 RANDOM = np.random.default_rng(11)
+with_loop_kernels = pytest.mark.parametrize("target", ["cpu", pytest.param("cuda", marks=needs("cuda"))])
 
 
 def host_loops(f, *arguments):
@@ -39,17 +40,21 @@ def python_loop(first, last, body, state):
 
 
 @pytest.mark.slow
-def test_small_steps_take_one_kernel_and_large_ones_the_host():
-    f = tfc.jit(lambda x, steps: shuffled(tfc.fori_loop, tfc.cond, x, steps), signature=("f64[n]", "i64[]"))
+@with_loop_kernels
+def test_small_steps_take_one_kernel_and_large_ones_the_host(target):
+    f = tfc.jit(
+        lambda x, steps: shuffled(tfc.fori_loop, tfc.cond, x, steps), signature=("f64[n]", "i64[]"), target=target
+    )
     for size, steps in [(0, 2), (5, 0), (5, 1), (13, 7), (13, 8), (300_000, 5), (1_000_000, 3)]:
         x = RANDOM.normal(size=size)
         expected = shuffled(python_loop, lambda holds, a, b: a() if holds else b(), x, steps)
         np.testing.assert_allclose(f(x, steps), expected, rtol=1e-13, atol=1e-14)
-    static = tfc.jit(f.function, dynamic=False)
+    static = tfc.jit(f.function, dynamic=False, target=target)
     assert (host_loops(static, np.ones(5), 3), host_loops(static, np.ones(1_000_000), 3)) == (0, 2)
 
 
-def test_a_failure_ends_the_loop_with_its_own_message():
+@with_loop_kernels
+def test_a_failure_ends_the_loop_with_its_own_message(target):
     def f(matrix, rows):
         def step(total, row):
             picked = tfc.fori_loop(0, 2, lambda k, x: x + matrix[row + k], total)
@@ -57,8 +62,8 @@ def test_a_failure_ends_the_loop_with_its_own_message():
 
         return tfc.scan(step, tfc.zeros(3), rows)[0]
 
-    compiled, matrix = tfc.jit(f), np.diag([1.0, 2.0, 4.0])
-    assert host_loops(compiled, matrix, np.ones(3, int)) == 0
+    compiled, matrix = tfc.jit(f, target=target), np.diag([1.0, 2.0, 4.0])
+    assert host_loops(compiled, matrix, np.ones(3, int)) == (target != "cpu")  # Only the CPU has LAPACK in a kernel.
     assert compiled(matrix, np.ones(3, int)).tolist() == [0, 1.75, 1.3125]
     with pytest.raises(IndexError, match="index 7 "):
         compiled(matrix, np.array([1, 7, 0]))
@@ -66,9 +71,10 @@ def test_a_failure_ends_the_loop_with_its_own_message():
         compiled(matrix, np.array([1, 0, 7]))
 
 
-def test_a_loop_over_more_arrays_than_a_kernel_takes():
+@with_loop_kernels
+def test_a_loop_over_more_arrays_than_a_kernel_takes(target):
     arrays = list(RANDOM.normal(size=(70, 3)))
-    f = tfc.jit(lambda xs: tfc.fori_loop(0, 2, lambda _, total: sum(xs, total * 2), xs[0]))
+    f = tfc.jit(lambda xs: tfc.fori_loop(0, 2, lambda _, total: sum(xs, total * 2), xs[0]), target=target)
     np.testing.assert_allclose(f(arrays), 4 * arrays[0] + 3 * sum(arrays), rtol=1e-12)
 
 
@@ -105,11 +111,28 @@ def test_a_loop_that_fills_its_carry_does_not_copy_it():
     assert (np.asarray(fill(x)) == np.arange(len(x)).cumsum()).all()
 
 
-def test_nested_loops_with_products_of_two_dtypes():
+@with_loop_kernels
+def test_nested_loops_with_products_of_two_dtypes(target):
     def f(loop, a, b):
         inner = lambda a, b: loop(0, 2, lambda _, s: (s[0] @ a / 4, s[1] @ b / 4), (a, b))  # noqa: E731
         return loop(0, 2, lambda _, s: inner(s[0] @ a / 4, s[1] @ b / 4), (a, b))
 
     a, b = RANDOM.normal(size=(20, 20)), RANDOM.normal(size=(20, 20)).astype(np.float32)
-    for found, expected in zip(tfc.jit(lambda a, b: f(tfc.fori_loop, a, b))(a, b), f(python_loop, a, b)):
+    for found, expected in zip(tfc.jit(lambda a, b: f(tfc.fori_loop, a, b), target=target)(a, b), f(python_loop, a, b)):
         np.testing.assert_allclose(found, expected, atol=1e3 * np.finfo(expected.dtype).eps * abs(expected).max())
+
+
+@with_loop_kernels
+def test_every_kind_of_kernel_in_a_step(target):
+    def f(loop, x, rows):
+        def step(_, y):
+            y = np.sort(y, 0)[::-1] + np.cumsum(y, 1) / 9 + (y @ y.T).T @ y / 500
+            return np.sin(y.at[rows].add(y[0]) - y.max(0) + np.cos(y).prod())
+
+        return loop(0, 3, step, x)
+
+    compiled = tfc.jit(lambda *xs: f(tfc.fori_loop, *xs), signature=("f64[n + 1, m]", "i64[4]"), target=target)
+    assert "loop" in compiled.lower().text("plan")
+    for shape in [(3, 5), (35, 18), (3, 0)]:
+        x, rows = RANDOM.normal(size=shape), np.array([2, 0, 2, 1])
+        np.testing.assert_allclose(compiled(x, rows), f(python_loop, tfc.asarray(x), rows), atol=1e-11)

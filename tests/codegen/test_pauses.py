@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_loop_kernels import host_loops, python_loop, shuffled
+from test_loop_kernels import host_loops, python_loop, shuffled, with_loop_kernels
 
 import tfc
 from tfc.codegen.cpu.steps import CpuSteps
+from tfc.codegen.gpu.steps import CudaSteps
 from tfc.codegen.host import fuel
 from tfc.ir.interface import FIRST_FUEL
 from tfc.runtime import fuel as grants
@@ -24,6 +25,7 @@ def pauses(monkeypatch, tmp_path):
     monkeypatch.setenv("TFC_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(fuel, "DEFINITIONS", fuel.DEFINITIONS.replace(str(FIRST_FUEL), "0"))
     monkeypatch.setattr(CpuSteps, "short", -1)
+    monkeypatch.setattr(CudaSteps, "short", -1)
     monkeypatch.setattr(grants, "FIRST_FUEL", 1)
     monkeypatch.setattr(grants, "MAX_FUEL", 1)
     monkeypatch.setattr(grants, "min", lambda *values: noted.append(values) or min(values), raising=False)
@@ -31,8 +33,11 @@ def pauses(monkeypatch, tmp_path):
 
 
 @pytest.mark.slow
-def test_carried_values_survive_a_pause(pauses):
-    f = tfc.jit(lambda x, steps: shuffled(tfc.fori_loop, tfc.cond, x, steps), signature=("f64[n]", "i64[]"))
+@with_loop_kernels
+def test_carried_values_survive_a_pause(pauses, target):
+    f = tfc.jit(
+        lambda x, steps: shuffled(tfc.fori_loop, tfc.cond, x, steps), signature=("f64[n]", "i64[]"), target=target
+    )
     for size, steps in [(5, 0), (5, 1), (13, 7), (13, 8), (300_000, 5)]:
         pauses.clear()
         x = RANDOM.normal(size=size)
@@ -61,21 +66,23 @@ def nest(x):
     return tfc.concatenate([y, tally, sums])
 
 
-def test_a_pause_deep_inside_a_step_repeats_nothing(pauses):
-    x, f = np.array([3.0, -1.0, 2.0]), tfc.jit(nest)
+@with_loop_kernels
+def test_a_pause_deep_inside_a_step_repeats_nothing(pauses, target):
+    x, f = np.array([3.0, -1.0, 2.0]), tfc.jit(nest, target=target)
     assert host_loops(f, x) == 0
     np.testing.assert_allclose(f(x), nest(tfc.asarray(x)), rtol=1e-12)
     assert len(pauses) > 100
 
 
-def test_a_gradient_and_a_failure_after_pauses(pauses):
+@with_loop_kernels
+def test_a_gradient_and_a_failure_after_pauses(pauses, target):
     def f(x, rows):
         def step(total, row):
             return tfc.fori_loop(0, 3, lambda k, y: tfc.sin(y) + x[row + k], total), None
 
         return tfc.scan(step, 0.0, rows)[0]
 
-    x, rows, slope = np.arange(5.0), np.array([0, 2, 1]), tfc.jit(tfc.grad(f))
+    x, rows, slope = np.arange(5.0), np.array([0, 2, 1]), tfc.jit(tfc.grad(f), target=target)
     np.testing.assert_allclose(slope(x, rows), tfc.grad(f)(x, rows), rtol=1e-12)
     with pytest.raises(IndexError, match="index 5 "):
         slope(x, np.array([0, 3, 9]))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support.fuzzing import fuzzed
 from support.random_programs import SIGNATURE, arguments, check, write
 from support.random_statements import JUMPS, KERNELS, MORE
+from support.targets import needs
 
 MODES = ["grad", "jvp", "grad", None, None, None]
 SIZE_MODES = [{"signature": SIGNATURE}, {"dynamic": True}, {"dynamic": False}]
@@ -18,6 +19,7 @@ SIZES = [[(4, 7), (6, 2), (2, 9)], [(9, 34), (37, 5), (16, 8), (70, 130)], [(1, 
 
 # Shrinking would take a compile for each try, and a failure prints its few lines of source.
 @pytest.mark.slow
+@pytest.mark.parametrize("target", ["cpu", pytest.param("cuda", marks=needs("cuda"))])
 @fuzzed(2, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 2**32),
@@ -26,10 +28,10 @@ SIZES = [[(4, 7), (6, 2), (2, 9)], [(9, 34), (37, 5), (16, 8), (70, 130)], [(1, 
     sizes=st.tuples(*map(st.sampled_from, SIZES)),
     length=st.sampled_from([3, 4, 2, 6]),
 )
-def test_random_programs(seed, dtype, options, sizes, length):
+def test_random_programs(target, seed, dtype, options, sizes, length):
     if options.get("dynamic") is False:
         sizes = [sizes[seed % 3]]
     inputs = [arguments(n, m, dtype, seed) for n, m in sizes]
     tables = [KERNELS, MORE, JUMPS] if dtype in ("f8", "c16") else [KERNELS, MORE]
     sources = [write(f"{seed} {dtype} {sizes} {i}", inputs, tables, length, nesting=0.13) for i in range(len(MODES))]
-    check(list(zip(sources, MODES)), inputs, options)
+    check(list(zip(sources, MODES)), inputs, options | {"target": target})

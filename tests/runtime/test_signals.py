@@ -20,6 +20,7 @@ COMMAND = [sys.executable, "-W", "ignore::DeprecationWarning", Path(__file__).wi
         "loops cpu while empty inner outer gradient residuals",
         "loops cpu threads kernel_among_threads measured lapack python",
         pytest.param("loops vulkan inner empty threads python", marks=needs("vulkan")),
+        pytest.param("loops cuda while inner empty threads kernel_among_threads", marks=needs("cuda")),
         "loaded",
         "handlers_that_raise",
         "handlers_that_return",

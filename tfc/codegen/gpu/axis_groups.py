@@ -1,26 +1,24 @@
 """How the matrix kernel learns the axes of a contraction: from its parameters, or from a table in memory.
 
 One kernel with a table serves every rank and layout, so a network of a thousand static contractions compiles a few.
-But a table of symbolic sizes takes a launch to fill. So those go in parameters while there is room.
+But a table of symbolic sizes would take a launch to fill, so those come from parameters.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from tfc.codegen.emit.kernel import Source
-from tfc.codegen.emit.register import I64, Register
-from tfc.codegen.gpu.code import GpuCode, exceeds
+from tfc.codegen.emit.register import I64, Register, select
+from tfc.codegen.gpu.code import GpuCode
 from tfc.codegen.gpu.integers import digits, quotient
 from tfc.codegen.plan.contractions import Axis, Groups, size_of
-from tfc.codegen.plan.launch import Kernel, Launch
 from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.sizes import SizeCalculator
 from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import Dim
@@ -50,44 +48,35 @@ def _words(target: Target) -> int:
     return 1 if target.max_buffer_bytes else 2
 
 
-def table_for(target: Target, groups: Groups) -> tuple[list[Launch], Buffer | None]:
-    """With the launch that fills it, unless it is a constant."""
+def table_for(groups: Groups) -> Buffer | None:
     entries: list[Dim] = []
     axes: list[Dim] = []
     for group, tensors in zip(groups, _TENSORS):
         entries += [size_of(group), 3 * len(groups) + len(axes), len(group)]
         axes += [field for axis in group for field in _fields(axis, tensors)]
-    symbolic = {entry for entry in axes if not isinstance(entry, int)}
-    if _are_matrices(groups) or (symbolic and 2 * len(symbolic) + _RESERVED <= target.max_words):
-        return [], None
-    if not symbolic:
-        return [], Buffer.holding(np.array(entries + axes, I64))
-    table = Buffer(I64, len(entries + axes))
-    return [Launch(Table(entries + axes), [], [table], exceeds(dims.product(map(size_of, groups[:3])), 0))], table
-
-
-@dataclass(eq=False)
-class Table(Kernel):
-    entries: list[Dim]
-
-    def describe(self) -> str:
-        return "describe axes"
-
-    def write(self, code: GpuCode) -> Source:
-        with code.when(code.thread == 0):
-            for position, entry in enumerate(self.entries):
-                code.store(code.outputs[0], code.integer(position), code.size(entry))
-        return code.finish()
+    if _are_matrices(groups) or dims.symbols(axes):
+        return None
+    return Buffer.holding(np.array(entries + axes, I64))
 
 
 def read_groups(code: GpuCode, groups: Groups, table: Buffer | None) -> list[Group]:
     if table:
         return [_in_table(code, table, 3 * i, len(tensors)) for i, tensors in enumerate(_TENSORS)]
 
+    symbolic = {
+        x
+        for group, tensors in zip(groups, _TENSORS)
+        for axis in group
+        for x in _fields(axis, tensors)
+        if not isinstance(x, int)
+    }
+    has_room = 2 * len(symbolic) + _RESERVED <= code.target.max_words
+    from_symbols = SizeCalculator(code.integer, select, code.parameter)
+
     def given(field: Dim, is_size: bool) -> Register:
         if _are_matrices(groups):  # Then all such contractions share the kernel.
             return code.argument(field, 2 if is_size else _words(code.target))
-        return code.integer(field) if isinstance(field, int) else code.parameter(field)
+        return code.parameter(field) if has_room and field in symbolic else from_symbols(field)
 
     return [
         _in_registers([[given(field, i == 0) for i, field in enumerate(_fields(axis, tensors))] for axis in group])

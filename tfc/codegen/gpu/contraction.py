@@ -73,7 +73,7 @@ def contract(
     if estimate(size_of(groups.m)) > estimate(size_of(groups.n)):
         groups, factors = swapped(groups), factors[::-1]
     (groups, order), (a, b) = arranged(groups, type.shape, order), factors
-    (launches, table), result = table_for(target, groups), Stored.new(type, order)
+    launches, table, result = list[Launch](), table_for(groups), Stored.new(type, order)
     inputs = list(dict.fromkeys(filter(None, (a.place.buffer, b.place.buffer, table))))
     positions = 0, inputs.index(b.place.buffer), inputs.index(table) if table else None
     operands = (

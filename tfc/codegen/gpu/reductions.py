@@ -128,7 +128,8 @@ class Reduction(NestKernel):
     workgroups_meet: bool
 
     def describe(self) -> str:
-        return f"reduction  {self.describe_loops()}  tile {THREADS * self.at_once}"
+        workgroups = f"  workgroups {self.workgroups}" * isinstance(self.workgroups, int)
+        return f"reduction  {self.describe_loops()}  tile {THREADS * self.at_once}{workgroups}"
 
     def write(self, code: GpuCode) -> Source:
         _ReductionWriter(code, self).write()
