@@ -16,7 +16,7 @@ from tfc.codegen.emit.register import BOOL, I64, Register, select
 from tfc.codegen.gpu.axis_groups import read_groups
 from tfc.codegen.gpu.code import THREADS, GpuCode, SharedArray
 from tfc.codegen.gpu.fragments import DEPTH, Fragment, Panel, Tiling
-from tfc.codegen.gpu.integers import digits, least, parts
+from tfc.codegen.gpu.integers import digits, least, most, parts
 from tfc.codegen.plan.contractions import Groups, size_of
 from tfc.codegen.plan.launch import Kernel
 from tfc.codegen.plan.layouts import Buffer
@@ -143,7 +143,7 @@ class _MatrixWriter:
         code, stages, (a, b) = self._code, self._kernel.stages, self._sides
         length = parts(self._k.size, self._chunks * DEPTH) * DEPTH
         start = chunk * length
-        count = least(self._k.size - start, length)
+        count = most(least(self._k.size - start, length), 0)
         fragment = Fragment(code, self._kernel.tiling, code.outputs[0].dtype)
         has_work = (fragment.first_row < self._used[0]) & (fragment.first_column < self._used[1])
         # Step -2 only finds the first offsets, and step -1 only loads the first panels.
