@@ -30,7 +30,8 @@ def quotient(a: Count, b: Count, is_narrow: bool = False) -> Count:
     if not (registers := [x for x in (a, b) if isinstance(x, Register)]):
         return a // b
     dividend, divisor = (registers[0].code.integer(x).astype(U32 if is_narrow else U64) for x in (a, b))
-    return (dividend // divisor).astype(I64)
+    # An empty nest never runs this, but IREE crashes on a constant divisor of 0.
+    return (dividend // maximum(divisor, 1)).astype(I64)
 
 
 def parts(size: Count, part: Count) -> Count:
