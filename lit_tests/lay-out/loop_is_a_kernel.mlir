@@ -1,5 +1,5 @@
 // RUN: tfc opt %s --lay-out=cpu:x86-64-v3 | FileCheck %s
-// On the CPU, a loop of small steps is one kernel.
+// On the CPU, a loop of small steps is one kernel, which reads the argument where it is.
 !a = tensor<8xf64>
 func.func @f(%x: !a) -> !a {
   %r = "tfc.scan"(%x) ({
@@ -10,7 +10,7 @@ func.func @f(%x: !a) -> !a {
       tabled = #tfc.shape<>, varying = #tfc.shape<>} : (!a) -> !a
   return %r : !a
 }
-// CHECK: kernel 1
+// CHECK: kernel 0
 // CHECK-NEXT: short loop
 // CHECK-NEXT: while
-// CHECK-NEXT: kernel 2
+// CHECK-NEXT: kernel 1

@@ -13,22 +13,26 @@ pytestmark = standin.needed
 MULTIPROCESSORS = 132
 
 
-def counted(f, *arrays, reference=None, **options):
+def counted(f, *arrays, **options):
     """Of a warm call with symbolic sizes, on arrays that are on the device."""
     compiled = tfc.jit(f, target="cuda", **({"dynamic": True} if "signature" not in options else {}), **options)
     resident = [tfc.asarray(x).to_device("cuda") for x in arrays]
-    assert_close(compiled(*resident), (reference or f)(*arrays))
+    assert_close(compiled(*resident), f(*arrays))
+    for _ in range(2):  # Results that were read are fetched once more.
+        compiled(*resident)
     with standin.counting() as counts:
         compiled(*resident)
     assert (counts.device_allocations, counts.pinned_allocations, counts.empty_launches) == (0, 0, 0)
     return counts
 
 
+@pytest.mark.parametrize(("arch", "rows"), [("sm_80", 8), (None, 16)])
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
-def test_a_product_is_one_launch_on_tensor_cores(dtype):
-    counts = counted(np.matmul, normal((256, 256), dtype), normal((256, 256), dtype))
+def test_a_product_is_one_launch_on_tensor_cores(dtype, arch, rows):
+    """Without an arch, `jit` takes that of the device, which is an H100's."""
+    counts = counted(np.matmul, normal((256, 256), dtype), normal((256, 256), dtype), arch=arch)
     assert (counts.launches, counts.waits) == (1, 1)
-    assert counts.multiply_adds == 256 * counts.mma == 256**3 * (4 if dtype == "c16" else 1)
+    assert counts.multiply_adds == 32 * rows * counts.mma == 256**3 * (4 if dtype == "c16" else 1)
 
 
 @pytest.mark.slow
@@ -112,7 +116,7 @@ def test_nothing_is_launched_for_empty_arrays():
 
 
 def rotated(x, steps=100):
-    return tfc.fori_loop(0, steps, lambda i, y: tfc.sin(y) + y.sum() / len(y) * 0.1, x)
+    return tfc.fori_loop(0, steps, lambda i, y: tfc.sin(y) + y.mean() * 0.1, x)
 
 
 def halved(x):

@@ -13,7 +13,7 @@ import tfc
 each_gpu = pytest.mark.parametrize("target", GPU_TARGETS)
 # Each has its own instruction for a product of float64.
 CUDA_ARCHS = [
-    pytest.param({"target": "cuda", "arch": arch}, id=arch, marks=needs("cuda")) for arch in ("sm_70", "sm_90")
+    pytest.param({"target": "cuda", "arch": arch}, id=arch, marks=needs("cuda")) for arch in ("sm_70", "sm_80", "sm_90")
 ]
 
 

@@ -50,7 +50,8 @@ def test_small_steps_take_one_kernel_and_large_ones_the_host(target):
         expected = shuffled(python_loop, lambda holds, a, b: a() if holds else b(), x, steps)
         np.testing.assert_allclose(f(x, steps), expected, rtol=1e-13, atol=1e-14)
     static = tfc.jit(f.function, dynamic=False, target=target)
-    assert (host_loops(static, np.ones(5), 3), host_loops(static, np.ones(1_000_000), 3)) == (0, 2)
+    assert host_loops(static, np.ones(5), 3) == (target == "cuda")  # Its outer loop has more arrays than CUDA binds.
+    assert host_loops(static, np.ones(1_000_000), 3) == 2
 
 
 @with_loop_kernels
@@ -136,3 +137,24 @@ def test_every_kind_of_kernel_in_a_step(target):
     for shape in [(3, 5), (35, 18), (3, 0)]:
         x, rows = RANDOM.normal(size=shape), np.array([2, 0, 2, 1])
         np.testing.assert_allclose(compiled(x, rows), f(python_loop, tfc.asarray(x), rows), atol=1e-11)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("size", [3, 400_000])
+def test_a_loop_never_returns_the_memory_of_an_argument(target, size):
+    def f(x, y, n):
+        swapped = tfc.fori_loop(0, 1, lambda _, s: (s[1], s[0] + 1), (x, y))
+        chosen = tfc.fori_loop(0, 2, lambda i, z: tfc.cond(i < n, lambda: z + 1, lambda: z), x)
+        inner = tfc.fori_loop(0, 2, lambda _, z: tfc.fori_loop(0, n, lambda _, w: w + 1, z), x)
+        return (
+            *swapped,
+            chosen,
+            inner,
+            tfc.fori_loop(0, n, lambda _, z: z + 1, y),
+            tfc.fori_loop(0, 2, lambda _, z: z * 2, y),
+        )
+
+    x, y = np.zeros(size), np.ones(size)
+    results = tfc.jit(f, dynamic=True, target=target)(x, y, 0)
+    x[:] = y[:] = np.nan
+    assert [np.unique(np.asarray(each)).tolist() for each in results] == [[1], [1], [0], [0], [1], [4]]

@@ -35,7 +35,7 @@ def test_dmrg(example):
 
 def assert_slope(value_and_grad, x, *rest):
     """Along one direction, against a central difference of the values."""
-    direction = np.random.default_rng(1).uniform(size=x.shape)
+    direction = np.random.default_rng(2).uniform(size=x.shape)
     ahead, behind = (float(value_and_grad(x + h * direction, *rest)[0]) for h in (1e-5, -1e-5))
     gradient = value_and_grad(x, *rest)[1]
     assert gradient.device.target == "cuda"

@@ -1,4 +1,4 @@
-"""The op table on CUDA, from artefacts."""
+"""Batches of the op table on CUDA, from artefacts. `test_op_table.py` runs them all through `jit`."""
 
 import subprocess
 import sys
@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 from support import gpu_bundle
-from support.op_cases.batches import DERIVATIVES
+from support.op_cases.batches import DERIVATIVES, STATIC, SYMBOLIC
 from support.targets import needs
 
 
-@pytest.mark.sampled(28)
+@pytest.mark.sampled(2)
 @needs("cuda")
-@pytest.mark.parametrize("batch", gpu_bundle.BATCHES, ids=lambda batch: batch.name)
+@pytest.mark.parametrize("batch", [STATIC[0], SYMBOLIC[-1], DERIVATIVES[-1]], ids=lambda batch: batch.name)
 def test_batch(batch, tmp_path):
     gpu_bundle.write(batch, "cuda", tmp_path)
-    gpu_bundle.check(batch, tmp_path)
+    gpu_bundle.check(batch, tmp_path, runs=2)
 
 
 @pytest.mark.slow

@@ -64,20 +64,32 @@ def test_a_warm_call_allocates_nothing_and_waits_once(place):
 
 
 @standin.needed
-def test_all_results_are_read_in_one_transfer():
+def test_results_that_were_read_last_time_come_within_the_one_wait():
     def call():
         value, gradient = step(W, X)
         np.testing.assert_allclose(float(value), loss(W, X), rtol=1e-13)
         np.testing.assert_allclose(gradient, tfc.grad(loss)(W, X), rtol=1e-13)
 
     counts = warm_counts(call)
-    assert (allocations(counts), counts.waits, doubles_read(counts)) == ((0, 0), 2, 4)
+    assert (allocations(counts), counts.waits, doubles_read(counts)) == ((0, 0), 1, 4)
 
 
 @standin.needed
 def test_a_result_that_is_not_read_stays_on_the_device():
     both, first = (lambda: [x.tolist() for x in step(W, X)]), (lambda: [x.tolist() for x in step(W, X)[:1]])
     assert doubles_read(warm_counts(first, [both, first])) == 1
+
+
+@pytest.mark.parametrize("target", GPU_TARGETS)
+def test_results_of_any_size_and_dtype_are_right_when_they_are_fetched_early(target):
+    def many(x):
+        return x > 2, x * 1j, x[:0], x.astype("i1")[:3], x + 1, x[x > 2], *(x[:1] + i for i in range(60))
+
+    f = tfc.jit(many, signature="f64[n]", target=target)
+    for n in (5, 7, 50_000, 70_000, 140_000, 4):
+        x = np.arange(n) % 5.0
+        for found, expected in zip(f(x), many(x), strict=True):
+            np.testing.assert_array_equal(np.asarray(found), expected, strict=True)
 
 
 @standin.needed
@@ -90,7 +102,6 @@ def test_arguments_whose_sizes_vary_reuse_their_buffers():
 
 
 @standin.needed
-@pytest.mark.xfail(raises=AssertionError, strict=True, reason="CUDA's host code does not round its sizes to classes")
 def test_temporaries_and_results_whose_sizes_vary_reuse_their_buffers():
     counts = warm_counts(lambda: filled(W, np.ones(1001)), [lambda: filled(W, np.ones(1000))])
     assert allocations(counts) == (0, 0)
@@ -232,7 +243,7 @@ def test_results_that_are_kept_survive_the_reuse_of_memory(target):
 
 
 @needs("vulkan")
-@pytest.mark.parametrize(("is_unified", "transfers"), [(True, []), (False, [3, 3])])
+@pytest.mark.parametrize(("is_unified", "transfers"), [(True, [[], []]), (False, [[3, 1, 1, 1], [3]])])
 def test_vulkan_moves_all_arrays_of_a_call_at_once(is_unified, transfers, monkeypatch):
     """lavapipe's memory is the host's. Here it also stands for a GPU whose memory is not."""
     f, found = tfc.jit(lambda a, b, c: (~a, b * 2, c + 1), target="vulkan"), []
@@ -244,8 +255,8 @@ def test_vulkan_moves_all_arrays_of_a_call_at_once(is_unified, transfers, monkey
     monkeypatch.setattr(
         GpuQueue, "_copy_and_wait", lambda queue, copies: (found.append(len(copies)), copy(queue, copies))
     )
-    for _ in range(2):
+    for expected_transfers in transfers:  # The second time, the results come within the call.
         found.clear()
         for result, expected in zip(f(*arguments), (~arguments[0], 2 * X.T, arguments[2] + 1), strict=True):
             np.testing.assert_array_equal(np.asarray(result), expected, strict=True)
-    assert found == transfers
+        assert found == expected_transfers

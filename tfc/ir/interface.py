@@ -33,6 +33,8 @@ THREADED_WORK = 400_000
 WORK_PER_LAUNCH = 20_000
 # Where the work depends on data, this gives what was done since it was last asked, and how much would repay threads.
 WORK_FUNCTION = "tfc.work"
+# A module for a GPU may have these: one lends it a buffer for results, and one tells which of the first few it copied.
+MIRROR_FUNCTION, MIRRORED_FUNCTION, MAX_MIRRORED = "tfc.mirror", "tfc.mirrored", 62
 # A loop that has spent its fuel, in estimated cycles, calls this optional import with the last grant, for the next.
 FUEL_MODULE, FUEL_FUNCTION = "tfc_fuel", "grant"
 # The first is used up in time even if the estimates are a hundred times too low. Later grants follow the clock.

@@ -12,11 +12,14 @@ from typing import Any
 from tfc.runtime.library_alias import load_as
 
 _NOT_READY, _NOT_SUPPORTED = 600, 801
+# The attributes of a device that hold the two parts of its compute capability.
+_CAPABILITY = 75, 76
 # The versions of CUDA whose signatures these are. The first is also IREE's.
 _BASE, _CONTEXT_EVENTS = 11030, 12050
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "cuGetErrorName": (_BASE, c_int, c_void_p),
     "cuDeviceGet": (_BASE, c_void_p, c_int),
+    "cuDeviceGetAttribute": (_BASE, c_void_p, c_int, c_int),
     "cuDeviceTotalMem": (_BASE, c_void_p, c_int),
     "cuDevicePrimaryCtxRetain": (_BASE, c_void_p, c_int),
     "cuCtxGetCurrent": (_BASE, c_void_p),
@@ -78,6 +81,11 @@ class Driver:
         """What the function writes through its first parameter."""
         self._succeeds(name, (byref(result := kind()), *arguments))
         return result.value
+
+    def capability_of(self, index: int) -> int:
+        device = self.get(c_int, "cuDeviceGet", index)
+        major, minor = (self.get(c_int, "cuDeviceGetAttribute", part, device) for part in _CAPABILITY)
+        return 10 * major + minor
 
     def is_idle(self, stream: int) -> bool:
         return self._succeeds("cuStreamQuery", (stream,), _NOT_READY)

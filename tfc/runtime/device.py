@@ -47,6 +47,8 @@ class Device:
     archs: tuple[str, ...] | None = None
     missing_types: frozenset[str] = frozenset()
     driver_id: int = 0
+    # Of a CUDA device, such as 90 for sm_90.
+    capability: int = 0
 
     def __str__(self) -> str:
         return "cpu" if self.target == "cpu" else f"{self.target}:{self.index}"
@@ -97,12 +99,12 @@ def _survey_gpus(target: str) -> tuple[list[Device], str]:
             cuda_driver.library()
         driver, found = hal_driver(target), list[Device]()
         for index, info in enumerate(driver.query_available_devices()):
-            archs, missing = (
-                vulkan.describe(driver.dump_device_info(info["device_id"]))
-                if target == "vulkan"
-                else (None, frozenset[str]())
-            )
-            found.append(Device(target, index, info["name"], archs, missing, info["device_id"]))
+            name, number = info["name"], info["device_id"]
+            if target == "vulkan":
+                found.append(Device(target, index, name, *vulkan.describe(driver.dump_device_info(number)), number))
+            else:
+                capability = cuda_driver.Driver().capability_of(index)
+                found.append(Device(target, index, name, driver_id=number, capability=capability))
     except (RuntimeError, ValueError, OSError) as error:
         # IREE's status starts with its own source line and a code.
         return [], str(error).split("; ", 1)[-1].splitlines()[0]

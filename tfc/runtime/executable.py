@@ -167,7 +167,8 @@ class BoundCall:
             queue: Queue = (gpu := self.device.gpu_queue())
             gpu.check_usable()
             context = self._entry.executable.context(queue)
-            invoke = GpuCall(gpu, context.handle, [dtype for _, dtype in self._result_dtypes], self._entry.readings)
+            dtypes, module = [dtype for _, dtype in self._result_dtypes], self._entry.executable.module
+            invoke = GpuCall(gpu, module, context.handle, dtypes, self._entry.readings)
         else:
             context = self._entry.executable.context(queue := cpu_queue(is_threaded))
             invoke = context.handle.invoke

@@ -99,7 +99,7 @@ class GpuQueue(Queue):
         self._on_device = int(memory.DEVICE_LOCAL), int(usage.DEFAULT)
         # Without HOST_CACHED it is write-combined, which processors read slowly.
         coherent = int(memory.DEVICE_VISIBLE) | int(memory.HOST_VISIBLE) | int(memory.HOST_COHERENT)
-        cached, mapped = coherent | int(memory.HOST_CACHED), int(usage.TRANSFER) | int(usage.MAPPING_SCOPED)
+        cached, mapped = coherent | int(memory.HOST_CACHED), int(usage.DEFAULT) | int(usage.MAPPING_SCOPED)
         best = (kind for kind in (cached | int(memory.HOST_LOCAL), cached) if self._can_allocate(kind, mapped))
         self._staging = next(best, coherent), mapped
         self.process = os.getpid()

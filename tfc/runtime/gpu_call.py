@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tfc.runtime.gpu import STATUS_ERRORS, GpuQueue, Resident, status_error
-from tfc.runtime.vm import iree
+from tfc.ir.interface import MAX_MIRRORED, MIRROR_FUNCTION, MIRRORED_FUNCTION
+from tfc.runtime.gpu import STATUS_ERRORS, GpuQueue, Resident, mapped_bytes, packed, status_error
+from tfc.runtime.vm import element_type, iree
 
 # Beside a longer copy, one more wait costs little.
 _MAX_GUESSED_BYTES = 1 << 20
+
+
+def _is_worth_fetching(result: Resident) -> bool:
+    return result.fetched is None and result.nbytes <= _MAX_GUESSED_BYTES
 
 
 class Readings:
@@ -27,7 +32,7 @@ class Readings:
         return positions
 
     def follow(self, results: list[Resident], expected: set[int]) -> None:
-        likely = [weakref.ref(results[i]) for i in sorted(expected) if results[i].nbytes <= _MAX_GUESSED_BYTES]
+        likely = [weakref.ref(results[i]) for i in sorted(expected) if _is_worth_fetching(results[i])]
         for position, result in enumerate(results):
             result.on_download = partial(self._note, position, likely)
 
@@ -41,8 +46,11 @@ class Readings:
 class GpuCall:
     """Its failures are IREE's own, for the caller to translate, unless the device is lost."""
 
-    def __init__(self, queue: GpuQueue, context: Any, dtypes: Sequence[np.dtype], readings: Readings) -> None:
+    def __init__(
+        self, queue: GpuQueue, module: Any, context: Any, dtypes: Sequence[np.dtype], readings: Readings
+    ) -> None:
         self._queue, self._context, self._dtypes, self._readings = queue, context, dtypes, readings
+        self._mirror, self._mirrored = map(module.lookup_function, (MIRROR_FUNCTION, MIRRORED_FUNCTION))
 
     def __call__(self, function: Any, arrays: Sequence[Resident | np.ndarray]) -> list[Resident]:
         queue, inputs = self._queue, iree().VmVariantList(len(arrays))
@@ -50,8 +58,29 @@ class GpuCall:
         for argument in arguments:
             inputs.push_ref(argument.view)
         expected = self._readings.take()
-        results = queue.attempt(None, lambda: self._run(function, arguments, inputs))
+        run = partial(self._run, function, arguments, inputs)
+        results = queue.attempt(None, partial(self._with_mirror, run, expected) if expected and self._mirror else run)
         self._readings.follow(results, expected)
+        return results
+
+    def _with_mirror(self, run: Callable[[], list[Resident]], expected: set[int]) -> list[Resident]:
+        """The `expected` results reach the host within the function's last wait, where its code can do that."""
+        try:
+            runtime, staging = iree(), self._queue.allocate_staging(_MAX_GUESSED_BYTES)
+        except STATUS_ERRORS:  # It only saves a wait.
+            return run()
+        request, nothing, answer = map(runtime.VmVariantList, (2, 0, 1))
+        request.push_ref(runtime.HalBufferView(staging, [_MAX_GUESSED_BYTES], element_type(np.dtype(np.uint8))))
+        request.push_int(sum(1 << position for position in expected if position < MAX_MIRRORED))
+        self._context.invoke(self._mirror, request, nothing)
+        try:
+            results = run()
+        finally:
+            self._context.invoke(self._mirrored, nothing, answer)
+        mask, staged = answer.get_variant(0), mapped_bytes(staging)
+        copied = [result for position, result in enumerate(results) if mask >> position & 1]
+        for result, at in zip(copied, packed([result.nbytes for result in copied])):
+            result.fetched = staged[at : at + result.nbytes].view(result.dtype).reshape(result.shape).copy()
         return results
 
     def _run(self, function: Any, arguments: list[Resident], inputs: Any) -> list[Resident]:

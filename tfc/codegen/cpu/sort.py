@@ -15,16 +15,16 @@ from tfc.ir.types import TensorType
 _COST_PER_ELEMENT = 400
 
 
-def sort_rows(type: TensorType, axis: int, keys: Stored, values: Stored) -> tuple[list[Launch], Stored]:
+def sort_rows(type: TensorType, axis: int, keys: Stored, values: Stored | None = None) -> tuple[list[Launch], Stored]:
     result, work = Stored.new(type), type.size * _COST_PER_ELEMENT
-    inputs = list(dict.fromkeys([keys.buffer, values.buffer]))
+    kernel = MergeSort(type, axis, keys, values)
     outputs = [result.buffer, *(Buffer(dtype, 2 * type.size) for dtype in (keys.buffer.dtype, I64))]
-    return [Launch(MergeSort(type, axis, keys, values), inputs, outputs, workgroups_for(work), work // 4)], result
+    return [Launch(kernel, kernel.inputs, outputs, workgroups_for(work), work // 4)], result
 
 
 class MergeSort(SortKernel):
     def write(self, code: CpuCode) -> Source:
-        keys, values = (code.pointer(x.buffer) + code.offset(x.layout.offset) for x in (self.keys, self.values))
+        keys, *values = (code.pointer(x.buffer) + code.offset(x.layout.offset) for x in (self.keys, self.values) if x)
         output, key_scratch, origin_scratch = map(code.pointer, code.outputs)
         length, stride = code.size(self.length), code.size(self.stride)
         for row in code.range(*code.share_of(code.size(dims.product(self.type.shape[: self.axis])) * stride)):
@@ -34,7 +34,8 @@ class MergeSort(SortKernel):
                 row_keys[i], origins[i] = keys[first + i * stride], i
             sorted_half = _merge_sort(code, row_keys, origins, length)
             for i in code.range(0, length):
-                output[first + i * stride] = values[first + origins[sorted_half + i] * stride]
+                origin = origins[sorted_half + i]
+                output[first + i * stride] = values[0][first + origin * stride] if values else origin
         return code.finish()
 
 

@@ -192,11 +192,11 @@ def ceildiv(a: Register, b: Register | int) -> Register:
 
 
 def minimum(a: Register, b: Operand) -> Register:
-    return select((a < b) | (a != a), a, b)
+    return a.apply("arith.minsi", b) if a.dtype.kind == "i" else select((a < b) | (a != a), a, b)
 
 
 def maximum(a: Register, b: Operand) -> Register:
-    return select((a > b) | (a != a), a, b)
+    return a.apply("arith.maxsi", b) if a.dtype.kind == "i" else select((a > b) | (a != a), a, b)
 
 
 def sorts_before(a: Register, b: Register) -> Register:

@@ -29,9 +29,9 @@ def quotient(a: Count, b: Count, is_narrow: bool = False) -> Count:
     """A GPU divides in software: faster without signs, and much faster where both are known to fit in 32 bits."""
     if not (registers := [x for x in (a, b) if isinstance(x, Register)]):
         return a // b
-    dividend, divisor = (registers[0].code.integer(x).astype(U32 if is_narrow else U64) for x in (a, b))
+    code, unsigned = registers[0].code, U32 if is_narrow else U64
     # An empty nest never runs this, but IREE crashes on a constant divisor of 0.
-    return (dividend // maximum(divisor, 1)).astype(I64)
+    return (code.integer(a).astype(unsigned) // code.integer(most(b, 1)).astype(unsigned)).astype(I64)
 
 
 def parts(size: Count, part: Count) -> Count:

@@ -27,11 +27,11 @@ _RUN = 1 << _RUN_LEVEL
 _COST = 64
 
 
-def sort_rows(type: TensorType, axis: int, keys: Stored, values: Stored) -> tuple[list[Launch], Stored]:
+def sort_rows(type: TensorType, axis: int, keys: Stored, values: Stored | None = None) -> tuple[list[Launch], Stored]:
     count, length, job = type.size, type.shape[axis], (type, axis, keys, values)
     origins, result = Buffer(I32, 2 * count * exceeds(length, _RUN)), Stored.new(type)
-    inputs, outputs = list(dict.fromkeys([keys.buffer, values.buffer])), [result.buffer, origins]
-    launches = [Launch(RunSort(*job), inputs, outputs, dims.ceildiv(count, _RUN), work=_COST * count)]
+    inputs, outputs = (first := RunSort(*job)).inputs, [result.buffer, origins]
+    launches = [Launch(first, inputs, outputs, dims.ceildiv(count, _RUN), work=_COST * count)]
     for level in range(_RUN_LEVEL, max((length if isinstance(length, int) else MAX_AXIS_SIZE) - 1, 0).bit_length()):
         threads = count * exceeds(length, 1 << level)
         launches.append(launch_on(threads, MergePass(*job, level), inputs, outputs, threads))
@@ -77,7 +77,7 @@ class _Rows:
         """`width` is that of the sorted runs afterwards."""
         code, (result, origins), element = self._code, self._code.outputs, first + place * self.stride
         with code.when(width >= self.length) as otherwise:
-            code.store(result, element, self.read(self._sort.values, first, origin))
+            code.store(result, element, self.read(values, first, origin) if (values := self._sort.values) else origin)
             otherwise()
             code.store(origins, half * self.total + element, origin.astype(I32))
 

@@ -104,6 +104,8 @@ class Concatenate(NamedTuple):
 
 
 class Sort(NamedTuple):
+    """Keys, and the values that move with them. Without those, it gives the positions that the keys came from."""
+
     axis: int
 
 

@@ -22,7 +22,7 @@ from tfc.ir.dims import Shape
 from tfc.ir.encoding import CODECS, decode_dtype, decode_location
 from tfc.ir.interface import Failure, HostCall
 from tfc.ir.ops.indexing import GATHER_NAMES, SCATTER_NAMES, Addressing
-from tfc.ir.types import Shapes, TensorType
+from tfc.ir.types import INT64, Shapes, TensorType
 
 _RENAMED = {name: op.name for op, name in DIRECT.items()}
 _LOOP_NOTES = ("counters", "holds", "carried", "starts", "finals")
@@ -170,10 +170,20 @@ class _BlockReader:
                 x, indices, updates = operands
                 sorts = self._kernels.sorts_scatters
                 return expand_scatter(addressing, _combiner(operation), x, indices, updates, sorts)
+            case "sort" if type.dtype == INT64 and _counts_along(operands[1]) == attributes["dimension"].value:
+                return Node(nodes.Sort(attributes["dimension"].value), type, operands[:1])
             case "complex" if conjugated := _conjugated(*operands):
                 return Node(nodes.Elementwise("conj"), type, [conjugated])
         op, used = _plain_op(name, type, operands, operation)
         return Node(op, type, operands[:used])
+
+
+def _counts_along(node: Node) -> int | None:
+    """The axis whose positions it holds."""
+    if isinstance(node.op, nodes.Broadcast) and (axis := _counts_along(source := node.operands[0])) is not None:
+        spread = node.op.axes[axis]
+        return spread if source.type.shape[axis] == node.type.shape[spread] else None
+    return node.op.axis if isinstance(node.op, nodes.Iota) else None
 
 
 def _read_assertion(operation: Any, operands: list[Node]) -> list[Effect]:

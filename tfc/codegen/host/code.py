@@ -249,8 +249,13 @@ class HostCode(Code, ABC):
         return resource
 
     @abstractmethod
-    def run(self, waves: list[list[Launch]], scalars: list[Buffer]) -> dict[Buffer, Register]:
-        """Returns the values that `scalars`, which are int64 or boolean, have after the launches."""
+    def run(
+        self, waves: list[list[Launch]], scalars: list[Buffer], results: Sequence[Buffer] = ()
+    ) -> dict[Buffer, Register]:
+        """Returns the values that `scalars`, which are int64 or boolean, have after the launches.
+
+        If those end a public function, it has these `results`.
+        """
 
     @abstractmethod
     def _copy(self, source: Resource, target: Resource, length: str) -> None: ...

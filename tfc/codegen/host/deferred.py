@@ -5,14 +5,16 @@ Each submission costs a wait. The `stream` dialect submits at every branch, so t
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tfc.codegen.emit.kernel import GRID_WIDTH
 from tfc.codegen.emit.register import I64, Register, ceildiv, maximum, minimum
+from tfc.codegen.host import mirror
 from tfc.codegen.host.code import HostCode, Place, Resource
 from tfc.codegen.plan.launch import Launch, costs
 from tfc.codegen.plan.layouts import Buffer
 from tfc.ir.dims import Dim
+from tfc.ir.interface import MAX_MIRRORED
 
 # Recorded commands hold on to their buffers, and Ctrl-C waits for them. So they are also submitted when their burden,
 # the bytes allocated for them plus their cycles, reaches this.
@@ -74,30 +76,45 @@ class DeferredCode(HostCode):
     def drain(self) -> None:
         self.emit(f"util.call {_SUBMIT}({', '.join(self.state)}) : ({_COMMANDS}, i64) -> ()")
 
-    def run(self, waves: list[list[Launch]], scalars: list[Buffer]) -> dict[Buffer, Register]:
-        if not waves and not scalars:
-            return {}
+    def run(
+        self, waves: list[list[Launch]], scalars: list[Buffer], results: Sequence[Buffer] = ()
+    ) -> dict[Buffer, Register]:
         for wave in waves:
             for launch in wave:
                 self._dispatch(launch)
             self._barrier()
-        launches, backend = [launch for wave in waves for launch in wave], self._backend
-        self._bear(self.size(cost) // backend.speedup for cost in costs(launches, backend.dispatch_cycles))
-        staging = self._allocate("staging", self._index(8 * len(scalars))) if scalars else None
-        places = {b: Place(staging, self._index(8 * i)) for i, b in enumerate(scalars) if staging}
+        cycles = costs((launch for wave in waves for launch in wave), self._backend.dispatch_cycles)
+        self._bear([sum(map(self.size, cycles), self.integer(0)) // self._backend.speedup])
+        self._bear(self._offer(result, 1 << position) for position, result in enumerate(results[:MAX_MIRRORED]))
+        places = self._stage(scalars) if scalars else {}
+        if waves or scalars:
+            self._submit_from(1 if scalars else MAX_BURDEN)
+        return {buffer: self._load(place, buffer.dtype) for buffer, place in places.items()}
+
+    def _offer(self, result: Buffer, bit: int) -> Register:
+        self._module.support.add(mirror.DEFINITIONS)
+        operands = (
+            self.state[0],
+            self._memory(self.places[result].resource),
+            self._index(result.bytes),
+            self.integer(bit),
+        )
+        signature = f"({_COMMANDS}, !hal.buffer, index, i64) -> i64"
+        return self.define(f"util.call {mirror.OFFER}({', '.join(map(str, operands))}) : {signature}", I64)
+
+    def _stage(self, scalars: list[Buffer]) -> dict[Buffer, Place]:
+        """Where the host can read them, once the commands have run."""
+        staging = self._allocate("staging", self._index(8 * len(scalars)))
+        places = {buffer: Place(staging, self._index(8 * position)) for position, buffer in enumerate(scalars)}
         for buffer, place in places.items():
             self._record_copy(self.places[buffer], place, self._length(buffer))
-        if scalars:
-            self._barrier()
-        arguments, self.state = (
-            [self.integer(1 if scalars else MAX_BURDEN).name, *self.state],
-            [self.fresh_name(), self.fresh_name()],
-        )
-        types = ", ".join(self.state_types)
-        self.emit(
-            f"{', '.join(self.state)} = util.call {_SUBMIT_FROM}({', '.join(arguments)}) : (i64, {types}) -> ({types})"
-        )
-        return {buffer: self._load(place, buffer.dtype) for buffer, place in places.items()}
+        self._barrier()
+        return places
+
+    def _submit_from(self, burden: int) -> None:
+        types, operands = ", ".join(self.state_types), ", ".join([self.integer(burden).name, *self.state])
+        self.state = [self.fresh_name() for _ in self.state]
+        self.emit(f"{', '.join(self.state)} = util.call {_SUBMIT_FROM}({operands}) : (i64, {types}) -> ({types})")
 
     def _bear(self, burdens: Iterable[Register]) -> None:
         commands, burden = self.state
@@ -111,9 +128,8 @@ class DeferredCode(HostCode):
         self.emit(f'hal.command_buffer.{command}<{self.state[0]} : {_COMMANDS}> {operands} flags("None")')
 
     def _barrier(self) -> None:
-        self._record(
-            "execution_barrier", 'source("Dispatch|Transfer|CommandRetire") target("CommandIssue|Dispatch|Transfer")'
-        )
+        before, after = "Dispatch|Transfer|CommandRetire", "CommandIssue|Dispatch|Transfer"
+        self._record("execution_barrier", f'source("{before}") target("{after}")')
 
     def _record_copy(self, source: Place, target: Place, length: str) -> None:
         first, second = (

@@ -134,7 +134,9 @@ class _PlanWriter:
         if isinstance(phase.then, Resume):
             code.size.define(phase.then.fuel, code.fuel_for_loop())
             code.size.define(phase.then.resumes, code.integer(0))
-        control.act_on(phase.reads, code.run(waves, phase.scalars).__getitem__, code.size, self._fail_unless)
+        public = self._schedule.functions[-1]
+        values = code.run(waves, phase.scalars, public.results if phase is public.body.phases[-1] else ())
+        control.act_on(phase.reads, values.__getitem__, code.size, self._fail_unless)
 
     def _write_call(self, call: Invoke) -> None:
         code, callee, imports = self._code, call.callee, self._module.imports

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tfc.codegen.emit.register import Register
 from tfc.codegen.host.code import HostCode, Resource
 from tfc.codegen.plan.launch import Launch
@@ -9,7 +11,9 @@ from tfc.codegen.plan.layouts import Buffer
 
 
 class ImmediateCode(HostCode):
-    def run(self, waves: list[list[Launch]], scalars: list[Buffer]) -> dict[Buffer, Register]:
+    def run(
+        self, waves: list[list[Launch]], scalars: list[Buffer], results: Sequence[Buffer] = ()
+    ) -> dict[Buffer, Register]:
         commands, touched = [], [b for wave in waves for launch in wave for b in launch.buffers]
         for wave in waves:
             dispatches = list(map(self._dispatch, wave))

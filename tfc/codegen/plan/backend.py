@@ -72,7 +72,9 @@ class Backend(ABC):
         """The nest gives offsets and updates."""
 
     @abstractmethod
-    def sort(self, type: TensorType, axis: int, keys: Stored, values: Stored) -> tuple[list[Launch], Stored]:
+    def sort(
+        self, type: TensorType, axis: int, keys: Stored, values: Stored | None = None
+    ) -> tuple[list[Launch], Stored]:
         """Of operands in row-major order."""
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:

@@ -68,7 +68,12 @@ class SortKernel(Kernel):
     type: TensorType
     axis: int
     keys: Stored
-    values: Stored
+    # Without them, it gives the positions that the keys came from.
+    values: Stored | None
+
+    @property
+    def inputs(self) -> list[Buffer]:
+        return list(dict.fromkeys(operand.buffer for operand in (self.keys, self.values) if operand))
 
     @property
     def length(self) -> Dim:

@@ -46,10 +46,12 @@ class _Scheduler:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.estimates, self.counts_work = backend, Estimates(), False
         self.functions: dict[Graph, Function] = {}
+        self.arguments: set[Buffer] = set()
 
     def function(self, groups: Groups, symbols: Shape = ()) -> Function:
         if (graph := groups.graph) not in self.functions:
             arguments = _buffers_for(graph.arguments, is_output=False)
+            self.arguments.update(arguments)
             layout = _GraphLayout(self, groups, _whole(graph.arguments, arguments))
             results, body = layout.run(len(graph.results)), self.block(layout.statements)
             inputs, outputs = ([node.type for node in side] for side in (graph.arguments, graph.results))
@@ -139,6 +141,11 @@ class _GraphLayout(Storage):
         buffer.is_shared = True
         return buffer
 
+    def _first_carry(self, node: Node, only_reads: bool) -> Buffer:
+        """A loop that `only_reads` it never returns it. Then an argument of the function needs no copy."""
+        buffer = self.whole_buffer(node)
+        return buffer if only_reads and buffer and buffer in self._schedule.arguments else self._lend(node)
+
     def _captured_by(self, region: Graph) -> dict[Node, Stored]:
         return {inner: self.place_of(outer) for inner, outer in region.captured.items()}
 
@@ -184,7 +191,6 @@ class _GraphLayout(Storage):
     def _repeat(self, loop: Repetition, start: list[Node]) -> None:
         body, count, in_place = loop.body, len(start), carried_in_place(loop.body)
         mine = {i: self.take_over(start[i], reads=1) or self.copy(start[i]).buffer for i in in_place}
-        initial = [mine.get(i) or self._lend(node) for i, node in enumerate(start)]
         carried, results = _buffers_for(body.arguments), _buffers_for(loop.results)
         given = self._captured_by(body) | _whole(body.arguments, carried)
         self._expect({counter.symbol: dims.maximum(counter.first, UNBOUNDED_GUESS) for counter in loop.counters})
@@ -198,6 +204,9 @@ class _GraphLayout(Storage):
         for i in range(count):
             if i in mine and following[i].is_shared:  # The next step changes it.
                 following[i] = inner.copy(body.results[i]).buffer
+        runs = loop.holds.substitute({str(counter.symbol): counter.first for counter in loop.counters}).decide()
+        only_reads = bool(runs) and not any(buffer.is_shared for buffer in following)
+        initial = [mine.get(i) or self._first_carry(node, only_reads) for i, node in enumerate(start)]
         for sink, piece, whole in zip(loop.sinks, body.results[count:], results[count:]):
             offset = sink.first_row * dims.product(piece.type.shape[1:])
             if sink.grows:

@@ -101,3 +101,11 @@ def find_target(kind: str, arch: str) -> Target:
     if arch not in archs:
         raise DeviceError(f"the target {kind} has no arch {arch!r}", f"Its archs are host, {', '.join(archs)}.")
     return archs[arch]
+
+
+def cuda_target_for(capability: int) -> Target:
+    """The best for a GPU of that compute capability, such as 86."""
+    suitable = [arch for arch in _CUDA_ARCHS if arch[3:].isdigit() and int(arch[3:]) <= capability]
+    if not suitable:
+        raise DeviceError(f"this GPU is sm_{capability}, and the oldest that tfc compiles for is {_CUDA_ARCHS[0]}")
+    return find_target("cuda", suitable[-1])

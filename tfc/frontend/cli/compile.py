@@ -28,7 +28,7 @@ def command(
     model: Annotated[str, typer.Argument(metavar="MODEL.py[:FUNCTION]")],
     target: Annotated[str, typer.Option(help=f"One of {', '.join(KINDS)}.")] = "cpu",
     arch: Annotated[
-        str | None, typer.Option(help="Such as x86-64-v3, sm_90 or rdna3. Default: this machine's, or sm_80.")
+        str | None, typer.Option(help="Such as x86-64-v3, sm_90 or rdna3. Default: this machine's, but sm_80 for CUDA.")
     ] = None,
     arg: Annotated[list[str] | None, typer.Option(help='The type of the next argument, as in "f64[n, d]".')] = None,
     grad: Annotated[str | None, typer.Option(help="Add FUNCTION_value_and_grad, for these arguments: 0,1.")] = None,

@@ -15,7 +15,7 @@ from tfc.codegen.lowering import lower_to_stablehlo
 from tfc.codegen.stages import generate, text_after
 from tfc.codegen.toolchain import cache
 from tfc.codegen.toolchain.compiler import cache_key, compile_kernels, compile_module
-from tfc.codegen.toolchain.target import Target, check_kind, find_target
+from tfc.codegen.toolchain.target import Target, check_kind, cuda_target_for, find_target
 from tfc.frontend.driver.compile_log import CompileLog
 from tfc.ir import ops
 from tfc.ir.builder import copy_function
@@ -32,12 +32,13 @@ STAGES = ("tfc", "ad", "stablehlo", "plan", "iree")
 
 
 def resolve_target(kind: str, arch: str | None = None) -> Target:
-    """Without an arch, that of this machine's device. Compiling needs no GPU, so each kind of GPU has a default."""
+    """Without an arch, that of this machine's device, but for CUDA one that suits most. Compiling needs no GPU."""
     check_kind(kind)
     if arch not in (None, "host"):
         return find_target(kind, arch)
     if kind == "cuda":
-        return find_target(kind, "sm_80")
+        capabilities = [device.capability for device in survey(kind)[0]] if arch == "host" else []
+        return cuda_target_for(min(capabilities, default=80))
     found, _ = survey(kind)
     archs = found[0].archs if found else ("any",)
     if not archs:

@@ -91,7 +91,7 @@ def evaluate(tensors: Sequence[Array], feeds: Mapping[TracedTensor, Any] | None,
         "Write eval({p: array}).",
     )
     arrays = [fed[x] for x in first] + [data_of(input, hint) for input in graph.inputs[len(first) :]]
-    resolved = resolve_target(target)
+    resolved = resolve_target(target, "host")
     program = program_for((graph.key(), resolved), lambda: Program(closed_function(graph, hint), resolved))
     names = [f"leaf {i}" for i in range(len(arrays))]
     return invoke(bind_arguments(program.entry_point(), arrays, names), arrays)

@@ -195,7 +195,7 @@ class Jitted(CompiledFunction, KeyedByIdentity):
 
     @property
     def target(self) -> Target:
-        return resolve_target(self.options["target"], self.options["arch"])
+        return resolve_target(self.options["target"], self.options["arch"] or "host")
 
     def on_compile(self) -> None:
         self.compile_count += 1
