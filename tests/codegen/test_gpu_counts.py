@@ -31,7 +31,7 @@ def counted(f, *arrays, **options):
 def test_a_product_is_one_launch_on_tensor_cores(dtype, arch, rows):
     """Without an arch, `jit` takes that of the device, which is an H100's."""
     counts = counted(np.matmul, normal((256, 256), dtype), normal((256, 256), dtype), arch=arch)
-    assert (counts.launches, counts.waits) == (1, 1)
+    assert (counts.launches, counts.waits) == (1, 1) and counts.bank_conflicts < counts.mma / 20
     assert counts.multiply_adds == 32 * rows * counts.mma == 256**3 * (4 if dtype == "c16" else 1)
 
 

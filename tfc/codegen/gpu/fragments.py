@@ -39,6 +39,10 @@ class Tiling(NamedTuple):
     def warp_columns(self) -> int:
         return self.columns * (self.rows // self.warp_rows) // (THREADS // WARP)
 
+    def place_of_column(self, column: Register) -> Register:
+        """In the panel of B. Tensor cores give a lane their columns 2*t and 2*t + 1, which must be its t and t + 4."""
+        return column & -8 | (column & 3) << 1 | column >> 2 & 1 if self.core_rows else column
+
 
 def _terms(a: Number, b: Number) -> list[tuple[int, Register, Register]]:
     """The real products in `a * b`, each with the part of the result that it goes to."""
@@ -80,8 +84,7 @@ class Fragment:
                         parts[part].value = code.multiply_add(left, right, parts[part].value)
 
     def _on_tensor_cores(self, code: CudaCode, a: Panel, b: Panel, k: Register) -> None:
-        # A lane gets the instruction's columns 2*t and 2*t + 1. B is shuffled, so that those are its own t and t + 4.
-        column, tall = self.first_column + (self._g >> 1) + (self._g & 1) * 4, self._tiling.core_rows // 8
+        column, tall = self.first_column + self._g, self._tiling.core_rows // 8
         xs = [a(k, row) for row in self._rows]
         for j in range(0, len(self._columns), 2):
             y = b(k, column + 4 * j)

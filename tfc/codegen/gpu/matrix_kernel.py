@@ -136,7 +136,9 @@ class _MatrixWriter:
         for i, (side, group, width) in enumerate(zip(self._sides, (self._m, self._n), self._kernel.tiling)):
             with code.when((row := code.thread) < width):
                 own, result = group.offsets(firsts[i] + least(row, self._used[i] - 1))
-                side.in_operand[row] = own + in_operands[i] + self._starts[i]
+                side.in_operand[self._kernel.tiling.place_of_column(row) if i else row] = (
+                    own + in_operands[i] + self._starts[i]
+                )
                 side.in_result[row] = result if i else result + in_result
 
     def _multiply(self, chunk: Register) -> Fragment:
