@@ -130,6 +130,22 @@ def test_a_loop_of_small_steps_is_one_kernel():
     assert counted(lambda a: tfc.fori_loop(0, 100, lambda _, y: a @ y, a), matrix).launches == 1
 
 
+def test_a_loop_over_more_arrays_than_cuda_binds_is_still_one_kernel():
+    def f(*xs):
+        return tfc.fori_loop(0, 50, lambda _, ys: (*ys[1:], tfc.sin(ys[0])), xs)
+
+    assert counted(f, *normal((20, 3)), signature=("f64[n]",) * 20).launches <= 20 + 3
+
+
+def test_the_gradient_of_a_loop_of_small_steps_is_two_kernels():
+    def loss(w, u, b, xs):
+        return tfc.scan(lambda h, x: (tfc.tanh(w @ h + u @ x + b), h.sum()), b, xs)[1].sum()
+
+    arrays = normal((8, 8)) / 4, normal((8, 3)), normal(8), normal((100, 3))
+    signature = ("f64[h, h]", "f64[h, d]", "f64[h]", "f64[n, d]")
+    assert counted(tfc.grad(loss, argnums=(0, 1, 2)), *arrays, signature=signature).launches <= 15
+
+
 def test_a_loop_with_a_condition_waits_only_to_learn_that_it_has_ended():
     counts = counted(halved, normal(50))
     assert counts.launches <= 3 and counts.waits <= 2

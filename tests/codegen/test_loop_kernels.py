@@ -50,8 +50,7 @@ def test_small_steps_take_one_kernel_and_large_ones_the_host(target):
         expected = shuffled(python_loop, lambda holds, a, b: a() if holds else b(), x, steps)
         np.testing.assert_allclose(f(x, steps), expected, rtol=1e-13, atol=1e-14)
     static = tfc.jit(f.function, dynamic=False, target=target)
-    assert host_loops(static, np.ones(5), 3) == (target == "cuda")  # Its outer loop has more arrays than CUDA binds.
-    assert host_loops(static, np.ones(1_000_000), 3) == 2
+    assert (host_loops(static, np.ones(5), 3), host_loops(static, np.ones(1_000_000), 3)) == (0, 2)
 
 
 @with_loop_kernels

@@ -124,7 +124,8 @@ class KernelCode(Code):
         return self.define(f"arith.index_castui {index} : index to i64", I64)
 
     def source(self, attributes: str) -> Source:
-        bindings = [f"{self.binding(buffer)}: !stream.binding" for buffer in (*self.inputs, *self.outputs)]
+        bound = (self.inputs + self.outputs)[: self.backend.max_bindings]
+        bindings = [f"{self.binding(buffer)}: !stream.binding" for buffer in bound]
         arguments = ", ".join(bindings + [f"{word}: i32" for word in self.words])
         parameters = [(dim, len(words)) for dim, words in self._parameters]
         return Source(arguments, attributes, self.text(), parameters)

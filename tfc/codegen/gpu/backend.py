@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.gpu import contraction, maps, recurrences, reductions, scatter, sort
-from tfc.codegen.gpu.cuda import CudaCode
+from tfc.codegen.gpu import addresses, contraction, maps, recurrences, reductions, scatter, sort
+from tfc.codegen.gpu.cuda import MAX_BINDINGS, CudaCode
 from tfc.codegen.gpu.steps import CudaSteps
 from tfc.codegen.gpu.vulkan import VulkanCode
 from tfc.codegen.graph.nodes import Dot, Put
@@ -55,6 +55,7 @@ class CudaBackend(GpuBackend):
     code, dispatch_cycles, at_once, workgroups_meet = CudaCode, 1 << 20, 4, True
     # A stream runs one launch after another anyway, and the counters of meetings rely on it.
     variant, speedup, widest_wave = "cuda_nvptx_fb", 64, 1
+    max_bindings, preludes = MAX_BINDINGS, staticmethod(addresses.note_addresses)
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
         return run_loop(loop, estimates, CudaSteps)

@@ -15,16 +15,17 @@ from tfc.codegen.plan.layouts import Buffer
 
 # The workgroups that an H100 runs at once. A launch whose workgroups meet has no more than these.
 MEETINGS = 8 * MULTIPROCESSORS
-# Zeros when the module is loaded, and again after each launch. Launches run one after another, so all share them.
-_ARRIVALS = f"""llvm.mlir.global internal @arrivals(dense<0> : tensor<{MEETINGS}xi32>)
-    {{addr_space = 1 : i32}} : !llvm.array<{MEETINGS} x i32>"""
+# IREE binds so many buffers. A kernel finds the addresses of the rest in a table.
+MAX_BINDINGS, MAX_BUFFERS = 16, 64
+# Variables of the module, which start as zeros. Launches run one after another, so all share them.
+_VARIABLES = {"@arrivals": (MEETINGS, "i32"), "@addresses": (MAX_BUFFERS, "i64")}
 _GLOBAL, _SHARED = "!llvm.ptr<1>", "!llvm.ptr<3>"
 
 
 class CudaCode(GpuCode):
     pipeline = "pipeline"
     shared_bytes = 0
-    _meets = False
+    _variables: tuple[str, ...] = ()
 
     def arithmetic(self, op: str, operands: Sequence[Register], dtype: np.dtype) -> Register:
         if op == "math.sqrt" and dtype == F32:
@@ -83,17 +84,26 @@ class CudaCode(GpuCode):
     def barrier(self) -> None:
         self.emit("nvvm.barrier")
 
+    def _variable(self, name: str) -> Register:
+        """Its address."""
+        self._variables += (name,)
+        pointer = self._at_entry(f"llvm.mlir.addressof {name} : {_GLOBAL}")
+        return Register(self, self._at_entry(f"llvm.ptrtoint {pointer} : {_GLOBAL} to i64"), I64)
+
+    def table_entry(self, position: Register | int) -> Register:
+        """Where the address of a kernel's buffer is kept, if it cannot be bound."""
+        return self._variable("@addresses") + position * I64.itemsize
+
     def _fence(self) -> None:
         self.emit('llvm.inline_asm has_side_effects "membar.gl;", "~{memory}" : () -> ()')
 
     def arrives_last(self, meeting: Register, expected: Register) -> Register:
         """Only the order of arrival depends on timing, and no value does. The count wraps to 0 at the last arrival."""
-        self._meets, earlier, last = True, SharedArray(self, I32, 1), (expected - 1).astype(I32)
+        earlier, last = SharedArray(self, I32, 1), (expected - 1).astype(I32)
         self._fence()
         self.barrier()
         with self.when(self.thread == 0):
-            counters = self.assign(f"llvm.mlir.addressof @arrivals : {_GLOBAL}")
-            address = self.define(f"llvm.ptrtoint {counters} : {_GLOBAL} to i64", I64) + meeting * I32.itemsize
+            address = self._variable("@arrivals") + meeting * I32.itemsize
             increment = '"atom.acq_rel.gpu.global.inc.u32 $0, [$1], $2;", "=r,l,r,~{memory}"'
             text = f"llvm.inline_asm has_side_effects {increment} {address}, {last} : (i64, i32) -> i32"
             earlier[0] = self.define(text, I32)
@@ -113,9 +123,16 @@ class CudaCode(GpuCode):
         sums = self.assign(f'llvm.call_intrinsic "{intrinsic}"({names}) : ({types}) -> {result}')
         return [self.define(f"llvm.extractvalue {sums}[{i}] : {result}", F64) for i in range(len(c))]
 
+    def _read_table(self, buffers: Sequence[Buffer]) -> None:
+        body, self._lines = self._lines, self._entry
+        for position, buffer in enumerate(buffers, MAX_BINDINGS):
+            address = self.load_at(self.table_entry(position), I64)
+            self.emit(f"{self.address_of(buffer)} = arith.addi {address}, {self.integer(0)} : i64")
+        self._lines = body
+
     def finish(self, helpers: Mapping[str, str] = {}) -> Source:
-        start = self._at_entry("arith.constant 0 : index")
-        for binding in self._bindings.values():
+        start, buffers = self._at_entry("arith.constant 0 : index"), self.inputs + self.outputs
+        for binding in map(self.binding, buffers[:MAX_BINDINGS]):
             memory = self._at_entry(f"stream.binding.subspan {binding}[{start}] : !stream.binding -> memref<i8>")
             index = self._at_entry(f"memref.extract_aligned_pointer_as_index {memory} : memref<i8> -> index")
             address = self._at_entry(f"arith.index_cast {index} : index to i64")
@@ -123,11 +140,17 @@ class CudaCode(GpuCode):
             self._entry.append(
                 f'{binding}_address = llvm.inline_asm "mov.u64 $0, $1;", "=l,l" {address} : (i64) -> i64'
             )
+        self._read_table(buffers[MAX_BINDINGS:])
         if self.shared_bytes:
             # IREE would give each kernel the shared memory of all kernels of the module together.
             declaration = f'".shared .align 16 .b8 tile[{self.shared_bytes}];\\0A\\09mov.u64 $0, tile;", "=l"'
             self._entry.append(f"%shared = llvm.inline_asm has_side_effects {declaration} : () -> i64")
-        source = super().finish({"@arrivals": _ARRIVALS} if self._meets else {})
-        return source._replace(
-            attributes=source.attributes + f", nvvm.minctasm = {self.resident} : i32" * bool(self.resident)
-        )
+        source = super().finish({name: _definition(name) for name in self._variables})
+        residency = f", nvvm.minctasm = {self.resident} : i32" * bool(self.resident)
+        return source._replace(attributes=source.attributes + residency)
+
+
+def _definition(variable: str) -> str:
+    type = "{} x {}".format(*_VARIABLES[variable])
+    zeros = f"dense<0> : tensor<{type}>"
+    return f"llvm.mlir.global internal {variable}({zeros}) {{addr_space = 1 : i32}} : !llvm.array<{type}>"

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.register import Register
-from tfc.codegen.gpu.cuda import CudaCode
+from tfc.codegen.gpu.cuda import MAX_BUFFERS, CudaCode
 from tfc.codegen.loops.steps import Steps
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer
@@ -25,7 +25,7 @@ _LAUNCH = 1 << 16
 
 class CudaSteps(Steps):
     code: CudaCode
-    max_buffers, max_launches, per_launch, short = 16, 64, _LAUNCH // 4, 1 << 30
+    max_buffers, max_launches, per_launch, short = MAX_BUFFERS, 64, _LAUNCH // 4, 1 << 30
 
     @staticmethod
     def small_step(launches: int, reads: int) -> int:

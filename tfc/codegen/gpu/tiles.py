@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 
 from tfc.codegen.emit.register import BOOL, Register
 from tfc.codegen.gpu.code import GpuCode
@@ -43,18 +43,11 @@ class Tile:
             self.extents[loop] = most(self.extents[loop], wanted)
             span *= self.extents[loop]
 
-    @cached_property
-    def _counts(self) -> list[Count]:
-        counts = map(parts, self._sizes, self.extents)
-        return [count if isinstance(count, Register) or count == 1 else self._code.size(count) for count in counts]
-
-    @cached_property
-    def _divisors(self) -> list[SmallDivisor]:
-        return list(map(SmallDivisor, self.extents))
-
     def settle(self) -> None:
         """After the last growth, and outside any loop of the kernel."""
-        self._counts, self._divisors  # noqa: B018
+        counts = map(parts, self._sizes, self.extents)
+        self._counts: list[Count] = [x if isinstance(x, Register) or x == 1 else self._code.size(x) for x in counts]
+        self._divisors = list(map(SmallDivisor, self.extents))
 
     def count(self, loops: Sequence[int]) -> Register:
         """Of the tiles that cover those loops."""

@@ -53,7 +53,7 @@ util.func private {_SUBMIT}(%commands: {_COMMANDS}, %burden: i64) attributes {{i
 }}
 util.func private {_SUBMIT_FROM}(%least: i64, %commands: {_COMMANDS}, %burden: i64) -> ({_COMMANDS}, i64)
     attributes {{inlining_policy = #util.inline.never}} {{
-  %is_due = arith.cmpi sge, %burden, %least : i64
+  %is_due = arith.cmpi uge, %burden, %least : i64
   cf.cond_br %is_due, ^submit, ^keep
 ^submit:
   %zero = arith.constant 0 : i64
@@ -93,14 +93,10 @@ class DeferredCode(HostCode):
 
     def _offer(self, result: Buffer, bit: int) -> Register:
         self._module.support.add(mirror.DEFINITIONS)
-        operands = (
-            self.state[0],
-            self._memory(self.places[result].resource),
-            self._index(result.bytes),
-            self.integer(bit),
-        )
+        memory = self._memory(self.places[result].resource)
+        operands = f"{self.state[0]}, {memory}, {self._index(result.bytes)}, {self.integer(bit)}"
         signature = f"({_COMMANDS}, !hal.buffer, index, i64) -> i64"
-        return self.define(f"util.call {mirror.OFFER}({', '.join(map(str, operands))}) : {signature}", I64)
+        return self.define(f"util.call {mirror.OFFER}({operands}) : {signature}", I64)
 
     def _stage(self, scalars: list[Buffer]) -> dict[Buffer, Place]:
         """Where the host can read them, once the commands have run."""
@@ -132,9 +128,7 @@ class DeferredCode(HostCode):
         self._record("execution_barrier", f'source("{before}") target("{after}")')
 
     def _record_copy(self, source: Place, target: Place, length: str) -> None:
-        first, second = (
-            f"({self._memory(place.resource)} : !hal.buffer)[{place.offset}]" for place in (source, target)
-        )
+        first, second = (f"({self._memory(resource)} : !hal.buffer)[{at}]" for resource, at in (source, target))
         self._record("copy_buffer", f"source{first} target{second} length({length})")
 
     def _copy(self, source: Resource, target: Resource, length: str) -> None:
@@ -147,9 +141,8 @@ class DeferredCode(HostCode):
     def _grid(self, workgroups: Dim) -> str:
         """IREE skips a dispatch whose three counts are all 0."""
         count = self.size(workgroups)
-        return ", ".join(
-            map(self._as_index, (minimum(count, GRID_WIDTH), ceildiv(count, GRID_WIDTH), minimum(count, 1)))
-        )
+        counts = minimum(count, GRID_WIDTH), ceildiv(count, GRID_WIDTH), minimum(count, 1)
+        return ", ".join(map(self._as_index, counts))
 
     def _kernel(self, executable: str, name: str) -> str:
         device = self._once("device", lambda: self.assign(_DEVICE))
@@ -159,15 +152,16 @@ class DeferredCode(HostCode):
         return f"{target}[{self.assign(f'hal.executable.lookup.function {target} {function} : i64')}]"
 
     def _dispatch(self, launch: Launch) -> None:
+        for prelude in self._backend.preludes(launch):
+            self._dispatch(prelude)
+            self._barrier()
         symbols = self._module.kernel_symbols(self._backend.write(launch))
         kernel = self._once(symbols, lambda: self._kernel(*symbols))
-        grid, words = (
-            self._once(("grid", launch.workgroups), lambda: self._grid(launch.workgroups)),
-            self._parameters(launch),
-        )
+        grid = self._once(("grid", launch.workgroups), lambda: self._grid(launch.workgroups))
+        words = self._parameters(launch)
         bindings = [
             f"({self._memory(self.places[b].resource)} : !hal.buffer)[{self.places[b].offset}, {self._length(b)}]"
-            for b in launch.buffers
+            for b in launch.buffers[: self._backend.max_bindings]
         ]
         constants = f" constants([{', '.join(words)}])" * bool(words)
         self._record("dispatch", f"{kernel} workgroups([{grid}]){constants} bindings([{', '.join(bindings)}])")

@@ -34,6 +34,8 @@ class Backend(ABC):
     speedup = 1
     # The most launches that may run at the same time. Those that are far apart would cost the cache their buffers.
     widest_wave = 8
+    # The buffers that one dispatch binds, if a kernel may have more.
+    max_bindings: int | None = None
     # IREE's name for the compiled form of an executable, where host code has to spell it.
     variant: str
     # Whether an elementwise result may take the buffer of an operand.
@@ -76,6 +78,10 @@ class Backend(ABC):
         self, type: TensorType, axis: int, keys: Stored, values: Stored | None = None
     ) -> tuple[list[Launch], Stored]:
         """Of operands in row-major order."""
+
+    def preludes(self, launch: Launch) -> list[Launch]:
+        """What must run just before it, to tell its kernel of the buffers that it cannot bind."""
+        return []
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
         return [loop]
