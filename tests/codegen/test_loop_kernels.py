@@ -157,3 +157,22 @@ def test_a_loop_never_returns_the_memory_of_an_argument(target, size):
     results = tfc.jit(f, dynamic=True, target=target)(x, y, 0)
     x[:] = y[:] = np.nan
     assert [np.unique(np.asarray(each)).tolist() for each in results] == [[1], [1], [0], [0], [1], [4]]
+
+
+@with_loop_kernels
+def test_a_carry_that_a_step_may_stretch(target):
+    """It is a kernel where no size changes, and runs on the host where one does."""
+
+    def f(loop, x, b, steps):
+        y, total = loop(0, steps, lambda i, s: (np.sin(s[0]) + b, s[1] + s[0].sum()), (x, 0.0))
+        return y * 2, total, loop(0, 3, lambda _, z: z * b + y[-1], x)
+
+    compiled = tfc.jit(lambda *xs: f(tfc.fori_loop, *xs), dynamic=True, target=target)
+    assert "loop that pauses" in compiled.lower(np.ones(2), np.ones(2), 1).text("plan")
+    for n, m, steps in [(5, 5, 4), (5, 1, 4), (1, 5, 4), (1, 5, 0), (1, 1, 2), (5, 5, 0), (300_000, 1, 2)]:
+        x, b = RANDOM.normal(size=n), RANDOM.normal(size=m)
+        for found, expected in zip(compiled(x, b, steps), f(python_loop, x, b, steps), strict=True):
+            np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-13, strict=True)
+    with pytest.raises(tfc.ShapeError):
+        compiled(np.ones(5), np.ones(4), 2)
+    assert compiled.compile_count == 1

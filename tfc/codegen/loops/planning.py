@@ -31,13 +31,15 @@ _ALIGNMENT = 64
 def run_loop(loop: Loop, estimates: Estimates, steps: type[Steps]) -> list[Statement]:
     if not (survey := _Survey(loop, estimates, steps)).fits_a_kernel():
         return [loop]
-    work = sum(estimates.guessed(launch.work) for phase in loop.step.block.walk() for launch in phase.launches)
-    if (is_small := at_most(work, survey.small_step).decide()) is not None:
+    launches = (launch for phase in loop.step.block.walk() for launch in phase.launches)
+    work = sum(estimates.guessed(survey.at_first(launch.work)) for launch in launches)
+    is_small = at_most(work, survey.small_step).decide()
+    if is_small is False or (is_small and not loop.finals):
         return survey.as_kernel() if is_small else [loop]
-    # Both ways: as a kernel for steps that turn out small, and on the host, with the whole device, for the others.
-    results = loop.results + loop.fresh
-    exits = [Exit(Block(way), (), results) for way in (survey.as_kernel(), [loop])]
-    return [Switch(dims.minimum(work // survey.small_step, 1), exits, (), results, is_by_work=True)]
+    # Both ways: as a kernel for steps that turn out small and keep their sizes, and on the host for the others.
+    results, binds = loop.results + loop.fresh, tuple(loop.finals)
+    exits = [Exit(Block(way), binds, results) for way in (survey.as_kernel(), [loop])]
+    return [Switch(dims.minimum(work // survey.small_step + survey.change, 1), exits, binds, results, is_by_work=True)]
 
 
 def _phases(block: Block) -> Iterator[Phase]:
@@ -52,7 +54,13 @@ class _Survey:
 
     def __init__(self, loop: Loop, estimates: Estimates, steps: type[Steps]) -> None:
         self._estimates, self._steps = estimates, steps
-        self.loop, self.phases = loop, list(_phases(loop.step.block))
+        # Sizes that the loop carries may stay as they are, as where a step broadcasts. Then a kernel can run it.
+        steady = [counter for counter in loop.counters if counter.symbol in loop.finals.values()]
+        self._firsts = {str(counter.symbol): counter.first for counter in steady}
+        growths = [self.at_first(counter.next) - counter.first for counter in steady]
+        self.change = sum(dims.maximum(growth, -growth) for growth in growths)
+        self.loop = loop = loop._replace(counters=[counter for counter in loop.counters if counter not in steady])
+        self.phases = list(_phases(loop.step.block))
         self.switches = [phase.then for phase in self.phases if isinstance(phase.then, Switch)]
         self.launches = [launch for phase in self.phases for launch in phase.launches]
         self.guards = [guard for phase in self.phases for guard in phase.guards]
@@ -72,6 +80,9 @@ class _Survey:
         count = 1 + max([*shown, *(len(check.scalars) - 1 for check in self.checks)], default=-1)
         self.status = [Buffer(I64, 1) for _ in range(count)]
 
+    def at_first(self, size: Dim) -> Dim:
+        return dims.substitute(size, self._firsts)
+
     def symbols(self) -> frozenset[str]:
         sizes = [b.size for b in self.made], [guard.holds for guard in self.guards], [s.choice for s in self.switches]
         grids = [launch.workgroups for launch in self.launches]
@@ -85,7 +96,9 @@ class _Survey:
         """A kernel can neither allocate nor call the host, so all its buffers must have their sizes beforehand."""
         own = len(self.loop.results + self.loop.fresh + self.status) + 2  # With the workspace and the fuel left.
         return (
-            not (self.loop.finals or any(switch.binds for switch in self.switches))
+            not any(switch.binds for switch in self.switches)
+            and self.bound.isdisjoint(dims.symbols([self.change, *self.loop.finals.values()]))
+            and at_most(self.change, 0).decide() is not False
             and all(not phase.growths and isinstance(phase.then, Switch | Resume | None) for phase in self.phases)
             and len(self.launches) <= self._steps.max_launches
             and len(self.from_outside) + own <= self._steps.max_buffers
@@ -96,7 +109,7 @@ class _Survey:
     def _cost_if_short(self) -> Dim | None:
         """All the fuel that the loop spends, where that is known to be little. It then saves the host a wait."""
         steps = self.loop.holds.right - self.loop.holds.left + self.loop.counters[0].symbol + 1
-        work = sum(launch.work for launch in self.launches)
+        work = sum(self.at_first(launch.work) for launch in self.launches)
         rest = sum(launch.other_work for launch in self.launches) + self._steps.per_launch * (len(self.launches) + 1)
         # With more work than this in a step, the loop runs on the host.
         most = steps * (rest + (work if isinstance(work, int) else self.small_step))
@@ -140,11 +153,15 @@ class _Survey:
         kernel.symbols = self.symbols()
         outputs = [*loop.results, *loop.fresh, kernel.workspace, *status, *filter(None, [kernel.fuel_left])]
         inputs = [buffer for buffer in self.from_outside if buffer not in outputs]
+        sizes: dict[Dim, Dim] = {dims.symbol(name): first for name, first in self._firsts.items()}
+        sizes |= {name: self.at_first(final) for name, final in loop.finals.items()}
+        # A branch with one way is how the host gives values to symbols.
+        definitions = [Switch(0, [Exit(Block([]), list(sizes.values()), [])], tuple(sizes), [])] * bool(sizes)
         launch, reads = Launch(kernel, inputs, outputs, 1), [Read(kernel.failures, status)] * bool(status)
         if cost is not None:
-            return [replace(launch, other_work=cost), *reads]
+            return [*definitions, replace(launch, other_work=cost), *reads]
         assert fuel and kernel.fuel_left
         refill, left = estimates.fresh_symbol("refill"), estimates.fresh_symbol("fuel_left")
         reads.append(Read(Binding(left, MAX_FUEL), [kernel.fuel_left]))
         again = Block([replace(launch, arguments=dict(zip(map(str, fuel), (refill, 1)))), *reads])
-        return [launch, *reads, Resume(*fuel, refill, left, [again])]
+        return [*definitions, launch, *reads, Resume(*fuel, refill, left, [again])]
