@@ -23,6 +23,7 @@ WEIGHTS, ROWS = np.array([1.0, 10.0]), np.array([[1.0, 2.0], [3.0, 4.0]])
 RUNNABLE = [pytest.param(target, marks=needs(target)) for target in ("cpu", "vulkan", "cuda")]
 
 RELEASED = Path(__file__).parents[1] / "support" / "released"
+needs_x86 = pytest.mark.skipif("x86-64-v2" not in tfc.devices("cpu")[0].archs, reason="the artefact holds x86-64 code")
 
 
 def run(*arguments, cwd, program=(sys.executable, "-m", "tfc"), **environment):
@@ -128,16 +129,22 @@ def test_a_newer_format_is_refused(folder, tmp_path):
         tfc.load(tmp_path / "newer.vmfb")
 
 
-@pytest.mark.skipif("x86-64-v2" not in tfc.devices("cpu")[0].archs, reason="the artefact holds x86-64 code")
-def test_an_artefact_of_the_first_release_runs():
-    model = tfc.load(RELEASED / "format_1.vmfb")
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param("format_1", marks=needs_x86),
+        *(pytest.param(f"format_1_{gpu}", marks=needs(gpu)) for gpu in ("vulkan", "cuda")),
+    ],
+)
+def test_an_artefact_of_the_first_release_runs(name):
+    model = tfc.load(RELEASED / f"{name}.vmfb")
     value, gradient = model.loss_value_and_grad([2.0, -3.0, 5.0], [2, 1, 2, 0])
     assert (float(value), gradient.tolist()) == (54, [4, 0, 20])
     with pytest.raises(tfc.IndexingError, match="index 7 is out of range"):
         model.loss([1.0], [7])
 
 
-@pytest.mark.skipif("x86-64-v2" not in tfc.devices("cpu")[0].archs, reason="the artefact holds x86-64 code")
+@needs_x86
 def test_an_artefact_of_format_2_runs():
     state, vel = {"pos": np.array([1.0, 2.0]), "t": 0.5}, np.array([4.0, 8.0])
     assert tfc.load(RELEASED / "format_2.vmfb").step(state, vel) == 9

@@ -1,4 +1,7 @@
-"""The model of `format_1.vmfb`, which tfc 0.1.0 compiled with `--arch x86-64-v2 --grad 0`."""
+"""The model of `format_1.vmfb`, which tfc 0.1.0 compiled with `--arch x86-64-v2 --grad 0`.
+
+Those for GPUs had `--target cuda --arch sm_90` and `--target vulkan --arch any`.
+"""
 
 import tfc
 
