@@ -51,6 +51,11 @@ def test_a_small_result_splits_its_sum(m, n):
     assert counts.launches == 1 and counts.blocks >= MULTIPROCESSORS
 
 
+def test_a_batch_of_tiny_products_takes_no_tile_for_each():
+    counts = counted(np.matmul, normal((6400, 2, 3)), normal((6400, 3, 2)))
+    assert (counts.launches, counts.blocks) == (1, 100)
+
+
 def test_a_long_sum_fills_the_gpu():
     counts = counted(np.sum, normal(1_000_000))
     assert counts.launches == 1 and counts.blocks >= MULTIPROCESSORS

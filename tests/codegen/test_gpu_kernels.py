@@ -130,3 +130,40 @@ def test_sorts_are_stable_across_runs(target):
         x = np.rint(5 * normal(shape))
         x[x == 3] = np.nan
         assert_close(compiled(x), [np.argsort(x, axis, stable=True) for axis in (0, 1)], 0)
+
+
+@each_gpu
+@pytest.mark.parametrize("dtype", ["f4", "c16"])
+def test_batches_of_products_on_both_sides_of_small(target, dtype):
+    def products(a, b):
+        return a @ b.conj(), np.einsum("zmk,zkn->nzm", a.conj()[::-1], b)
+
+    compiled = tfc.jit(products, signature=("[z, m, k]", "[z, k, n]"), target=target)
+    for z, m, k, n in [(700, 2, 3, 2), (3, 16, 64, 16), (3, 16, 65, 16), (3, 17, 5, 16), (2, 3, 300, 2), (2, 3, 0, 2)]:
+        a, b = normal((z, m, k), dtype, 1), normal((z, k, n), dtype, 2)
+        assert_close(compiled(a, b), products(a, b), 20 * np.finfo(dtype).eps)
+
+
+@each_gpu
+def test_a_long_cumprod_carries_infinities_and_zeros_across_chunks(target):
+    def f(x):
+        return np.cumprod(x), tfc.grad(lambda x: np.cumprod(x)[-1])(x)
+
+    compiled, on_cpu = (tfc.jit(f, dynamic=True, target=each) for each in (target, "cpu"))
+    cases = [
+        {3000: np.inf},
+        {3000: -0.0},
+        {3000: np.nan},
+        {5: 0, 9: np.inf},
+        {5: 0, 3000: np.inf},
+        {2500: np.inf, 3000: 0},
+    ]
+    for special in [*cases, {5: -np.inf, 4500: -2}]:
+        x = np.ones(6200)
+        x[list(special)] = list(special.values())
+        with np.errstate(invalid="ignore"):
+            expected = np.cumprod(x)
+        found, slope = map(np.asarray, compiled(x))
+        np.testing.assert_array_equal(found, expected)
+        np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[expected == 0]))
+        np.testing.assert_array_equal(slope, on_cpu(x)[1])

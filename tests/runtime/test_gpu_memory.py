@@ -260,3 +260,10 @@ def test_vulkan_moves_all_arrays_of_a_call_at_once(is_unified, transfers, monkey
         for result, expected in zip(f(*arguments), (~arguments[0], 2 * X.T, arguments[2] + 1), strict=True):
             np.testing.assert_array_equal(np.asarray(result), expected, strict=True)
         assert found == expected_transfers
+
+
+@standin.needed
+def test_a_loop_needs_little_memory_where_little_is_left():
+    f = tfc.jit(lambda x: tfc.fori_loop(0, 60, lambda _, x: x + 1, x), target="cuda")
+    with standin.memory_limit(standin.totals().device_bytes + 30 * MIB):
+        assert np.unique(np.asarray(f(np.zeros(250_000)))).tolist() == [60]

@@ -35,6 +35,8 @@ WORK_PER_LAUNCH = 20_000
 WORK_FUNCTION = "tfc.work"
 # A module for a GPU may have these: one lends it a buffer for results, and one tells which of the first few it copied.
 MIRROR_FUNCTION, MIRRORED_FUNCTION, MAX_MIRRORED = "tfc.mirror", "tfc.mirrored", 62
+# After a call of this one, it submits each phase at once, and so holds less memory.
+THRIFT_FUNCTION = "tfc.save_memory"
 # A loop that has spent its fuel, in estimated cycles, calls this optional import with the last grant, for the next.
 FUEL_MODULE, FUEL_FUNCTION = "tfc_fuel", "grant"
 # The first is used up in time even if the estimates are a hundred times too low. Later grants follow the clock.

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tfc.ir.interface import MAX_MIRRORED, MIRROR_FUNCTION, MIRRORED_FUNCTION
-from tfc.runtime.gpu import STATUS_ERRORS, GpuQueue, Resident, mapped_bytes, packed, status_error
+from tfc.ir.interface import MAX_MIRRORED, MIRROR_FUNCTION, MIRRORED_FUNCTION, THRIFT_FUNCTION
+from tfc.runtime.gpu import STATUS_ERRORS, GpuQueue, Resident, is_out_of_memory, mapped_bytes, packed, status_error
 from tfc.runtime.vm import element_type, iree
 
 # Beside a longer copy, one more wait costs little.
@@ -51,6 +51,7 @@ class GpuCall:
     ) -> None:
         self._queue, self._context, self._dtypes, self._readings = queue, context, dtypes, readings
         self._mirror, self._mirrored = map(module.lookup_function, (MIRROR_FUNCTION, MIRRORED_FUNCTION))
+        self._thrift = module.lookup_function(THRIFT_FUNCTION)
 
     def __call__(self, function: Any, arrays: Sequence[Resident | np.ndarray]) -> list[Resident]:
         queue, inputs = self._queue, iree().VmVariantList(len(arrays))
@@ -89,7 +90,12 @@ class GpuCall:
             queue.before_reading(arguments)
         except STATUS_ERRORS as error:
             raise status_error("take an array", str(error)) from None
-        with queue.waiting():
-            self._context.invoke(function, inputs, outputs)
+        try:
+            with queue.waiting():
+                self._context.invoke(function, inputs, outputs)
+        except STATUS_ERRORS as error:
+            if self._thrift and is_out_of_memory(str(error)):  # For the next attempt.
+                self._context.invoke(self._thrift, iree().VmVariantList(0), iree().VmVariantList(0))
+            raise
         queue.let_go_of_sources()
         return [queue.result(outputs.get_as_object(i, view_type), dtype) for i, dtype in enumerate(self._dtypes)]

@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from tfc.codegen.gpu.axis_groups import table_for
-from tfc.codegen.gpu.code import MULTIPROCESSORS, exceeds
+from tfc.codegen.gpu.code import MULTIPROCESSORS, THREADS, exceeds
 from tfc.codegen.gpu.fragments import Tiling
 from tfc.codegen.gpu.matrix_kernel import Contraction, Operand
 from tfc.codegen.gpu.reductions import run_reduction
+from tfc.codegen.gpu.small_products import SmallProducts, are_small
 from tfc.codegen.graph.nodes import Dot
 from tfc.codegen.plan.backend import Factor
 from tfc.codegen.plan.contractions import Axis, Groups, arranged, classify, matrix_sizes, size_of, swapped
@@ -82,19 +83,26 @@ def contract(
     )
     k, stages = size_of(groups.k), 2 if target.kind == "cuda" or type.dtype.itemsize < 16 else 1
     work = type.size * (k + 1) * (4 if type.dtype.kind == "c" else 1) // 2
+    small = Launch(
+        SmallProducts(groups, operands, positions), inputs, [result.buffer], dims.ceildiv(type.size, THREADS)
+    )
+    if (is_small := are_small(groups)) == 1:
+        return [replace(small, work=work)], result
     for position, (tiling, is_used) in enumerate(_tilings(target, groups, type.dtype)):
         tiles, extra = _tiles(groups, tiling), dims.maximum(k // _LEAST_CHUNK - 1, 0)
         extra = dims.minimum(extra, dims.maximum(2 * MULTIPROCESSORS // dims.maximum(tiles, 1) - 1, 0))
         extra = 0 if tiling.rows == _LARGE.rows else extra if workgroups_meet else extra + k // _LONGEST_CHUNK
         partials = [Buffer(type.dtype, 2 * extra * type.size)] * (tiling.rows != _LARGE.rows)
         kernel = Contraction(groups, tiling, operands, positions, extra + 1, workgroups_meet, stages)
-        workgroups = tiles * (extra + 1) * is_used
+        workgroups = tiles * (extra + 1) * is_used * (1 - is_small)
         outputs = [result.buffer, *partials]
         launches.append(
             Launch(kernel, inputs, outputs, workgroups, 0 if position else work, is_alternative=position > 0)
         )
         if extra != 0 and not workgroups_meet:
             launches += _add_chunks(partials[0], extra + 1, result.buffer)
+    if is_small != 0:  # Such a sum is too short to be split.
+        launches.append(replace(small, workgroups=small.workgroups * is_small, is_alternative=True))
     return launches, result
 
 

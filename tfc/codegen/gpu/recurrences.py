@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import NumberVariable, choose, literal
-from tfc.codegen.emit.register import Register, minimum
+from tfc.codegen.emit.register import BOOL, Register, minimum
 from tfc.codegen.gpu.code import GpuCode, exceeds, launch_on
 from tfc.codegen.gpu.integers import digits
 from tfc.codegen.gpu.iterations import Iteration, has_loops
@@ -95,12 +95,18 @@ class Recurrence(NestKernel):
             iteration.counters[loop] = length - 1 - step if nest.last.combiner == "backward" else step
             *factor, term = iteration.evaluate()[0]
             is_first = step == (start if self.summarizes else 0)
+            before = carry.value
             if len(factor) == 1:
                 y, carry.value = recur(nest, [*factor, term], carry.value, is_first)
             else:
                 passed = Wide.read(*factor).times(Wide.of(carry.value)).rounded(dtype)
                 y = carry.value = choose(is_first, term, compute("add", dtype, passed, term))
             if wide_gain:
+                # A chunk's offset of 0 is no part of what is multiplied, so it must not meet an infinity.
+                scaled, kept = (y, y) if nest.last.combiner == "backward" else (before, term)
+                is_zero = compute("eq", BOOL, scaled, literal(code, 0, dtype))
+                assert isinstance(is_zero, Register)
+                carry.value = choose((mine > 0) & is_zero, kept, carry.value)
                 wide_gain.multiply(Wide.read(*factor))
             elif self.summarizes:
                 gain.value = compute("mul", dtype, gain.value, *factor)

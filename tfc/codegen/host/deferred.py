@@ -14,18 +14,24 @@ from tfc.codegen.host.code import HostCode, Place, Resource
 from tfc.codegen.plan.launch import Launch, costs
 from tfc.codegen.plan.layouts import Buffer
 from tfc.ir.dims import Dim
-from tfc.ir.interface import MAX_MIRRORED
+from tfc.ir.interface import MAX_MIRRORED, THRIFT_FUNCTION
 
 # Recorded commands hold on to their buffers, and Ctrl-C waits for them. So they are also submitted when their burden,
 # the bytes allocated for them plus their cycles, reaches this.
-MAX_BURDEN = 1 << 28
+_MAX_BURDEN = 1 << 28
 # That of one allocation, however small. The allocator searches its free buffers one by one.
 _LEAST_BURDEN = 1 << 18
 
 _COMMANDS = "!hal.command_buffer"
 _DEVICE = "stream.context.resolve : !hal.device"
 _OPEN, _SUBMIT, _SUBMIT_FROM = "@tfc.open", "@tfc.submit", "@tfc.submit_from"
-_DEFINITIONS = f"""util.func private {_OPEN}() -> {_COMMANDS} attributes {{inlining_policy = #util.inline.never}} {{
+_DEFINITIONS = f"""util.global private mutable @tfc.max_burden = {_MAX_BURDEN} : i64
+util.func public @{THRIFT_FUNCTION}() attributes {{iree.abi.stub}} {{
+  %least = arith.constant 1 : i64
+  util.global.store %least, @tfc.max_burden : i64
+  util.return
+}}
+util.func private {_OPEN}() -> {_COMMANDS} attributes {{inlining_policy = #util.inline.never}} {{
   %device = {_DEVICE}
   %any = arith.constant -1 : i64
   %commands = hal.command_buffer.create device(%device : !hal.device) mode(OneShot) categories("Transfer|Dispatch")
@@ -88,7 +94,9 @@ class DeferredCode(HostCode):
         self._bear(self._offer(result, 1 << position) for position, result in enumerate(results[:MAX_MIRRORED]))
         places = self._stage(scalars) if scalars else {}
         if waves or scalars:
-            self._submit_from(1 if scalars else MAX_BURDEN)
+            self._submit_from(
+                self.integer(1).name if scalars else self.assign("util.global.load @tfc.max_burden : i64")
+            )
         return {buffer: self._load(place, buffer.dtype) for buffer, place in places.items()}
 
     def _offer(self, result: Buffer, bit: int) -> Register:
@@ -107,8 +115,8 @@ class DeferredCode(HostCode):
         self._barrier()
         return places
 
-    def _submit_from(self, burden: int) -> None:
-        types, operands = ", ".join(self.state_types), ", ".join([self.integer(burden).name, *self.state])
+    def _submit_from(self, burden: str) -> None:
+        types, operands = ", ".join(self.state_types), ", ".join([burden, *self.state])
         self.state = [self.fresh_name() for _ in self.state]
         self.emit(f"{', '.join(self.state)} = util.call {_SUBMIT_FROM}({operands}) : (i64, {types}) -> ({types})")
 

@@ -169,11 +169,14 @@ class _LoopWriter:
         self._stops += 1
 
     def _call_all(self, launches: list[Launch]) -> None:
-        for launch, following in zip(launches, [*launches[1:], None]):
-            if following and following.is_alternative:
-                self._call(replace(launch, workgroups=launch.workgroups + following.workgroups))
-            elif not launch.is_alternative:
-                self._call(launch)
+        usual: list[Launch] = []
+        for launch in launches:
+            if launch.is_alternative:
+                usual[-1] = replace(usual[-1], workgroups=usual[-1].workgroups + launch.workgroups)
+            else:
+                usual.append(launch)
+        for launch in usual:
+            self._call(launch)
         if self._kernel.fuel:
             spent = list(map(self._size, costs(launches, self._steps.per_launch)))
             with self._pausing.unless_seeking():

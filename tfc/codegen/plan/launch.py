@@ -99,7 +99,7 @@ class Launch:
     work: Dim = 0
     other_work: Dim = 0
     where: SourceLine | None = None
-    # It does the work of the launch before it, where that is large. One of the two has no workgroups.
+    # It does the work of the launch before it, at sizes that suit it better. Only one of them has workgroups.
     is_alternative: bool = False
     # Values for the symbols that are the kernel's own.
     arguments: Mapping[str, Dim] = field(default_factory=dict)

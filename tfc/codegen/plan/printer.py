@@ -116,7 +116,7 @@ class _Printer:
         place = [f"{os.path.basename(where.file)}:{where.line}"] if where else []
         access = [f"{verb} {self._names.of(buffers)}" for verb, buffers in parts if buffers]
         yield "  ".join([f"kernel {next(self._numbers)}", *place, *access])
-        yield f"  {kernel.describe()}" + "  in place of the last, if the work is large" * launch.is_alternative
+        yield f"  {kernel.describe()}" + "  in place of the last, at other sizes" * launch.is_alternative
         if isinstance(kernel, NestKernel):
             yield from indented(indented(self._nests(kernel, launch.outputs)))
         elif isinstance(kernel, LoopKernel):
