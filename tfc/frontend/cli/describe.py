@@ -28,12 +28,12 @@ def inspect(artifact: Annotated[Path, typer.Argument(metavar="MODEL.vmfb")]) -> 
     show("functions:")
     for name, entry in executable.functions.items():
         show(f"  {LoadedFunction(name, entry)}")
-        for failure in entry.interface.failures:
-            show(
-                f"    {failure.error} unless {failure.holds}"
-                if failure.holds
-                else f"    {failure.error} if {failure.message}"
-            )
+        conditions = (
+            f"{failure.error} unless {failure.holds}" if failure.holds else f"{failure.error} if {failure.message}"
+            for failure in entry.interface.failures
+        )
+        for condition in dict.fromkeys(conditions):
+            show(f"    {condition}")
 
 
 def devices() -> None:
