@@ -90,4 +90,4 @@ def test_two_stencils_do_not_share_more_parameters_than_a_launch_has():
         return [total([(0, 0), *itertools.product(rows, range(5))]) for rows in ((1, 2), (3, 4))]
 
     text = tfc.jit(stencils, signature="f64[n + 4, m + 4]", target="vulkan", arch="any").lower().text("iree")
-    assert text.count("stream.cmd.dispatch") == 2
+    assert text.count("hal.command_buffer.dispatch") == 2
