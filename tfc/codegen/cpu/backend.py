@@ -10,6 +10,7 @@ from tfc.codegen.cpu.steps import CpuSteps
 from tfc.codegen.graph.nodes import Dot, Put
 from tfc.codegen.loops.planning import run_loop
 from tfc.codegen.plan.backend import Backend, Factor
+from tfc.codegen.plan.contractions import pays_for_tiles
 from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
@@ -25,7 +26,7 @@ class CpuBackend(Backend):
     code = CpuCode
 
     sort = staticmethod(sort.sort_rows)
-    has_contraction, call_routine = staticmethod(contraction.suits_matrix_kernel), staticmethod(lapack.call_lapack)
+    has_contraction, call_routine = staticmethod(pays_for_tiles), staticmethod(lapack.call_lapack)
 
     def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
         """No part may lose its long loops, its threads or its own kernel."""

@@ -11,7 +11,7 @@ from tfc.codegen.cpu.code import workgroups_for
 from tfc.codegen.cpu.matrix_kernel import ON_STACK, Blocking, Contraction, Tiling, blocking_for, tiling_for
 from tfc.codegen.graph.nodes import Dot
 from tfc.codegen.plan.backend import Factor
-from tfc.codegen.plan.contractions import Groups, arranged, classify, matrix_sizes, size_of, swapped
+from tfc.codegen.plan.contractions import Groups, arranged, classify, size_of, swapped
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.toolchain.target import Target
@@ -21,12 +21,6 @@ from tfc.ir.interface import THREADED_WORK
 from tfc.ir.types import Axes, TensorType
 
 _WORK_FOR_TWO_THREADS = 1 << 15
-
-
-def suits_matrix_kernel(dot: Dot, x: TensorType, y: TensorType) -> bool:
-    """Otherwise no element is reused enough to pay for tiles, and a fused loop is faster."""
-    m, n, k = map(estimate, matrix_sizes(dot, x, y))
-    return x.dtype.kind in "fc" and x.dtype.itemsize >= 4 and k > 1 and min(m, n) > 1 and max(m, n) > 4
 
 
 def _cycles(groups: Groups, tiling: Tiling, blocking: Blocking) -> float:

@@ -1,4 +1,4 @@
-"""How the matrix kernel learns the axes of a contraction: from its parameters, or from a table in memory.
+"""How the kernel of a contraction learns its axes: from its parameters, or from a table in memory.
 
 One kernel with a table serves every rank and layout, so a network of a thousand static contractions compiles a few.
 But a table of symbolic sizes would take a launch to fill, so those come from parameters.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from tfc.codegen.emit.register import I64, Register, select
 from tfc.codegen.gpu.code import GpuCode
 from tfc.codegen.gpu.integers import digits, quotient
 from tfc.codegen.plan.contractions import Axis, Groups, size_of
+from tfc.codegen.plan.launch import Kernel
 from tfc.codegen.plan.layouts import Buffer
 from tfc.codegen.sizes import SizeCalculator
 from tfc.codegen.toolchain.target import Target
@@ -33,6 +35,32 @@ class Group(NamedTuple):
     size: Register
     # From an index, its offset in each tensor that the group moves in.
     offsets: Callable[[Register], list[Register]]
+
+
+class Operand(NamedTuple):
+    offset: Dim
+    is_conjugated: bool
+    # Whether its memory runs along the sum, and not across it.
+    runs_along: bool
+
+
+@dataclass(eq=False)
+class ProductKernel(Kernel):
+    """It reads A, B and perhaps a table of axes, and writes C."""
+
+    groups: Groups
+    operands: tuple[Operand, Operand]
+    # Where A, B and the table are among its inputs.
+    positions: tuple[int, int, int | None]
+
+    def describe_sizes(self) -> str:
+        return "  ".join(f"{name} {size_of(group)}" for name, group in zip(Groups._fields, self.groups))
+
+    def read_inputs(self, code: GpuCode) -> tuple[list[Group], list[Buffer], list[Register]]:
+        """The groups, the buffers of A and B, and where each starts in its buffer."""
+        a, b, table = self.positions
+        groups = _read_groups(code, self.groups, None if table is None else code.inputs[table])
+        return groups, [code.inputs[a], code.inputs[b]], [code.argument(each.offset, 2) for each in self.operands]
 
 
 def _fields(axis: Axis, tensors: str) -> list[Dim]:
@@ -59,7 +87,7 @@ def table_for(groups: Groups) -> Buffer | None:
     return Buffer.holding(np.array(entries + axes, I64))
 
 
-def read_groups(code: GpuCode, groups: Groups, table: Buffer | None) -> list[Group]:
+def _read_groups(code: GpuCode, groups: Groups, table: Buffer | None) -> list[Group]:
     if table:
         return [_in_table(code, table, 3 * i, len(tensors)) for i, tensors in enumerate(_TENSORS)]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfc.codegen.emit.kernel import KernelCode, Source
 from tfc.codegen.emit.numbers import Complex, Number, NumberVariable, literal
-from tfc.codegen.emit.register import BOOL, I64, U8, Operand, Register, ceildiv, fma
+from tfc.codegen.emit.register import BOOL, I64, U8, Operand, Register, ceildiv
 from tfc.codegen.plan.launch import Kernel, Launch
 from tfc.codegen.plan.layouts import Buffer
 from tfc.ir import dims
@@ -20,6 +20,8 @@ from tfc.ir.types import real_dtype
 THREADS = 256
 # Those of an H100, which the grids are sized for.
 MULTIPROCESSORS = 132
+# The workgroups that it runs at once. A launch whose workgroups meet has no more than these.
+FULL_GRID = 8 * MULTIPROCESSORS
 
 
 def launch_on(threads: Dim, kernel: Kernel, inputs: list[Buffer], outputs: list[Buffer], work: Dim) -> Launch:
@@ -86,9 +88,9 @@ class GpuCode(KernelCode, ABC):
         """The same, with any number of workgroups."""
         return self.range(self._own_number(), count, self.workgroup("count") * self.workgroup("count", axis=1))
 
-    def each_thread(self, count: Dim) -> Iterator[Register]:
-        for task in self.own_task(ceildiv(self.offset(count), THREADS)):
-            with self.when((index := task * THREADS + self.thread) < self.offset(count)):
+    def each_thread(self, count: Register) -> Iterator[Register]:
+        for task in self.own_task(ceildiv(count, THREADS)):
+            with self.when((index := task * THREADS + self.thread) < count):
                 yield index
 
     def together(self, count: Operand) -> Iterator[Register]:
@@ -101,10 +103,6 @@ class GpuCode(KernelCode, ABC):
         with self.when(condition):
             value.value = self.load(buffer, index)
         return value.value
-
-    def multiply_add(self, a: Register, b: Register, c: Register) -> Register:
-        """In one instruction, however that rounds."""
-        return fma(a, b, c)
 
     def finish(self, helpers: Mapping[str, str] = {}) -> Source:
         """The kernel is final: IREE has only to lower it to SPIR-V or PTX."""

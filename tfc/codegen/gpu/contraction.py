@@ -7,15 +7,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfc.codegen.gpu.axis_groups import table_for
+from tfc.codegen.gpu.axis_groups import Operand, table_for
 from tfc.codegen.gpu.code import MULTIPROCESSORS, THREADS, exceeds
 from tfc.codegen.gpu.fragments import Tiling
-from tfc.codegen.gpu.matrix_kernel import Contraction, Operand
+from tfc.codegen.gpu.matrix_kernel import Contraction
 from tfc.codegen.gpu.reductions import run_reduction
 from tfc.codegen.gpu.small_products import SmallProducts, are_small
 from tfc.codegen.graph.nodes import Dot
 from tfc.codegen.plan.backend import Factor
-from tfc.codegen.plan.contractions import Axis, Groups, arranged, classify, matrix_sizes, size_of, swapped
+from tfc.codegen.plan.contractions import (
+    Axis,
+    Groups,
+    arranged,
+    classify,
+    matrix_sizes,
+    pays_for_tiles,
+    size_of,
+    swapped,
+)
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Affine, Buffer, Stored
 from tfc.codegen.plan.nest import Load, Nest, Store
@@ -34,10 +43,9 @@ _FEW = 2048
 
 
 def suits_matrix_kernel(dot: Dot, x: TensorType, y: TensorType) -> bool:
-    """Otherwise no element is reused enough to pay for tiles."""
-    m, n, k = map(estimate, matrix_sizes(dot, x, y))
-    is_tiny = x.is_static and y.is_static and estimate(x.size) * n <= _FEW
-    return x.dtype.kind in "fc" and x.dtype.itemsize >= 4 and k > 1 and min(m, n) > 1 and max(m, n) > 4 and not is_tiny
+    _, n, _ = matrix_sizes(dot, x, y)
+    is_tiny = x.is_static and y.is_static and estimate(x.size * n) <= _FEW
+    return pays_for_tiles(dot, x, y) and not is_tiny
 
 
 def _tiles(groups: Groups, tiling: Tiling) -> Dim:
@@ -93,7 +101,7 @@ def contract(
         extra = dims.minimum(extra, dims.maximum(2 * MULTIPROCESSORS // dims.maximum(tiles, 1) - 1, 0))
         extra = 0 if tiling.rows == _LARGE.rows else extra if workgroups_meet else extra + k // _LONGEST_CHUNK
         partials = [Buffer(type.dtype, 2 * extra * type.size)] * (tiling.rows != _LARGE.rows)
-        kernel = Contraction(groups, tiling, operands, positions, extra + 1, workgroups_meet, stages)
+        kernel = Contraction(groups, operands, positions, tiling, extra + 1, workgroups_meet, stages)
         workgroups = tiles * (extra + 1) * is_used * (1 - is_small)
         outputs = [result.buffer, *partials]
         launches.append(

@@ -10,15 +10,13 @@ import numpy as np
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Complex, Number
 from tfc.codegen.emit.register import F32, F64, I32, I64, Register, machine_type
-from tfc.codegen.gpu.code import MULTIPROCESSORS, GpuCode, Plane, SharedArray, unit_of
+from tfc.codegen.gpu.code import FULL_GRID, GpuCode, Plane, SharedArray, unit_of
 from tfc.codegen.plan.layouts import Buffer
 
-# The workgroups that an H100 runs at once. A launch whose workgroups meet has no more than these.
-MEETINGS = 8 * MULTIPROCESSORS
 # IREE binds so many buffers. A kernel finds the addresses of the rest in a table.
 MAX_BINDINGS, MAX_BUFFERS = 16, 64
 # Variables of the module, which start as zeros. Launches run one after another, so all share them.
-_VARIABLES = {"@arrivals": (MEETINGS, "i32"), "@addresses": (MAX_BUFFERS, "i64")}
+_VARIABLES = {"@arrivals": (FULL_GRID, "i32"), "@addresses": (MAX_BUFFERS, "i64")}
 _GLOBAL, _SHARED = "!llvm.ptr<1>", "!llvm.ptr<3>"
 
 

@@ -76,12 +76,13 @@ class Fragment:
             for k in range(0, DEPTH, 4):
                 self._on_tensor_cores(code, a, b, self._t + k)
             return
+        # One instruction for each term, even where a driver may round it twice.
         for step in code.range(0, DEPTH):
             xs, ys = [a(step, row) for row in self._rows], [b(step, column) for column in self._columns]
             for x, sums in zip(xs, self._sums):
                 for y, parts in zip(ys, sums):
                     for part, left, right in _terms(x, y):
-                        parts[part].value = code.multiply_add(left, right, parts[part].value)
+                        parts[part].value = left.apply("math.fma", right, parts[part].value)
 
     def _on_tensor_cores(self, code: CudaCode, a: Panel, b: Panel, k: Register) -> None:
         column, tall = self.first_column + self._g, self._tiling.core_rows // 8

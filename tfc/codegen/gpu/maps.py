@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.register import Register, ceildiv, select
-from tfc.codegen.gpu.code import MULTIPROCESSORS, THREADS, GpuCode, SharedArray, launch_on
+from tfc.codegen.gpu.code import FULL_GRID, THREADS, GpuCode, SharedArray, launch_on
 from tfc.codegen.gpu.integers import Count
 from tfc.codegen.gpu.iterations import Iteration, has_loops, run_all, side_by_side
 from tfc.codegen.gpu.tiles import Tile, fastest_first, shifted
@@ -30,7 +30,7 @@ def run_map(nest: Nest, most_at_once: int) -> Launch:
     width = sum(load.dtype.itemsize for load in staged)
     kernel = Transposition(nest, 1, at_once, staged, 4096 if width <= 4 else 2048 if width <= 12 else 1024)
     tiles = dims.ceildiv(count, kernel.capacity)
-    workgroups = dims.minimum(tiles, 8 * MULTIPROCESSORS + tiles // _TILES_EACH)
+    workgroups = dims.minimum(tiles, FULL_GRID + tiles // _TILES_EACH)
     return Launch(kernel, nest.inputs, nest.outputs, workgroups, work=nest.work)
 
 
@@ -134,7 +134,7 @@ class Window(NestKernel):
 
     def write(self, code: GpuCode) -> Source:
         nest, store = self.nest, self.nest.last
-        for number in code.each_thread(nest.iterations(nest.parallel)):
+        for number in code.each_thread(code.offset(nest.iterations(nest.parallel))):
             iteration = Iteration(code, nest).place(nest.parallel, number)
             ((offset, value),) = iteration.evaluate()
             assert isinstance(offset, Register)

@@ -8,17 +8,14 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Complex, Number, NumberVariable, literal, partwise
 from tfc.codegen.emit.register import BOOL, I64, Register, select
-from tfc.codegen.gpu.axis_groups import read_groups
+from tfc.codegen.gpu.axis_groups import ProductKernel
 from tfc.codegen.gpu.code import THREADS, GpuCode, SharedArray
 from tfc.codegen.gpu.fragments import DEPTH, Fragment, Panel, Tiling
 from tfc.codegen.gpu.integers import digits, least, most, parts
-from tfc.codegen.plan.contractions import Groups, size_of
-from tfc.codegen.plan.launch import Kernel
 from tfc.codegen.plan.layouts import Buffer
 from tfc.ir.dims import Dim
 
@@ -30,22 +27,11 @@ _BLOCK = 16
 _FAN_IN = 8
 
 
-class Operand(NamedTuple):
-    offset: Dim
-    is_conjugated: bool
-    # Whether its memory runs along the sum, and not across it.
-    runs_along: bool
-
-
 @dataclass(eq=False)
-class Contraction(Kernel):
-    """It reads A, B and perhaps a table of axes. It writes C, and with several chunks, one such result for each."""
+class Contraction(ProductKernel):
+    """With several chunks, it also writes one such result for each."""
 
-    groups: Groups
     tiling: Tiling
-    operands: tuple[Operand, Operand]
-    # Where A, B and the table are among its inputs.
-    positions: tuple[int, int, int | None]
     chunks: Dim
     # Whether the workgroups that end last combine the chunks. Otherwise a second launch does.
     workgroups_meet: bool
@@ -53,10 +39,9 @@ class Contraction(Kernel):
     stages: int
 
     def describe(self) -> str:
-        sizes = "  ".join(f"{name} {size_of(group)}" for name, group in zip(Groups._fields, self.groups))
         cores = "  on tensor cores" * bool(self.tiling.core_rows)
         split = "  may split its sum" * (self.chunks != 1)
-        return f"contraction  {sizes}  tile {self.tiling.rows}x{self.tiling.columns}{cores}{split}"
+        return f"contraction  {self.describe_sizes()}  tile {self.tiling.rows}x{self.tiling.columns}{cores}{split}"
 
     def write(self, code: GpuCode) -> Source:
         # Left to itself, ptxas spills a few registers to fit one more.
@@ -69,7 +54,7 @@ class _Side:
     """A or B, with the rows or the columns of the tile."""
 
     def __init__(self, code: GpuCode, buffer: Buffer, width: int, stages: int, flags: Register) -> None:
-        self._code, self._buffer, self._width = code, buffer, width
+        self._code, self._buffer = code, buffer
         # With this pitch, the 4 terms of 4 rows that half a warp touches lie in different banks.
         self._pitch = width + 4
         self._panels = SharedArray(code, buffer.dtype, stages * DEPTH * self._pitch)
@@ -104,14 +89,12 @@ class _Side:
 class _MatrixWriter:
     def __init__(self, code: GpuCode, kernel: Contraction) -> None:
         self._code, self._kernel, tiling = code, kernel, kernel.tiling
-        *factors, table = (None if position is None else code.inputs[position] for position in kernel.positions)
-        self._batch, self._m, self._n, self._k = read_groups(code, kernel.groups, table)
-        self._starts = [code.argument(operand.offset, 2) for operand in kernel.operands]
+        (self._batch, self._m, self._n, self._k), factors, self._starts = kernel.read_inputs(code)
         bits = [bit for operand in kernel.operands for bit in (operand.is_conjugated, operand.runs_along)]
         flags = code.argument(sum(bit << position for position, bit in enumerate(bits)), 1)
         self._sides = [
             _Side(code, buffer, width, kernel.stages, flags >> shift)
-            for buffer, width, shift in zip(filter(None, factors), tiling[:2], (0, 2))
+            for buffer, width, shift in zip(factors, tiling[:2], (0, 2))
         ]
         self._splits = len(code.outputs) > 1 and not code.is_alone
         self._chunks = code.argument(kernel.chunks, 1) if self._splits else code.integer(1)

@@ -77,7 +77,7 @@ class Recurrence(NestKernel):
         return f"recurrence  {self.describe_loops()}" + "  gives only what each chunk does to a carry" * self.summarizes
 
     def write(self, code: GpuCode) -> Source:
-        for number in code.each_thread(self.threads):
+        for number in code.each_thread(code.offset(self.threads)):
             self._write_thread(code, self.nest, number)
         return code.finish()
 

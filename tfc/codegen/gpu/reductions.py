@@ -15,7 +15,7 @@ import numpy as np
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Number, NumberVariable, literal
 from tfc.codegen.emit.register import I64, Register
-from tfc.codegen.gpu.code import MULTIPROCESSORS, THREADS, GpuCode, SharedArray, exceeds, launch_on
+from tfc.codegen.gpu.code import FULL_GRID, THREADS, GpuCode, SharedArray, exceeds, launch_on
 from tfc.codegen.gpu.integers import SmallDivisor, digits, least, most, pick, quotient
 from tfc.codegen.gpu.iterations import Iteration, fetch_all, has_loops, side_by_side
 from tfc.codegen.gpu.products import Wide, mantissa_dtype
@@ -42,7 +42,7 @@ def run_reduction(nest: Nest, most_at_once: int, workgroups_meet: bool) -> list[
     if isinstance(terms, int) and isinstance(length, int) and length <= _SHORT and terms <= _FEW:
         return [launch_on(results, ShortReduction(nest, 1), nest.inputs, nest.outputs, nest.work)]
     at_once = side_by_side(nest, most_at_once)
-    workgroups = dims.minimum(terms // (4 * THREADS * at_once), 8 * MULTIPROCESSORS - 1) + 1
+    workgroups = dims.minimum(terms // (4 * THREADS * at_once), FULL_GRID - 1) + 1
     if not workgroups_meet:
         # lavapipe silently ends the loops of a thread after 65535 iterations in all. So no thread gets many terms, and
         # the limit on the bytes of a buffer is one on the number of chunks.
@@ -108,7 +108,7 @@ class ShortReduction(NestKernel):
 
     def write(self, code: GpuCode) -> Source:
         nest, dtype = self.nest, _sum_dtype(self.nest)
-        for number in code.each_thread(nest.iterations(nest.parallel)):
+        for number in code.each_thread(code.offset(nest.iterations(nest.parallel))):
             iteration = Iteration(code, nest).place(nest.parallel, number)
             counters, total = dict(iteration.counters), NumberVariable(literal(code, identity(nest, dtype), dtype))
             for position in code.range(0, code.size(nest.iterations(nest.serial))):

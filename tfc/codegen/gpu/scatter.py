@@ -41,7 +41,7 @@ class CombineRuns(Kernel):
 
     def write(self, code: GpuCode) -> Source:
         (places,), (values, destination), step = code.inputs, code.outputs, code.argument(self.reach, words=1)
-        for i in code.each_thread(places.size):
+        for i in code.each_thread(code.offset(places.size)):
             place = code.load(places, i)
             with code.when((place >= 0) & ((i - _start_of_run(code, places, i, place)) % (step * CHUNK) == 0)):
                 total = _combined(code, places, values, i, step, self.combiner)

@@ -141,7 +141,7 @@ class MergePass(SortKernel):
     def write(self, code: GpuCode) -> Source:
         # A parameter, so that all passes share one kernel.
         rows, level = _Rows(code, self), code.argument(self.level, words=1)
-        for element in code.each_thread(self.type.size):
+        for element in code.each_thread(code.offset(self.type.size)):
             position = digits(element, [rows.stride, rows.length, None])[1]
             first, width = element - position * rows.stride, 1 << level
 

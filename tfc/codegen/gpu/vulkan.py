@@ -55,9 +55,6 @@ class VulkanCode(GpuCode):
     def barrier(self) -> None:
         self.emit("gpu.barrier")
 
-    def multiply_add(self, a: Register, b: Register, c: Register) -> Register:
-        return a.apply("math.fma", b, c)
-
     def arithmetic(self, op: str, operands: Sequence[Register], dtype: np.dtype) -> Register:
         x = operands[0]
         if op in _EXACT_SPIRV:

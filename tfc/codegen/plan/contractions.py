@@ -45,6 +45,12 @@ def matrix_sizes(dot: Dot, x: TensorType, y: TensorType) -> tuple[Dim, Dim, Dim]
     return m, n, dims.product(x.shape[axis] for axis in dot.x_summed)
 
 
+def pays_for_tiles(dot: Dot, x: TensorType, y: TensorType) -> bool:
+    """Otherwise no element is reused enough, and a fused loop is faster."""
+    m, n, k = map(estimate, matrix_sizes(dot, x, y))
+    return x.dtype.kind in "fc" and x.dtype.itemsize >= 4 and k > 1 and min(m, n) > 1 and max(m, n) > 4
+
+
 def classify(dot: Dot, x: Factor, y: Factor) -> Groups:
     xs, ys, positions = x.place.layout.strides, y.place.layout.strides, itertools.count()
     batch = [Axis(x.type.shape[i], xs[i], ys[j]) for i, j in zip(dot.x_batch, dot.y_batch)]
