@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.cpu import contraction, lapack, nests, permutation, scatter, sort
+from tfc.codegen.cpu import contraction, nests, permutation, routines, scatter, sort
 from tfc.codegen.cpu.code import CpuCode
 from tfc.codegen.cpu.steps import CpuSteps
 from tfc.codegen.graph.nodes import Dot, Put
@@ -26,7 +26,7 @@ class CpuBackend(Backend):
     code = CpuCode
 
     sort = staticmethod(sort.sort_rows)
-    has_contraction, call_routine = staticmethod(pays_for_tiles), staticmethod(lapack.call_lapack)
+    has_contraction = staticmethod(pays_for_tiles)
 
     def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
         """No part may lose its long loops, its threads or its own kernel."""
@@ -50,4 +50,7 @@ class CpuBackend(Backend):
         return run_loop(loop, estimates, CpuSteps)
 
     def has_routine(self, call: HostCall) -> bool:
-        return lapack.has_kernel(call, self.target)
+        return routines.has_routine(call, self.target)
+
+    def call_routine(self, call: HostCall, operands: Sequence[Stored]) -> tuple[list[Statement], list[Stored]]:
+        return routines.call_routine(call, operands, self.target)

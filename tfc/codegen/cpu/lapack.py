@@ -1,4 +1,4 @@
-"""Calls of LAPACK from a kernel. A call of the host would end the phase, and cost far more."""
+"""Calls of LAPACK from a kernel."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Lapack(Kernel):
         return code.finish()
 
 
-def call_lapack(call: HostCall, operands: Sequence[Stored]) -> tuple[list[Statement], list[Stored]]:
+def call_lapack(call: HostCall, operands: Sequence[Stored], target: Target) -> tuple[list[Statement], list[Stored]]:
     name, (dtype, (*batch, rows, columns)) = call.function.removeprefix("tfc."), call.inputs[0]
     results = [Stored.new(t, (*range(len(batch)), *reversed(range(len(batch), t.rank)))) for t in call.outputs]
     lengths, dtypes = work_arrays(name, rows, columns, dtype.kind == "c"), {"integers": I32, "reals": real_dtype(dtype)}
