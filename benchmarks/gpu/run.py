@@ -76,14 +76,14 @@ class Run:
                 self._note_trouble(job, outcome)
 
     def time(self):
-        """One job at a time. JAX's networks come last, since their compiles could use up the budget."""
+        """One job at a time. JAX's networks come last, by size, since their compiles can take minutes."""
         pairs = [
             (problem, library)
             for problem in self.kit.problems.values()
             for library in (["PyTorch"] if problem.suite == COPY else ["tfc", *PEERS])
             if library in self.report.libraries
         ]
-        pairs.sort(key=lambda pair: pair[0].suite == NETWORKS and pair[1] == "JAX")
+        pairs.sort(key=lambda pair: pair[0].suite == NETWORKS and pair[1] == "JAX" and pair[0].network.largest)
         chosen = [Job(f"time {each.name}, {name}", jobs.time_problem, (each.name, name)) for each, name in pairs]
         for job, outcome in self._outcomes(chosen, 1):
             name, library = job.arguments

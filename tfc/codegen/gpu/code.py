@@ -39,10 +39,10 @@ def unit_of(dtype: np.dtype) -> np.dtype:
 
 
 class Plane(NamedTuple):
-    """Real numbers in the memory of a workgroup."""
+    """Real numbers in the memory of a workgroup, by an index and a constant that is added to it."""
 
-    load: Callable[[Register], Register]
-    store: Callable[[Register, Register], None]
+    load: Callable[[Register, int], Register]
+    store: Callable[[Register, int, Register], None]
 
 
 class SharedArray:
@@ -53,12 +53,19 @@ class SharedArray:
         self._planes = [code.plane(unit_of(dtype), count) for _ in range(1 + (dtype.kind == "c"))]
 
     def __getitem__(self, index: Operand) -> Any:
-        parts = [plane.load(self._code.integer(index)) for plane in self._planes]
-        return Complex(*parts) if parts[1:] else parts[0].astype(self._dtype)
+        return self.load(self._code.integer(index), 0)
 
     def __setitem__(self, index: Operand, value: Number) -> None:
+        self.store(self._code.integer(index), 0, value)
+
+    def load(self, index: Register, further: int) -> Any:
+        """A constant that is kept apart becomes a field of the instruction."""
+        parts = [plane.load(index, further) for plane in self._planes]
+        return Complex(*parts) if parts[1:] else parts[0].astype(self._dtype)
+
+    def store(self, index: Register, further: int, value: Number) -> None:
         for plane, part in zip(self._planes, value if isinstance(value, Complex) else [value]):
-            plane.store(self._code.integer(index), part.astype(unit_of(self._dtype)))
+            plane.store(index, further, part.astype(unit_of(self._dtype)))
 
 
 class GpuCode(KernelCode, ABC):

@@ -71,12 +71,12 @@ class CudaCode(GpuCode):
         start = self.shared_bytes
         self.shared_bytes += -(-count * dtype.itemsize // 16) * 16
 
-        def address(index: Register) -> Register:
-            return Register(self, "%shared", I64) + index * dtype.itemsize + start
+        def address(index: Register, further: int) -> Register:
+            return Register(self, "%shared", I64) + index * dtype.itemsize + (start + further * dtype.itemsize)
 
         return Plane(
-            lambda index: self.load_at(address(index), dtype, space=_SHARED),
-            lambda index, value: self.store_at(address(index), dtype, value, _SHARED),
+            lambda index, further: self.load_at(address(index, further), dtype, space=_SHARED),
+            lambda index, further, value: self.store_at(address(index, further), dtype, value, _SHARED),
         )
 
     def barrier(self) -> None:

@@ -21,8 +21,8 @@ WARP = 32
 # Of the sum, in one pass through shared memory.
 DEPTH = 8
 
-# An operand's element in shared memory, by its place in the sum and its row or column.
-Panel = Callable[[Register, Register], Any]
+# An operand's element in shared memory, by its place in the sum, its row or column, and how many rows further it is.
+Panel = Callable[[Register, Register, int], Any]
 
 
 class Tiling(NamedTuple):
@@ -73,12 +73,13 @@ class Fragment:
         code = self._code
         if self._tiling.core_rows:
             assert isinstance(code, CudaCode)
-            for k in range(0, DEPTH, 4):
-                self._on_tensor_cores(code, a, b, self._t + k)
+            for first in range(0, DEPTH, 4):
+                self._on_tensor_cores(code, a, b, self._t + first)
             return
         # One instruction for each term, even where a driver may round it twice.
-        for step in code.range(0, DEPTH):
-            xs, ys = [a(step, row) for row in self._rows], [b(step, column) for column in self._columns]
+        for k in code.range(0, DEPTH):
+            xs = [a(k, self._rows[0], 8 * i) for i in range(len(self._rows))]
+            ys = [b(k, self._columns[0], 4 * j) for j in range(len(self._columns))]
             for x, sums in zip(xs, self._sums):
                 for y, parts in zip(ys, sums):
                     for part, left, right in _terms(x, y):
@@ -86,9 +87,9 @@ class Fragment:
 
     def _on_tensor_cores(self, code: CudaCode, a: Panel, b: Panel, k: Register) -> None:
         column, tall = self.first_column + self._g, self._tiling.core_rows // 8
-        xs = [a(k, row) for row in self._rows]
+        xs = [a(k, self._rows[0], 8 * i) for i in range(len(self._rows))]
         for j in range(0, len(self._columns), 2):
-            y = b(k, column + 4 * j)
+            y = b(k, column, 4 * j)
             for i in range(0, len(xs), tall):
                 for stacked in zip(*(_terms(x, y) for x in xs[i : i + tall])):
                     part, _, right = stacked[0]

@@ -66,14 +66,10 @@ class Iteration:
             self.store(store, value)
 
 
-def fetch_all(iterations: Sequence[tuple[Iteration, Register]]) -> None:
+def run_all(iterations: Sequence[tuple[Iteration, Register]]) -> None:
     """Each comes with whether it is in the nest."""
     for iteration, is_inside in iterations if iterations[1:] else ():
         iteration.fetch(is_inside, iteration.nest.loads)
-
-
-def run_all(iterations: Sequence[tuple[Iteration, Register]]) -> None:
-    fetch_all(iterations)
     for iteration, is_inside in iterations:
         with iteration.code.when(is_inside):
             iteration.run()

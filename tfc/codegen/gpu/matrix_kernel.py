@@ -1,12 +1,13 @@
 """The kernel of every tiled contraction. A workgroup computes one tile of C, over one chunk of the sum.
 
-Panels of A and B pass through shared memory. While the workgroup multiplies one pair, the loads of the next are under
-way. Rows, columns and terms are found through tables of offsets, so the inner loop is the same for every layout.
+Panels of A and B pass through shared memory. While the workgroup multiplies one pair, it stores the next and loads a
+third. Rows, columns and terms are found through tables of offsets, so the inner loop is the same for any layout.
 """
 
 from __future__ import annotations
 
 import operator
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from tfc.codegen.emit.kernel import Source
@@ -16,6 +17,7 @@ from tfc.codegen.gpu.axis_groups import ProductKernel
 from tfc.codegen.gpu.code import THREADS, GpuCode, SharedArray
 from tfc.codegen.gpu.fragments import DEPTH, Fragment, Panel, Tiling
 from tfc.codegen.gpu.integers import digits, least, most, parts
+from tfc.codegen.math.floats import bits
 from tfc.codegen.plan.layouts import Buffer
 from tfc.ir.dims import Dim
 
@@ -60,38 +62,48 @@ class _Side:
         self._panels = SharedArray(code, buffer.dtype, stages * DEPTH * self._pitch)
         self.in_operand, self.in_result = (SharedArray(code, I64, width) for _ in range(2))
         self.terms = SharedArray(code, I64, 2 * _BLOCK * DEPTH)
-        self._is_conjugated, runs_along, thread = (flags & 1) != 0, (flags & 2) != 0, code.thread
-        self.term = select(runs_along, thread & 3 | thread >> 2 & 4, thread >> 5)
+        self._conjugates, runs_along, thread = flags & 1, (flags & 2) != 0, code.thread
+        self._term = select(runs_along, thread & 3 | thread >> 2 & 4, thread >> 5)
         row = select(runs_along, thread >> 2 & 3 | thread >> 5 << 2, thread & 31)
-        self._takes_part = row < width
-        self._rows = [(row & width - 1) + start for start in range(0, width, _PASS)]
+        self._takes_part = row < width if width < _PASS else code.constant(True, BOOL)
+        self._row, self._passes = row & width - 1, range(0, width, _PASS)
 
-    def fetch(self, is_due: Register, place: Register) -> list[Number]:
-        """Past the end of the sum, zeros."""
-        values = [NumberVariable(literal(self._code, 0, self._buffer.dtype)) for _ in self._rows]
-        with self._code.when(is_due & self._takes_part):
-            offset = self.terms[place + self.term & 2 * _BLOCK * DEPTH - 1]
-            for row, value in zip(self._rows, values):
-                value.value = self._code.load(self._buffer, self.in_operand[row] + offset)
-        return [value.value for value in values]
+    def start(self) -> None:
+        """Once the rows of a tile are known."""
+        self._offsets = [self.in_operand.load(self._row, start) for start in self._passes]
+        self._fetched = [NumberVariable(literal(self._code, 0, self._buffer.dtype)) for _ in self._passes]
 
-    def put(self, stage: Register, values: list[Number]) -> None:
+    def fetch(self, first: Register, count: Register) -> None:
+        """Start to load the panel whose terms begin at `first`. Past `count` terms it has zeros."""
+        code, term = self._code, first + self._term
+        for value in self._fetched:
+            value.value = literal(code, 0, self._buffer.dtype)
+        with code.when((term < count) & self._takes_part):
+            along = self.terms[term & 2 * _BLOCK * DEPTH - 1]
+            for offset, value in zip(self._offsets, self._fetched):
+                value.value = code.load(self._buffer, offset + along)
+
+    def put(self, stage: Register) -> None:
+        place = (stage * DEPTH + self._term) * self._pitch + self._row
         with self._code.when(self._takes_part):
-            for row, value in zip(self._rows, values):
-                if isinstance(value, Complex):
-                    value = Complex(value.real, select(self._is_conjugated, -value.imag, value.imag))
-                self._panels[(stage * DEPTH + self.term) * self._pitch + row] = value
+            for start, fetched in zip(self._passes, self._fetched):
+                if isinstance(value := fetched.value, Complex):
+                    # On the bits, since a negation would compete with the products for the float units.
+                    imag = bits(value.imag)
+                    sign = self._conjugates.astype(imag.dtype) << 8 * imag.dtype.itemsize - 1
+                    value = Complex(value.real, (imag ^ sign).bitcast(value.imag.dtype))
+                self._panels.store(place, start, value)
 
     def panel(self, stage: Register) -> Panel:
-        return lambda k, row: self._panels[(stage * DEPTH + k) * self._pitch + row]
+        return lambda k, row, further: self._panels.load((stage * DEPTH + k) * self._pitch + row, further)
 
 
 class _MatrixWriter:
     def __init__(self, code: GpuCode, kernel: Contraction) -> None:
         self._code, self._kernel, tiling = code, kernel, kernel.tiling
         (self._batch, self._m, self._n, self._k), factors, self._starts = kernel.read_inputs(code)
-        bits = [bit for operand in kernel.operands for bit in (operand.is_conjugated, operand.runs_along)]
-        flags = code.argument(sum(bit << position for position, bit in enumerate(bits)), 1)
+        traits = [bit for operand in kernel.operands for bit in (operand.is_conjugated, operand.runs_along)]
+        flags = code.argument(sum(bit << position for position, bit in enumerate(traits)), 1)
         self._sides = [
             _Side(code, buffer, width, kernel.stages, flags >> shift)
             for buffer, width, shift in zip(factors, tiling[:2], (0, 2))
@@ -125,26 +137,44 @@ class _MatrixWriter:
                 side.in_result[row] = result if i else result + in_result
 
     def _multiply(self, chunk: Register) -> Fragment:
-        code, stages, (a, b) = self._code, self._kernel.stages, self._sides
+        code, stages = self._code, self._kernel.stages
         length = parts(self._k.size, self._chunks * DEPTH) * DEPTH
         start = chunk * length
         count = most(least(self._k.size - start, length), 0)
         fragment = Fragment(code, self._kernel.tiling, code.outputs[0].dtype)
         has_work = (fragment.first_row < self._used[0]) & (fragment.first_column < self._used[1])
-        # Step -2 only finds the first offsets, and step -1 only loads the first panels.
-        for step in code.range(-2, count + DEPTH - 1 >> DEPTH.bit_length() - 1):
-            following = (step + 1) * DEPTH
-            place = following + DEPTH + code.thread
-            with code.when((step + 2 & _BLOCK - 1 == 0) & (code.thread < _BLOCK * DEPTH) & (place < count)):
+
+        def find_terms(first: Register, is_due: Register | bool) -> None:
+            with code.when((code.thread < _BLOCK * DEPTH) & ((place := first + code.thread) < count) & is_due):
                 for side, offset in zip(self._sides, self._k.offsets(start + place)):
                     side.terms[place & 2 * _BLOCK * DEPTH - 1] = offset
-            fetched = [side.fetch((step >= -1) & (following + side.term < count), following) for side in self._sides]
-            with code.when((step >= 0) & has_work):
-                fragment.add_product(a.panel(step & stages - 1), b.panel(step & stages - 1))
+
+        def advance(step: Register) -> None:
+            for side in self._sides:
+                side.put(step & stages - 1)
+            for side in self._sides:
+                side.fetch((step + 1) * DEPTH, count)
+
+        find_terms(zero := code.integer(0), True)
+        code.barrier()
+        for side in self._sides:
+            side.start()
+            side.fetch(zero, count)
+        advance(zero)
+        code.barrier()
+        # Each tensor core serves one warp of either half. So that it stays busy, the halves take turns at moving data.
+        moves_first = code.thread >= THREADS // 2 if self._kernel.tiling.core_rows else None
+        for step in code.range(0, count + DEPTH - 1 >> DEPTH.bit_length() - 1):
+            find_terms((step + 3) * DEPTH, step + 3 & _BLOCK - 1 == 0)
+            if moves_first is not None:
+                with code.when(moves_first):
+                    advance(step + 1)
+            with code.when(has_work):
+                fragment.add_product(*(side.panel(step & stages - 1) for side in self._sides))
             if stages == 1:
                 code.barrier()
-            for side, values in zip(self._sides, fetched):
-                side.put(step + 1 & stages - 1, values)
+            with nullcontext() if moves_first is None else code.when(~moves_first):
+                advance(step + 1)
             code.barrier()
         return fragment
 

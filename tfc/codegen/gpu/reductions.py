@@ -17,7 +17,7 @@ from tfc.codegen.emit.numbers import Number, NumberVariable, literal
 from tfc.codegen.emit.register import I64, Register
 from tfc.codegen.gpu.code import FULL_GRID, THREADS, GpuCode, SharedArray, exceeds, launch_on
 from tfc.codegen.gpu.integers import SmallDivisor, digits, least, most, pick, quotient
-from tfc.codegen.gpu.iterations import Iteration, fetch_all, has_loops, side_by_side
+from tfc.codegen.gpu.iterations import Iteration, has_loops, side_by_side
 from tfc.codegen.gpu.products import Wide, mantissa_dtype
 from tfc.codegen.gpu.tiles import Counters, Tile, fastest_first, shifted
 from tfc.codegen.math.elementwise import compute
@@ -132,6 +132,7 @@ class Reduction(NestKernel):
         return f"reduction  {self.describe_loops()}  tile {THREADS * self.at_once}{workgroups}"
 
     def write(self, code: GpuCode) -> Source:
+        code.resident = 4  # Then a full grid is two whole waves.
         _ReductionWriter(code, self).write()
         return code.finish()
 
@@ -207,14 +208,28 @@ class _ReductionWriter:
         slots = [code.thread + i * THREADS for i in range(self._kernel.at_once)]
         places, totals = [tile.inside(self._order, slot) for slot in slots], [_Total(code, nest) for _ in slots]
         is_used = [slot < self._results * self._lanes for slot in slots]
-        for step in code.range(chunk, tile.count(self._serial), chunks):
+        steps = tile.count(self._serial)
+        loads = [load for load in dict.fromkeys(nest.loads) if load.shift is None and slots[1:]]
+        fetched = [{load: NumberVariable(literal(code, 0, load.dtype)) for load in loads} for _ in slots]
+
+        def terms_at(step: Register) -> list[tuple[Iteration, Register]]:
             start = corner | tile.corner(self._serial, step)
             counters = [shifted(start, place) for place in places]
-            terms = [(Iteration(code, nest, at), used & tile.holds(at)) for at, used in zip(counters, is_used)]
-            fetch_all(terms)
-            for total, (iteration, is_inside) in zip(totals, terms):
+            return [(Iteration(code, nest, at), used & tile.holds(at)) for at, used in zip(counters, is_used)]
+
+        def fetch(step: Register) -> None:
+            """For the next step of the loop. Within one step, ptxas waits for each load before it starts another."""
+            for (iteration, is_inside), values in zip(terms_at(step) if loads else (), fetched):
+                for load, value in values.items():
+                    value.value = code.load_if(is_inside & (step < steps), load.buffer, iteration.at(load.address))
+
+        fetch(chunk)
+        for step in code.range(chunk, steps, chunks):
+            for total, (iteration, is_inside), values in zip(totals, terms_at(step), fetched):
+                iteration.loaded = {load: value.value for load, value in values.items()}
                 with code.when(is_inside):
                     total.take_term(iteration.evaluate()[0][0])
+            fetch(step + chunks)
         for place, total, used in zip(places, totals, is_used):
             with code.when(used):
                 self._put(tile.slot(self._serial, place) * self._pitch + tile.slot(self._parallel, place), total.parts)

@@ -20,12 +20,13 @@ class VulkanCode(GpuCode):
     pipeline = "spirv_pipeline"
 
     def _plane(self, memory: str, type: str, dtype: np.dtype) -> Plane:
-        def place(index: Register) -> str:
+        def place(index: Register, further: int) -> str:
+            index = index + further if further else index
             return f"{memory}[{self.assign(f'arith.index_cast {index} : i64 to index')}] : {type}"
 
         return Plane(
-            lambda index: self.define(f"memref.load {place(index)}", dtype),
-            lambda index, value: self.emit(f"memref.store {value}, {place(index)}"),
+            lambda index, further: self.define(f"memref.load {place(index, further)}", dtype),
+            lambda index, further, value: self.emit(f"memref.store {value}, {place(index, further)}"),
         )
 
     def _bound(self, buffer: Buffer) -> Plane:
@@ -40,13 +41,13 @@ class VulkanCode(GpuCode):
     def load(self, buffer: Buffer, index: Register) -> Any:
         load = self._bound(buffer).load
         if buffer.dtype.kind == "c":
-            return Complex(load(2 * index), load(2 * index + 1))
-        return load(index).astype(buffer.dtype)
+            return Complex(load(2 * index, 0), load(2 * index, 1))
+        return load(index, 0).astype(buffer.dtype)
 
     def store(self, buffer: Buffer, index: Register, value: Number) -> None:
-        parts = zip((2 * index, 2 * index + 1), value) if isinstance(value, Complex) else [(index, value)]
-        for position, part in parts:
-            self._bound(buffer).store(position, part.astype(unit_of(buffer.dtype)))
+        first, parts = (2 * index, value) if isinstance(value, Complex) else (index, [value])
+        for further, part in enumerate(parts):
+            self._bound(buffer).store(first, further, part.astype(unit_of(buffer.dtype)))
 
     def plane(self, dtype: np.dtype, count: int) -> Plane:
         type = f"memref<{count}x{machine_type(dtype)}, #gpu.address_space<workgroup>>"
