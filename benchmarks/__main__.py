@@ -12,7 +12,7 @@ import threadpoolctl
 import torch
 
 import tfc
-from benchmarks import cases, formulas, harness, latency, loops, networks, physics, writes
+from benchmarks import cases, compiles, formulas, harness, latency, loops, networks, physics, programs, writes
 
 FORMULAS = {
     "products": "Matrix products",
@@ -23,7 +23,7 @@ FORMULAS = {
     "scans": "Scans",
     "factorizations": "Factorisations",
 }
-SUITES = ("networks", *FORMULAS, "physics", "latency", "loops", "writes")
+SUITES = ("networks", *FORMULAS, "physics", "programs", "latency", "compiles", "loops", "writes")
 
 
 def parse_options():
@@ -66,9 +66,15 @@ def main():
     with tempfile.TemporaryDirectory() as os.environ["TFC_CACHE_DIR"]:  # So that first calls really compile.
         results = [result for table in tables(options) for result in harness.report(*table, options.rounds)]
         if results:
-            harness.summarize(results)
+            harness.summarize("workloads", results, limits=(1.25, 1.5))
+        if "programs" in options.only:
+            chosen = (cases.program(case) for case in programs.cases() if options.match in case.name)
+            if results := harness.report("Whole programs, with their gradients", chosen, options.rounds):
+                harness.summarize("programs", results, limits=(1.1, 1.25))
         if "latency" in options.only:
             latency.report()
+        if "compiles" in options.only:
+            compiles.report(options.match)
         if "loops" in options.only:
             loops.report(options.rounds, torch)
         if "writes" in options.only:

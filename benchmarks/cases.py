@@ -13,9 +13,9 @@ from benchmarks.libraries import NUMPY, TFC, of_jax, of_torch
 JAX, TORCH = of_jax(), of_torch()
 
 
-def _contenders(ours, theirs, arrays, jax_arrays, signature):
+def _contenders(ours, theirs, arrays, signature):
     static, symbolic, jitted = tfc.jit(ours, dynamic=False), tfc.jit(ours, signature=signature), jax.jit(theirs)
-    on_jax = list(map(jax.numpy.asarray, jax_arrays))
+    on_jax = list(map(jax.numpy.asarray, arrays))
     return {
         "tfc": lambda: static(*arrays),
         "tfc symbolic": lambda: symbolic(*arrays),
@@ -31,10 +31,32 @@ def _by_torch(case, compiles):
 
 def _value(case, compiles_torch):
     ours, theirs = partial(case.formula, TFC), partial(case.formula, JAX)
-    contenders = _contenders(ours, theirs, case.arrays, case.arrays, case.signature)
+    contenders = _contenders(ours, theirs, case.arrays, case.signature)
     tensors = list(map(torch.from_numpy, case.arrays))
     contenders |= {name: partial(f, *tensors) for name, f in _by_torch(case, compiles_torch).items()}
     return Workload(case.name, contenders | {"NumPy": partial(case.formula, NUMPY, *case.arrays)}, case.tolerance)
+
+
+def _with_others_fixed(case, library, arrays):
+    """The formula as a function of the arguments that the gradient is for, and those arguments."""
+
+    def formula(*active):
+        given = dict(zip(case.wrt, active))
+        return case.formula(library, *(given.get(i, x) for i, x in enumerate(arrays)))
+
+    return formula, *(arrays[i] for i in case.wrt)
+
+
+def _gradients_by_torch(case, compiles, seed=None):
+    tensors = [torch.from_numpy(x).requires_grad_(i in case.wrt) for i, x in enumerate(case.arrays)]
+    leaves = [tensors[i] for i in case.wrt]
+
+    def by_torch(formula):
+        value = formula(*tensors)
+        # A gradient that is only a view has not been computed.
+        return value, [x.contiguous() for x in torch.autograd.grad(value, leaves, seed)]
+
+    return {name: partial(by_torch, f) for name, f in _by_torch(case, compiles).items()}
 
 
 def _gradient(case, compiles_torch):
@@ -44,31 +66,30 @@ def _gradient(case, compiles_torch):
 
     def pulled_back(vjp, library, *arguments):
         *arrays, cotangent = arguments
-
-        def formula(*active):
-            given = dict(zip(case.wrt, active))
-            return case.formula(library, *(given.get(i, x) for i, x in enumerate(arrays)))
-
-        value, pull_back = vjp(formula, *(arrays[i] for i in case.wrt))
+        value, pull_back = vjp(*_with_others_fixed(case, library, arrays))
         return value, pull_back(cotangent)
 
     ours, theirs = partial(pulled_back, tfc.vjp, TFC), partial(pulled_back, jax.vjp, JAX)
     arguments, free = (*case.arrays, cotangent), f"[{', '.join(f'seed{i}' for i in range(value.ndim))}]"
-    contenders = _contenders(ours, theirs, arguments, arguments, (*case.signature, free))
-    tensors = [torch.from_numpy(x).requires_grad_(i in case.wrt) for i, x in enumerate(case.arrays)]
-    leaves, seed = [tensors[i] for i in case.wrt], torch.from_numpy(cotangent)
-
-    def by_torch(formula):
-        value = formula(*tensors)
-        # A gradient that is only a view has not been computed.
-        return value, [x.contiguous() for x in torch.autograd.grad(value, leaves, seed)]
-
-    contenders |= {name: partial(by_torch, f) for name, f in _by_torch(case, compiles_torch).items()}
+    contenders = _contenders(ours, theirs, arguments, (*case.signature, free))
+    contenders |= _gradients_by_torch(case, compiles_torch, torch.from_numpy(cotangent))
     conjugated = {"JAX": lambda output: (output[0], list(map(np.conj, output[1])))}
-    return Workload("its gradient", contenders, case.tolerance, conjugated)
+    return Workload("its gradient", contenders, case.tolerance, conjugated, is_gradient=True)
 
 
 def workloads(cases, compiles_torch):
     for case in cases:
         yield _value(case, compiles_torch)
         yield _gradient(case, compiles_torch)
+
+
+def program(case):
+    """A scalar, with its gradient for real arguments."""
+
+    def value_and_gradient(transforms, library, *arrays):
+        formula, *active = _with_others_fixed(case, library, arrays)
+        return transforms.value_and_grad(formula, tuple(range(len(active))))(*active)
+
+    ours, theirs = partial(value_and_gradient, tfc, TFC), partial(value_and_gradient, jax, JAX)
+    contenders = _contenders(ours, theirs, case.arrays, case.signature) | _gradients_by_torch(case, compiles=False)
+    return Workload(case.name, contenders, case.tolerance, is_gradient=True)

@@ -41,6 +41,8 @@ def products():
     for dtype in ("float32", "float64", "complex128"):
         for n in (16, 64, 256, 1024):
             yield product(f"{n}x{n}", dtype, (n, n), (n, n))
+    for n in (512, 2048):
+        yield product(f"{n}x{n}", "float64", (n, n), (n, n))
     yield product("1024 of 16x16", "float64", (1024, 16, 16), (1024, 16, 16))
     yield product("32 of 64x64", "complex128", (32, 64, 64), (32, 64, 64))
     yield product("16384x32 by 32x16", "float64", (16384, 32), (32, 16))

@@ -14,9 +14,12 @@ import optree
 
 import tfc
 
-# Idle threads of OpenBLAS and OpenMP spin for a while, and would take cores from the next contender.
-SETTLE_SECONDS = 0.12
+SETTLE_SECONDS, GLANCE_SECONDS = 0.2, 0.01
 ROUND_SECONDS = 0.06
+# Below this, a call is little but its fixed cost.
+TINY_SECONDS = 20e-6
+# The allocators take memory in pieces, so smaller differences between peaks mean nothing.
+PEAK_RESOLUTION_MB = 1
 OURS = ("tfc", "tfc symbolic")
 PEERS = ("JAX", "PyTorch", "NumPy")
 
@@ -30,6 +33,7 @@ class Workload:
     tolerance: float = 1e-9
     # For a contender whose conventions differ, what to do to its result before it is compared.
     conversions: dict[str, Callable] = field(default_factory=dict)
+    is_gradient: bool = False
 
 
 @dataclass
@@ -38,6 +42,7 @@ class Result:
     first: dict[str, float] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     megabytes: dict[str, float] = field(default_factory=dict)
+    is_gradient: bool = False
 
     def best_of(self, *libraries):
         """The name of their fastest contender, if they have one."""
@@ -51,6 +56,14 @@ class Result:
     def symbolic_ratio(self):
         return self.seconds.get("tfc symbolic", math.nan) / self.seconds["tfc"]
 
+    @property
+    def is_tiny(self):
+        return self.seconds.get("NumPy", math.inf) < TINY_SECONDS
+
+    @property
+    def extra_megabytes(self):
+        return self.megabytes["tfc"] - self.megabytes[self.best_of("PyTorch")]
+
 
 def host_arrays(result):
     """The leaves of any library's result, in NumPy."""
@@ -62,6 +75,15 @@ def timed(call):
     start = time.perf_counter()
     result = call()
     return time.perf_counter() - start, result
+
+
+def _settle():
+    """Idle threads of OpenBLAS and OpenMP spin for a while, and would take cores from the next contender."""
+    for _ in range(round(SETTLE_SECONDS / GLANCE_SECONDS)):
+        before = time.process_time()
+        time.sleep(GLANCE_SECONDS)
+        if time.process_time() - before < GLANCE_SECONDS / 20:
+            return
 
 
 def _resident_megabytes(key):
@@ -85,9 +107,15 @@ def check_agreement(what, found, expected, tolerance):
             raise AssertionError(f"{what} is off by {error:.3g}, in values up to {largest:.3g}")
 
 
+def _hopeless(samples):
+    """A long time, and so far behind another peer's that more rounds could change no ratio."""
+    peers = [min(times) for name, times in samples.items() if name.startswith(PEERS) and times]
+    return max(10 * min(peers, default=math.inf), 2 * ROUND_SECONDS)
+
+
 def measure(workload, rounds):
     """The time of a contender is the median, over the rounds, of its fastest call in a round."""
-    result, expected = Result(workload.name), None
+    result, expected = Result(workload.name, is_gradient=workload.is_gradient), None
     for name, call in workload.contenders.items():
         result.first[name], output = timed(call)
         found = host_arrays(workload.conversions.get(name, lambda output: output)(output))
@@ -95,7 +123,9 @@ def measure(workload, rounds):
     samples = {name: [] for name in workload.contenders}
     for _ in range(rounds):
         for name, call in workload.contenders.items():
-            time.sleep(SETTLE_SECONDS)
+            if name not in OURS and samples[name] and min(samples[name]) > _hopeless(samples):
+                continue
+            _settle()
             times = [spent := timed(call)[0]]
             while spent < ROUND_SECONDS:
                 times.append(timed(call)[0])
@@ -140,12 +170,28 @@ def report(title, workloads, rounds):
     return results
 
 
-def summarize(results):
-    print(f"\n### Over {len(results)} workloads\n\n| Ratio | Geometric mean | Worst | Above 1.5 |\n|---|--:|--:|--:|")
+def _print_ratios(title, ratios, limits):
+    if ratios:
+        counts = " | ".join(str(sum(ratio > limit for ratio in ratios)) for limit in limits)
+        print(f"| {title} | {len(ratios)} | {statistics.geometric_mean(ratios):.2f} | {max(ratios):.2f} | {counts} |")
+
+
+def summarize(what, results, limits):
+    """Ratios above each of the `limits` are counted."""
+    tiny, others = ([result for result in results if result.is_tiny == wanted] for wanted in (True, False))
+    columns = ["Workloads", "Geometric mean", "Worst", *(f"Above {limit}" for limit in limits)]
+    print(f"\n### Over {len(results)} {what}\n\n| Ratio | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for title, ratios in {
-        "tfc over the fastest peer": [result.ratio for result in results],
+        "tfc over the fastest peer" + ", but for tiny ones" * bool(tiny): [result.ratio for result in others],
+        "Tiny ones, tfc over JAX": [result.seconds["tfc"] / result.seconds["JAX"] for result in tiny],
         "Symbolic over static": [result.symbolic_ratio for result in results if "tfc symbolic" in result.seconds],
+        "First call, tfc over JAX": [result.first["tfc"] / result.first["JAX"] for result in results],
     }.items():
-        if ratios:
-            mean, slow = statistics.geometric_mean(ratios), sum(ratio > 1.5 for ratio in ratios)
-            print(f"| {title} | {mean:.2f} | {max(ratios):.2f} | {slow} |")
+        _print_ratios(title, ratios, limits)
+    if extra := [1e6 * (result.seconds["tfc"] - result.seconds["NumPy"]) for result in tiny]:
+        print(f"\nNumPy takes under {1e6 * TINY_SECONDS:.0f} µs for a tiny one.", end=" ")
+        print(f"tfc takes {statistics.median(extra):.1f} µs more in the median, and {max(extra):.1f} at worst.")
+    if gradients := [result for result in results if result.is_gradient]:
+        larger = sum(result.extra_megabytes > PEAK_RESOLUTION_MB for result in gradients)
+        print(f"\nThe peak memory is over {PEAK_RESOLUTION_MB} MB above PyTorch's in {larger} of", end=" ")
+        print(f"{len(gradients)} gradients.")

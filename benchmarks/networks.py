@@ -32,7 +32,7 @@ def _workloads_of(network):
     def theirs(xs):
         return network.contract(jnp.einsum, xs)
 
-    def workload(name, tfc_function, jax_function, torch_call, **others):
+    def workload(name, tfc_function, jax_function, torch_call, is_gradient=False, **others):
         static, symbolic = tfc.jit(tfc_function), tfc.jit(tfc_function, signature=(network.signature(),))
         jitted = jax.jit(jax_function)
         contenders = {
@@ -40,7 +40,8 @@ def _workloads_of(network):
             "tfc symbolic": lambda: symbolic(arrays),
             "JAX": lambda: jax.block_until_ready(jitted(on_jax)),
         }
-        return Workload(name, contenders | {way: torch_call(f) for way, f in by_torch.items()} | others)
+        contenders |= {way: torch_call(f) for way, f in by_torch.items()} | others
+        return Workload(name, contenders, is_gradient=is_gradient)
 
     by_numpy = partial(network.expression(), *arrays)
     yield workload(f"`{network.name}`", ours, theirs, lambda f: lambda: f(on_torch), NumPy=by_numpy)
@@ -50,6 +51,7 @@ def _workloads_of(network):
             tfc.value_and_grad(lambda xs: ours(xs).sum()),
             jax.value_and_grad(lambda xs: theirs(xs).sum()),
             lambda f: _torch_gradient(f, on_torch),
+            is_gradient=True,
         )
 
 

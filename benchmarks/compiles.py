@@ -1,0 +1,79 @@
+"""How the time to a first result grows with the size of a program."""
+
+from functools import partial
+
+import jax
+import numpy as np
+
+import tfc
+from benchmarks.harness import check_agreement, host_arrays, timed
+from benchmarks.libraries import TFC, of_jax
+from benchmarks.programs.dynamics import lorenz_step
+
+LIBRARIES = ((tfc, TFC), (jax, of_jax()))
+
+
+def _euler_step(xp, parameters, state):
+    """Of a damped pendulum."""
+    return state + 0.01 * xp.stack([state[1], -parameters[0] * xp.sin(state[0]) - parameters[1] * state[1]])
+
+
+def unrolled(step, state, steps, library, xp):
+    def loss(parameters, state):
+        for _ in range(steps):
+            state = step(xp, parameters, state)
+        return xp.sum(state**2)
+
+    return partial(library.jit(library.value_and_grad(loss)), np.array([10, 28, 8 / 3]), state)
+
+
+def reused(uses, library, xp):
+    @library.jit
+    def layer(w, x):
+        y = xp.tanh(x @ w)
+        return x + (y - xp.mean(y, axis=0)) / xp.sqrt(1 + xp.sum(y * y, axis=1, keepdims=True))
+
+    def network(w, x):
+        for _ in range(uses):
+            x = layer(w, x)
+        return x
+
+    return partial(library.jit(network), *np.random.default_rng(0).normal(size=(2, 16, 16)) / 16)
+
+
+def summed(count, library, _):
+    """In tfc each array has a size of its own, which may turn out to be 1."""
+    options = {"dynamic": True} if library is tfc else {}
+    return partial(library.jit(sum, **options), list(np.random.default_rng(0).normal(size=(count, 100))))
+
+
+def nested(depth, library, xp):
+    def loops(depth, x):
+        return xp.fori_loop(0, 2, lambda _, x: loops(depth - 1, x) * 0.9, x) if depth else xp.sin(x) + 1
+
+    return partial(library.jit(partial(loops, depth)), np.linspace(0, 1, 8))
+
+
+PROGRAMS = {
+    **{
+        f"{steps} unrolled steps of {name}, with the gradient": partial(unrolled, step, np.ones(size), steps)
+        for name, step, size, counts in (("Euler", _euler_step, 2, (20, 200)), ("RK4", lorenz_step, 3, (5, 200)))
+        for steps in counts
+    },
+    "a jitted function, used once in another": partial(reused, 1),
+    "a jitted function, used 100 times in another": partial(reused, 100),
+    **{f"a sum of {count} arrays with symbolic sizes": partial(summed, count) for count in (20, 200)},
+    **{f"{depth} nested `fori_loop`s": partial(nested, depth) for depth in (4, 8, 12)},
+}
+
+
+def report(match=""):
+    print("\n### First results of growing programs\n\n| Program | tfc, s | JAX, s | Ratio |\n|---|--:|--:|--:|")
+    for library, _ in LIBRARIES:  # The first compile of a process also loads the compiler.
+        library.jit(lambda x: x + 1)(np.ones(2))
+    for name, program in PROGRAMS.items():
+        if match in name:
+            calls = [program(*each) for each in LIBRARIES]
+            (ours, found), (theirs, expected) = (timed(lambda call=call: host_arrays(call())) for call in calls)
+            check_agreement(name, found, expected, 1e-9)
+            print(f"| {name} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} |", flush=True)
