@@ -16,6 +16,8 @@ from tfc.ir import dims
 # Every workgroup reads every offset, so each must have this many elements of a window to repay that.
 _ELEMENTS_PER_READER = 24
 _MAX_READERS = 16
+# A load cannot take its value from a masked store that is still under way, and waits as long as so many additions take.
+_MASKED_COST = 72
 
 
 def put_windows(target: Target, nest: Nest, may_overlap: bool) -> Launch:
@@ -47,9 +49,28 @@ class _ScatterWriter(NestWriter):
             offset: Register = self.pointers[offsets.buffer][self._offset(offsets.address)]
             with code.when((start <= offset) & (offset < stop)):
                 self.pointers[output] = origin + offset
-                self._run(nest.parallel, self._update)
+                self._write_window()
 
         self._run(nest.serial, window)
+
+    def _write_window(self) -> None:
+        """A short one is written element by element, unless it fills its vectors."""
+        size = 0 if self.vector_loop is None else self.nest.sizes[self.vector_loop]
+        longest = min(_MASKED_COST // self.nest.cost, self.lanes - 1)
+        if isinstance(size, int):
+            self._update_all(by_element=size <= longest)
+            return
+        with self.code.when(self.code.size(size) <= longest) as otherwise:
+            self._update_all(by_element=True)
+            otherwise()
+            self._update_all(by_element=False)
+
+    def _update_all(self, by_element: bool) -> None:
+        usual = self.vector_loop, self.lanes
+        if by_element:
+            self.vector_loop, self.lanes = None, 1
+        self._run(self.nest.parallel, self._update)
+        self.vector_loop, self.lanes = usual
 
     def _update(self) -> None:
         store, value = self.nest.last, self._evaluate()[1]
