@@ -16,10 +16,12 @@ from tfc.frontend.functions.creation import zeros
 from tfc.frontend.functions.elementwise import imag, isnan, real, stop_gradient_of, where
 from tfc.frontend.functions.manipulation import along_one_axis, flip, window
 from tfc.frontend.functions.reductions import positions_along
+from tfc.frontend.indexing.gather_scatter import gather_windows
 from tfc.frontend.indexing.selection import as_count, as_integer_array, take_along_axis
 from tfc.frontend.transforms.loops import while_loop
 from tfc.ir import ops
 from tfc.ir.errors import ArgumentError, ShapeError
+from tfc.ir.ops.indexing import Addressing
 from tfc.ir.relations import at_most
 from tfc.ir.types import INT64
 
@@ -140,13 +142,15 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: ArrayLi
         """Each answer lies between `found` and `found + width`."""
         width, found = state
         step = width - width // 2
-        probe = table.at[found + (step - 1)].get(mode="fill", fill_value=table.dtype.type(0))
+        # It is in range, so it needs neither wrapping nor a check.
+        probe = gather_windows(table, found + (step - 1), Addressing((), (0,), (0,), found.ndim, (), ()), (1,))
         is_past = _sorts_before(probe, values) if side == "left" else ~_sorts_before(values, probe)
         return width // 2, where(is_past, found + step, found)
 
-    state = as_size(length), zeros(values.shape, INT64)
     if not isinstance(length, int):
-        return while_loop(lambda state: state[0] > 0, halve, state)[1]
+        return while_loop(lambda state: state[0] > 0, halve, (as_size(length), zeros(values.shape, INT64)))[1]
+    # From a scalar, so that the first steps do not fold into constants as large as the values.
+    state = length, zeros(() if length else values.shape, INT64)
     while state[0]:
         state = halve(state)
     return state[1]
