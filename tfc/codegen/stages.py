@@ -34,7 +34,10 @@ STAGES = {
 
 
 def plan(stablehlo: Any, backend: Backend) -> list[Plan]:
-    return [plan_memory(lay_out(fuse(graph), backend), backend) for graph in read(stablehlo, backend)]
+    return [
+        plan_memory(lay_out(fuse(graph, backend.repeatable_cost), backend), backend)
+        for graph in read(stablehlo, backend)
+    ]
 
 
 def generate(stablehlo: Any, target: Target, structures: Mapping[str, Any] = {}) -> HostModule:
@@ -48,7 +51,7 @@ def text_after(stage: str, stablehlo: Any, target: Target) -> str:
         case "read":
             return "".join(map(format_graph, read(stablehlo, backend)))
         case "fuse":
-            return "".join(format_groups(fuse(graph)) for graph in read(stablehlo, backend))
+            return "".join(format_groups(fuse(graph, backend.repeatable_cost)) for graph in read(stablehlo, backend))
         case "lay-out" | "plan-memory":
             return "".join(format_plan(each, stage == "plan-memory") for each in plan(stablehlo, backend))
     return generate(stablehlo, target).text()

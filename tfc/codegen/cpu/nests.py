@@ -190,28 +190,37 @@ class NestWriter:
     def _lane_offsets(self, stride: Dim) -> Register:
         return self.code.vector(range(self.lanes), I64) * self.code.size(stride)
 
-    def _load(self, step: Load, shift: Register | None = None) -> Number:
+    def _load(self, step: Load, shift: Register | None = None, guard: Register | None = None) -> Number:
+        if guard is None:
+            return self._read(step, shift, self.mask)
+        is_uniform = self._lane_stride(step.address) == 0 and (shift is None or shift.lanes == 1)
+        mask = self.mask if guard.lanes == 1 else guard if self.mask is None else guard & self.mask
+        value = NumberVariable(literal(self.code, 0, step.dtype, 1 if is_uniform else self.lanes))
+        # A load that is wholly masked out would lie outside the buffer, where some processors take long over it.
+        with self.code.when((guard if guard.lanes == 1 or mask is None else mask).any()):
+            value.value = self._read(step, shift, mask)
+        return value.value
+
+    def _read(self, step: Load, shift: Register | None, mask: Register | None) -> Number:
         code, lanes, stride = self.code, self.lanes, self._lane_stride(step.address)
         pointer: Pointer = self.pointers[step.buffer] + self._offset(step.address)
         if shift is not None:
             if shift.lanes > 1:
-                return pointer.load(lanes, self.mask, shift + self._lane_offsets(stride))
+                return pointer.load(lanes, mask, shift + self._lane_offsets(stride))
             pointer += shift
         if stride in (0, 1):
-            return pointer.load(lanes, self.mask) if stride else pointer.load()
+            return pointer.load(lanes, mask) if stride else pointer.load()
         if stride == -1:
             backwards = lambda x: x.shuffle(x, range(lanes - 1, -1, -1))  # noqa: E731
-            return partwise(
-                backwards, (pointer + (1 - lanes)).load(lanes, None if self.mask is None else backwards(self.mask))
-            )
+            return partwise(backwards, (pointer + (1 - lanes)).load(lanes, None if mask is None else backwards(mask)))
         if estimate(stride) != 1:
-            return pointer.load(lanes, self.mask, self._lane_offsets(stride))
+            return pointer.load(lanes, mask, self._lane_offsets(stride))
         # The axis stretches only if its size turns out to be 1.
         value = NumberVariable(literal(code, 0, step.dtype, lanes))
         with code.when(code.size(stride) == 1) as otherwise:
-            value.value = pointer.load(lanes, self.mask)
+            value.value = pointer.load(lanes, mask)
             otherwise()
-            value.value = pointer.load(lanes, self.mask, self._lane_offsets(stride))
+            value.value = pointer.load(lanes, mask, self._lane_offsets(stride))
         return value.value
 
     def _store(self, store: Store, value: Number) -> None:

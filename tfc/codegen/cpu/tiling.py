@@ -53,7 +53,7 @@ def _vector_plan(target: Target, nest: Nest) -> tuple[int | None, int]:
     accesses = [(step.address, 1.0) for step in nest.loads]
     is_ordered = nest.is_recurrence or nest.is_scatter
     accesses += [(x.address, 1 / serial_size if x.combiner and not is_ordered else 1.0) for x in nest.stores]
-    shifts = [nest.loads[step.shift].address for step in nest.loads if step.shift is not None]
+    shifts = [nest.moved_by[step.shift] for step in nest.loads if step.shift is not None]
     best: tuple[float, int | None, int] = (float(nest.cost), None, 1)
     for loop, dim in enumerate(nest.sizes):
         size = estimate(dim)
@@ -61,7 +61,7 @@ def _vector_plan(target: Target, nest: Nest) -> tuple[int | None, int]:
             continue
         lanes = min(native, 1 << (size - 1).bit_length()) if isinstance(dim, int) else native
         scattered = sum(weight for address, weight in accesses if estimate(address.strides[loop]) not in (0, 1, -1))
-        scattered += sum(shift.strides[loop] != 0 for shift in shifts)
+        scattered += sum(loop in moving for moving in shifts)
         cost = (nest.cost + 2 * lanes * scattered) * math.ceil(size / lanes) / size
         cost += 8 / serial_size * (loop in nest.serial)
         if cost <= best[0]:

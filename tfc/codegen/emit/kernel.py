@@ -10,10 +10,11 @@ import numpy as np
 from tfc.codegen.emit import numbers
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.numbers import Number
-from tfc.codegen.emit.register import I32, I64, U32, Register
+from tfc.codegen.emit.register import I32, I64, U32, Register, select
 from tfc.codegen.plan.backend import Backend
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Affine, Buffer
+from tfc.codegen.sizes import SizeCalculator
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.errors import LimitError
@@ -76,11 +77,11 @@ class KernelCode(Code):
         if isinstance(dim, int) and (abs(dim) <= _MAX_INLINED or not has_room):
             return self.integer(dim)
         if has_room or len(dims.terms(dim)) > 1:
-            return self.parameter(dim)
+            return self._given_or_computed(dim)
         ((monomial, coefficient),) = dims.terms(dim)
         total = self.integer(coefficient)
         for atom in monomial:
-            total *= self.parameter(dims.of_atom(atom))
+            total *= self._given_or_computed(dims.of_atom(atom))
         return total
 
     def literal(self, value: Any, dtype: np.dtype) -> Number:
@@ -92,8 +93,15 @@ class KernelCode(Code):
         return sum(terms, self.offset(address.offset))
 
     def offset(self, dim: Dim) -> Register:
-        """Always a parameter, so that the slices of one array share a kernel."""
-        return self.integer(0) if dim == 0 else self.parameter(dim)
+        """A parameter even if it is small, so that the slices of one array share a kernel."""
+        return self.integer(0) if dim == 0 else self._given_or_computed(dim)
+
+    def _given_or_computed(self, dim: Dim) -> Register:
+        """When few words are left, it is computed from its symbols, unless those would take more."""
+        missing = [name for name in dims.symbols([dim]) if dims.symbol(name) not in self._words_of]
+        if dim in self._words_of or len(self.words) < self.target.max_words * 2 // 3 or len(missing) > 2:
+            return self.parameter(dim)
+        return SizeCalculator(self.integer, select, self.parameter)(dim)
 
     def parameter(self, dim: Dim) -> Register:
         """One word for what is known to fit in it, and otherwise two."""

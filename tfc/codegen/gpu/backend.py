@@ -54,7 +54,7 @@ class GpuBackend(Backend):
 class CudaBackend(GpuBackend):
     code, dispatch_cycles, at_once, workgroups_meet = CudaCode, 1 << 20, 4, True
     # A stream runs one launch after another anyway, and the counters of meetings rely on it.
-    variant, speedup, widest_wave = "cuda_nvptx_fb", 64, 1
+    variant, speedup, widest_wave, repeatable_cost = "cuda_nvptx_fb", 64, 1, 40
     max_bindings, preludes = MAX_BINDINGS, staticmethod(addresses.note_addresses)
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:

@@ -46,16 +46,17 @@ class Iteration:
     def fetch(self, condition: Register, loads: Iterable[Load]) -> None:
         """Start those loads now, ahead of their use."""
         for load in loads:
-            if load.shift is None and load not in self.loaded:
+            if load.is_plain and load not in self.loaded:
                 self.loaded[load] = self.code.load_if(condition, load.buffer, self.at(load.address))
 
     def evaluate(self) -> list[list[Number]]:
         return evaluate(self.nest, self.code, self._load, self.at)
 
-    def _load(self, load: Load, shift: Register | None) -> Number:
+    def _load(self, load: Load, shift: Register | None, guard: Register | None) -> Number:
         if load in self.loaded:
             return self.loaded[load]
-        return self.code.load(load.buffer, self.at(load.address) + (0 if shift is None else shift))
+        index = self.at(load.address) + (0 if shift is None else shift)
+        return self.code.load(load.buffer, index) if guard is None else self.code.load_if(guard, load.buffer, index)
 
     def store(self, store: Store, value: Number, shift: Register | int = 0) -> None:
         self.code.store(store.buffer, self.at(store.address) + shift, compute("convert", store.buffer.dtype, value))

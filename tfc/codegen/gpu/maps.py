@@ -46,7 +46,7 @@ def _read_across(nest: Nest) -> list[Load]:
 
     def is_across(load: Load) -> bool:
         order = fastest_first(load.address)
-        if load.shift is not None or order == sorted(order, reverse=True):
+        if not load.is_plain or order == sorted(order, reverse=True):
             return False
         run = nest.sizes[order[0]] if order[0] == max(order) else 1
         return not (isinstance(run, int) and run >= _LONG_RUN) and 8 * nest.footprint(load.address) > estimate(count)

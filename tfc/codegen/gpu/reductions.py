@@ -140,7 +140,7 @@ class Reduction(NestKernel):
 class _ReductionWriter:
     def __init__(self, code: GpuCode, kernel: Reduction) -> None:
         self._code, self._kernel, self._nest = code, kernel, (nest := kernel.nest)
-        leader = max((load.address for load in nest.loads), key=nest.footprint, default=nest.last.address)
+        leader = nest.leader or nest.last.address
         moving, capacity = fastest_first(leader), THREADS * kernel.at_once
         self._order = [*moving, *(loop for loop in reversed(range(len(nest.sizes))) if loop not in moving)]
         self._serial = [loop for loop in self._order if loop in nest.serial]
@@ -209,7 +209,7 @@ class _ReductionWriter:
         places, totals = [tile.inside(self._order, slot) for slot in slots], [_Total(code, nest) for _ in slots]
         is_used = [slot < self._results * self._lanes for slot in slots]
         steps = tile.count(self._serial)
-        loads = [load for load in dict.fromkeys(nest.loads) if load.shift is None and slots[1:]]
+        loads = [load for load in dict.fromkeys(nest.loads) if load.is_plain and slots[1:]]
         fetched = [{load: NumberVariable(literal(code, 0, load.dtype)) for load in loads} for _ in slots]
 
         def terms_at(step: Register) -> list[tuple[Iteration, Register]]:

@@ -11,7 +11,7 @@ from tfc.ir import dims
 from tfc.ir.dims import Shape, estimate
 from tfc.ir.ops.indexing import Addressing
 from tfc.ir.source import SourceLine
-from tfc.ir.types import Axes, TensorType
+from tfc.ir.types import Axes, TensorType, other_axes
 
 # Any other elementwise op is a math function, of dozens of instructions.
 _SIMPLE = {
@@ -103,6 +103,12 @@ class Concatenate(NamedTuple):
     axis: int
 
 
+class Join(NamedTuple):
+    """Its operands laid over each other, each from its own start. The last one that covers an element gives it."""
+
+    starts: tuple[Shape, ...]
+
+
 class Sort(NamedTuple):
     """Keys, and the values that move with them. Without those, it gives the positions that the keys came from."""
 
@@ -132,6 +138,10 @@ class Take(NamedTuple):
     source: Source
     addressing: Addressing
 
+    def position_axes(self, rank: int) -> Axes:
+        """Those of the result that the offsets have."""
+        return other_axes(rank, self.addressing.window_axes)
+
 
 class Put(NamedTuple):
     """An array, flat offsets and updates. If it `is_sorted`, the offsets ascend, and each has one element."""
@@ -144,7 +154,9 @@ class Put(NamedTuple):
 
 View = Broadcast | Reshape | Transpose | Reverse | Slice
 Generator = Constant | Size | Iota | Stride
-Op = Given | Generator | Elementwise | View | Pad | Update | Concatenate | Sort | Reduce | Recurrence | Dot | Take | Put
+# A kernel can compute any one of their elements by itself.
+Pointwise = Elementwise | Join | Take
+Op = Given | Generator | Pointwise | View | Pad | Update | Concatenate | Sort | Reduce | Recurrence | Dot | Put
 
 
 @dataclass(eq=False)
@@ -177,10 +189,16 @@ class Node:
             node = node.operands[0]
         return node
 
-    @property
-    def repeats_elements(self) -> bool:
-        """Whether it reads elements of its operand more than once, in the usual case."""
-        return isinstance(self.op, Broadcast) and estimate(self.type.size) > estimate(self.operands[0].type.size)
+    def moves(self, position: int) -> bool:
+        """Whether it is a join or a gather that reads this operand at other indices than its own."""
+        return isinstance(self.op, Take) or (isinstance(self.op, Join) and self.operands[position].type != self.type)
+
+    def repeats(self, position: int) -> bool:
+        """Whether it has more elements than this operand, in the usual case, so that computing that in line wastes."""
+        own, its = self.type.size, self.operands[position].type.size
+        if isinstance(self.op, Join):
+            return estimate(own) > 2 * estimate(its)
+        return isinstance(self.op, Broadcast) and estimate(own) > estimate(its)
 
     @property
     def reshape_groups(self) -> list[range] | None:

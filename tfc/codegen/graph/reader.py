@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from tfc.codegen.graph import nodes
 from tfc.codegen.graph.expansions import expand_dot, expand_gather, expand_scatter
 from tfc.codegen.graph.graph import Binding, Branches, Call, Counter, Effect, Graph, Repetition, Sink
+from tfc.codegen.graph.joins import with_joins
 from tfc.codegen.graph.nodes import Given, Node
 from tfc.codegen.lowering.elementwise import DIRECT
 from tfc.codegen.lowering.linalg import DIMENSION_FIELDS
@@ -75,7 +76,7 @@ class _BlockReader:
         self._effects, self._captured = list[Effect](), dict[Node, Node]()
 
     def graph(self, results: list[Node], name: str = "") -> Graph:
-        return Graph(name, self._arguments, results, self._effects, self._captured)
+        return with_joins(Graph(name, self._arguments, results, self._effects, self._captured))
 
     def _node(self, value: Any) -> Node:
         if value not in self._nodes:

@@ -9,10 +9,10 @@ import numpy as np
 
 from tfc.codegen.emit.kernel import KernelCode
 from tfc.codegen.emit.numbers import Number, choose
-from tfc.codegen.emit.register import Register
+from tfc.codegen.emit.register import U64, Register
 from tfc.codegen.math.elementwise import compute
 from tfc.codegen.plan.layouts import Affine
-from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Position
+from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Position, Within
 from tfc.ir import ops
 from tfc.ir.ops.reduce import identity_of
 
@@ -24,16 +24,18 @@ def identity(nest: Nest, dtype: np.dtype) -> np.ndarray:
 
 
 def evaluate(
-    nest: Nest, code: KernelCode, load: Callable[[Load, Any], Number], position: Callable[[Affine], Number]
+    nest: Nest, code: KernelCode, load: Callable[[Load, Any, Any], Number], position: Callable[[Affine], Register]
 ) -> list[list[Number]]:
-    """The values of each store. `load` also gets what a gather adds to the address, or None."""
+    """The values of each store. `load` also gets the values of its shift and its guard, or None."""
     values: list[Number] = []
     for step in nest.steps:
         match step:
             case Literal(value, dtype):
                 values.append(code.literal(value, dtype))
-            case Load(shift=shift):
-                values.append(load(step, None if shift is None else values[shift]))
+            case Load(_, _, shift, guard):
+                values.append(load(step, *(None if i is None else values[i] for i in (shift, guard))))
+            case Within(address, size):
+                values.append(position(address).bitcast(U64) < code.size(size).bitcast(U64))
             case Position(address):
                 values.append(position(address))
             case Apply(op, dtype, operands):

@@ -32,6 +32,8 @@ class Backend(ABC):
     # Work is counted in cycles of a CPU. A dispatch takes so many beside its work, and the device is so much faster.
     dispatch_cycles: int
     speedup = 1
+    # Computing a value again is cheaper than a trip through memory while it costs about this many additions.
+    repeatable_cost = 6
     # The most launches that may run at the same time. Those that are far apart would cost the cache their buffers.
     widest_wave = 8
     # The buffers that one dispatch binds, if a kernel may have more.

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tfc.codegen.graph.graph import Binding, Branches, Call, Graph, Repetition
 from tfc.codegen.graph.nodes import Node
+from tfc.codegen.graph.updates import carried_in_place, changed_in_place
 from tfc.codegen.plan.backend import Backend
 from tfc.codegen.plan.estimates import UNBOUNDED_GUESS, Estimates
 from tfc.codegen.plan.fusion import Groups
@@ -15,7 +16,6 @@ from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
 from tfc.codegen.plan.merging import continued, merged
 from tfc.codegen.plan.nest import Nest
-from tfc.codegen.plan.overwriting import carried_in_place, changed_in_place
 from tfc.codegen.plan.phases import Block, Exit, Function, Growth, Invoke, Loop, Read, Schedule, Statement, Switch
 from tfc.codegen.plan.storing import Storage
 from tfc.ir import dims

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Step
+from tfc.codegen.plan.nest import Literal, Load, Nest, Step, renumbered
 from tfc.ir import dims
 from tfc.ir.dims import Shape
 
@@ -24,8 +24,9 @@ def merged(first: Nest, second: Nest) -> Nest | None:
     known = {_key(step): i for i, step in enumerate(steps)}
     known |= {_key(Load(store.buffer, store.address)): store.values[0] for store in first.stores}
     for step in second.steps:
-        if isinstance(step, Apply):
-            step = step._replace(operands=tuple(places[i] for i in step.operands))
+        step = renumbered(step, places)
+        if isinstance(step, Load) and _key(unguarded := step._replace(guard=None)) in known:
+            step = unguarded  # Nothing uses its value where the guard fails.
         if (key := _key(step)) not in known:
             steps.append(step)
         shares |= key in known and isinstance(step, Load)
@@ -84,10 +85,10 @@ def _may_merge(*pair: Nest) -> bool:
     if pair[0].sizes != pair[1].sizes or all(nest.last.combiner for nest in pair):
         return False
     for nest, other in (pair, pair[::-1]):
-        if nest.is_scatter or nest.is_recurrence or any(load.shift is not None for load in nest.loads):
+        if nest.is_scatter or nest.is_recurrence:
             return False
         for store in nest.stores:
-            uses = [load.address for load in other.loads if load.buffer is store.buffer]
+            uses = [load.address if load.shift is None else None for load in other.loads if load.buffer is store.buffer]
             uses += [each.address for each in other.stores if each.buffer is store.buffer]
             if uses and (store.combiner or set(uses) != {store.address}):
                 return False

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.codegen.graph import nodes
-from tfc.codegen.graph.nodes import Node, cost_of
+from tfc.codegen.graph.nodes import cost_of
 from tfc.codegen.plan.layouts import (
     Affine,
     Buffer,
-    Index,
-    Stored,
     dense_layout,
-    identity_index,
-    operand_index,
-    source_layout,
 )
 from tfc.ir import dims
 from tfc.ir.dims import Dim, Shape, estimate
 from tfc.ir.source import SourceLine
-from tfc.ir.types import INT64, Axes
+from tfc.ir.types import BOOL, INT64, Axes
+
+_FAR = 1 << 40
 
 
 class Load(NamedTuple):
@@ -32,10 +28,16 @@ class Load(NamedTuple):
     address: Affine
     # The step whose value is added to the address, in a gather.
     shift: int | None = None
+    # The step that tells whether the element exists. Where it does not, nothing is read, and the value is 0.
+    guard: int | None = None
 
     @property
     def dtype(self) -> np.dtype:
         return self.buffer.dtype
+
+    @property
+    def is_plain(self) -> bool:
+        return self.shift is None and self.guard is None
 
 
 class Position(NamedTuple):
@@ -43,6 +45,14 @@ class Position(NamedTuple):
 
     address: Affine
     dtype: np.dtype = INT64
+
+
+class Within(NamedTuple):
+    """Whether `0 <= address < size`."""
+
+    address: Affine
+    size: Dim
+    dtype: np.dtype = BOOL
 
 
 class Literal(NamedTuple):
@@ -56,7 +66,21 @@ class Apply(NamedTuple):
     operands: tuple[int, ...]
 
 
-Step = Load | Position | Literal | Apply
+Addressed = Load | Position | Within
+Step = Addressed | Literal | Apply
+
+
+def operands_of(step: Step) -> Sequence[int]:
+    if isinstance(step, Load):
+        return [i for i in (step.shift, step.guard) if i is not None]
+    return step.operands if isinstance(step, Apply) else ()
+
+
+def renumbered(step: Step, places: Sequence[int]) -> Step:
+    """For a body in which the earlier steps have these `places`."""
+    if isinstance(step, Load):
+        return Load(step.buffer, step.address, *(None if i is None else places[i] for i in (step.shift, step.guard)))
+    return step._replace(operands=tuple(places[i] for i in step.operands)) if isinstance(step, Apply) else step
 
 
 class Store(NamedTuple):
@@ -87,7 +111,29 @@ class Body:
     def cost(self) -> int:
         """In additions."""
         applied = (step for step in self.steps if isinstance(step, Apply))
-        return 1 + len(self.loads) + sum(cost_of(step.op, self.steps[step.operands[0]].dtype) for step in applied)
+        reads = sum(isinstance(step, Load | Within) for step in self.steps)
+        return 1 + reads + sum(cost_of(step.op, self.steps[step.operands[0]].dtype) for step in applied)
+
+    @cached_property
+    def moved_by(self) -> list[frozenset[int]]:
+        """For each step, the loops that its value depends on."""
+        found: list[frozenset[int]] = []
+        for step in self.steps:
+            strides = step.address.strides if isinstance(step, Addressed) else ()
+            own = frozenset(loop for loop, stride in enumerate(strides) if stride != 0)
+            found.append(own.union(*(found[i] for i in operands_of(step))))
+        return found
+
+    @cached_property
+    def leader(self) -> Affine | None:
+        """The address of the largest input. A gather counts as if its windows lay one after another, far apart."""
+
+        def apparent(load: Load) -> Affine:
+            jumping, rank = () if load.shift is None else self.moved_by[load.shift], len(self.sizes)
+            strides = (_FAR * (rank - i) if i in jumping else stride for i, stride in enumerate(load.address.strides))
+            return Affine(0, tuple(strides))
+
+        return max(map(apparent, self.loads), key=self.footprint, default=None)
 
     def footprint(self, address: Affine) -> int:
         """About how many different elements `address` reaches."""
@@ -131,7 +177,7 @@ class Nest(Body):
     @property
     def addresses(self) -> list[Affine]:
         parts = (each for nest in self.with_sequel for each in (*nest.stores, *nest.steps))
-        return [each.address for each in parts if isinstance(each, Store | Load | Position)]
+        return [each.address for each in parts if isinstance(each, Store | Addressed)]
 
     @property
     def parallel(self) -> Axes:
@@ -165,14 +211,14 @@ class Nest(Body):
             span = sum(read.strides[loop] * (self.sizes[loop] - 1) for loop in moving)
             return gap == 0 or dims.is_nonnegative(gap - span - 1) or dims.is_nonnegative(-gap - span - 1)
 
-        return not all(is_safe(load.address) for load in self.loads if load.buffer is self.last.buffer)
+        return not all(x.shift is None and is_safe(x.address) for x in self.loads if x.buffer is self.last.buffer)
 
     def in_memory_order(self) -> Nest:
         """Parallel loops in the order of the result, then serial ones in the order of the largest input.
 
         Loops of size 1 are dropped, and neighbours are merged where every address allows it.
         """
-        leader = max((load.address for load in self.loads), key=self.footprint, default=self.last.address)
+        leader = self.leader or self.last.address
         order = sorted(self.parallel, key=lambda loop: -abs(estimate(self.last.address.strides[loop])))
         order += sorted(self.serial, key=lambda loop: 0 if self.is_scatter else -abs(estimate(leader.strides[loop])))
         addresses, kept, sizes = self.addresses, list[int](), list[Dim]()
@@ -197,7 +243,7 @@ class Nest(Body):
         def moved(each: Any) -> Any:
             return each._replace(address=Affine(each.address.offset, strides(each.address.strides)))
 
-        steps = [moved(step) if isinstance(step, Load | Position) else step for step in self.steps]
+        steps = [moved(step) if isinstance(step, Addressed) else step for step in self.steps]
         stores, sequel = list(map(moved, self.stores)), self.sequel and self.sequel.with_loops(sizes, serial, strides)
         return replace(self, sizes=sizes, steps=steps, stores=stores, serial=serial, sequel=sequel)
 
@@ -211,44 +257,3 @@ class Nest(Body):
         address = Affine(last.address.offset, (0, *(last.address.strides[loop] for loop in self.parallel)))
         store = last._replace(address=address, values=tuple(range(len(partials))))
         return first, Nest(shape, [Load(buffer, layout) for buffer in partials], [store], (0,), where=self.where)
-
-
-def body_of(outputs: Sequence[Node], stored: Mapping[Node, Stored]) -> tuple[Body, tuple[int, ...]]:
-    """Over the common shape of `outputs`, it reads what is `stored` and computes the rest. With the step of each."""
-    shape = outputs[0].type.shape
-    rank, steps = len(shape), list[Step]()
-    done: dict[tuple[Node, Index], int] = {}
-
-    def resolve(node: Node, index: Index) -> tuple[Node, Index]:
-        while node not in stored and node.is_view:
-            node, index = node.operands[0], operand_index(node, index, rank)
-        return node, index
-
-    def leaf(node: Node, index: Index) -> Step:
-        match None if node in stored else node.op:
-            case nodes.Constant(value):
-                return Literal(value, node.type.dtype)
-            case nodes.Iota(axis):
-                return Position(index[axis])
-            case nodes.Size(sizes):
-                return Position(Affine(sizes[0], (0,) * rank))
-            case nodes.Stride(source, axis):
-                return Position(Affine(source_layout(source, stored).strides[axis], (0,) * rank))
-        return Load(stored[node].buffer, stored[node].layout.at(index, rank))
-
-    roots = [resolve(node, identity_index(rank)) for node in outputs]
-    pending = list(reversed(roots))
-    while pending:
-        node, index = key = pending[-1]
-        if key not in done:
-            if node in stored or not isinstance(node.op, nodes.Elementwise):
-                steps.append(leaf(node, index))
-            else:
-                operands = [resolve(operand, index) for operand in node.operands]
-                if missing := [operand for operand in operands if operand not in done]:
-                    pending += reversed(missing)
-                    continue
-                steps.append(Apply(node.op.name, node.type.dtype, tuple(done[operand] for operand in operands)))
-            done[key] = len(steps) - 1
-        pending.pop()
-    return Body(shape, steps), tuple(done[root] for root in roots)

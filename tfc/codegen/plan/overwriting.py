@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from tfc.codegen.graph import nodes
-from tfc.codegen.graph.graph import Branches, Graph, Repetition
 from tfc.codegen.graph.nodes import Node
 from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.layouts import Affine, Buffer, Stored
@@ -15,32 +14,6 @@ from tfc.ir.dims import estimate
 
 # Of the nodes that are computed ahead of their turn for the sake of one reader.
 _MAX_ADVANCED = 256
-
-
-def _updated_in(graph: Graph) -> set[Node]:
-    """The nodes that an update starts from, in this graph or in a region of it."""
-    targets = [node.operands[0] for node in graph.nodes if isinstance(node.op, nodes.Update | nodes.Put)]
-    for action, reads in graph.effects:
-        if isinstance(action, Repetition):
-            targets += [reads[i] for i in carried_in_place(action.body)]
-        for branch in action.graphs if isinstance(action, Branches) else ():
-            targets += changed_in_place(branch)
-    for node in targets:
-        if isinstance(node.op, nodes.Reshape):
-            targets.append(node.operands[0])
-    return set(targets)
-
-
-def carried_in_place(body: Graph) -> list[int]:
-    """The positions of the carried values that a step changes in part, or not at all."""
-    updated = _updated_in(body)
-    return [i for i, node in enumerate(body.arguments) if node in updated or node is body.results[i]]
-
-
-def changed_in_place(branch: Graph) -> list[Node]:
-    """The nodes from outside that a branch changes in part, or hands on."""
-    wanted = _updated_in(branch).union(branch.results)
-    return [outer for inner, outer in branch.captured.items() if inner in wanted]
 
 
 class Overwriting:
@@ -133,7 +106,7 @@ class Overwriting:
         """One that the elementwise `body` of `node` reads for the last time, and each element where it writes it."""
         for buffer in dict.fromkeys(load.buffer for load in body.loads):
             fits = self.owns(buffer) and (buffer.dtype, buffer.size) == (node.type.dtype, node.type.size)
-            is_aligned = fits and all(load.address == layout for load in body.loads if load.buffer is buffer)
+            is_aligned = fits and all((x.address, x.shift) == (layout, None) for x in body.loads if x.buffer is buffer)
             if is_aligned and self._readers(self._owners[buffer], buffer).keys() <= {node}:
                 return buffer
         return None

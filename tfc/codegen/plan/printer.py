@@ -13,7 +13,7 @@ from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.launch import Launch, NestKernel
 from tfc.codegen.plan.layouts import Affine, Buffer
 from tfc.codegen.plan.memory import Plan
-from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Position
+from tfc.codegen.plan.nest import Apply, Literal, Load, Nest, Position, Within
 from tfc.codegen.plan.phases import Block, Exit, Function, Invoke, Loop, LoopKernel, Phase, Resume, Switch
 from tfc.ir.types import DTYPE_NAMES
 
@@ -134,9 +134,13 @@ class _Printer:
         values, numbers = list[str](), itertools.count()
         for step in nest.steps:
             match step:
-                case Load(buffer, address, shift):
+                case Load(buffer, address, shift, guard):
                     shifted = "" if shift is None else f" + {values[shift]}"
-                    values.append(f"{self._names[buffer]}[{_format_address(address)}{shifted}]")
+                    guarded = "" if guard is None else f" if {values[guard]}"
+                    values.append(f"{self._names[buffer]}[{_format_address(address)}{shifted}{guarded}]")
+                case Within(address, size):
+                    values.append(f"t{next(numbers)}")
+                    yield f"{values[-1]} = 0 <= {_format_address(address)} < {size}"
                 case Position(address):
                     values.append(_format_address(address))
                 case Literal(value):

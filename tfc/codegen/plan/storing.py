@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tfc.codegen.graph import nodes
 from tfc.codegen.graph.nodes import Node, strip_conjugate
 from tfc.codegen.plan.backend import Backend, Factor
+from tfc.codegen.plan.bodies import body_of
 from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Affine, Buffer, Stored, dense_layout, identity_index, layout_of, source_layout
-from tfc.codegen.plan.nest import Body, Literal, Load, Nest, Step, Store, body_of
+from tfc.codegen.plan.nest import Body, Nest, Store
 from tfc.codegen.plan.overwriting import Overwriting
 from tfc.codegen.plan.phases import Statement
-from tfc.ir import dims
 from tfc.ir.dims import Dim, Shape, estimate
 from tfc.ir.types import Axes, other_axes, replace_at
 
@@ -63,7 +63,7 @@ class Storage:
         self.statements.append(self._nest(piece, window, self.stored))
 
     def _nest(self, piece: Node, window: Stored, stored: dict[Node, Stored]) -> Nest:
-        body, values = body_of([piece], stored)
+        body, values = self._body([piece], stored)
         return Nest(body.sizes, body.steps, [Store(*window, values)], where=piece.where)
 
     def take_over(self, x: Node, update: Node | None = None, reads: int = 0) -> Buffer | None:
@@ -107,8 +107,6 @@ class Storage:
                 return self._launch(node, *backend.contract(dot, node.type, factors, order))
             case nodes.Sort(axis):
                 return self._launch(node, *backend.sort(node.type, axis, *map(self._row_major, operands)))
-            case nodes.Take() as take:
-                return self._take(node, take)
             case nodes.Put() as put:
                 return self._put(node, put)
             case nodes.Update(starts, strides):
@@ -132,7 +130,7 @@ class Storage:
 
     def _compute(self, node: Node, terms: list[Node], loops: Axes, serial: Axes = (), combiner: str = "") -> Stored:
         """`loops` are those that the axes of the result follow."""
-        (body, values), rank = body_of(terms, self.stored), terms[0].type.rank
+        (body, values), rank = self._body(terms), terms[0].type.rank
         buffer, layout = Stored.new(node.type, self._groups.orders.get(node) or _order_like_inputs(body, loops))
         address = layout.at([Affine.counter(loop, rank) for loop in loops], rank)
         if not combiner and self._backend.overwrites_operands:
@@ -141,22 +139,14 @@ class Storage:
         self.statements.append(Nest(body.sizes, body.steps, [store], serial, where=node.where))
         return Stored(buffer, layout)
 
-    def _take(self, node: Node, take: nodes.Take) -> Stored:
-        (x, places), (view, _, is_input), addressing = node.operands, take.source, take.addressing
-        source, offsets = self.stored[x] if is_input else self._row_major(x), self._row_major(places)
-        place, rank, (start, strides) = Stored.new(node.type), node.type.rank, source_layout(take.source, self.stored)
-        within = dict(zip(addressing.window_axes, (strides[axis] for axis in addressing.spanned_axes(len(strides)))))
-        positions = [Affine.counter(axis, rank) for axis in other_axes(rank, tuple(within))]
-        window = Affine(start + source.layout.offset, tuple(within.get(axis, 0) for axis in range(rank)))
-        read: list[Step] = [Load(offsets.buffer, offsets.layout.at(positions, rank)), Load(source.buffer, window, 0)]
-        zero: list[Step] = [Literal(0, node.type.dtype)]
-        # An empty operand has nothing to clamp to. So one of these two nests runs: the other is repeated 0 times.
-        has_elements = dims.minimum(view.type.size, 1)
-        for steps, runs in ((read, has_elements), (zero, 1 - has_elements)):
-            if runs != 0:
-                nest = Nest(node.type.shape, steps, [Store(*place, (len(steps) - 1,))], where=node.where)
-                self.statements.append(nest.repeated(runs))
-        return place
+    def _body(self, outputs: Sequence[Node], stored: Mapping[Node, Stored] | None = None) -> tuple[Body, Axes]:
+        return body_of(outputs, self.stored if stored is None else stored, self._gathered)
+
+    def _gathered(self, take: nodes.Take, base: Node) -> Stored:
+        """Where the view that it reads lies."""
+        buffer, layout = self.stored[base] if take.source.is_input else self._row_major(base)
+        start, strides = source_layout(take.source, self.stored)
+        return Stored(buffer, Affine(start + layout.offset, strides))
 
     def _changed_by(self, update: Node) -> Stored:
         """The first operand, in memory that `update` may change."""
@@ -168,9 +158,9 @@ class Storage:
         (_, offsets, updates), place = node.operands, self._changed_by(node)
         positions = tuple(range(offsets.type.rank))
         spread = Node(nodes.Broadcast(positions), offsets.type.with_shape(updates.type.shape), [offsets])
-        body, values = body_of([spread, updates], self.stored)
+        body, values = self._body([spread, updates])
         if any(load.buffer is place.buffer for load in body.loads):
-            body, values = body_of([spread, updates], {offsets: self.stored[offsets], updates: self.copy(updates)})
+            body, values = self._body([spread, updates], {offsets: self.stored[offsets], updates: self.copy(updates)})
         within = Affine(0, (0,) * len(positions) + (() if put.is_sorted else put.strides))
         nest = Nest(body.sizes, body.steps, [Store(place.buffer, within, values, put.combiner)], positions, True)
         return self._launch(node, self._backend.scatter(nest, put), place)
@@ -199,8 +189,7 @@ def _window(place: Stored, starts: Shape, strides: Shape) -> Stored:
 
 def _order_like_inputs(body: Body, loops: Axes) -> Axes:
     """Lay a result out as its largest input is, so that both are walked in the order of memory."""
-    if not body.loads:
+    if body.leader is None:
         return tuple(range(len(loops)))
-    largest = max(body.loads, key=lambda load: body.footprint(load.address))
-    strides = [abs(estimate(largest.address.strides[loop])) for loop in loops]
+    strides = [abs(estimate(body.leader.strides[loop])) for loop in loops]
     return tuple(sorted(range(len(loops)), key=lambda axis: (strides[axis] != 0, -strides[axis])))

@@ -53,6 +53,9 @@ def pad(array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_va
             ends = [as_array(fill, x.dtype) for fill in fills] if mode == "constant" else _edges(x, axis)
             before, after = (stretch(end, replace_at(x._type.shape, axis, width)) for end, width in zip(ends, pair))
             x = concatenate([before, x, after], axis)
+        elif mode == "wrap" and all(at_most(width, dims.maximum(x._type.shape[axis], 1)).decide() for width in pair):
+            tail = window(x, axis, x._type.shape[axis] - pair[0], pair[0])
+            x = concatenate([tail, x, window(x, axis, 0, pair[1])], axis)
         else:
             x = _periodic(x, axis, mode, *pair)
     return x

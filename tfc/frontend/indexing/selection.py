@@ -16,8 +16,9 @@ from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import as_dim, as_shape, as_size, is_size
 from tfc.frontend.functions.creation import full, iota, zeros
 from tfc.frontend.functions.elementwise import maximum
-from tfc.frontend.functions.manipulation import along_one_axis, expand_dims, ravel
+from tfc.frontend.functions.manipulation import along_one_axis, concatenate, expand_dims, ravel, window
 from tfc.frontend.indexing.bounds import as_index_array, as_indices, check_mode, is_traced
+from tfc.ir import dims
 from tfc.ir.errors import ArgumentError, NonIntegerIndexError, ShapeError
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.types import INT64, other_axes, replace_at
@@ -140,8 +141,12 @@ def roll(a: ArrayLike, shift: Any, axis: Any = None) -> Array:
     for step, each in zip(
         shifts * (len(axes) if len(shifts) == 1 else 1), axes * (len(shifts) if len(axes) == 1 else 1)
     ):
-        length = x.shape[as_axis(each, x.ndim)]
-        x = take(x, iota(length) - as_indices(step) % length, each, mode="wrap")
+        length = x.shape[each := as_axis(each, x.ndim)]
+        if is_size(step):
+            size = as_dim(length)
+            x = window(concatenate([x, x], each), each, -as_dim(step) % dims.maximum(size, 1), size)
+        else:
+            x = take(x, iota(length) - as_indices(step) % length, each, mode="wrap")
     return x
 
 
