@@ -17,9 +17,8 @@ _SINE_TAIL = Series(lambda n: Fraction((-1) ** (n + 1), factorial(2 * n + 3)), _
 _COSINE_TAIL = Series(lambda n: Fraction((-1) ** n, factorial(2 * n + 4)), _SQUARES, 5)
 
 
-def _in_quadrant(x: Register) -> tuple[Pair, Pair, Register]:
-    """sin(r), cos(r) and k, where |x| = r + k pi/2."""
-    reduced, quadrant = reduce_angle(abs(x))
+def near_zero(reduced: Pair) -> tuple[Pair, Pair]:
+    """The sine and the cosine of an angle of at most pi/4."""
     r, square = reduced.high, reduced.high * reduced.high
     minus_half = r * -0.5
     parabola = fma(minus_half, r, 1)
@@ -27,7 +26,13 @@ def _in_quadrant(x: Register) -> tuple[Pair, Pair, Register]:
     # The low part of the angle enters through the derivatives.
     sine = Pair(r, fma(square * r, _SINE_TAIL(square), reduced.low * parabola))
     cosine = Pair(parabola, fma(square * square, _COSINE_TAIL(square), fma(-r, reduced.low, parabola_error)))
-    return sine, cosine, quadrant
+    return sine, cosine
+
+
+def _in_quadrant(x: Register) -> tuple[Pair, Pair, Register]:
+    """sin(r), cos(r) and k, where |x| = r + k pi/2."""
+    reduced, quadrant = reduce_angle(abs(x))
+    return *near_zero(reduced), quadrant
 
 
 def sin_and_cos(x: Register) -> tuple[Register, Register]:
