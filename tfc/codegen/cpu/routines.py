@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.codegen.cpu import lapack
+from tfc.codegen.cpu.fourier import launches as fourier
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.phases import Statement
 from tfc.codegen.toolchain.target import Target
@@ -12,8 +13,10 @@ from tfc.ir.interface import HostCall
 
 
 def has_routine(call: HostCall, target: Target) -> bool:
-    return lapack.has_kernel(call, target)
+    return fourier.has_kernel(call) or lapack.has_kernel(call, target)
 
 
 def call_routine(call: HostCall, operands: Sequence[Stored], target: Target) -> tuple[list[Statement], list[Stored]]:
+    if fourier.has_kernel(call):
+        return fourier.call_transform(call, operands[0], target)
     return lapack.call_lapack(call, operands, target)
