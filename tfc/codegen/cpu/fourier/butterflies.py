@@ -13,7 +13,7 @@ from tfc.codegen.cpu.fourier.subroutines import FourierCode
 from tfc.codegen.cpu.fourier.tables import MAX_RADIX, roots_of_unity
 from tfc.codegen.cpu.pointers import Pointer, stack_array
 from tfc.codegen.emit.numbers import Complex, NumberVariable
-from tfc.codegen.emit.register import Operand, Register, multiply_add, select
+from tfc.codegen.emit.register import Operand, Register, minimum, multiply_add, select
 
 
 class Slots:
@@ -121,6 +121,8 @@ def odd_pass(
     slots, twiddles, half = Slots(code, code.reals_at(memory)), code.numbers_at(table), radix >> 1
     roots = twiddles + span * (radix - 1)
     pairs = Slots(code, stack_array(code, code.dtype, MAX_RADIX * code.lanes))
+    # So many sums at a time hide the latency of each, and still fit in the registers.
+    together = 3 if code.machine.target.vector_registers >= 32 else 2
     for block in code.range(0, count, span * radix):
         for position in code.range(0, span):
             first, own = slots + (block + position), twiddles + (position * (radix - 1) - 1)
@@ -131,13 +133,23 @@ def odd_pass(
                 (pairs + (2 * j - 1)).store(minus(a, b))
                 total.value = plus(total.value, both)
             first.store(total.value)
-            zero = code.constant(0, code.real, code.lanes)
-            for k in code.range(1, half + 1):
-                even, odd, turn = NumberVariable(origin), NumberVariable(Complex(zero, zero)), code.variable(k)
-                for j in code.range(0, half):
-                    root = roots[turn.value]
-                    even.value = _weighted(even.value, (pairs + 2 * j).load(), root.real)
-                    odd.value = _weighted(odd.value, (pairs + (2 * j + 1)).load(), root.imag)
-                    turn.value += select(turn.value < radix - k, k, k - radix)
-                for index, result in zip((k, radix - k), _mirrored(even.value, odd.value)):
-                    (first + span * index).store(result)
+            for start in code.range(1, half + 1, together):
+                frequencies = [minimum(start + i, half) for i in range(together)]
+                for k, results in zip(frequencies, _sums(code, origin, pairs, roots, radix, frequencies)):
+                    for index, result in zip((k, radix - k), results):
+                        (first + span * index).store(result)
+
+
+def _sums(
+    code: FourierCode, origin: Complex, pairs: Slots, roots: Pointer, radix: Register, frequencies: list[Register]
+) -> list[tuple[Complex, Complex]]:
+    """For each `k`, the frequencies `k` and `radix - k`, from the sums and differences of opposite points."""
+    zero = code.constant(0, code.real, code.lanes)
+    sums = [(NumberVariable(origin), NumberVariable(Complex(zero, zero)), code.variable(k)) for k in frequencies]
+    for j in code.range(0, radix - 1, 2):
+        both, difference = (pairs + j).load(), (pairs + (j + 1)).load()
+        for k, (even, odd, turn) in zip(frequencies, sums):
+            root = roots[turn.value]
+            even.value, odd.value = _weighted(even.value, both, root.real), _weighted(odd.value, difference, root.imag)
+            turn.value += select(turn.value < radix - k, k, k - radix)
+    return [_mirrored(even.value, odd.value) for even, odd, _ in sums]

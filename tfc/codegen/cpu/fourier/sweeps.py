@@ -17,7 +17,7 @@ from tfc.ir.dims import Dim
 # Short lines take as many bundles at a time as leave room in the L1 cache.
 _NEAR_BYTES = 16 << 10
 # Long lines whose points are far apart take so many bytes at each point, while those fit in the L2 cache.
-_RUN_BYTES, _FAR_BYTES = 512, 256 << 10
+_RUN_BYTES, _FAR_BYTES = 256, 256 << 10
 
 
 class Radices(NamedTuple):

@@ -19,7 +19,7 @@ from tfc.ir import dims
 from tfc.ir.dims import Dim
 
 # A butterfly takes time for the square of its radix. Beyond this one, a convolution is faster.
-MAX_RADIX = 97
+MAX_RADIX = 127
 # A padded length is one of these times a power of two, so it is less than a quarter too long.
 PADDED_FACTORS = (8, 9, 10, 12, 15)
 # The roots that part the halves of a real transform are products of a fine one and a coarse one.
