@@ -47,7 +47,8 @@ class CpuBackend(Backend):
         return contraction.contract(self.target, dot, type, factors, order)
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
-        return run_loop(loop, estimates, CpuSteps)
+        before = routines.take_out_of(loop, estimates)
+        return [*before, *run_loop(loop, estimates, CpuSteps)]
 
     def has_routine(self, call: HostCall) -> bool:
         return routines.has_routine(call, self.target)

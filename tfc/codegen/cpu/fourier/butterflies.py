@@ -7,6 +7,7 @@ parts, so all lanes take the same twiddle.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from tfc.codegen.cpu.fourier.subroutines import FourierCode
@@ -14,6 +15,9 @@ from tfc.codegen.cpu.fourier.tables import MAX_RADIX, roots_of_unity
 from tfc.codegen.cpu.pointers import Pointer, stack_array
 from tfc.codegen.emit.numbers import Complex, NumberVariable
 from tfc.codegen.emit.register import Operand, Register, minimum, multiply_add, select
+
+# A long sum is added up in runs, which keeps its rounding error near that of the other passes.
+_TERMS_IN_A_RUN = 16
 
 
 class Slots:
@@ -144,12 +148,17 @@ def _sums(
     code: FourierCode, origin: Complex, pairs: Slots, roots: Pointer, radix: Register, frequencies: list[Register]
 ) -> list[tuple[Complex, Complex]]:
     """For each `k`, the frequencies `k` and `radix - k`, from the sums and differences of opposite points."""
-    zero = code.constant(0, code.real, code.lanes)
-    sums = [(NumberVariable(origin), NumberVariable(Complex(zero, zero)), code.variable(k)) for k in frequencies]
-    for j in code.range(0, radix - 1, 2):
-        both, difference = (pairs + j).load(), (pairs + (j + 1)).load()
-        for k, (even, odd, turn) in zip(frequencies, sums):
-            root = roots[turn.value]
-            even.value, odd.value = _weighted(even.value, both, root.real), _weighted(odd.value, difference, root.imag)
-            turn.value += select(turn.value < radix - k, k, k - radix)
-    return [_mirrored(even.value, odd.value) for even, odd, _ in sums]
+    zero = Complex(*[code.constant(0, code.real, code.lanes)] * 2)
+    totals = [(NumberVariable(origin), NumberVariable(zero)) for _ in frequencies]
+    turns = list(map(code.variable, frequencies))
+    for start in code.range(0, radix - 1, 2 * _TERMS_IN_A_RUN):
+        runs = [(NumberVariable(zero), NumberVariable(zero)) for _ in frequencies]
+        for j in code.range(start, minimum(start + 2 * _TERMS_IN_A_RUN, radix - 1), 2):
+            terms = (pairs + j).load(), (pairs + (j + 1)).load()
+            for k, run, turn in zip(frequencies, runs, turns):
+                for part, term, weight in zip(run, terms, roots[turn.value]):
+                    part.value = _weighted(part.value, term, weight)
+                turn.value += select(turn.value < radix - k, k, k - radix)
+        for total, part in zip(chain(*totals), chain(*runs)):
+            total.value = plus(total.value, part.value)
+    return [_mirrored(even.value, odd.value) for even, odd in totals]

@@ -52,7 +52,7 @@ class Cases(NamedTuple):
     is_odd: frozenset[bool]
     is_split: frozenset[bool]
     is_padded: frozenset[bool]
-    has_threads: bool
+    has_threads: bool = False
 
 
 def transform_axis(code: FourierCode, record: Register, *, cases: Cases) -> None:

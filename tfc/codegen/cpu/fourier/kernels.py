@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tfc.codegen.cpu.code import CpuCode
 from tfc.codegen.cpu.fourier.driver import Cases, Job, transform_axis
 from tfc.codegen.cpu.fourier.planner import make_tables
-from tfc.codegen.cpu.fourier.sharing import COUNTER_BYTES, counters_at
+from tfc.codegen.cpu.fourier.sharing import counters_at
 from tfc.codegen.cpu.fourier.subroutines import ONE, FourierCode, Machine, digest_of
 from tfc.codegen.cpu.fourier.tables import aligned
 from tfc.codegen.cpu.pointers import stack_array
@@ -55,8 +55,8 @@ class Transform(Kernel):
     is_inverse: bool
     # The result is divided by the length to this power: 0, 0.5 or 1.
     power: float
-    bundle_bytes: Dim
-    line_bytes: Dim
+    # The bytes that a workgroup has for bundles, and for lines.
+    areas: tuple[Dim, Dim]
 
     def describe(self) -> str:
         name = "ifft" if self.is_inverse and self.cases.op == "fft" else self.cases.op
@@ -79,19 +79,11 @@ class Transform(Kernel):
         scale = (1 / (divisor if self.power == 1 else divisor.apply("math.sqrt"))).bitcast(I64) if self.power else ONE
         for count, *_ in others:
             repeats *= count
-        job = Job(
-            code.address_of(source) + size(self.offset * source.dtype.itemsize),
-            *map(code.address_of, (destination, tables, work)),
-            Register(code, "%workgroup", I64),
-            code.workgroups,
-            *along,
-            *lines,
-            len(others),
-            repeats,
-            int(self.is_inverse),
-            scale,
-            *(aligned(size(dim)) for dim in (self.bundle_bytes, self.line_bytes)),
-        )
+        addresses = [code.address_of(source) + size(self.offset * source.dtype.itemsize)]
+        addresses += map(code.address_of, (destination, tables, work))
+        group = [Register(code, "%workgroup", I64), code.workgroups]
+        areas = [aligned(size(dim)) for dim in self.areas]
+        job = Job._make([*addresses, *group, *along, *lines, len(others), repeats, int(self.is_inverse), scale, *areas])
         record = [*job, *(word for axis in others for word in axis)]
         memory = stack_array(code, I64, len(record))
         for position, word in enumerate(record):
@@ -101,7 +93,7 @@ class Transform(Kernel):
 
 @dataclass(eq=False)
 class MakeTables(Kernel):
-    """It writes the tables, and borrows the work memory of their transform."""
+    """It writes the tables, and work memory for the transform of a chirp."""
 
     machine: Machine
     points: Dim
@@ -114,9 +106,8 @@ class MakeTables(Kernel):
         return f"tables for {self.points} points"
 
     def write(self, code: CpuCode) -> Source:
-        tables, work = map(code.address_of, code.outputs)
+        tables, bundles = map(code.address_of, code.outputs)
         sizes = [code.argument(dim, 2) for dim in (self.points, int(self.is_real), self.longest_whole)]
-        bundles = work + COUNTER_BYTES
         spare = bundles + aligned(code.argument(self.bundle_bytes, 2))
         return _finish_with(code, self.machine, make_tables, [tables, *sizes, bundles, spare], may_pad=self.may_pad)
 

@@ -29,10 +29,11 @@ _MAX_CONSTANT_BYTES = 3 << 20
 _MAX_UNROLLED = 9
 _MAX_WORKGROUPS = 64
 _WORK_PER_GROUP = THREADED_WORK // 8
-# The longest lines that are transformed whole: any, many of them, and many whose points are far apart.
-_SHORT, _WHOLE, _WHOLE_IF_STRIDED = 32, 512, 8192
+# For each vector of complex points.
+_CYCLES = 32
+_SHORT, _WHOLE, _WHOLE_IF_RAGGED = 32, 512, 4096
 # The areas of the work memory are each rounded up.
-_SLACK = 128
+_SLACK = tables.ALIGNMENT
 
 
 def has_kernel(call: HostCall) -> bool:
@@ -61,6 +62,8 @@ def call_transform(call: HostCall, operand: Stored, target: Target) -> tuple[lis
 
 
 class _Method(NamedTuple):
+    """How the lines of one axis are transformed."""
+
     cases: Cases
     description: str
     # Upper bounds, for a symbolic length.
@@ -76,41 +79,51 @@ class _Planner:
     def add(self, op: str, shape: Shape, axis: int, source: Stored, destination: Stored) -> None:
         machine, axes = self._machine, list(map(Axis, shape, source.layout.strides, destination.layout.strides))
         along = axes.pop(axis)
-        others, points = _side_by_side_first(_merged(axes), machine.lanes), along.size
-        has_many = dims.minimum(others[0].size // (machine.lanes // 2 + 1), 1)
-        is_dense = along.source == along.destination == 1
-        longest_whole = _SHORT + has_many * ((_WHOLE if is_dense else _WHOLE_IF_STRIDED) - _SHORT)
-        work = dims.product(shape) * (32 if op == "fft" else 20) // machine.lanes
+        others, points = _side_by_side_first(_merged(axes), machine.lanes), dims.maximum(along.size, 1)
+        longest_whole = _longest_whole(op, along, others[0].size, machine.lanes)
+        method = _method(op, points, longest_whole, machine)
+        cycles = (_CYCLES if op == "fft" else _CYCLES // 2) * (1 if False in method.cases.is_padded else 5)
+        work = dims.product(shape) * cycles // machine.lanes
         workgroups = dims.minimum(work // _WORK_PER_GROUP, _MAX_WORKGROUPS - 1) + 1
-        method = _method(op, points, longest_whole, machine, workgroups != 1)
-        bundle_bytes, line_bytes = self._memory(method.cases, method.sizes)
-        own_line: Dim = line_bytes if estimate(points) < LONG_LINE else 0
-        if not isinstance(points, int):
-            own_line = self._memory(method.cases, tables.largest_sizes(dims.minimum(points, LONG_LINE), machine))[1]
-        own = bundle_bytes + own_line + 2 * _SLACK
-        memory = Buffer(U8, COUNTER_BYTES + workgroups * own + (line_bytes if own_line != line_bytes else 0))
+        bundle_bytes, line_bytes = areas = _areas(method, machine)
+        is_short = 1 // (points // LONG_LINE + 1)
+        lines = 1 + (workgroups - 1) * is_short
+        memory = Buffer(U8, COUNTER_BYTES + workgroups * (bundle_bytes + _SLACK) + lines * (line_bytes + _SLACK))
         if method.tables.constant is None:
             making = MakeTables(
                 machine, points, op != "fft", longest_whole, True in method.cases.is_padded, bundle_bytes
             )
-            self.launches.append(Launch(making, [], [method.tables, memory], 1))
+            spare = Buffer(U8, bundle_bytes + _SLACK + method.sizes.spectrum * machine.dtype.itemsize)
+            self.launches.append(Launch(making, [], [method.tables, spare], 1))
         if workgroups != 1:
             self.launches.append(Launch(ResetTickets(), [], [memory], dims.minimum(workgroups - 1, 1)))
+        cases, offset = method.cases._replace(has_threads=workgroups != 1), source.layout.offset
         kernel = Transform(
-            *(machine, method.cases, method.description, source.layout.offset, along, others),
-            *(self._is_inverse, self._power, bundle_bytes, line_bytes),
+            machine, cases, method.description, offset, along, others, self._is_inverse, self._power, areas
         )
-        self.launches.append(
-            Launch(kernel, [source.buffer, method.tables], [destination.buffer, memory], workgroups, work)
-        )
+        inputs, outputs = [source.buffer, method.tables], [destination.buffer, memory]
+        self.launches.append(Launch(kernel, inputs, outputs, workgroups, work))
 
-    def _memory(self, cases: Cases, sizes: Sizes) -> tuple[Dim, Dim]:
-        """The bytes that a workgroup needs for bundles, and for lines between its steps."""
-        bundles = bundle_room(dims.maximum(sizes.first, sizes.second), self._machine)
-        lines = 2 * sizes.spectrum if True in cases.is_padded else sizes.length * (True in cases.is_split)
-        if True in cases.is_odd:
-            lines += bundles + sizes.length
-        return bundles * self._machine.dtype.itemsize, lines * self._machine.dtype.itemsize + 2 * _SLACK
+
+def _longest_whole(op: str, along: Axis, lines: Dim, lanes: int) -> Dim:
+    """Up to this length, bundles hold whole lines. A longer line is split, and its parts fill the lanes.
+
+    Parts stay in the L1 cache, but they waste lanes unless the length is round, and are slow to gather from far apart.
+    """
+    is_ragged = dims.minimum(along.size % (lanes * lanes * (1 if op == "fft" else 2)), 1)
+    is_dense = along.source == along.destination == 1
+    longest = _WHOLE + is_ragged * (_WHOLE_IF_RAGGED - _WHOLE) if is_dense else tables.LONG_FACTOR
+    return _SHORT + dims.minimum(lines // (lanes // 2 + 1), 1) * (longest - _SHORT)
+
+
+def _areas(method: _Method, machine: Machine) -> tuple[Dim, Dim]:
+    """The bytes that a workgroup needs for bundles, and for lines between its steps."""
+    cases, sizes = method.cases, method.sizes
+    bundles = bundle_room(dims.maximum(sizes.first, sizes.second), machine)
+    lines = 2 * sizes.spectrum if True in cases.is_padded else sizes.length * (True in cases.is_split)
+    if True in cases.is_odd:
+        lines += bundles + sizes.length
+    return bundles * machine.dtype.itemsize, lines * machine.dtype.itemsize + 2 * _SLACK
 
 
 def _merged(axes: Sequence[Axis]) -> list[Axis]:
@@ -136,10 +149,10 @@ def _constant_tables(sizes: Sizes, machine: Machine) -> Buffer:
     return Buffer.holding(tables.constant_tables(sizes, machine))
 
 
-def _method(op: str, points: Dim, longest_whole: Dim, machine: Machine, has_threads: bool) -> _Method:
+def _method(op: str, points: Dim, longest_whole: Dim, machine: Machine) -> _Method:
     is_real, both = op != "fft", frozenset((False, True))
     if not isinstance(points, int):
-        cases = Cases(op, ANY_RADICES, both if is_real else frozenset(), both, both, has_threads)
+        cases = Cases(op, ANY_RADICES, both if is_real else frozenset(), both, both)
         buffer = Buffer(U8, tables.most_bytes(points, machine))
         return _Method(cases, "factored as it runs", tables.largest_sizes(points, machine), buffer)
     sizes = tables.sizes_for(points, is_real, estimate(longest_whole), machine)
@@ -152,4 +165,4 @@ def _method(op: str, points: Dim, longest_whole: Dim, machine: Machine, has_thre
     facts = is_real and points % 2 == 1, sizes.second > 1, sizes.chirp > 0
     is_odd, is_split, is_padded = (frozenset([fact]) for fact in facts)
     description = f"{'padded to' if sizes.chirp else 'as'} {sizes.first}x{sizes.second}" if facts[1] else "whole"
-    return _Method(Cases(op, passes, is_odd, is_split, is_padded, has_threads), description, sizes, buffer)
+    return _Method(Cases(op, passes, is_odd, is_split, is_padded), description, sizes, buffer)

@@ -20,7 +20,7 @@ from tfc.codegen.math.floats import nearest_integer, negate_if, split_constant
 from tfc.codegen.math.pairs import Pair
 from tfc.codegen.math.trigonometric import near_zero
 
-# Those of a length that is not known. The planner makes no pass of 9.
+# The passes that these tables may ask for. Each unrolled one adds to the time of a compile.
 ANY_RADICES = Radices((2, 3, 4, 5, 8), has_others=True)
 _QUARTER_TURN = split_constant(PI / 2, F64)
 _MAX_PRIMES = 64
@@ -72,25 +72,25 @@ def _factor_table(code: FourierCode, table: Register, length: Register) -> None:
     header, slots = pointer_at(table, I64), pointer_at(table + tables.SLOTS_AT, I32)
     rest, span, passes, odd = code.variable(length), code.variable(1), code.variable(0), code.variable(3)
     slots.store(code.constant(0, I32))
-    with _roots_at(code, table + tables.twiddles_at(length), length) as twiddles:
-        with code.repeat_while(lambda: rest.value > 1):
-            twos = rest.value & -rest.value
-            with code.repeat_while(lambda: (twos == 1) & (rest.value % odd.value != 0)):
-                odd.value += 2
-            radix = select(twos == 1, odd.value, select(twos == 16, 4, minimum(twos, 8)))
-            header[tables.RADICES_AT + passes.value] = radix
-            rest.value //= radix
-            for j in code.range(0, span.value):
-                # From the end, so that no slot is overwritten before it is read.
-                old = span.value - 1 - j
-                slot = slots[old]
-                for k in code.range(1, radix):
-                    twiddles.add(j * k * rest.value)
-                    slots[old * radix + k] = slot + (k * span.value).astype(I32)
-                slots[old * radix] = slot
-            for k in code.range(0, radix):
-                twiddles.add(k * span.value * rest.value)
-            span.value, passes.value = span.value * radix, passes.value + 1
+    roots = _roots_at(code, table + tables.twiddles_at(length), length)
+    with roots as twiddles, code.repeat_while(lambda: rest.value > 1):
+        twos = rest.value & -rest.value
+        with code.repeat_while(lambda: (twos == 1) & (rest.value % odd.value != 0)):
+            odd.value += 2
+        radix = select(twos == 1, odd.value, select(twos == 16, 4, minimum(twos, 8)))
+        header[tables.RADICES_AT + passes.value] = radix
+        rest.value //= radix
+        for j in code.range(0, span.value):
+            # From the end, so that no slot is overwritten before it is read.
+            old = span.value - 1 - j
+            slot = slots[old]
+            for k in code.range(1, radix):
+                twiddles.add(j * k * rest.value)
+                slots[old * radix + k] = slot + (k * span.value).astype(I32)
+            slots[old * radix] = slot
+        for k in code.range(0, radix):
+            twiddles.add(k * span.value * rest.value)
+        span.value, passes.value = span.value * radix, passes.value + 1
     code.store_words(header, [length, passes.value])
 
 

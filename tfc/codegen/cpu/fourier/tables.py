@@ -15,7 +15,6 @@ import numpy as np
 
 from tfc.codegen.cpu.fourier.subroutines import Machine
 from tfc.codegen.emit.register import I32, I64
-from tfc.ir import dims
 from tfc.ir.dims import Dim
 
 # A butterfly takes time for the square of its radix. Beyond this one, a convolution is faster.
@@ -25,10 +24,11 @@ PADDED_FACTORS = (8, 9, 10, 12, 15)
 # The roots that part the halves of a real transform are products of a fine one and a coarse one.
 FINE_ROOTS = 256
 # Roots are written in whole vectors, past the end of their table.
-_ALIGNMENT = 128
+ALIGNMENT = 128
 # The table of a factor has its length, its number of passes and their radices. The slots and the twiddles follow.
 RADICES_AT, SLOTS_AT = 2, 256
-_LONG_FACTOR = 8192
+# A bundle of so many points takes up to 1 MiB.
+LONG_FACTOR = 8192
 
 
 class Sizes(NamedTuple):
@@ -59,7 +59,7 @@ class Places(NamedTuple):
 
 
 def aligned(size: Any) -> Any:
-    return (size + (_ALIGNMENT - 1)) & -_ALIGNMENT
+    return (size + (ALIGNMENT - 1)) & -ALIGNMENT
 
 
 def twiddles_at(length: Any, align: Callable[[Any], Any] = aligned) -> Any:
@@ -75,19 +75,19 @@ def places_of(sizes: Sizes, machine: Machine, start: Any = 0, align: Callable[[A
 
 def longest_factor(length: Any) -> Any:
     """The factors of a padded length are at most `sqrt(12.5 * length)`, which is less than this."""
-    return _LONG_FACTOR + length // 1024
+    return LONG_FACTOR + length // 1024
 
 
 def largest_sizes(length: Dim, machine: Machine) -> Sizes:
-    """Upper bounds for any length up to this one."""
-    padded = 5 * length // 2 + 16
-    factor = 3 * dims.minimum(length, _LONG_FACTOR // 3) + length // 1024 + 16
-    roots = factor * machine.lanes, padded // machine.lanes + factor, FINE_ROOTS, length // FINE_ROOTS + 1
-    return Sizes(length, factor, factor, *roots, length, padded)
+    """Upper bounds. They have few terms, since the sizes of a loop's buffers are added up in one polynomial."""
+    blocks = length // 1024 + 1
+    most, padded, factor = 1024 * blocks, 2560 * blocks, longest_factor(length)
+    roots = factor * machine.lanes, padded // machine.lanes + factor, FINE_ROOTS, most // FINE_ROOTS
+    return Sizes(most, factor, factor, *roots, most, padded)
 
 
 def most_bytes(length: Dim, machine: Machine) -> Dim:
-    return places_of(largest_sizes(length, machine), machine, align=lambda size: size + _ALIGNMENT).end
+    return places_of(largest_sizes(length, machine), machine, align=lambda size: size + ALIGNMENT).end
 
 
 def _small_primes(length: int) -> list[int]:
