@@ -53,10 +53,7 @@ def slope(f):
     return lambda n: tfc.grad(f)(1.0, n)
 
 
-def rotate(x):
-    return tfc.fft.fft(x, norm="ortho")
-
-
+rotate = tfc.ExtensionOp("test.rotate.v1", infer=lambda x: x, impl=lambda x: np.roll(x, 1), host=True)
 MATRIX = np.random.default_rng(0).normal(size=(200, 200))
 LOOPS = {
     "while": counting,
