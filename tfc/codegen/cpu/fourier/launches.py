@@ -29,8 +29,9 @@ _MAX_CONSTANT_BYTES = 3 << 20
 _MAX_UNROLLED = 9
 _MAX_WORKGROUPS = 64
 _WORK_PER_GROUP = THREADED_WORK // 8
-# For each vector of complex points.
-_CYCLES = 32
+# For each vector of complex points, and how many times that a convolution takes.
+_CYCLES, _COST_OF_PADDING = 32, 5
+# The longest lines that stay whole: however few they are, if they fill most of a bundle, and if parts would not.
 _SHORT, _WHOLE, _WHOLE_IF_RAGGED = 32, 512, 4096
 # The areas of the work memory are each rounded up.
 _SLACK = tables.ALIGNMENT
@@ -46,19 +47,19 @@ def call_transform(call: HostCall, operand: Stored, target: Target) -> tuple[lis
     axes, is_inverse = [axis % given.rank for axis in attributes["axes"]], attributes.get("inverse", op == "irfft")
     power = 0.5 if attributes["norm"] == "ortho" else float((attributes["norm"] == "backward") == is_inverse)
     spectrum = given if op == "irfft" else made
-    planner = _Planner(Machine(target, spectrum.dtype), is_inverse, power)
+    axis_by_axis = _Launches(Machine(target, spectrum.dtype), is_inverse, power)
     # The real values of a line are adjacent, since they are transformed in pairs.
     order = [*range(given.rank)] if op == "fft" else [*(i for i in range(given.rank) if i != axes[-1]), axes[-1]]
     result, place = Stored.new(made, order), operand
     if op == "rfft":
-        planner.add(op, given.shape, axes[-1], place, place := result)
+        axis_by_axis.add(op, given.shape, axes[-1], place, place := result)
     # After the first axis, the others are transformed in place.
     complex_result = Stored.new(given, order) if op == "irfft" else result
     for axis in sorted(axes if op == "fft" else axes[:-1], reverse=True):
-        planner.add("fft", spectrum.shape, axis, place, place := complex_result)
+        axis_by_axis.add("fft", spectrum.shape, axis, place, place := complex_result)
     if op == "irfft":
-        planner.add(op, made.shape, axes[-1], place, result)
-    return [replace(launch, where=call.where) for launch in planner.launches], [result]
+        axis_by_axis.add(op, made.shape, axes[-1], place, result)
+    return [replace(launch, where=call.where) for launch in axis_by_axis.launches], [result]
 
 
 class _Method(NamedTuple):
@@ -71,7 +72,7 @@ class _Method(NamedTuple):
     tables: Buffer
 
 
-class _Planner:
+class _Launches:
     def __init__(self, machine: Machine, is_inverse: bool, power: float) -> None:
         self._machine, self._is_inverse, self._power = machine, is_inverse, power
         self.launches: list[Launch] = []
@@ -82,7 +83,9 @@ class _Planner:
         others, points = _side_by_side_first(_merged(axes), machine.lanes), dims.maximum(along.size, 1)
         longest_whole = _longest_whole(op, along, others[0].size, machine.lanes)
         method = _method(op, points, longest_whole, machine)
-        cycles = (_CYCLES if op == "fft" else _CYCLES // 2) * (1 if False in method.cases.is_padded else 5)
+        cycles = (_CYCLES if op == "fft" else _CYCLES // 2) * (
+            1 if False in method.cases.is_padded else _COST_OF_PADDING
+        )
         work = dims.product(shape) * cycles // machine.lanes
         workgroups = dims.minimum(work // _WORK_PER_GROUP, _MAX_WORKGROUPS - 1) + 1
         bundle_bytes, line_bytes = areas = _areas(method, machine)
@@ -90,9 +93,8 @@ class _Planner:
         lines = 1 + (workgroups - 1) * is_short
         memory = Buffer(U8, COUNTER_BYTES + workgroups * (bundle_bytes + _SLACK) + lines * (line_bytes + _SLACK))
         if method.tables.constant is None:
-            making = MakeTables(
-                machine, points, op != "fft", longest_whole, True in method.cases.is_padded, bundle_bytes
-            )
+            may_pad = True in method.cases.is_padded
+            making = MakeTables(machine, points, op != "fft", longest_whole, may_pad, bundle_bytes)
             spare = Buffer(U8, bundle_bytes + _SLACK + method.sizes.spectrum * machine.dtype.itemsize)
             self.launches.append(Launch(making, [], [method.tables, spare], 1))
         if workgroups != 1:
