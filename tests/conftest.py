@@ -35,10 +35,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="module", autouse=True)
 def fresh_disk_cache(request, tmp_path_factory):
-    """A run neither trusts the user's cache nor fills it.
-
-    The workers share a folder for each file of tests. One for all would be slow, since each write lists the folder.
-    """
+    """A run neither trusts the user's cache nor fills it. The workers share a folder for each file of tests."""
     root = tmp_path_factory.getbasetemp()
     shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
     with pytest.MonkeyPatch.context() as patch:

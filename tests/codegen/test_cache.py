@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import tfc
-from tfc.codegen.toolchain import cache, compiler
+from tfc.codegen.toolchain import cache, compiler, tally
 from tfc.codegen.toolchain.target import find_target
 from tfc.frontend.driver import compilation
 
@@ -144,6 +144,85 @@ def test_the_entry_used_longest_ago_is_evicted(folder, monkeypatch):
     cache.read("a")
     cache.write("c", bytes(1000))
     assert [key for key in "abc" if cache.read(key)] == ["a", "c"]
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """A cache that holds 200 entries of `ENTRY`. Gives a list with one item for each time that they are all listed."""
+    listings, entries = [], cache.entries
+    monkeypatch.setattr(cache, "MAX_BYTES", 200 * 2000)
+    monkeypatch.setattr(cache, "entries", lambda: listings.append(None) or entries())
+    for i in range(100):
+        cache.write(cache.key_of("old", str(i)), ENTRY)
+    listings.clear()
+    return listings
+
+
+ENTRY = bytes(2000 - 32)
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.glob("*.module"))
+
+
+def test_a_large_cache_is_seldom_listed_and_keeps_its_cap(folder, large):
+    for i in range(400):
+        cache.write(cache.key_of(str(i)), ENTRY)
+        assert size_of(folder) <= cache.MAX_BYTES
+    assert 0 < len(large) <= 400 / 15
+    assert size_of(folder) >= 0.85 * cache.MAX_BYTES
+    assert cache.read(cache.key_of("399")) == ENTRY
+    cache.clear()
+    assert os.listdir(folder) == []
+
+
+def test_processes_share_the_tally(folder, large):
+    script = (
+        "import multiprocessing; from tfc.codegen.toolchain import cache\n"
+        f"cache.MAX_BYTES = {cache.MAX_BYTES}\n"
+        f"def work(step): cache.write(cache.key_of(str(step)), bytes({len(ENTRY)}))\n"
+        "with multiprocessing.get_context('fork').Pool(8, maxtasksperchild=1) as pool:\n"
+        "    pool.map(work, range(400), 10)\n"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+    assert 0 < size_of(folder) <= cache.MAX_BYTES
+
+
+def test_a_lost_tally_and_an_interrupted_sweep_are_made_good(folder, large, monkeypatch):
+    (folder / tally.NAME).unlink()
+    monkeypatch.setattr(cache, "MAX_BYTES", 80 * 2000)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(cache, "entries", lambda: signal.raise_signal(signal.SIGINT))
+        cache.write("a", ENTRY)
+    cache.write("b", ENTRY)
+    assert 0 < size_of(folder) <= cache.MAX_BYTES
+
+
+@pytest.mark.parametrize("kind", ["file", "link"])
+def test_another_file_in_the_place_of_the_tally_is_left_alone(folder, large, monkeypatch, kind):
+    (mine := folder / tally.NAME).unlink()
+    if kind == "link":
+        mine.symlink_to("notes")
+    mine.write_text("mine")
+    mine.chmod(0o644 if kind == "file" else 0o600)
+    monkeypatch.setattr(cache, "MAX_BYTES", 80 * 2000)
+    cache.write("a", ENTRY)
+    assert size_of(folder) == cache.MAX_BYTES
+    cache.clear()
+    assert mine.read_text() == "mine"
+
+
+def test_old_drafts_that_fill_the_disk_make_room(folder, large, monkeypatch):
+    def write_if_room(*arguments, write=cache.write_atomically, **options):
+        if draft.exists():
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(*arguments, **options)
+
+    (draft := folder / f".{'a' * 32}.tfc-draft").touch()
+    os.utime(draft, (0, 0))
+    monkeypatch.setattr(cache, "write_atomically", write_if_room)
+    cache.write("a", ENTRY)
+    assert cache.read("a") == ENTRY
 
 
 @pytest.mark.parametrize("removal", ["clear", "evict"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import itertools
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import platformdirs
 
+from tfc.codegen.toolchain import tally
 from tfc.ir.files import DRAFT_NAME, PRIVATE, write_atomically
 
 MAX_BYTES = 1 << 30
@@ -22,6 +24,10 @@ _KEY = re.compile("[0-9a-f]{64}")
 _DIGEST_BYTES = 32
 # No write takes this long, so an older draft is that of a process that was killed.
 _DRAFT_SECONDS = 600
+# A folder of so few files is swept at each write. A larger one keeps a tally, and is swept when that says it is full.
+_FEW_FILES = 64
+# Such a sweep frees this part of the cache, so that many writes share its cost.
+_HEADROOM = 1 / 8
 
 
 def folder() -> Path:
@@ -61,14 +67,37 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, binary: bytes) -> None:
+    entry, path, counter = _seal(key, binary) + binary, folder() / (key + _SUFFIX), folder() / tally.NAME
     with contextlib.suppress(OSError):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        # First, since it may be these that have filled the disk.
-        _remove(path for path, status in _files(_is_draft) if status.st_mtime < time.time() - _DRAFT_SECONDS)
-        write_atomically(folder() / (key + _SUFFIX), _seal(key, binary) + binary, is_private=True)
-        newest_first = sorted(entries(), key=lambda entry: -entry[1].st_mtime)
-        totals = itertools.accumulate(status.st_size for _, status in newest_first)
-        _remove(path for (path, _), total in zip(newest_first, totals) if total > MAX_BYTES)
+        try:
+            write_atomically(path, entry, is_private=True)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            _remove_old_drafts()  # It may be these that have filled the disk.
+            write_atomically(path, entry, is_private=True)
+        is_large, kept = counter.exists() or _has_many_files(), int(MAX_BYTES * (1 - _HEADROOM))
+        if not (is_large and tally.add(counter, len(entry), MAX_BYTES, lambda: _sweep(kept))):
+            _sweep(MAX_BYTES)
+
+
+def _has_many_files() -> bool:
+    with os.scandir(folder()) as files:
+        return next(itertools.islice(files, _FEW_FILES, None), None) is not None
+
+
+def _sweep(limit: int) -> int:
+    """Keep the entries that were used last, up to `limit` bytes. Gives their size."""
+    _remove_old_drafts()
+    newest_first = sorted(entries(), key=lambda entry: -entry[1].st_mtime)
+    totals = list(itertools.accumulate(status.st_size for _, status in newest_first))
+    _remove(path for (path, _), total in zip(newest_first, totals) if total > limit)
+    return max((total for total in totals if total <= limit), default=0)
+
+
+def _remove_old_drafts() -> None:
+    _remove(path for path, status in _files(_is_draft, ".") if status.st_mtime < time.time() - _DRAFT_SECONDS)
 
 
 def entries() -> list[tuple[Path, os.stat_result]]:
@@ -76,7 +105,7 @@ def entries() -> list[tuple[Path, os.stat_result]]:
 
 
 def clear() -> None:
-    _remove(path for path, _ in entries() + _files(_is_draft))
+    _remove(path for path, _ in entries() + _files(_is_draft, ".") + _files(tally.is_tally, "."))
 
 
 def _is_entry(path: Path, status: os.stat_result) -> bool:
@@ -91,10 +120,10 @@ def _is_draft(path: Path, status: os.stat_result) -> bool:
     return bool(DRAFT_NAME.fullmatch(path.name))
 
 
-def _files(is_wanted: Callable[[Path, os.stat_result], bool]) -> list[tuple[Path, os.stat_result]]:
+def _files(is_wanted: Callable[[Path, os.stat_result], bool], prefix: str = "") -> list[tuple[Path, os.stat_result]]:
     """Only what tfc wrote: the folder may be one that holds other things."""
     found = []
-    for path in folder().glob("*"):
+    for path in folder().glob(f"{prefix}*"):
         with contextlib.suppress(OSError):  # Another process may remove it first.
             if stat.S_ISREG((status := path.lstat()).st_mode) and is_wanted(path, status):
                 found.append((path, status))
