@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from support.random_writes import PYTHON, SIZES, Program, laid_out
+from support.recipes import learning
 
 import tfc
 
@@ -243,6 +244,15 @@ def test_eagerly(first):
     check_batch(tally := Tally(), range(first, first + 30), is_compiled=False)
     assert not tally.failures, "\n".join(map(str, tally.failures))
     assert tally.total("refused") <= tally.total("agreed") / 10, str(tally)
+
+
+@pytest.mark.sampled(3)
+@pytest.mark.parametrize("first", [60, 66, 72])
+def test_by_recipes(first):
+    with learning(at_once=True):
+        check_batch(tally := Tally(), [*range(first, first + 6)] * 2, is_compiled=False)
+    assert not tally.failures, "\n".join(map(str, tally.failures))
+    assert tally.total("refused") <= tally.total("agreed") / 5, str(tally)
 
 
 @pytest.mark.sampled(3)

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.ir import dims, ops
 from tfc.ir.dims import Dim
+from tfc.ir.direct import Call, direct_call
 from tfc.ir.errors import Error
 from tfc.ir.module import Function, Operation
 from tfc.ir.ops import Op
@@ -31,6 +32,8 @@ class _Step(NamedTuple):
     last_uses: list[int]
     is_symbolic: bool
     bodies: list[Plan]
+    # For an op whose sizes are all static, and that has no bodies.
+    direct: Call | None
 
 
 class Plan:
@@ -46,30 +49,52 @@ class Plan:
             operands = [slots[operand] for operand in operation.operands]
             results = [slots.setdefault(result, len(slots)) for result in operation.results]
             is_symbolic = bool(dims.symbols(operation.op.sizes_in(operation.attributes)))
-            self._steps.append(_Step(operation, operands, results, [], is_symbolic, list(map(Plan, operation.bodies))))
+            bodies, direct = list(map(Plan, operation.bodies)), None if is_symbolic else _direct(operation)
+            self._steps.append(_Step(operation, operands, results, [], is_symbolic, bodies, direct))
             last_step.update(dict.fromkeys(operands, self._steps[-1]))
         self._results = [slots[result] for result in function.results]
         for slot in last_step.keys() - self._results:
             last_step[slot].last_uses.append(slot)
+        self._unset = [None] * (len(slots) - len(self.input_types))
         self._symbolic_axes = _bare_symbols(shapes_of(self.input_types))
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if [(array.dtype, array.shape) for array in arrays] == self.input_types:
+            return self.run(arrays, {})
         actual = [TensorType(array.dtype, array.shape) for array in arrays]
-        names = [str(i) for i in range(len(arrays))]
-        return self.run(arrays, {} if actual == self.input_types else match_arguments(names, self.input_types, actual))
+        return self.run(arrays, match_arguments([str(i) for i in range(len(arrays))], self.input_types, actual))
 
+    @np.errstate(all="ignore")
     def run(self, arrays: Sequence[np.ndarray], outer: Mapping[str, Dim]) -> list[np.ndarray]:
         sizes = {**outer, **{name: arrays[i].shape[axis] for name, i, axis in self._symbolic_axes}}
-        values = dict(enumerate(arrays))
+        values: list[Any] = [*arrays, *self._unset]
+        read = values.__getitem__
         for step in self._steps:
+            operation, operands, results, last_uses, _, _, direct = step
             try:
-                values.update(zip(step.results, _perform(step, [values[slot] for slot in step.operands], sizes)))
+                if direct is None:
+                    _store(values, results, _perform(step, list(map(read, operands)), sizes))
+                elif operation.op.has_result_list:
+                    _store(values, results, direct(*map(read, operands)))
+                else:
+                    values[results[0]] = np.asarray(direct(*map(read, operands)))
             except Error as error:
-                error.place_at(step.operation.source)
+                error.place_at(operation.source)
                 raise
-            for slot in step.last_uses:
-                del values[slot]
-        return [values[slot] for slot in self._results]
+            for slot in last_uses:
+                values[slot] = None
+        return list(map(read, self._results))
+
+
+def _direct(operation: Operation) -> Call | None:
+    op, types = operation.op, [operand.type for operand in operation.operands]
+    is_plain = not op.has_bodies and op is not ops.bind_size and all(type.is_static for type in types)
+    return direct_call(op, types, operation.attributes) if is_plain else None
+
+
+def _store(values: list[Any], slots: list[int], results: Sequence[Any]) -> None:
+    for slot, result in zip(slots, results):
+        values[slot] = np.asarray(result)
 
 
 def _bare_symbols(shapes: Shapes) -> list[tuple[str, int, int]]:

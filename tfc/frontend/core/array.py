@@ -11,6 +11,7 @@ import numpy as np
 from tfc.frontend.core import dlpack, gpu_dlpack
 from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
 from tfc.frontend.core.dispatch import Operators
+from tfc.frontend.core.journal import unrepeatable
 from tfc.frontend.core.nodes import is_recording
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import current_trace, escaped, specialize
@@ -51,7 +52,8 @@ class Array(Operators):
         """Only the subclasses have a `trace`, and a `value` in it."""
         self._host: Any = None if type(data) is Resident else data
         self._resident: Resident | None = data if type(data) is Resident else None
-        self._value, self._trace, self._is_weak, self._device = value, trace, is_weak, device
+        self._value, self._trace = value, trace
+        self._is_weak, self._device = is_weak, device
         # Where it lies in a memory, once it has views or has been changed.
         self._place: Any = None
         # Those that NumPy's array would have. None is row-major order, or without axes, an immutable scalar.
@@ -61,14 +63,15 @@ class Array(Operators):
         if value is not None:
             self._type: TensorType = value.type
         elif isinstance(data, (np.ndarray, Resident)):
-            self._type = TensorType(data.dtype, data.shape)
+            self._type = tuple.__new__(TensorType, (data.dtype, data.shape))  # In half the time of its constructor.
         else:
             raise DTypeError("tfc.Array is not a constructor", "Call tfc.asarray(x).")
 
     def _snapshot(self) -> Array:
         """A new array of the present value. No data is copied until one of the two is changed."""
         host, x = self._host, object.__new__(type(self))
-        x._host, x._resident, x._value, x._trace = host, self._resident, self._value, self._trace
+        x._host, x._resident = host, self._resident
+        x._value, x._trace = self._value, self._trace
         x._type, x._is_weak, x._device = self._type, self._is_weak, self._device
         x._place = x._strides = None
         x._born = current.serial if (current := current_trace()) else 0
@@ -101,6 +104,7 @@ class Array(Operators):
     @property
     def _data(self) -> np.ndarray | None:
         """The elements on the host. They are copied from a GPU when they are first needed."""
+        unrepeatable()
         if self._host is None and self._resident is not None:
             data = self._resident.queue.download(self._resident)
             if self._resident.owner is not None:  # Its owner may change it.
@@ -283,6 +287,16 @@ class Array(Operators):
     def block_until_ready(self) -> Array:
         """Calls are synchronous. This is here for code that is shared with JAX."""
         return self
+
+
+def on_host(data: np.ndarray, device: Device | None) -> Array:
+    """As `Array(data, device=device)`, in half the time."""
+    x = object.__new__(Array)
+    x._host, x._device, x._is_weak = data, device, False
+    x._type = tuple.__new__(TensorType, (data.dtype, data.shape))
+    x._resident = x._value = x._trace = x._place = x._strides = None
+    x._born = current.serial if (current := current_trace()) else 0
+    return x
 
 
 def _unpickled(data: np.ndarray, is_scalar: bool) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array, TracedTensor, Tracer, Variable
 from tfc.frontend.core.constants import current_constants
+from tfc.frontend.core.journal import current_journal
 from tfc.frontend.core.nodes import Node, Output, Tape, is_recording, recording
 from tfc.frontend.core.trace import LAZY, Trace, current_trace, symbolic_trace
 from tfc.ir import ops
@@ -23,7 +24,7 @@ from tfc.ir.types import TensorType
 
 # MLIR keeps a constant until the process ends, so a larger one is passed as a hidden argument.
 _MAX_EMBEDDED_ELEMENTS = 256
-_COMPARISONS = (ops.eq, ops.ne, ops.lt, ops.le, ops.signbit)
+COMPARISONS = (ops.eq, ops.ne, ops.lt, ops.le, ops.signbit)
 
 Evaluator = Callable[[list[np.ndarray]], Sequence[np.ndarray]]
 
@@ -52,8 +53,12 @@ def bind_many(
     attributes: dict[str, Any],
     evaluator: Evaluator | None = None,
     uses_symbols: bool = False,
+    types: list[TensorType] | None = None,
 ) -> list[Array]:
-    """`evaluator` stands in for the op's reference. With `uses_symbols`, the op waits even for known operands."""
+    """`evaluator` stands in for the op's reference. With `uses_symbols`, the op waits even for known operands.
+
+    A caller that has run the op may give the `types` of its results.
+    """
     trace, is_traced, arrays, device = current_trace(), False, [], None
     for operand in operands:
         if operand._device is not None and operand._device is not device:
@@ -67,17 +72,19 @@ def bind_many(
                 operand._check_alive()
         if (array := operand._host) is not None or (array := operand._data) is not None:
             arrays.append(array)
-    if uses_symbols or (op.has_sizes and any(isinstance(size, DimExpr) for size in op.sizes_in(attributes))):
+    if uses_symbols or (op.has_sizes and not types and any(isinstance(x, DimExpr) for x in op.sizes_in(attributes))):
         symbolic_trace()
         uses_symbols = True
     data: Sequence[np.ndarray | None] | None = None
     if len(arrays) == len(operands) and not uses_symbols:
-        types = op.infer([operand._type for operand in operands], attributes)
+        types = types or op.infer([operand._type for operand in operands], attributes)
         data = evaluator(arrays) if evaluator else evaluate(op, arrays, attributes)
+        if (journal := current_journal()) is not None:
+            data = journal.computed(op, operands, attributes, data)
         # With the values at hand, only what can carry a derivative needs recording.
         if not is_traced or op is ops.stop_gradient or not any(map(_is_inexact, data)) or not is_recording.get():
             results = [Array(array, device=device) for array in data]
-            if trace is not None and (trace.borderline or (is_traced and op in _COMPARISONS)):
+            if trace is not None and (trace.borderline or (is_traced and op in COMPARISONS)):
                 _note_if_borderline(trace, op, operands, attributes, results[:1])
             return results
         if trace is None:
@@ -89,7 +96,9 @@ def bind_many(
     if trace is None:
         outputs = LAZY.emit(op, list(map(lazy_operand, operands)), attributes)
         return [TracedTensor(None, output, LAZY) for output in outputs]
-    values = trace.emit(op, [value_in(trace, operand) for operand in operands], attributes)
+    # No pass sees into a compiled call, and a constant would tie the plan of the derivative to its value.
+    may_embed = op is not ops.call_compiled
+    values = trace.emit(op, [value_in(trace, operand, may_embed) for operand in operands], attributes, types)
     return [
         Tracer(array, value, trace, device=None if array is None else device)
         if array is None or _is_inexact(array)
@@ -102,7 +111,7 @@ def _note_if_borderline(
     trace: Trace, op: ops.Op, operands: Sequence[Array], attributes: dict[str, Any], results: list[Array]
 ) -> None:
     """A mask is a constant, unless a value lies exactly on its threshold. Then the passes must see how it was made."""
-    if op in _COMPARISONS and any(x._trace for x in operands):
+    if op in COMPARISONS and any(x._trace for x in operands):
         first, second = (*(x._data for x in operands), 0)[:2]
         is_borderline = bool(np.any(first == second))
     else:
@@ -164,7 +173,7 @@ def identity_of(array: Array) -> int:
     return id(array._data if array._value is None else array._value)
 
 
-def value_in(trace: Trace, array: Array) -> Value:
+def value_in(trace: Trace, array: Array, may_embed: bool = True) -> Value:
     """The value of `array` in `trace`, as a constant or a new argument if it comes from outside."""
     if array._trace is trace and array._value is not None:
         return array._value
@@ -172,19 +181,19 @@ def value_in(trace: Trace, array: Array) -> Value:
     identity = identity_of(array)
     if identity not in trace.lifted:
         array = array._snapshot()
-        trace.lifted[identity] = array, _lift(trace, array)
+        trace.lifted[identity] = array, _lift(trace, array, may_embed)
     return trace.lifted[identity][1]
 
 
-def _lift(trace: Trace, array: Array) -> Value:
+def _lift(trace: Trace, array: Array, may_embed: bool) -> Value:
     data = array._data
-    if data is not None and array._trace is None:
+    if may_embed and data is not None and array._trace is None:
         if broadcast := _as_broadcast(data):
             return trace.emit(ops.broadcast, [value_in(trace, Array(broadcast[0]))], broadcast[1])[0]
         is_small, constants = data.size <= (_MAX_EMBEDDED_ELEMENTS if trace.is_staged else 1), current_constants()
         if is_small and not (constants and constants.varies(data)):
             with trace.builder:
                 trace.builder.move_to(user_line())
-                return literal(data)
+                return literal(np.array(data))  # A notebook keeps the array itself.
     trace.captured.append(array)
     return trace.builder.add_argument(array._type)

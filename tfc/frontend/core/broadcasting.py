@@ -13,6 +13,7 @@ from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array
 from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.journal import current_journal
 from tfc.frontend.core.sizes import as_shape, as_size
 from tfc.frontend.core.trace import current_scope, guard
 from tfc.ir import dims, ops
@@ -73,7 +74,7 @@ def _static_common(shapes: frozenset[Shape]) -> Shape | None:
 
 def _stretch_checked(x: Array, shape: Shape) -> Array:
     axes = tuple(range(len(shape) - len(x._type.shape), len(shape)))
-    if x._trace is None and x._device is None:
+    if x._trace is None and x._device is None and current_journal() is None:
         return Array(ops.broadcast.evaluate(x._data, shape=shape, axes=axes))
     return bind(ops.broadcast, x, shape=shape, axes=axes)
 

@@ -72,8 +72,15 @@ def is_text_computed_with() -> bool:
 
 def is_library_calling(frame: FrameType | None) -> bool:
     """Whether `frame`, or if it is NumPy's then its caller, belongs to a library that is written for NumPy's arrays."""
-    while frame is not None and package_of(frame.f_globals) == "numpy":
+    while frame is not None and "tfc" not in (namespace := frame.f_globals):
+        if (verdict := _is_library(str(namespace.get("__name__")), str(namespace.get("__file__") or ""))) is not None:
+            return verdict
         frame = frame.f_back
-    if frame is None or package_of(frame.f_globals) in _FOR_ANY_ARRAYS:
-        return False
-    return owner_of(frame.f_globals) is Owner.LIBRARY
+    return False
+
+
+@functools.lru_cache(1 << 12)
+def _is_library(name: str, file: str) -> bool | None:
+    """Of a module that does not import tfc. None for NumPy's."""
+    package = name.partition(".")[0]
+    return None if package == "numpy" else package not in _FOR_ANY_ARRAYS and _owner(name, file, False) is Owner.LIBRARY

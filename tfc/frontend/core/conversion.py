@@ -14,6 +14,7 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind, bind_many
 from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.dispatch import Operators, numpy_function
+from tfc.frontend.core.journal import converted
 from tfc.frontend.core.sizes import SizeCondition, SymbolicSize, as_size, largest_magnitude
 from tfc.frontend.core.trace import Trace
 from tfc.ir import ops
@@ -100,7 +101,7 @@ def as_operand(x: ArrayLike) -> Operand:
     # A copy, so that changing `x` later changes no result.
     if gpu := gpu_dlpack.gpu_of(x):
         return Array(gpu_dlpack.imported(x, gpu, copy=True), device=gpu)
-    return Array(np.array(borrow(x), order="C"))
+    return Array(converted(x, np.array(borrow(x), order="C")))
 
 
 def weakened(x: Array, is_weak: bool = True) -> Array:
@@ -128,7 +129,7 @@ def as_array(x: ArrayLike, dtype: DTypeLike = None) -> Array:
         return cast(operand, as_dtype(dtype))
     if isinstance(operand, Array):
         return weakened(operand, False) if operand._is_weak else operand
-    return Array(borrow(operand))
+    return Array(converted(operand, borrow(operand)))
 
 
 def placed(x: Array, device: Any) -> Array:
@@ -157,12 +158,12 @@ def result_type(*arrays_and_dtypes: Any) -> np.dtype:
 
 
 def promote(*operands: ArrayLike) -> list[Array]:
-    converted = [as_operand(x) for x in operands]
-    dtypes = {x.dtype if isinstance(x, Array) and not x._is_weak else None for x in converted}
+    given = [as_operand(x) for x in operands]
+    dtypes = {x.dtype if isinstance(x, Array) and not x._is_weak else None for x in given}
     if len(dtypes) == 1 and None not in dtypes:
-        return converted  # type: ignore[return-value]
-    dtype = result_type(*converted)
-    return [cast(x, dtype) for x in converted]
+        return given  # type: ignore[return-value]
+    dtype = result_type(*given)
+    return [cast(x, dtype) for x in given]
 
 
 @cache
@@ -193,7 +194,7 @@ def cast_for(ufunc: np.ufunc, operands: Sequence[Operand], result: np.dtype | No
 
 def cast(x: Operand, dtype: np.dtype) -> Array:
     if not isinstance(x, Array):
-        return Array(np.array(x) if type(x) is float and dtype == np.float64 else _number_as(x, dtype))
+        return Array(converted(x, np.array(x) if type(x) is float and dtype == np.float64 else _number_as(x, dtype)))
     if x._is_weak:
         x = weakened(x, False)
         if x.dtype.kind in "if" and x.dtype != dtype and dtype.kind in "iu":

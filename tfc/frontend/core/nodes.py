@@ -40,19 +40,14 @@ def recording(is_on: bool) -> Iterator[None]:
 class Node:
     """An op, or without one a leaf. `data` holds the value of a leaf, and of each result that is a checkpoint."""
 
-    __slots__ = (
-        "__weakref__",
-        "attributes",
-        "data",
-        "gradient",
-        "needs",
-        "op",
-        "operands",
-        "original",
-        "serial",
-        "source",
-        "types",
-    )
+    # Most nodes never set these, and each op on a variable makes a node.
+    data: Mapping[int, np.ndarray] = _NO_DATA
+    gradient: Any = None
+    # A variable that is updated under `no_grad` gets a new leaf, whose gradient gathers in the first.
+    original: Node | None = None
+    source: SourceLine | None = None
+    # Groups of other nodes that must run whenever it does.
+    needs: Sequence[Sequence[Node]] = ()
 
     def __init__(
         self,
@@ -61,15 +56,9 @@ class Node:
         attributes: Mapping[str, Any],
         types: Sequence[TensorType],
     ) -> None:
-        self.op, self.operands, self.attributes, self.types = op, operands, attributes, types
+        self.op, self.operands = op, operands
+        self.attributes, self.types = attributes, types
         self.serial = next(_serials)
-        self.data: Mapping[int, np.ndarray] = _NO_DATA
-        self.gradient: Any = None
-        # A variable that is updated under `no_grad` gets a new leaf, whose gradient gathers in the first.
-        self.original: Node | None = None
-        self.source: SourceLine | None = None
-        # Groups of other nodes that must run whenever it does.
-        self.needs: Sequence[Sequence[Node]] = ()
 
 
 class Output(NamedTuple):

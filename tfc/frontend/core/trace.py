@@ -9,7 +9,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from tfc.frontend.core.journal import unrepeatable
 from tfc.frontend.core.nodes import LazyGraph, recording
+from tfc.frontend.core.notebook import Notebook
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
 from tfc.ir.dims import Dim
@@ -17,6 +19,7 @@ from tfc.ir.errors import Error, LimitError, ShapeError, TracerError
 from tfc.ir.module import Module, Value
 from tfc.ir.relations import Relation, equal
 from tfc.ir.source import SourceLine, user_line
+from tfc.ir.types import TensorType
 
 MAX_NESTING = 64
 _NESTING_HINT = "Write a recursion as a loop: both sides of a tfc.cond are traced, so it never ends one."
@@ -59,6 +62,7 @@ class Trace:
     """`is_staged` traces have no values. The others also compute each op at once."""
 
     def __init__(self, name: str, is_staged: bool, scope: SizeScope | None = None) -> None:
+        unrepeatable()
         self.name = name
         self.serial = next(_serials)
         self.parent = current_trace()
@@ -71,7 +75,7 @@ class Trace:
         # Any trace may meet a lazy tensor, while there is one. Otherwise its names start afresh, and so repeat.
         # They have another stem than the graph's, which names the sizes of a loop or a branch outside any trace.
         self.scope: SizeScope = scope or (current_scope() if self.parent or LAZY.leaves else SizeScope(stem="found_in"))
-        self.builder = Builder(Module(), name, public=True)
+        self.builder: Any = Builder(Module(), name, public=True) if self.is_staged else Notebook(name)
         # Arrays from outside, by identity, with their values here. `captured` are those that became arguments.
         self.lifted: dict[int, tuple[Any, Value]] = {}
         self.captured: list[Any] = []
@@ -115,9 +119,14 @@ class Trace:
         while trace is not None:
             trace.inlined, trace = trace.inlined or jitted, trace.parent
 
-    def emit(self, op: ops.Op, operands: list[Value], attributes: dict[str, Any]) -> list[Value]:
+    def emit(
+        self, op: ops.Op, operands: list[Value], attributes: dict[str, Any], types: list[TensorType] | None = None
+    ) -> list[Value]:
+        """`types` are those of the results, if they are known."""
         self.builder.move_to(user_line())
-        return self.builder.emit(op, operands, attributes)
+        if self.is_staged:
+            return self.builder.emit(op, operands, attributes)
+        return self.builder.emit(op, operands, attributes, types)
 
 
 _current: ContextVar[Trace | None] = ContextVar("current_trace", default=None)

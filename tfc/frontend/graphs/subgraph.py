@@ -23,7 +23,9 @@ def _reachable(outputs: Sequence[Output | np.ndarray], is_input: Callable[[Outpu
     while pending:
         if (node := pending.pop()) not in seen:
             seen.add(node)
-            pending += [x.node for x in node.operands if isinstance(x, Output) and not is_input(x)]
+            for x in node.operands:
+                if type(x) is Output and not is_input(x):
+                    pending.append(x.node)
             for group in node.needs:
                 pending += () if id(group) in groups else group
                 groups.add(id(group))
@@ -58,8 +60,8 @@ class Subgraph:
                     self.names[name] = dims.symbol(f"found_{(renamed := renamed + 1)}")
             attributes = substituted_attributes(node.op, node.attributes, self.names) if self.names else node.attributes
             self._steps.append((node, node.op, attributes, tuple(map(self._number, node.operands))))
-            for position, type in enumerate(node.types):
-                if not is_input(Output(node, position, type)):
+            for position in range(len(node.types)):
+                if (node, position) not in chosen and not (stops_at_checkpoints and position in node.data):
                     self._numbers[node, position] = count + position
             count += len(node.types)
         self._results = tuple(map(self._number, outputs))
@@ -73,8 +75,8 @@ class Subgraph:
         return self._numbers[identity]
 
     def key(self) -> Hashable:
-        steps = tuple((op, operands, attributes_key(op, attributes)) for _, op, attributes, operands in self._steps)
-        return tuple(self._types), steps, self._results
+        steps = [(op, numbers, attributes_key(op, named) if named else ()) for _, op, named, numbers in self._steps]
+        return tuple(self._types), tuple(steps), self._results
 
     def function(self) -> Function:
         builder = Builder(Module(), "graph", self._types, public=True)

@@ -53,7 +53,9 @@ def _backward(y: Array, cotangent: Any = None) -> None:
         )
     if cotangent is None and y.ndim:
         raise NonScalarGradError(f"backward needs one number, and this is {y._type}", "Sum it, or pass a cotangent.")
-    seed = as_seed("cotangent", 1 if cotangent is None else cotangent, y._type)._concrete("a cotangent")
+    seed = (
+        np.array(1, y.dtype) if cotangent is None else as_seed("cotangent", cotangent, y._type)._concrete("a cotangent")
+    )
     graph = Subgraph([y._value], shares_symbols=False)
     leaves = {i: input.node for i, input in enumerate(graph.inputs) if isinstance(input, Output)}
     derivative = y._trace.context._cache.derive(graph.key(), graph.function, ops.vjp, tuple(leaves), (0,))

@@ -71,7 +71,9 @@ def _convolution(x: Array, y: Array, mode: str, is_correlation: bool) -> Array:
     # The shorter one is the window, even where only the run decides which that is.
     signal, kernel = window(both, 0, n * is_swapped, long), window(both, 0, n * (1 - is_swapped), short)
     if both._trace is None and both._device is None:  # NumPy's loop needs no memory for the windows.
-        sums = Array(np.convolve(signal._host, kernel._host, "valid" if mode == "valid" else "full"))
+        sums = Array(
+            np.convolve(signal._known("a signal"), kernel._known("a kernel"), "valid" if mode == "valid" else "full")
+        )
         return cast(window(sums, 0, start, count) if mode == "same" else sums, x.dtype)
     starts, margin = iota(as_size(count)) + as_size(start), as_size(short - 1)
     terms = _windows(pad(signal, margin), 0, starts, short) * flip(kernel)

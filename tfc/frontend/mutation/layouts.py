@@ -79,9 +79,16 @@ def strides_of(x: Any) -> Strides:
     if not isinstance(x, np.ndarray):
         # Another library's array without axes is mutable, as NumPy's is.
         return () if getattr(x, "ndim", 1) == 0 and hasattr(x, "__dlpack__") else None
-    if x.ndim and x.flags.c_contiguous:
-        return None
-    return UNKNOWN if any(stride % x.itemsize for stride in x.strides) else tuple(s // x.itemsize for s in x.strides)
+    return strides_of_data(x)
+
+
+def strides_of_data(x: np.ndarray) -> Strides:
+    return None if x.flags.c_contiguous and x.ndim else _in_elements(x.strides, x.itemsize)
+
+
+@functools.lru_cache(1 << 10)
+def _in_elements(strides: tuple[int, ...], itemsize: int) -> Strides:
+    return UNKNOWN if any(stride % itemsize for stride in strides) else tuple(s // itemsize for s in strides)
 
 
 def normalized(strides: Strides, shape: Shape) -> Strides:

@@ -15,6 +15,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array, TracedTensor, Tracer, Variable
 from tfc.frontend.core.bind import lazy_operand
+from tfc.frontend.core.journal import current_journal, unrepeatable
 from tfc.frontend.core.nodes import Output, Tape, is_recording, leaf, recording
 from tfc.frontend.core.trace import LAZY, Trace, current_scope, current_trace, expect, resumed
 from tfc.frontend.mutation.aliases import Aliases, Link
@@ -25,7 +26,7 @@ from tfc.ir.errors import AliasError, Error, TracerError
 from tfc.ir.locks import new_lock
 from tfc.ir.relations import Relation
 from tfc.ir.source import SourceLine, user_line
-from tfc.ir.types import inverse_permutation
+from tfc.ir.types import Axes, inverse_permutation
 
 # An array's own `__class__` is a property.
 _set_class = object.__dict__["__class__"].__set__
@@ -50,6 +51,10 @@ class Place(NamedTuple):
     is_root: bool = False
 
 
+# A named tuple's own constructor takes three times as long.
+_new_tuple, _WHOLE = tuple.__new__, tuple(Place._field_defaults.values())
+
+
 def _refresh_first(x: Array, name: str) -> Any:
     memory = _place_of_stale(x).memory
     if name == "__class__" and current_trace() is None and not issubclass(type(x), type(memory.contents)):
@@ -66,21 +71,27 @@ STALE = {
 
 
 class Memory:
+    # Each view makes a memory of its array, and few of those are ever written.
+    first_write: SourceLine | None = None
+    last_write: SourceLine | None = None
+    writes, is_reshaped = 0, False
+    _prune_at = 16
+    _aliases: Aliases | None = None
+
     def __init__(self, root: Array) -> None:
         self._contents, self._device = root._snapshot(), root._device
-        self._order = complete_order(root._strides, root._type.shape)
+        self._layout = root._strides, root._type.shape
         self.born = root._born
-        self.first_write: SourceLine | None = None
-        self.last_write: SourceLine | None = None
-        self.writes, self.is_reshaped = 0, False
         # The leaf of a tape or a graph that it started as. Derivatives are still taken for that.
         self.leaf: Output | None = root._value if _is_leaf(root._value) else None
         # While NumPy or another library holds its data, that may change at any time, and must stay where it is.
         self.exports: dict[Hashable, Any] = {}
         self._arrays: list[weakref.ref[Array]] = []
-        self._prune_at = 8
-        self._aliases: Aliases | None = None
         self._unsettled: list[tuple[Doubt, Error]] = []
+
+    @property
+    def _order(self) -> Axes:
+        return complete_order(*self._layout)
 
     @property
     def contents(self) -> Array:
@@ -92,19 +103,26 @@ class Memory:
 
     def add(self, x: Array, place: Place) -> Array:
         """`x` holds the present value of `place`."""
-        with _joining:
-            if len(self._arrays) >= self._prune_at:
-                self._arrays = [each for each in self._arrays if each() is not None]
-                self._prune_at = 2 * len(self._arrays) + 8
-            x._place = place
-            self._arrays.append(weakref.ref(x))
+        x._place = place
+        self._arrays.append(weakref.ref(x))  # It needs no lock, since nothing replaces the list or its end.
+        if len(self._arrays) > self._prune_at:
+            with _joining:
+                self._arrays.extend([each for each in self._take_arrays() if each() is not None])
+                self._prune_at = 2 * len(self._arrays) + 16
         return x
+
+    def _take_arrays(self) -> list[weakref.ref[Array]]:
+        taken = self._arrays[:]
+        del self._arrays[: len(taken)]
+        return taken
 
     def whole(self) -> Array:
         return self.add(self.contents, Place(self))
 
     def doubt(self, copy: Memory, link: Link) -> None:
         """`copy` was made from it, where NumPy might have made a view."""
+        if (journal := current_journal()) is not None:
+            journal.doubts.append((self, copy, link))
         with _joining:
             self._aliases, copy._aliases = self._aliases or Aliases(self), copy._aliases or Aliases(copy)
             copy._aliases.add_source(self._aliases, link)
@@ -142,7 +160,7 @@ class Memory:
     def _expire(self) -> list[Array]:
         """Its arrays let go of their values. Returns those that are the whole of it."""
         with _joining:
-            arrays, self._arrays = [x for each in self._arrays if (x := each()) is not None], []
+            arrays = [x for each in self._take_arrays() if (x := each()) is not None]
         for x in arrays:
             x._host = x._resident = None
             _set_class(x, STALE[type(self._contents)])
@@ -153,6 +171,7 @@ class Memory:
             self._show(x, self._contents, _place_of_stale(x))
 
     def before_write(self) -> None:
+        unrepeatable()
         trace, where = current_trace(), user_line()
         self._settle()
         self.first_write, self.last_write = self.first_write if self.writes else where, where
@@ -258,7 +277,7 @@ def place_of(x: Array) -> Place:
         with _joining:
             if x._place is None:
                 memory = Memory(x)
-                memory.add(x, Place(memory))
+                memory.add(x, _new_tuple(Place, (memory, *_WHOLE)))
     return x._place
 
 

@@ -8,11 +8,13 @@ from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import ndarray
 
-from tfc.frontend.core.array import Array
+from tfc.frontend.core.array import Array, on_host
 from tfc.frontend.core.bind import Note, noted_ops
 from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import as_operand
+from tfc.frontend.core.journal import current_journal
 from tfc.frontend.core.nodes import is_recording
 from tfc.frontend.core.sizes import SymbolicSize
 from tfc.frontend.core.trace import Trace, current_scope
@@ -29,6 +31,7 @@ from tfc.ir import ops
 from tfc.ir.dims import Shape
 from tfc.ir.errors import AliasError, ArgumentError, ReadOnlyError, UnsupportedError
 
+_BOUNDS = frozenset({int, NoneType})
 _RESHAPED = Link(
     "this changes an array, and only NumPy's layout would tell whether a reshape shares its memory",
     "Write x.copy().reshape(...) for a copy, or x = x.copy() first for a view.",
@@ -166,8 +169,8 @@ def _is_position(item: Any) -> bool:
 def getitem(x: Array, key: Any) -> Array:
     """`x[key]`: a view, unless the key holds an array or selects one element."""
     items = key if type(key) is tuple else (key,)
-    is_eager = x._trace is None and x._host is not None and noted_ops.get() is None
-    if is_eager and all(map(_is_pythons, items)) and (result := _taken_by_numpy(x, items, key)) is not None:
+    is_eager = x._trace is None and x._host is not None and noted_ops.get() is None and current_journal() is None
+    if is_eager and (result := _taken_by_numpy(x, items, key)) is not None:
         return result
     arrays = [i for i, item in enumerate(items) if not (_is_basic(item) or _is_position(item))]
     if arrays or (x._place is not None and x._place.is_flat):
@@ -183,26 +186,29 @@ def getitem(x: Array, key: Any) -> Array:
     return view
 
 
-def _is_pythons(item: Any) -> bool:
-    if type(item) is slice:
-        return {type(item.start), type(item.stop), type(item.step)} <= {int, NoneType}
-    return type(item) is int or item is None or item is ...
-
-
 def _taken_by_numpy(x: Array, items: tuple[Any, ...], key: Any) -> Array | None:
     """If its data lies as NumPy's would, NumPy's own view tells the strides. None leaves errors to tfc."""
+    for item in items:
+        if (kind := type(item)) is slice:
+            if not (type(item.start) in _BOUNDS and type(item.stop) in _BOUNDS and type(item.step) in _BOUNDS):
+                return None
+        elif kind is not int and item is not None and item is not ...:
+            return None
+    host = x._host
     try:
-        data = x._host[items]
+        data = host[items]
     except (IndexError, ValueError):
         return None
-    if type(data) is not np.ndarray:
-        return Array(np.array(data), device=x._device)
-    if x._is_scalar or x._strides != layouts.strides_of(x._host) or (place := place_of(x)).is_flat:
+    if type(data) is not ndarray:
+        return on_host(np.array(data), x._device)
+    if x._strides != layouts.strides_of_data(host) or (place := x._place or place_of(x)).is_flat:
         return None
-    view = Array(data, device=x._device)
-    view._strides, steps = layouts.strides_of(data), (*place.steps, Indexing(items if ... in items else (*items, ...)))
+    view = on_host(data, x._device)
+    view._strides = layouts.strides_of_data(data)
+    steps = (*place.steps, tuple.__new__(Indexing, (items,)))
     is_recorded = place.is_recording and is_recording.get()
-    return place.memory.add(view, Place(place.memory, steps, place.is_read_only, None, is_recorded, (place, key)))
+    fields = place.memory, steps, place.is_read_only, None, is_recorded, (place, key), False, False
+    return place.memory.add(view, tuple.__new__(Place, fields))
 
 
 def _is_basic(item: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.algorithms.sorting import partition, sort
-from tfc.frontend.core.array import Array
+from tfc.frontend.core.array import Array, Tracer, Variable
 from tfc.frontend.core.conversion import ArrayLike, as_array, as_operand, weakened
 from tfc.frontend.core.dispatch import FUNCTIONS, Operators, add_members
 from tfc.frontend.functions.manipulation import ravel
@@ -19,8 +19,9 @@ from tfc.frontend.numpy import printing, ufunc_methods  # noqa: F401  They name 
 from tfc.frontend.numpy.array_api import array_namespace
 from tfc.frontend.numpy.operators import python_operator
 from tfc.frontend.numpy.protocols import array_function, array_ufunc
-from tfc.frontend.numpy.public import PUBLIC
+from tfc.frontend.numpy.public import PUBLIC, takes_operands
 from tfc.frontend.numpy.python_numbers import rounded
+from tfc.frontend.recipes.book import with_recipes
 from tfc.ir.errors import ArgumentError
 
 _AS_FUNCTIONS = (
@@ -29,6 +30,7 @@ _AS_FUNCTIONS = (
     *("ravel", "squeeze", "swapaxes", "repeat", "put", "take", "take_axis", "take_rows", "take_cols", "take_block"),
     "index_select",
 )
+_OTHER_OPERATORS = ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs", "invert")
 _IN_PLACE = {
     **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "floordiv": "floor_divide"},
     **{"mod": "remainder", "pow": "power", "matmul": "matmul", "lshift": "left_shift", "rshift": "right_shift"},
@@ -43,12 +45,17 @@ def _method(name: str, takes_many: bool = False) -> Callable[..., Any]:
         return PUBLIC[name](self, *([args] if takes_many and len(args) > 1 else args), **kwargs)
 
     call.__name__, call.__doc__ = name, f"As `tfc.{name}`."
-    return call
+    return with_recipes(call, takes_operands(name))
 
 
 def _settable(read: Callable[[Array], Array]) -> property:
     """`x.real = v` is `x.real[...] = v`."""
     return property(read, lambda self, value: read(self).__setitem__(..., value))
+
+
+def _operator(name: str) -> Callable[..., Any]:
+    """`**` has other formulas for some exponents."""
+    return with_recipes(vars(Operators)[name], takes_operands=name != "__pow__")
 
 
 def _in_place(name: str) -> Callable[..., Any]:
@@ -114,6 +121,8 @@ def _to_numpy(x: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarr
 
 add_members(Operators, __array_ufunc__=array_ufunc, __array_function__=array_function)
 add_members(Operators, _apply_operator=staticmethod(python_operator))
+for _name in (*_IN_PLACE, *(f"r{name}" for name in _IN_PLACE), *_OTHER_OPERATORS):
+    add_members(Array, **{f"__{_name}__": _operator(f"__{_name}__")})
 add_members(Array, **{name: _method(name) for name in _AS_FUNCTIONS})
 add_members(Array, **{name: _method(name, takes_many=True) for name in ("reshape", "transpose")})
 add_members(Array, **{f"__i{operator}__": _in_place(name) for operator, name in _IN_PLACE.items()})
@@ -123,4 +132,6 @@ add_members(Array, flat=_settable(views.flat), shape=vars(Array)["shape"].setter
 add_members(Array, flags=property(flags.Flags), setflags=flags.setflags, fill=writes.fill)
 add_members(Array, copy=_copy, flatten=_flatten, conj=_conj, conjugate=_conj, sort=_sort, partition=_partition)
 add_members(Array, __getitem__=views.getitem, __setitem__=writes.setitem, __round__=rounded, __array__=_to_numpy)
+for _kind in (Tracer, Variable):  # NumPy itself indexes a plain array, whatever the key.
+    add_members(_kind, __getitem__=with_recipes(views.getitem))
 add_members(Array, __array_namespace__=array_namespace, __copy__=lambda x: x if x._is_scalar else PUBLIC["copy"](x))

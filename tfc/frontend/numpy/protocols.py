@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -39,13 +40,19 @@ def call_named(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 
 def array_ufunc(_: Operators, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
-    name = ufunc.__name__ if how == "__call__" else f"{ufunc.__name__}.{how}"
+    if how == "__call__":
+        return _answer(ufunc.__name__, ufunc, inputs, kwargs)
     options = {"axis": 0, **kwargs} if how in ("reduce", "accumulate") else kwargs
-    return _answer(name, getattr(ufunc, how), inputs, options)
+    return _answer(f"{ufunc.__name__}.{how}", getattr(ufunc, how), inputs, options)
 
 
 def array_function(_: Operators, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    return _answer(f"{function.__module__}.{function.__name__}".removeprefix("numpy."), function, args, kwargs)
+    return _answer(_name_of(function), function, args, kwargs)
+
+
+@functools.lru_cache(1 << 10)
+def _name_of(function: Any) -> str:
+    return f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
 
 
 def _answer(name: str, original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -56,7 +63,7 @@ def _answer(name: str, original: Callable[..., Any], args: tuple[Any, ...], kwar
     lack: UnsupportedError | None = None
     if not is_library_calling(sys._getframe(1).f_back):
         try:
-            return call_named(name, args, kwargs)
+            return PUBLIC[name](*args, **kwargs) if name in PUBLIC else call_named(name, args, kwargs)
         except UnsupportedError as error:
             lack = error
     try:

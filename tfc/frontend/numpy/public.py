@@ -21,6 +21,7 @@ from tfc.frontend.functions.elementwise import where
 from tfc.frontend.mutation import layouts, views, writes
 from tfc.frontend.mutation.layouts import UNKNOWN
 from tfc.frontend.mutation.results import as_new, each_array
+from tfc.frontend.recipes.book import with_recipes
 from tfc.ir.errors import ArgumentError, UnsupportedError
 
 Function = Callable[..., Any]
@@ -48,6 +49,8 @@ _POSITIONAL_OUT = {
 }
 # With this count, NumPy returns the operand itself.
 _IDLE_AT = {"matrix_power": 1, "diff": 0}
+# As ufuncs do, they only compute with floats and with NumPy's arrays, and decide nothing by their values.
+_OF_OPERANDS = {"where", "clip", "dot", "vdot", "inner", "outer", "tensordot", "einsum", "concatenate", "stack"}
 _ACCUMULATING = {"sum", "prod", "mean", "cumsum", "cumprod", "trace", "nansum", "nanprod", "nancumsum", "nancumprod"}
 
 
@@ -173,6 +176,10 @@ def _has_order(x: Array, order: str | None) -> bool:
     return x.flags[f"{order}_CONTIGUOUS"] if order in ("C", "F") else True
 
 
+def takes_operands(name: str) -> bool:
+    return name in _OF_OPERANDS or isinstance(getattr(np, name, None), np.ufunc)
+
+
 _CALLING = {_Wrapper.call.__code__, _Wrapper._result.__code__, views.take_views.__code__}
 
 
@@ -183,7 +190,7 @@ def with_numpys_meaning(function: Function) -> Function:
     def public(*args: Any, **kwargs: Any) -> Any:
         return call(args, kwargs)
 
-    return public
+    return with_recipes(public, takes_operands(getattr(function, "__name__", "")))
 
 
 def wrap_all(*namespaces: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from tfc.frontend.core.array import Array, Tracer
 from tfc.frontend.core.bind import bind_many, value_in
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.lru import BoundedCache, CacheLimits
+from tfc.frontend.core.notebook import Notebook
 from tfc.frontend.core.rule_sets import active_rules, using
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.driver.program import Program, wrap_request
@@ -23,6 +24,7 @@ from tfc.ir import ops
 from tfc.ir.builder import copy_function
 from tfc.ir.errors import CarefulFormNeeded, DTypeError, EffectError, TracerError
 from tfc.ir.interpreter import Plan
+from tfc.ir.locks import cached_property
 from tfc.ir.module import Function, Module
 from tfc.ir.symbols import used_in
 from tfc.ir.types import Axes, TensorType
@@ -31,6 +33,7 @@ from tfc.passes.pipeline import for_interpreting, run_passes
 from tfc.runtime.device import Device
 
 _plans = BoundedCache[Plan](CacheLimits(32, 1))
+_derivatives = BoundedCache["EagerFunction"](CacheLimits(32, 1))
 
 
 def name_of(function: Any) -> str:
@@ -76,7 +79,7 @@ class TracedFunction:
             except DTypeError as error:
                 hint = "Return arrays and numbers, in tuples, lists, dicts or dataclasses."
                 raise DTypeError(f"{trace.name} returned something that is no array: {error.message}", hint) from None
-            self.function = trace.builder.finish([value_in(trace, output) for output in self.outputs])
+            self._made: Function | Notebook = trace.builder.finish([value_in(trace, output) for output in self.outputs])
             self.without_axes = arrays_without_axes(leaves)
             del leaves
         self.captured: list[Array] = trace.captured
@@ -85,9 +88,17 @@ class TracedFunction:
         self.uses_symbols = trace.uses_symbols and (is_staged_outside or bool(used_in(self.function)))
         self._answers: dict[tuple[ops.Op, Axes, Axes], EagerFunction] = {}
 
+    @cached_property
+    def function(self) -> Function:
+        return self._made.function() if isinstance(self._made, Notebook) else self._made
+
+    @property
+    def output_types(self) -> list[TensorType]:
+        return self._made.output_types
+
     @property
     def own_inputs(self) -> list[TensorType]:
-        types = self.function.input_types
+        types = self._made.input_types
         return types[: len(types) - len(self.captured)]
 
     def nest(self, results: list[Array]) -> Any:
@@ -99,19 +110,31 @@ class TracedFunction:
 
     def call(self, arguments: Sequence[Array]) -> list[Array]:
         """The results, for the arguments that were traced, in the trace outside this one."""
-        operands, attributes = [*arguments, *self.captured], {"callee": self.function}
-        return bind_many(ops.call, operands, attributes, self.computed, self.uses_symbols)
+        operands = [*arguments, *self.captured]
+        return bind_many(ops.call, operands, {"callee": self._callee(operands)}, self.computed, self.uses_symbols)
+
+    def _callee(self, operands: Sequence[Array]) -> Function | Notebook:
+        """An op that nothing records needs only the types of its callee."""
+        return self.function if self.uses_symbols or any(x._trace for x in operands) else self._made
 
     def request(
         self, op: ops.Op, arguments: Sequence[Array], seeds: Sequence[Array], wrt: Axes, of: Axes
     ) -> list[Array]:
         def evaluate(arrays: list[np.ndarray]) -> list[np.ndarray]:
             if (op, wrt, of) not in self._answers:
-                self._answers[op, wrt, of] = EagerFunction(wrap_request(op, self.function, wrt, of))
+                self._answers[op, wrt, of] = self._answer(op, wrt, of)
             return self._answers[op, wrt, of].run(arrays)
 
-        attributes = {"callee": self.function, "wrt": wrt, "of": of}
-        return bind_many(op, [*arguments, *self.captured, *seeds], attributes, evaluate, self.uses_symbols)
+        operands = [*arguments, *self.captured, *seeds]
+        attributes = {"callee": self._callee(operands), "wrt": wrt, "of": of}
+        return bind_many(op, operands, attributes, evaluate, self.uses_symbols)
+
+    def _answer(self, op: ops.Op, wrt: Axes, of: Axes) -> EagerFunction:
+        def make() -> EagerFunction:
+            return EagerFunction(wrap_request(op, self.function, wrt, of))
+
+        key = self._made.key() if isinstance(self._made, Notebook) else None
+        return make() if key is None else _derivatives.get((key, op, wrt, of, active_rules()), make)
 
 
 def jitted_calls(function: Function) -> list[Program]:

@@ -57,7 +57,7 @@ class _Differentiable:
         self.call = TracedCall(chosen.function, chosen.arguments, run, enter, is_linear)
         self._traced = self.call.traced
         self.output_structure = self._traced.structure.child(0).child(0)
-        self.output_types = self._traced.function.output_types[: self.output_structure.num_leaves]
+        self.output_types = self._traced.output_types[: self.output_structure.num_leaves]
         self._wrt, self._of = tuple(range(len(self._primals))), inexact_positions(self.output_types)
 
     def _set_aside(self, aux: Any) -> Any:

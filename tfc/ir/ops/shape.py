@@ -79,7 +79,7 @@ def _window_fits(outer: Shape, starts: Shape, sizes: Shape, strides: Shape) -> I
         yield at_most(start + window_extent(size, stride), limit)
 
 
-def _window(starts: tuple[int, ...], sizes: tuple[int, ...], strides: tuple[int, ...]) -> tuple[builtins.slice, ...]:
+def window_key(starts: tuple[int, ...], sizes: tuple[int, ...], strides: tuple[int, ...]) -> tuple[builtins.slice, ...]:
     return tuple(builtins.slice(a, a + n * step, step) for a, n, step in zip(starts, sizes, strides))
 
 
@@ -95,7 +95,7 @@ def slice(x: TensorType, *, starts: Shape, sizes: Shape, strides: Shape) -> Tens
 
 
 slice.assumes(lambda x, *, starts, sizes, strides: _window_fits(x.shape, starts, sizes, strides))
-slice.reference(lambda x, *, starts, sizes, strides: x[_window(starts, sizes, strides)])
+slice.reference(lambda x, *, starts, sizes, strides: x[window_key(starts, sizes, strides)])
 
 
 @defop()
@@ -113,7 +113,7 @@ pad.assumes(lambda x, fill, *, starts, strides, shape: _window_fits(shape, start
 @pad.reference
 def _(x: np.ndarray, fill: np.ndarray, *, starts: Axes, strides: Axes, shape: Axes) -> np.ndarray:
     result = np.full(shape, fill)
-    result[_window(starts, x.shape, strides)] = x
+    result[window_key(starts, x.shape, strides)] = x
     return result
 
 
@@ -131,7 +131,7 @@ update_slice.assumes(lambda x, update, *, starts, strides: _window_fits(x.shape,
 @update_slice.reference
 def _(x: np.ndarray, update: np.ndarray, *, starts: Axes, strides: Axes) -> np.ndarray:
     result = np.array(x, order="C")
-    result[_window(starts, update.shape, strides)] = update
+    result[window_key(starts, update.shape, strides)] = update
     return result
 
 
