@@ -89,6 +89,18 @@ def test_arguments_that_need_converting(way, loaded):
             assert f(given, y, 2.0).tolist() == affine(x, y).tolist()
 
 
+@pytest.mark.parametrize(
+    ("dtype", "numbers", "too_large"),
+    [("i64", [3, -(2**63)], 2**63), ("f64", [3, 2**60 + 1], 10**400), ("i8", [3, -128], 128)],
+)
+def test_a_later_number_is_converted_as_the_first_is(dtype, numbers, too_large):
+    f = tfc.jit(lambda n: n + 0, signature=(f"{dtype}[]",))
+    results = [f(n) for n in numbers]
+    assert [x.item() for x in results] == [np.array(n, results[0].dtype).item() for n in numbers]
+    with pytest.raises(tfc.RangeError):
+        f(too_large)
+
+
 def test_an_artefact_refuses_to_drop_a_derivative(loaded):
     with pytest.raises(tfc.TracerError, match="drop its derivative"):
         loaded.affine(tfc.variable(X), Y, 2.0)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from tfc.ir import dims
 from tfc.ir.errors import ArtifactError, CarefulFormNeeded, DeviceError, Error, LimitError
@@ -51,6 +53,11 @@ def _count_fork() -> None:
 
 def _dense(array: Any) -> Any:
     return array if (flags := array.flags).c_contiguous and flags.aligned else array.copy()
+
+
+def _are_small(types: Sequence[TensorType]) -> bool:
+    sizes = (dims.estimate(type.size) * type.dtype.itemsize for type in types)
+    return all(type.is_static for type in types) and sum(sizes) <= _MAX_SLOT_BYTES
 
 
 class _Context:
@@ -135,15 +142,22 @@ class EntryPoint:
         return BoundCall(self, sizes, self.executable.choose_device(devices))
 
 
-class _Link(NamedTuple):
+# Memory that IREE knows, for the argument at each position.
+Slots = list[tuple[int, np.ndarray]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Link:
     """A function on one queue. It is replaced whole, since other threads may be using it."""
 
     queue: Queue
     context: _Context
     # On a GPU it takes the arrays and gives the results. On the CPU it is IREE's own, with no Python in between.
     invoke: Callable[..., Any]
-    slots: list[np.ndarray]
+    slots: Slots
     slot_views: Any
+    # IREE's list of results, if they are so small that it may hold them until the next call.
+    outputs: Any
     is_threaded: bool
     forks: int
 
@@ -155,30 +169,35 @@ class BoundCall:
         self.device = device
         self._others: dict[type, BoundCall] = {}
         self._work = max(dims.estimate(dims.substitute(entry.interface.work, sizes)), 1)
-        self._result_dtypes = list(enumerate(type.dtype for type in entry.interface.outputs))
-        self._result_count = len(self._result_dtypes)
+        # A size that depends on data stays a symbol.
+        self.result_types = [type.substitute(sizes) for type in entry.interface.outputs]
+        self._results: list[Any] = [
+            (i, x.dtype, x.shape if x.is_static else None) for i, x in enumerate(self.result_types)
+        ]
         self._is_on_gpu = device.target != "cpu"
-        self._new_list, self._view_type = iree().VmVariantList, iree().HalBufferView
+        self._new_list, self._as_view = iree().VmVariantList, iree().HalBufferView.__iree_vm_cast__
         self._connect([]).queue.expect_new_sizes()
 
-    def _connect(self, slots: list[np.ndarray]) -> _Link:
+    def _connect(self, slots: Slots) -> _Link:
         is_threaded = self._work >= self._entry.threaded_from
         if self._is_on_gpu:
             queue: Queue = (gpu := self.device.gpu_queue())
             gpu.check_usable()
             context = self._entry.executable.context(queue)
-            dtypes, module = [dtype for _, dtype in self._result_dtypes], self._entry.executable.module
+            dtypes, module = [type.dtype for type in self.result_types], self._entry.executable.module
             invoke = GpuCall(gpu, module, context.handle, dtypes, self._entry.readings)
         else:
             context = self._entry.executable.context(queue := cpu_queue(is_threaded))
             invoke = context.handle.invoke
-        self._link = link = _Link(queue, context, invoke, slots, self._views_of(queue, slots), is_threaded, _forks)
+        views = self._views_of(queue, [slot for _, slot in slots])
+        outputs = self._new_list(len(self._results)) if slots and _are_small(self.result_types) else None
+        self._link = link = _Link(queue, context, invoke, slots, views, outputs, is_threaded, _forks)
         return link
 
     def expect_more_calls(self, types: Sequence[TensorType]) -> None:
         """On the CPU, copying small arguments to memory that IREE already knows is faster than showing it theirs."""
-        if not self._link.slots and sum(dims.estimate(t.size) * t.dtype.itemsize for t in types) <= _MAX_SLOT_BYTES:
-            self._connect([np.empty(tuple(map(dims.estimate, type.shape)), type.dtype) for type in types])
+        if _are_small(types) and not self._is_on_gpu and not self._link.slots:
+            self._connect([(i, np.empty(tuple(map(dims.estimate, t.shape)), t.dtype)) for i, t in enumerate(types)])
 
     def _views_of(self, queue: Queue, arrays: Sequence[Any]) -> Any:
         views = self._new_list(len(arrays))
@@ -188,41 +207,43 @@ class BoundCall:
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
-        entry, link, outputs = self._entry, self._link, self._new_list(self._result_count)
-        executable = entry.executable
+        entry, link = self._entry, self._link
         if link.forks != _forks or link.is_threaded != (self._work >= entry.threaded_from):
             link = self._connect(link.slots)
-        queue, context, invoke, slots, slot_views, _, _ = link
-        inputs = slot_views if slots or self._is_on_gpu else self._views_of(queue, arrays := list(map(_dense, arrays)))
-        with executable.lock:
+        context, inputs, outputs = link.context, link.slot_views, link.outputs
+        if not link.slots and not self._is_on_gpu:
+            inputs = self._views_of(link.queue, arrays := list(map(_dense, arrays)))
+        if outputs is None:
+            outputs = self._new_list(len(self._results))
+        with entry.executable.lock:
             if context.is_running:  # A signal handler calls the function that it has interrupted.
-                twin = EntryPoint(executable.with_own_contexts(), entry.function, entry.interface)
+                twin = EntryPoint(entry.executable.with_own_contexts(), entry.function, entry.interface)
                 twin.after = entry.after
                 return BoundCall(twin, self._sizes, self.device)(arrays)
             try:
                 context.is_running = True
-                for position, slot in enumerate(slots):
+                for position, slot in link.slots:
                     slot[...] = arrays[position]
                 try:
                     if self._is_on_gpu:
-                        return invoke(entry.function, arrays)
-                    invoke(entry.function, inputs, outputs)
+                        return link.invoke(entry.function, arrays)
+                    link.invoke(entry.function, inputs, outputs)
                 except STATUS_ERRORS as error:
                     raised, context.callbacks.raised = context.callbacks.raised, None
                     failure = self._translated(error, raised, context.handle)
                     if entry.after is None or not isinstance(failure, CarefulFormNeeded):
                         raise failure from None
-                    outputs = None
+                else:
+                    results = []
+                    for i, dtype, shape in self._results:  # In Python 3.11 a comprehension would cost a call.
+                        view = self._as_view(outputs.get_as_ref(i))
+                        results.append(ndarray(view.shape if shape is None else shape, dtype, view.map()))
+                    if entry.executable.work_function:
+                        self._learn_work(context.handle)
+                    return results
             finally:
                 context.is_running = False
-            if executable.work_function and outputs is not None:
-                self._learn_work(context.handle)
-        if outputs is None:
-            return self._after(failure)(arrays)
-        results = []
-        for i, dtype in self._result_dtypes:  # In Python 3.11 a comprehension would cost a call, and three cells.
-            results.append(queue.result(outputs.get_as_object(i, self._view_type), dtype))
-        return results
+        return self._after(failure)(arrays)
 
     def _after(self, failure: Any) -> BoundCall:
         if type(failure) not in self._others:

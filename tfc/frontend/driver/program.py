@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
@@ -19,9 +20,12 @@ from tfc.ir.symbols import bound_in
 from tfc.ir.types import Axes, TensorType, other_axes
 from tfc.passes.ad.careful import Form
 from tfc.passes.regions import picked
-from tfc.runtime.device import devices
-from tfc.runtime.executable import EntryPoint, Executable
+from tfc.runtime.device import CPU, devices
+from tfc.runtime.executable import BoundCall, EntryPoint, Executable
 from tfc.runtime.gpu import Resident
+
+_MAX_BOUND = 64
+_type_of = operator.attrgetter("dtype", "shape")
 
 
 def seed_types(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> list[TensorType]:
@@ -73,6 +77,8 @@ class Program:
         self.key = self
         self._is_part = is_part
         self._entries: dict[Form, EntryPoint] = {}
+        # By the form, and the types of the arguments.
+        self._bound: dict[Hashable, BoundCall] = {}
         # Users' rules are traced in the compile, which may come after their context has been left.
         self._rules = active_rules()
         self._derived: dict[tuple[ops.Op, Axes, Axes, RuleSet | None, bool], Program] = {}
@@ -94,9 +100,14 @@ class Program:
             return self._entries[form]
 
     def run(self, arrays: Sequence[np.ndarray], form: Form = Form.QUICK) -> list[np.ndarray]:
-        types = [TensorType(array.dtype, array.shape) for array in arrays]
-        results = self.entry_point(form).bind(types, [str(i) for i in range(len(arrays))])(arrays)
-        return [x.queue.download(x) if isinstance(x, Resident) else x for x in results]
+        if (bound := self._bound.get(key := (form, *map(_type_of, arrays)))) is None:
+            if len(self._bound) >= _MAX_BOUND:
+                self._bound.clear()
+            types = [TensorType(array.dtype, array.shape) for array in arrays]
+            bound = self._bound[key] = self.entry_point(form).bind(types, [str(i) for i in range(len(arrays))])
+            bound.expect_more_calls(types)
+        results = bound(arrays)
+        return results if bound.device is CPU else [x.queue.download(x) if type(x) is Resident else x for x in results]
 
     def derived(self, request: ops.Op, wrt: Axes, of: Axes | None = None, is_part: bool = False) -> Program:
         of = inexact_positions(self.function.output_types) if of is None else of

@@ -15,8 +15,9 @@ from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.driver.arguments import as_argument, bind_arguments, invoke, not_an_array
-from tfc.frontend.jit.calling import CompiledFunction, Outcome, PreparedCall
+from tfc.frontend.jit.calling import CompiledFunction, Runner
 from tfc.frontend.jit.parameters import Call, FlatCall, Parameters
+from tfc.frontend.jit.prepared import Outcome, PreparedCall
 from tfc.frontend.jit.specializations import Specialization
 from tfc.frontend.mutation.layouts import strides_of
 from tfc.frontend.rules.extension import ExtensionOp
@@ -119,11 +120,11 @@ class LoadedFunction(CompiledFunction):
         bound = bind_arguments(self.entry, flat.arrays, self.argument_names)
         return PreparedCall(bound, self._outcome, self.parameters.by_name(flat.call), leaves, flat.arrays)
 
-    def _on_traced(self, flat: FlatCall) -> PreparedCall:
+    def _on_traced(self, flat: FlatCall) -> Runner:
         """An artefact has no derivative, so only values that need none may enter it."""
         for x in flat.arrays:
             x._leaving("an argument")
-        return self._prepare(flat, flat.arrays)
+        return lambda _, values: self._prepare(flat, flat.arrays).run(flat.arrays, values)
 
     def _require_layouts(self, leaves: Mapping[str, Any]) -> None:
         """It was traced for scalars and for arrays in row-major order. For others, NumPy may do something else."""
@@ -183,6 +184,8 @@ class Artifact:
     def __init__(self, path: Path, functions: dict[str, LoadedFunction]) -> None:
         self._path = path
         self._functions = functions
+        # `__getattr__` is reached through an exception, which takes a tenth of the time of a small call.
+        vars(self).update({name: function for name, function in functions.items() if not name.startswith("_")})
 
     def __getitem__(self, name: str) -> LoadedFunction:
         if name not in self._functions:

@@ -13,7 +13,6 @@ import numpy as np
 from tfc.codegen.toolchain.target import Target, check_kind
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.bind import bind_many
 from tfc.frontend.core.constants import Constants
 from tfc.frontend.core.nodes import Tape
 from tfc.frontend.core.rule_sets import current_rules
@@ -23,18 +22,18 @@ from tfc.frontend.driver.arguments import as_argument, bind_arguments, not_an_ar
 from tfc.frontend.driver.compilation import Compilation, resolve_target
 from tfc.frontend.driver.program import Program
 from tfc.frontend.environment.watch import Watch
-from tfc.frontend.jit.calling import CompiledFunction, PreparedCall, Runner
+from tfc.frontend.jit.calling import CompiledFunction, Runner
 from tfc.frontend.jit.inlining import call_in_place
 from tfc.frontend.jit.parameters import Call, FlatCall, Parameters
+from tfc.frontend.jit.prepared import PreparedCall, Reusable
+from tfc.frontend.jit.recording import RecordedCall
 from tfc.frontend.jit.specializations import Request, Specialization, TraceCache
 from tfc.frontend.mutation import overlap
 from tfc.frontend.tracing.changes import parts_of, require_unshared
 from tfc.frontend.tracing.function import name_of
-from tfc.ir import ops
 from tfc.ir.errors import AliasError, ArgumentError, DTypeError, EffectError, SignatureError
 from tfc.ir.locks import new_lock
 from tfc.ir.module import Function
-from tfc.ir.ops.calls import all_sizes
 from tfc.ir.signature import Spec
 from tfc.ir.types import TensorType
 
@@ -90,35 +89,30 @@ class Jitted(CompiledFunction, KeyedByIdentity):
     def __reduce__(self) -> Any:
         return importable_name(self) or (functools.partial(Jitted, **self.options), (self.function,))
 
-    def _prepare(self, flat: FlatCall, leaves: list[Any]) -> Runner:
+    def _prepare(self, flat: FlatCall, leaves: list[Any]) -> Runner | Reusable:
         made = self._specialize(flat)
         if any(x._trace for x in made.captured):  # It closes over a variable.
-            return lambda *_: self._call_and_record(made, flat)
+            return self._recorded(made, flat)
         names = self._names(flat.call, flat.structure)
         bound = bind_arguments(made.program.entry_point(), flat.arrays, names, made.captured)
         return PreparedCall(bound, made, self.parameters.by_name(flat.call), leaves, flat.arrays, made.captured)
 
-    def _on_traced(self, flat: FlatCall) -> Runner:
-        return lambda *_: self._call_on_traced(flat)
-
-    def _call_on_traced(self, flat: FlatCall) -> Any:
+    def _on_traced(self, flat: FlatCall) -> Runner | Reusable:
         """Without values its Python is traced in place. With them it runs compiled, as one op of the derivative."""
         trace, records = current_trace(), [x._trace for x in flat.arrays if x._trace is not None]
         if (trace is not None and trace.is_staged) or (records and any(x._data is None for x in flat.arrays)):
             if trace is not None:
                 trace.note_inlined(self)
             names = self._names(flat.call, flat.structure)
-            return call_in_place(self.function, flat, self.parameters.by_name(flat.call), names)
+            return lambda *_: call_in_place(self.function, flat, self.parameters.by_name(flat.call), names)
         tape = records[0] if records and isinstance(records[0], Tape) else None
         with tape.context.activate() if tape and tape.context.rules is not current_rules() else nullcontext():
-            return self._call_and_record(self._specialize(flat), flat)
+            return self._recorded(self._specialize(flat), flat)
 
-    def _call_and_record(self, made: Specialization, flat: FlatCall) -> Any:
-        operands = [x if x._trace else Array(np.array(x._data), device=x._device) for x in flat.arrays] + made.captured
-        results = made.program.run([x._known("an argument") for x in operands])
-        attributes = {"target": made.program, "sizes": all_sizes(results)}
-        values = bind_many(ops.call_compiled, operands, attributes, lambda _: results)
-        return made.finish(values, lambda: self.parameters.by_name(flat.call))
+    def _recorded(self, made: Specialization, flat: FlatCall) -> Runner | Reusable:
+        call = RecordedCall(made, list(self.parameters.by_name(flat.call)), flat.arrays)
+        # What it closes over may be a value of this one derivative.
+        return (lambda _, values: call.run(flat.arrays, values)) if any(x._trace for x in made.captured) else call
 
     def prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, list[Array], pytrees.Structure]:
         """For a caller that runs it itself: the program of this call, its operands, and how its results nest."""

@@ -37,8 +37,8 @@ class Arrangement:
     traced: dict[int | str, int]
     static: dict[int | str, int]
     defaults: list[str]
-    # Whether the traced arguments are just the positional ones.
-    is_plain: bool
+    # Whether the traced arguments are just those that are given, in their order.
+    is_plain: bool = False
 
 
 class _Position(int):
@@ -138,13 +138,14 @@ class Parameters:
         args, kwargs = tuple(map(_Position, range(count))), {k: _Position(i) for i, k in enumerate(keywords, count)}
         if self._python and (kwargs or count != len(self.positional)):
             args, kwargs = self._by_position(self._python, args, kwargs)
-        arrangement = Arrangement({}, {}, [], False)
+        arrangement = Arrangement({}, {}, [])
         keyed: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for key, value in keyed:
             position = value if isinstance(value, _Position) else count + len(keywords) + len(arrangement.defaults)
             arrangement.defaults += [] if isinstance(value, _Position) else [value]
             (arrangement.static if key in self.static else arrangement.traced)[key] = int(position)
-        arrangement.is_plain = not (keywords or arrangement.static or arrangement.defaults)
+        positions = list(arrangement.traced.values())
+        arrangement.is_plain = not (arrangement.static or arrangement.defaults) and positions == sorted(positions)
         return arrangement
 
     def sort(

@@ -16,7 +16,7 @@ from tfc.frontend.core.trace import SizeScope, Trace, is_in_eager_derivative
 from tfc.frontend.driver.compile_log import CompileLog
 from tfc.frontend.driver.program import Program
 from tfc.frontend.environment.watch import Watch
-from tfc.frontend.jit.calling import Outcome
+from tfc.frontend.jit.prepared import Outcome
 from tfc.frontend.mutation.layouts import Pattern, from_pattern, pattern_of
 from tfc.frontend.tracing.changes import Changes, TrackedArguments, with_outside
 from tfc.frontend.tracing.function import TracedFunction, placeholder
