@@ -1,10 +1,13 @@
 """Time to the first result: imports, compiles, the disk cache, changing sizes, and calls that do almost nothing."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import timeit
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -12,8 +15,10 @@ import torch
 
 import tfc
 from benchmarks.harness import timed
-from benchmarks.loops import print_pair
+from benchmarks.loops import fastest, print_pair
 from tfc.codegen.toolchain import cache
+from tfc.frontend.jit.export import export
+from tfc.runtime.seal import seal
 
 SIZES = range(200)
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -67,13 +72,50 @@ def _report_sizes():
         print_pair(f"{len(SIZES)} calls with different sizes, with compiles, tfc and {name}", seconds, theirs, "s")
 
 
-def _report_tiny_call():
-    x, formula = np.ones(4), lambda a, b: a * b + a
-    ours, theirs, on_jax = tfc.jit(formula), jax.jit(formula), jax.numpy.asarray(x)
-    for name, y in (("its own", on_jax), ("NumPy's", x)):
-        calls = [lambda: ours(x, x), lambda y=y: theirs(y, y).block_until_ready()]
-        rounds = [[timeit.timeit(call, number=1000) for call in calls] for _ in range(30)]
-        print_pair(f"a call on 4 values, tfc and jax.jit on {name} arrays", *1e3 * np.min(rounds, axis=0), "µs")
+def _axpy(a, b):
+    return a * b + a
+
+
+def _waited_for(call):
+    result = call()
+    (result[0] if type(result) is tuple else result).block_until_ready()
+
+
+def _report_tiny_calls():
+    x, m, symbolic = np.ones(4), np.ones((16, 16)), tfc.jit(_axpy, signature=("f64[n]", "f64[n]"))
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "axpy.vmfb")).write_bytes(seal(*export({"axpy": symbolic}, symbolic.target).binary()))
+        loaded = tfc.load(path).axpy
+    for name, formula, ours, args, kwargs in [
+        ("`a * b + a` on 4 values", _axpy, None, (x, x), {}),
+        ("the same with a keyword", _axpy, None, (x,), {"b": x}),
+        ("the same with a Python number", _axpy, None, (x, 2), {}),
+        ("the same with symbolic sizes", _axpy, symbolic, (x, x), {}),
+        ("the same from `tfc.load`", _axpy, loaded, (x, x), {}),
+        ("three results on 4 values", lambda a, b: (a * b + a, a - b, a * b), None, (x, x), {}),
+        ("a 16x16 product", lambda a, b: a @ b, None, (m, m), {}),
+    ]:
+        # JAX gets arrays of its own, which favours it.
+        on_jax = jax.tree.map(lambda a: jax.numpy.asarray(a) if isinstance(a, np.ndarray) else a, (args, kwargs))
+        calls = [partial(f, *args, **kwargs) for f in (ours or tfc.jit(formula), formula)]
+        calls.append(partial(_waited_for, partial(jax.jit(formula), *on_jax[0], **on_jax[1])))
+        compiled, by_numpy, by_jax = 1e6 * fastest(calls, 200, 3)
+        print_pair(f"a call of {name}, tfc and NumPy", compiled, by_numpy, "µs")
+        print_pair(f"a call of {name}, tfc and jax.jit", compiled, by_jax, "µs")
+
+
+def _seconds_for_a_write(entries):
+    """The mean over many, after the first has counted a folder that something else filled."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, TFC_CACHE_DIR=folder):
+        for i in range(entries):
+            Path(folder, f"{i:064x}.module").touch(0o600)
+        cache.write(cache.key_of("first"), b"")
+        return timed(lambda: [cache.write(cache.key_of(str(i)), bytes(10_000)) for i in range(200)])[0] / 200
+
+
+def _report_cache_writes():
+    many, few = (1e3 * _seconds_for_a_write(entries) for entries in (100_000, 100))
+    print_pair("a write to a disk cache of 100,000 entries and of 100", many, few, "ms")
 
 
 def _report_outside():
@@ -128,7 +170,8 @@ def report():
     print("\n### Time to the first result\n\n| What | First | Second | Ratio |\n|---|--:|--:|--:|")
     _report_imports()
     _report_cache()
+    _report_cache_writes()
     _report_sizes()
-    _report_tiny_call()
+    _report_tiny_calls()
     _report_outside()
     _report_growth()

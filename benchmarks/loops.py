@@ -1,14 +1,21 @@
-"""How the time and the memory of a loop's gradient grow, and what the eager tape costs."""
+"""How the time and the memory of a loop's gradient grow, and what ops and derivatives cost outside `jit`."""
 
 import subprocess
 import sys
 import timeit
+from functools import partial
 
 import numpy as np
 
 import tfc
 
-STATE_ELEMENTS, STEPS, BLOCK = 1 << 17, 1000, 25
+STATE_ELEMENTS, STEPS, BLOCK, GATES = 1 << 17, 1000, 25, 100
+OPS = [
+    *("a + b", "a * 2.0", "a * row", "a ** 2", "-a", "a > b", "xp.sin(a)", "np.sin(a)", "np.add(a, b)", "a.sum()"),
+    *("np.sum(a)", "xp.sum(a, axis=0)", "a.mean()", "a.max()", "a @ b", "xp.einsum('ij,kj->ki', a, b)"),
+    *("a.reshape(2, 8)", "a.T", "a[1]", "a[1, 2]", "a[1:3, ::2]", "xp.where(mask, a, 0.0)"),
+    *("xp.concatenate([a, b])", "xp.stack([a, b])"),
+]
 
 
 def _step(scale, x):
@@ -36,7 +43,7 @@ def _print_peak(loss):
         print(float(gradient), next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024)
 
 
-def _fastest(calls, number, rounds):
+def fastest(calls, number, rounds):
     """Seconds for each call, in interleaved rounds."""
     times = [[timeit.timeit(call, number=number) / number for call in calls] for _ in range(10 * rounds)]
     return np.min(times, axis=0)
@@ -49,7 +56,7 @@ def print_pair(what, first, second, unit):
 
 def _report_steps(rounds):
     gradient, x = tfc.jit(tfc.grad(until)), np.linspace(0, 1, 16)
-    short, long = _fastest([lambda end=end: gradient(0.9, x, end) for end in (1000.0, 10_000.0)], 1, rounds)
+    short, long = fastest([lambda end=end: gradient(0.9, x, end) for end in (1000.0, 10_000.0)], 1, rounds)
     print_pair("gradient of a while_loop on 16 values, 10,000 and 1,000 steps", 1e3 * long, 1e3 * short, "ms")
 
 
@@ -60,24 +67,59 @@ def _report_memory():
     print_pair(f"peak memory, {STEPS} steps of 1 MB, in blocks of {BLOCK} and not", low, high, "MB")
 
 
-def _report_tape(rounds, torch):
-    context, data = tfc.AdContext(), np.linspace(0, 1, 8)
-    ours, theirs = context.variable(data), torch.tensor(data, requires_grad=True)
-    for name, formula in {
-        "v * v": lambda xp, v: v * v,
-        "v * 2.0": lambda xp, v: v * 2.0,
-        "sin(v)": lambda xp, v: xp.sin(v),
-        "v.sum()": lambda xp, v: v.sum(),
-        "v @ v": lambda xp, v: v @ v,
-        "v[0]": lambda xp, v: v[0],
-        "v.mean()": lambda xp, v: v.mean(),
-        "(sin(v) * v).sum().backward()": lambda xp, v: (xp.sin(v) * v).sum().backward(),
-    }.items():
-        a, b = _fastest([lambda f=formula: f(tfc, ours), lambda f=formula: f(torch, theirs)], 200, rounds)
-        print_pair(f"`{name}` on 8 values, tfc and PyTorch", 1e6 * a, 1e6 * b, "µs")
-    np.testing.assert_allclose(ours.grad, theirs.grad.numpy(), rtol=1e-9)
-    stats = context.cache_stats()
-    print(f"\nThose backward calls: {stats.hits} hits of the transform cache, and {stats.misses} miss.")
+def _report_ops(rounds, torch):
+    data = np.linspace(0.1, 1, 16).reshape(4, 4)
+    for where, ours, theirs in [
+        ("outside jit", tfc.asarray, torch.tensor),
+        ("on the tape", tfc.variable, partial(torch.tensor, requires_grad=True)),
+    ]:
+        scopes = [
+            {"xp": xp, "np": numpy, "a": make(data), "b": make(1 + data), "row": make(data[0])}
+            | {"mask": xp.asarray(data > 0.5)}
+            for xp, numpy, make in ((tfc, np, ours), (torch, torch, theirs))
+        ]
+        for text in OPS + (["(xp.sin(a) * a).sum().backward()"] if ours is tfc.variable else []):
+            a, b = fastest([eval(f"lambda: {text}", scope) for scope in scopes], 50, rounds)
+            print_pair(f"`{text.replace('xp.', '')}` on 4x4 values {where}, tfc and PyTorch", 1e6 * a, 1e6 * b, "µs")
+
+
+def _rotation(xp, state, angle):
+    pair, c, s = state.reshape(2, -1), xp.cos(angle), xp.sin(angle)
+    return xp.stack([c * pair[0] - s * pair[1], s * pair[0] + c * pair[1]], 1).reshape(-1)
+
+
+def _two_qubits(xp, state, matrix):
+    return xp.einsum("ab,ibj->iaj", matrix, state.reshape(4, 4, -1)).reshape(-1)
+
+
+def _three_ops(xp, state, scale):
+    return xp.sin(state) * scale + state
+
+
+def _circuit(gate, state, parameters):
+    for i in range(len(parameters)):
+        state = gate(state, parameters[i])
+    return (state * state * state).sum()
+
+
+def _circuit_by_torch(torch, gate, state, parameters):
+    leaf = torch.tensor(parameters, requires_grad=True)
+    return torch.autograd.grad(_circuit(partial(gate, torch), torch.from_numpy(state), leaf), leaf)[0]
+
+
+def _report_gates(rounds, torch):
+    random = np.random.default_rng(0)
+    state = random.random(256)
+    for name, gate, parameters in [
+        ("rotations", _rotation, random.random(GATES)),
+        ("two-qubit gates", _two_qubits, random.random((GATES, 4, 4)) / 2),
+        ("steps of three ops", _three_ops, random.random(GATES) / 9),
+    ]:
+        ours = partial(tfc.grad(partial(_circuit, tfc.jit(partial(gate, tfc)), state)), parameters)
+        theirs = partial(_circuit_by_torch, torch, gate, state, parameters)
+        np.testing.assert_allclose(ours(), theirs().numpy(), rtol=1e-8, atol=1e-9)
+        a, b = fastest([ours, theirs], 1, rounds)
+        print_pair(f"grad of a Python loop of {GATES} jitted {name}, and eager PyTorch", 1e3 * a, 1e3 * b, "ms")
 
 
 def report(rounds, torch):
@@ -85,7 +127,8 @@ def report(rounds, torch):
     print("\n### Loops and the tape\n\n| What | First | Second | Ratio |\n|---|--:|--:|--:|")
     _report_steps(rounds)
     _report_memory()
-    _report_tape(rounds, torch)
+    _report_ops(rounds, torch)
+    _report_gates(rounds, torch)
 
 
 if __name__ == "__main__":
