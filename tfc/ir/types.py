@@ -12,6 +12,8 @@ from tfc.ir import dims
 from tfc.ir.dim_text import format_shape
 from tfc.ir.dims import Dim, Shape
 
+# On one axis, what a window may leave out of an array and still count as nearly all of it.
+_MAX_BORDER = 8
 MAX_RANK = 64
 
 Axes: TypeAlias = tuple[int, ...]
@@ -84,3 +86,14 @@ def other_axes(rank: int, axes: Iterable[int]) -> Axes:
 
 def inverse_permutation(permutation: Iterable[int]) -> Axes:
     return tuple(position for position, _ in sorted(enumerate(permutation), key=lambda pair: pair[1]))
+
+
+def is_nearly_whole(window: Shape, whole: Shape) -> bool:
+    """It must hold at every size, or a write to a part would cost as much as the array."""
+    pairs = [(part, size) for part, size in zip(window, whole) if part != size]
+    static = [(part, size) for part, size in pairs if isinstance(size, int) and isinstance(part, int)]
+    inside, total = (dims.product(pair[side] for pair in static) for side in (0, 1))
+    return dims.is_nonnegative(4 * inside - 3 * total) and all(
+        (part, size) in static or (not isinstance(part, int) and dims.is_nonnegative(part + _MAX_BORDER - size))
+        for part, size in pairs
+    )

@@ -16,8 +16,11 @@ from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.plan.phases import Loop, Statement
+from tfc.ir.dims import estimate
 from tfc.ir.interface import HostCall
 from tfc.ir.types import Axes, TensorType
+
+_LONG_ROW = 32
 
 
 class CpuBackend(Backend):
@@ -33,7 +36,9 @@ class CpuBackend(Backend):
         whole, apart = merged.in_memory_order(), [part.in_memory_order() for part in parts]
         if merged.last.combiner:
             return whole.serial == (0,) and not whole.parallel and not whole.is_float_product
-        return all(len(part.sizes) == len(whole.sizes) and not permutation.is_permutation(part) for part in apart)
+        has_long_rows = bool(whole.sizes) and estimate(whole.sizes[-1]) >= _LONG_ROW
+        keeps_loops = has_long_rows or all(len(part.sizes) == len(whole.sizes) for part in apart)
+        return keeps_loops and not any(map(permutation.is_permutation, apart))
 
     def run_nest(self, nest: Nest) -> list[Launch]:
         return nests.run_nest(self.target, nest)

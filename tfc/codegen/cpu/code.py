@@ -34,6 +34,9 @@ _KEEP_DENORMALS = {
     "aarch64": ("ldr x9, [$0]; msr fpcr, x9", 0),
 }
 
+# Ends the scope of a routine that is called from two places, and should be compiled once.
+OUT_OF_LINE = "_out_of_line"
+
 _shared: dict[Hashable, Source] = {}
 
 
@@ -78,15 +81,20 @@ class CpuCode(KernelCode):
     def workgroups(self) -> Register:
         return Register(self, "%workgroups", I64)
 
+    @property
+    def own_workgroup(self) -> Register:
+        return Register(self, "%workgroup", I64)
+
     def share_of(self, tasks: Register) -> tuple[Register, Register]:
         """The range of `tasks` that falls to this workgroup."""
-        mine = Register(self, "%workgroup", I64)
+        mine = self.own_workgroup
         return tasks * mine // self.workgroups, tasks * (mine + 1) // self.workgroups
 
     def finish(self, helpers: Mapping[str, str] = {}, is_shared: bool = False) -> Source:
         """A routine that `is_shared` by several kernels is compiled once."""
         addresses = ["%workgroup", "%workgroups", "%local", *map(self.binding, self.inputs + self.outputs)]
         parameters = [f"{name}: i64" for name in addresses] + [f"{word}: i32" for word in self.words]
+        is_shared |= self.scope.endswith(OUT_OF_LINE)
         header = f"({', '.join(parameters)}){' attributes {no_inline}' * is_shared}"
         digest = hashlib.sha256((header + self.text()).encode()).hexdigest()[:16]
         routine = Routine(f"@routine_{digest}{self.scope}", self._local_bytes)

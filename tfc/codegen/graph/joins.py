@@ -12,24 +12,10 @@ import numpy as np
 from tfc.codegen.graph import nodes
 from tfc.codegen.graph.graph import Graph
 from tfc.codegen.graph.nodes import Node
-from tfc.ir import dims
 from tfc.ir.dims import Dim, Shape
-from tfc.ir.types import replace_at
+from tfc.ir.types import is_nearly_whole, replace_at
 
 _MAX_PIECES = 3
-# On one axis, what a window may leave out of an array and still count as nearly all of it.
-_MAX_BORDER = 8
-
-
-def _is_nearly_whole(window: Shape, whole: Shape) -> bool:
-    """It must hold at every size, or a write to a part would cost as much as the array."""
-    pairs = [(part, size) for part, size in zip(window, whole) if part != size]
-    static = [(part, size) for part, size in pairs if isinstance(size, int) and isinstance(part, int)]
-    inside, total = (dims.product(pair[side] for pair in static) for side in (0, 1))
-    return dims.is_nonnegative(4 * inside - 3 * total) and all(
-        (part, size) in static or (not isinstance(part, int) and dims.is_nonnegative(part + _MAX_BORDER - size))
-        for part, size in pairs
-    )
 
 
 def with_joins(graph: Graph) -> Graph:
@@ -47,7 +33,7 @@ def _as_join(node: Node) -> Node:
             piece, fill = node.operands
             return _laid_over(_like(node, nodes.Broadcast(()), fill), piece, starts)
         case nodes.Update(starts, strides) if set(strides) <= {1}:
-            if _is_nearly_whole(node.operands[1].type.shape, node.type.shape):
+            if is_nearly_whole(node.operands[1].type.shape, node.type.shape):
                 return _patched(node, starts)
         case nodes.Concatenate(axis) if _only_shifts(node):
             start: Dim = 0
@@ -70,7 +56,7 @@ def _laid_over(background: Node, piece: Node, starts: Shape) -> Node:
 def _only_shifts(node: Node) -> bool:
     """Otherwise it is cheaper to compute each piece in its own place, than all of them everywhere."""
     pieces = node.operands
-    has_main_piece = any(_is_nearly_whole(piece.type.shape, node.type.shape) for piece in pieces)
+    has_main_piece = any(is_nearly_whole(piece.type.shape, node.type.shape) for piece in pieces)
     return len(pieces) <= _MAX_PIECES and (has_main_piece or len(set(pieces)) == 1)
 
 

@@ -42,15 +42,20 @@ class WholeLoop(LoopKernel):
     fuel: tuple[Dim, Dim] | None
     fuel_left: Buffer | None
     has_inner_pauses: bool
+    # Where its workgroups meet, if it has several, and the estimate for one step that their number follows.
+    mailbox: Buffer | None
+    step_work: Dim
     # The symbols that are bound inside it, and all that its function has bound by then.
     bound: frozenset[str]
     known: frozenset[str]
 
     def describe(self) -> str:
-        return "loop that pauses" if self.fuel else "short loop"
+        return ("loop that pauses" if self.fuel else "short loop") + "  with a team" * bool(self.mailbox)
 
     def write(self, code: Any) -> Source:
-        return _LoopWriter(self.steps(code), self).write()
+        with (steps := self.steps(code)).leading(self.mailbox):
+            _LoopWriter(steps, self).write()
+        return steps.finish()
 
 
 class _LoopWriter:
@@ -65,7 +70,7 @@ class _LoopWriter:
         slots = (Cell(steps, code.address_of(kernel.workspace) + 8 * i, I64) for i in range(kernel.scalars))
         self._pausing = Pausing(code, slots, fuel, resumes != 0, kernel.has_inner_pauses)
 
-    def write(self) -> Source:
+    def write(self) -> None:
         code, kernel, loop, size, pausing = self._code, self._kernel, self._kernel.loop, self._size, self._pausing
         homes = list(map(code.address_of, loop.results))
         with code.when(~pausing.resumes), size.scope():
@@ -111,7 +116,6 @@ class _LoopWriter:
         if kernel.fuel_left:
             is_paused = is_unfinished & (self._status.value <= RUNNING)
             self._cell(kernel.fuel_left).store(pausing.save(self._status.value, is_paused))
-        return self._steps.finish()
 
     def _address(self, buffer: Buffer) -> Register:
         if buffer in self._addresses:

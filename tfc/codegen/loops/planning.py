@@ -6,6 +6,7 @@ Unless the loop is known to be short, its kernel pauses now and then, so that Ct
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -26,13 +27,14 @@ from tfc.ir.relations import at_most
 _MAX_SYMBOLS = 30
 # Of the areas of a workspace: a cache line.
 _ALIGNMENT = 64
+# A team is woken once for the whole loop, so it pays from smaller steps on.
+_STEPS_FOR_ONE_WAKING = 4
 
 
 def run_loop(loop: Loop, estimates: Estimates, steps: type[Steps]) -> list[Statement]:
     if not (survey := _Survey(loop, estimates, steps)).fits_a_kernel():
         return [loop]
-    launches = (launch for phase in loop.step.block.walk() for launch in phase.launches)
-    work = sum(estimates.guessed(survey.at_first(launch.work)) for launch in launches)
+    work = survey.work
     is_small = at_most(work, survey.small_step).decide()
     if is_small is False or (is_small and not loop.finals):
         return survey.as_kernel() if is_small else [loop]
@@ -47,6 +49,21 @@ def _phases(block: Block) -> Iterator[Phase]:
         yield phase
         for exit in exits_of(phase.then) if isinstance(phase.then, Switch) else ():
             yield from _phases(exit.block)
+
+
+def _taking_turns(buffers: list[Buffer], phases: list[Phase], lasting: set[Buffer]) -> list[list[Buffer]]:
+    """Groups of buffers of one size, of which each is dead before the next is written."""
+    uses = [each for phase in phases for each in (*(launch.buffers for launch in phase.launches), phase.scalars)]
+    last = {buffer: time for time, used in enumerate(uses) for buffer in used}
+    first = {buffer: time for time, used in reversed(list(enumerate(uses))) for buffer in used}
+    groups: list[list[Buffer]] = []
+    for buffer in sorted(buffers, key=first.__getitem__):
+        free = (g for g in reversed(groups) if last[g[-1]] < first[buffer] and g[-1] not in lasting)
+        if group := next((group for group in free if group[0].bytes == buffer.bytes), None):
+            group.append(buffer)
+        else:
+            groups.append([buffer])
+    return groups
 
 
 class _Survey:
@@ -73,7 +90,9 @@ class _Survey:
         self.from_outside = [buffer for buffer in dict.fromkeys(used) if buffer not in self.made]
         bindings = [read.action.symbol for read in self.reads if isinstance(read.action, Binding)]
         self.bound = dims.symbols([*(counter.symbol for counter in loop.counters), *bindings])
-        self.small_step = steps.small_step(len(self.launches), len(self.reads))
+        self.small_step = steps.small_step(self.launches, len(self.reads))
+        works = Counter(x.kernel.step_work if isinstance(x.kernel, WholeLoop) else x.work for x in self.launches)
+        self.work = sum(estimates.guessed(self.at_first(work)) * count for work, count in works.items())
         self.checks = [read for read in self.reads if not isinstance(read.action, Binding)]
         shown = [len(shown_by(guard, estimates.guesses)) for guard in self.guards]
         # Which check has failed, and the numbers for its message.
@@ -94,7 +113,7 @@ class _Survey:
 
     def fits_a_kernel(self) -> bool:
         """A kernel can neither allocate nor call the host, so all its buffers must have their sizes beforehand."""
-        own = len(self.loop.results + self.loop.fresh + self.status) + 2  # With the workspace and the fuel left.
+        own = len(self.loop.results + self.loop.fresh + self.status) + 3  # With the workspace, a mailbox and the fuel.
         return (
             not any(switch.binds for switch in self.switches)
             and self.bound.isdisjoint(dims.symbols([self.change, *self.loop.finals.values()]))
@@ -129,8 +148,11 @@ class _Survey:
         scalars = 1 + 2 * len(moving) + len(loop.counters) + sum(len(read.scalars) for read in self.reads)
         areas: dict[Buffer, Dim] = {}
         end = dims.ceildiv(scalars * I64.itemsize, _ALIGNMENT) * _ALIGNMENT
-        for buffer in [old for old, _ in moving] + [buffer for buffer in self.written if buffer not in elsewhere]:
-            areas[buffer], end = end, end + dims.ceildiv(buffer.bytes, _ALIGNMENT) * _ALIGNMENT
+        passed = {*loop.passed, *(buffer for switch in self.switches for buffer in (*switch.passed, *switch.results))}
+        written = [buffer for buffer in self.written if buffer not in elsewhere]
+        for slot in [[old] for old, _ in moving] + _taking_turns(written, self.phases, passed):
+            areas |= dict.fromkeys(slot, end)
+            end += dims.ceildiv(slot[0].bytes, _ALIGNMENT) * _ALIGNMENT
         # A gather from an empty area still reads one element.
         return Buffer(U8, end + _ALIGNMENT), scalars, areas, direct
 
@@ -138,6 +160,8 @@ class _Survey:
         loop, estimates, status, cost = self.loop, self._estimates, self.status, self._cost_if_short()
         failures = self.guards + [x for a, _ in self.checks for x in (a if isinstance(a, list) else [a])]
         fuel = None if cost is not None else (estimates.fresh_symbol("fuel"), estimates.fresh_symbol("resumes"))
+        workgroups, clearing = self._steps.team_for(self.work, self.launches)
+        mailbox, before = (clearing.outputs[0], [clearing]) if clearing else (None, [])
         kernel = WholeLoop(
             loop,
             self._steps,
@@ -147,21 +171,27 @@ class _Survey:
             fuel,
             None if fuel is None else Buffer(I64, 1),
             self.has_inner_pauses,
+            mailbox,
+            self.work,
             self.bound | self.bound_further_in(),
             frozenset(estimates.guesses),
         )
         kernel.symbols = self.symbols()
-        outputs = [*loop.results, *loop.fresh, kernel.workspace, *status, *filter(None, [kernel.fuel_left])]
+        outputs = [*loop.results, *loop.fresh, kernel.workspace, *status, *filter(None, [kernel.fuel_left, mailbox])]
         inputs = [buffer for buffer in self.from_outside if buffer not in outputs]
         sizes: dict[Dim, Dim] = {dims.symbol(name): first for name, first in self._firsts.items()}
         sizes |= {name: self.at_first(final) for name, final in loop.finals.items()}
         # A branch with one way is how the host gives values to symbols.
         definitions = [Switch(0, [Exit(Block([]), list(sizes.values()), [])], tuple(sizes), [])] * bool(sizes)
-        launch, reads = Launch(kernel, inputs, outputs, 1), [Read(kernel.failures, status)] * bool(status)
+        work = self.work * _STEPS_FOR_ONE_WAKING if mailbox else 0
+        launch, reads = (
+            Launch(kernel, inputs, outputs, workgroups, work),
+            [Read(kernel.failures, status)] * bool(status),
+        )
         if cost is not None:
-            return [*definitions, replace(launch, other_work=cost), *reads]
+            return [*definitions, *before, replace(launch, other_work=cost), *reads]
         assert fuel and kernel.fuel_left
         refill, left = estimates.fresh_symbol("refill"), estimates.fresh_symbol("fuel_left")
         reads.append(Read(Binding(left, MAX_FUEL), [kernel.fuel_left]))
-        again = Block([replace(launch, arguments=dict(zip(map(str, fuel), (refill, 1)))), *reads])
-        return [*definitions, launch, *reads, Resume(*fuel, refill, left, [again])]
+        again = Block([*before, replace(launch, arguments=dict(zip(map(str, fuel), (refill, 1)))), *reads])
+        return [*definitions, *before, launch, *reads, Resume(*fuel, refill, left, [again])]

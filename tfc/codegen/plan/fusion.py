@@ -108,9 +108,10 @@ def _store_costly_values(in_order: list[Node], stored: set[Node], repeatable_cos
     chains: dict[tuple[int, Node, int], int] = {}
 
     def fits(node: Node, cost: int, places: dict[_Use, int]) -> bool:
-        if any(spent > (_MAX_BROADCAST_COST if use.is_repeated else repeatable_cost) for use, spent in places.items()):
-            return False
         is_join, operands = isinstance(node.op, nodes.Join), [x for x in node.operands if not x.base.is_generated]
+        limits = {use: _MAX_BROADCAST_COST if use.is_repeated else repeatable_cost for use in places}
+        if any(spent > limits[use] for use, spent in places.items()):
+            return False
         more_inputs = len({x.base for x in operands}) - 1
         more_reads = len(operands if is_join else set(operands)) - 1
         if len({use.kernel for use in places} if is_join else places) > _MAX_COPIES:

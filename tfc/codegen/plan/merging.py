@@ -18,6 +18,7 @@ _MAX_SIZES = 12
 
 def merged(first: Nest, second: Nest) -> Nest | None:
     """The nest that does both, if that is safe and they have a buffer in common. At most one of them reduces."""
+    first, second = map(_without_unit_loops, (first, second))
     if not _may_merge(first, second):
         return None
     steps, places, shares = list(first.steps), list[int](), False
@@ -59,6 +60,14 @@ def continued(first: Nest, second: Nest) -> Nest | None:
         return None
     nest = replace(first, stores=[result._replace(address=address)], sequel=sequel)
     return nest if _count_sizes(nest) <= _MAX_SIZES and len(nest.inputs + nest.outputs) <= 2 * _MAX_BUFFERS else None
+
+
+def _without_unit_loops(nest: Nest) -> Nest:
+    kept = [loop for loop, size in enumerate(nest.sizes) if size != 1 or loop in nest.serial]
+    if len(kept) == len(nest.sizes):
+        return nest
+    sizes, serial = tuple(nest.sizes[loop] for loop in kept), tuple(map(kept.index, nest.serial))
+    return nest.with_loops(sizes, serial, lambda strides: tuple(strides[loop] for loop in kept))
 
 
 def _key(step: Step) -> tuple[object, ...]:

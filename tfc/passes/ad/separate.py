@@ -21,13 +21,12 @@ from tfc.ir.module import Function, Operation, Value, full
 from tfc.ir.ops.calls import all_sizes
 from tfc.ir.ops.control import LOOPS, Loop, shapes_of
 from tfc.ir.symbols import bound_by, bound_in, per_step, used_by
-from tfc.ir.types import INT64, Axes, TensorType, other_axes
+from tfc.ir.types import INT64, Axes, TensorType, is_nearly_whole, other_axes
 from tfc.passes.ad.rules.registry import NONLINEAR_HINT
 from tfc.passes.flow import CONTROL, deciders, dependents, passed_on, positions_in
 from tfc.passes.regions import fitted, has_any_of, picked, restricted, run_one, types_of
 
-# With the elementwise ops, these fuse into their users. A slice would keep all of its operand for a part of it.
-_FREE = (ops.broadcast, ops.reshape, ops.transpose, ops.reverse, ops.constant, ops.size, ops.iota)
+_FREE = (ops.broadcast, ops.reshape, ops.transpose, ops.reverse, ops.pad, ops.constant, ops.size, ops.iota)
 
 
 def separate(function: Function, wrt: Axes) -> Function:
@@ -122,6 +121,16 @@ def _split_loop(operation: Operation, operands: list[Value], outer: set[Value]) 
     return primal, scan.emit([*(given[x] for x in fixed + carried), *stored, *(given[x] for x in pieces)])
 
 
+def _is_cheap(operation: Operation) -> bool:
+    """Whether it fuses into its users, and its operands take little more room than its result."""
+    op, operands = operation.op, operation.operands
+    if op is ops.slice:
+        joined = operands[0].produced_by(ops.concatenate)
+        whole = joined.operands[0] if joined and _is_cheap(joined) else operands[0]
+        return is_nearly_whole(operation.results[0].type.shape, whole.type.shape)
+    return op.is_elementwise or op in _FREE or (op is ops.concatenate and len(set(operands)) == 1)
+
+
 def _linear_step(
     loop: Loop, body: Function, linear: set[Value], results: list[Value]
 ) -> tuple[list[Operation], dict[Value, None]]:
@@ -131,7 +140,7 @@ def _linear_step(
     for operation in reversed(body.operations()):
         op = operation.op
         is_invariant = changing.isdisjoint(operation.operands) and not bound_by(op, operation.attributes)
-        is_repeated = op.is_elementwise or op in _FREE or is_invariant or not linear.isdisjoint(operation.operands)
+        is_repeated = _is_cheap(operation) or is_invariant or not linear.isdisjoint(operation.operands)
         if is_repeated and any(result in wanted for result in operation.results):
             chosen.append(operation)
             for result in operation.results:

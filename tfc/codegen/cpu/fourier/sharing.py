@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tfc.codegen.cpu.atomics import acquire, fetch_and_add, relax
 from tfc.codegen.cpu.fourier.steps import StepList
 from tfc.codegen.cpu.fourier.subroutines import FourierCode
 from tfc.codegen.cpu.pointers import CACHE_LINE, Pointer, pointer_at
@@ -45,22 +46,15 @@ class Tickets(Alone):
         self._ticket, self._first = code.variable(-1), code.variable(0)
         self._draw()
 
-    def _increment(self, counter: Pointer) -> Register:
-        return self._code.define(
-            f"llvm.atomicrmw add {counter.name}, {self._code.integer(1)} acq_rel : !llvm.ptr, i64", I64
-        )
-
     def _draw(self) -> None:
         with self._code.when(self._workgroups > 1) as otherwise:
-            self._ticket.value = self._increment(self._drawn)
+            self._ticket.value = fetch_and_add(self._drawn)
             otherwise()
             self._ticket.value += 1
 
     def _wait_for_earlier_steps(self) -> None:
-        code, load = self._code, f"llvm.load {self._done.name} atomic acquire <alignment = 8> : !llvm.ptr -> i64"
-        with code.repeat_while(lambda: code.define(load, I64) < self._first.value):
-            hint = "pause" if code.machine.target.arch.startswith("x86") else "yield"
-            code.emit(f'llvm.inline_asm has_side_effects "{hint}", "" : () -> ()')
+        with self._code.repeat_while(lambda: acquire(self._done) < self._first.value):
+            relax(self._code, self._code.machine.target)
 
     def tasks(self, count: Register) -> Iterator[Register]:
         """Where steps are shared, each workgroup goes through all tasks."""
@@ -81,7 +75,7 @@ class Tickets(Alone):
                 with code.repeat_while(lambda: self._ticket.value < self._first.value + parts):
                     self._wait_for_earlier_steps()
                     steps.run(index, self._ticket.value - self._first.value, parts)
-                    self._increment(self._done)
+                    fetch_and_add(self._done)
                     self._draw()
                 self._first.value += parts
                 otherwise()

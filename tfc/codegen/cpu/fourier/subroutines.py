@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from tfc.codegen.cpu.code import call
+from tfc.codegen.cpu.jumps import address_of_function, as_callee, call_at, given
 from tfc.codegen.cpu.pointers import Pointer, pointer_at
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.register import F64, I64, Operand, Register
@@ -17,8 +17,6 @@ from tfc.codegen.toolchain.target import Target
 from tfc.ir.types import real_dtype
 
 Record = TypeVar("Record", bound=tuple[Any, ...])
-
-_JUMPS = {"x86": "jmp *%rdi", "aarch64": "br x0"}
 
 
 class Machine(NamedTuple):
@@ -60,10 +58,8 @@ class FourierCode(Code):
     def call(self, write: Callable[..., None], *arguments: Operand, **options: Hashable) -> None:
         """The subroutine that `write` fills, given registers for the `arguments`, and the `options`."""
         name, helpers = _written(write, self.machine, len(arguments), **options)
-        jump = f"@jump_{len(arguments)}_from_{self._name}"
-        self.helpers |= {**helpers, jump: _jump_function(jump, len(arguments), self.machine.target)}
-        function = Pointer(self, self.assign(f"llvm.mlir.addressof {name} : !llvm.ptr"), I64)
-        call(self, jump, [function.address(), *map(self.integer, arguments)])
+        function = address_of_function(self, name)
+        self.helpers |= helpers | call_at(self, self._name, function, arguments, self.machine.target)
 
     def either(self, condition: Register, cases: frozenset[bool]) -> Iterator[bool]:
         """Each of the `cases` that `condition` may have, in a branch of its own."""
@@ -84,29 +80,14 @@ def digest_of(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def _parameters(count: int) -> str:
-    return ", ".join(["%callee: i64", *(f"%given{i}: i64" for i in range(count))])
-
-
-def _jump_function(name: str, count: int, target: Target) -> str:
-    """Goes on to the function in its first argument, and leaves the others in place.
-
-    IREE refuses an indirect call, and takes a function that it can reach on two paths for a recursion. Behind a jump of
-    each caller's own it sees neither, so any number of callers share one copy of a subroutine.
-    """
-    code = Code()
-    code.emit(f'llvm.inline_asm has_side_effects "{_JUMPS[target.arch.partition("-")[0]]}", "~{{memory}}" : () -> ()')
-    return code.as_helper(f'{name}({_parameters(count)}) attributes {{no_inline, passthrough = ["naked"]}}')
-
-
 @cache
 def _written(
     write: Callable[..., None], machine: Machine, count: int, **options: Hashable
 ) -> tuple[str, dict[str, str]]:
     name = f"fourier_{write.__name__.strip('_')}_{digest_of(machine.dtype.name, options)}"
     code = FourierCode(machine, name)
-    write(code, *(Register(code, f"%given{i}", I64) for i in range(count)), **options)
-    text = code.as_helper(f"@{name}({_parameters(count)}) attributes {{no_inline}}")
+    write(code, *given(code, count), **options)
+    text = as_callee(code, f"@{name}", count)
     return f"@{name}", {**code.helpers, f"@{name}": text}
 
 
