@@ -1,21 +1,18 @@
 """Kernels that call LAPACK themselves."""
 
 import ctypes
-import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support.matrices import assert_same, random
+from support.matrices import assert_same, calls_lapack, random
 
 import tfc
 from tfc import linalg
-from tfc.ir.lapack import TABLE, TABLE_MODULE
-from tfc.runtime.cpu import supported_archs
+from tfc.ir.lapack import TABLE, TABLE_MODULE, THREAD_FUNCTIONS
 from tfc.runtime.library import routine_table
 
-pytestmark = pytest.mark.skipif(
-    os.name == "nt" or supported_archs() == ["aarch64"], reason="on this system the host calls LAPACK"
-)
+pytestmark = calls_lapack
 
 
 def residuals(a, b):
@@ -51,6 +48,37 @@ def test_an_svd_that_fails_is_tried_again():
         table[TABLE.index("dgesvd")] = does_nothing
         with pytest.raises(tfc.LinAlgError, match=r"did not converge \(LAPACK gave info = -1\)"):
             compiled(a)
+    finally:
+        table[:] = original
+
+
+def test_the_threads_of_openblas_are_put_back():
+    getter, setter = (routine_table()[TABLE.index(name)] for name in THREAD_FUNCTIONS)
+    get_threads = ctypes.CFUNCTYPE(ctypes.c_int)(getter)
+    set_threads = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_int))(setter)
+    compiled, before, seen = tfc.jit(linalg.eigvalsh, signature="f64[b, n, n]"), get_threads(), set()
+    stack = random((64, 60, 60))
+    set_threads(ctypes.c_int(2))
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            compiled(stack)
+            calls = [pool.submit(compiled, stack) for _ in range(10)]
+            while not all(call.done() for call in calls):
+                seen.add(get_threads())
+        with pytest.raises(tfc.LinAlgError):
+            compiled(stack * np.nan)
+        assert 1 in seen and get_threads() == 2
+    finally:
+        set_threads(ctypes.c_int(before))
+
+
+def test_another_blas_has_no_thread_functions():
+    table, a = routine_table(), random((4, 3))
+    original = list(table)
+    try:
+        for name in THREAD_FUNCTIONS:
+            table[TABLE.index(name)] = None
+        assert_same(tfc.jit(linalg.svdvals)(a), np.linalg.svdvals(a))
     finally:
         table[:] = original
 

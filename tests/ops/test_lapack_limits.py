@@ -7,7 +7,7 @@ import pytest
 from support.plans import plan_of
 
 import tfc
-from tfc.codegen.cpu import lapack
+from tfc.codegen.cpu.lapack import launches
 from tfc.frontend.core.bind import bind_many
 from tfc.ir import ops
 from tfc.ir.interpreter import evaluate
@@ -35,7 +35,7 @@ def test_a_reference_refuses_before_it_allocates(name, side):
 
 def test_eager_code_and_a_call_of_the_host_refuse(monkeypatch, tmp_path):
     monkeypatch.setenv("TFC_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(lapack, "KERNELS", {})
+    monkeypatch.setattr(launches, "ALGORITHMS", {})
     monkeypatch.setattr(work_sizes, "MAX_INT32", 10_000)
     for svd in (tfc.linalg.svd, tfc.jit(tfc.linalg.svd, signature="f64[n, n]")):
         with pytest.raises(tfc.LimitError, match="32-bit"):

@@ -1,6 +1,15 @@
 """Matrices for the tests of `tfc.linalg`, and the comparison of its results."""
 
+import os
+
 import numpy as np
+import pytest
+
+from tfc.runtime.cpu import supported_archs
+
+calls_lapack = pytest.mark.skipif(
+    os.name == "nt" or supported_archs() == ["aarch64"], reason="on this system the host calls LAPACK"
+)
 
 
 def random(shape, dtype="f8", seed=0):

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-# A module that calls LAPACK from its kernels imports this function, which gives the address of a table of routines.
-LIBRARY, TABLE_MODULE, TABLE_FUNCTION = "LAPACK", "tfc_lapack", "table"
+# A module that calls LAPACK from its kernels imports a function, which gives the address of a table of routines.
+LIBRARY, TABLE_MODULE = "LAPACK", "tfc_lapack"
+# Each release that lengthens the table adds a name. So an older tfc refuses the module, and reads past no table's end.
+TABLE_FUNCTIONS = ("table", "table_with_blas")
+TABLE_FUNCTION = TABLE_FUNCTIONS[-1]
 
 PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
-_COMPLEX_NAMES = {"syevd": "heevd", "syevd_lwork": "heevd_lwork", "orgqr": "ungqr"}
+_COMPLEX_NAMES = {"syevd": "heevd", "syevd_lwork": "heevd_lwork", "orgqr": "ungqr", "symm": "hemm"}
 
 
 def full_name(name: str, dtype: np.dtype) -> str:
@@ -18,12 +21,14 @@ def full_name(name: str, dtype: np.dtype) -> str:
     return PREFIXES[dtype.char] + (_COMPLEX_NAMES.get(name, name) if dtype.kind == "c" else name)
 
 
+_ROUTINES = (
+    *("gesdd", "gesvd", "syevd", "geqrf", "orgqr", "potrf", "getrf", "getrs", "trtrs"),
+    *("geev", "getri", "gemm", "symm", "trmm", "trsm"),
+)
+# Their addresses are 0 if SciPy has another BLAS.
+THREAD_FUNCTIONS = GET_THREADS, SET_THREADS = "openblas_get_num_threads_", "openblas_set_num_threads_"
 # Compiled files hold positions in this table, so it may only grow at its end.
-TABLE = [
-    full_name(name, np.dtype(char))
-    for name in ("gesdd", "gesvd", "syevd", "geqrf", "orgqr", "potrf", "getrf", "getrs", "trtrs")
-    for char in PREFIXES
-]
+TABLE = [*(full_name(name, np.dtype(char)) for name in _ROUTINES for char in PREFIXES), *THREAD_FUNCTIONS]
 
 
 class Problem(NamedTuple):

@@ -14,13 +14,16 @@ STACK_BYTES = 8 << 20
 _MAX_ARGUMENTS = 16
 
 _IN_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
-_SCRATCH = (*_IN_REGISTERS, "rax", "r10", "r11", "r14", "memory", "flags", "dirflag", "fpsr")
+_SCRATCH = (*_IN_REGISTERS, "r10", "r11", "r14", "memory", "flags", "dirflag", "fpsr")
 
 Argument = Pointer | Register | int | str
 
 
-def call_by_reference(kernel: CpuCode, function: Register, stack: Pointer, arguments: Sequence[Argument]) -> None:
-    """Every argument is a pointer, as in Fortran: an integer goes as that of an int32, a letter as that of a char."""
+def call_by_reference(kernel: CpuCode, function: Register, stack: Pointer, arguments: Sequence[Argument]) -> Register:
+    """Every argument is a pointer, as in Fortran: an integer goes as that of an int32, a letter as that of a char.
+
+    Gives the `int` that the function returns, if it does.
+    """
     top = stack + (STACK_BYTES - 16 * (_MAX_ARGUMENTS + 1))
     frame = (top + (-top.address() & 15)).cast(I64)
     for position, argument in enumerate(arguments):
@@ -35,8 +38,9 @@ def call_by_reference(kernel: CpuCode, function: Register, stack: Pointer, argum
     code += ["vzeroupper"] * (target.vector_bytes > 16) + ["call *%r12", "mov %r14, %rsp"]
     changed = [*_SCRATCH, *(f"xmm{i}" for i in range(target.vector_registers))]
     changed += [f"k{i}" for i in range(8) if target.vector_bytes == 64]
-    constraints = ",".join(["{r12}", "{r13}", *(f"~{{{name}}}" for name in changed)])
-    kernel.emit(
+    constraints = ",".join(["={eax}", "{r12}", "{r13}", *(f"~{{{name}}}" for name in changed)])
+    return kernel.define(
         f'llvm.inline_asm has_side_effects "{"; ".join(code)}", "{constraints}" {function}, {frame.name}'
-        " : (i64, !llvm.ptr) -> ()"
+        " : (i64, !llvm.ptr) -> i32",
+        I32,
     )
