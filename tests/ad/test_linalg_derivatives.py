@@ -4,6 +4,7 @@ import functools
 import itertools
 
 import jax
+import mpmath
 import numpy as np
 import pytest
 import scipy.linalg
@@ -213,6 +214,19 @@ def test_exponential_along_a_large_direction():
     a, direction = random(SQUARE), 1e30 * random(SQUARE, seed=1)
     expected = scipy.linalg.expm_frechet(a, direction, compute_expm=False)
     np.testing.assert_allclose(tfc.jvp(linalg.expm, (a,), (direction,))[1], expected, rtol=1e-12)
+
+
+def test_exponential_of_a_badly_scaled_matrix():
+    """The corner of the exponential of a block matrix, in many digits, is the derivative."""
+    scales, worst = np.array([1e-6, 1, 1e6]), 0
+    for seed in range(8):
+        a, direction = 3 * random(SQUARE, seed=seed) * scales / scales[:, None], random(SQUARE, seed=seed + 1)
+        with mpmath.workdps(60):
+            blocks = mpmath.expm(mpmath.matrix(np.block([[a, direction], [0 * a, a]]).tolist()))
+        expected = np.array(blocks.tolist(), float)[:3, 3:]
+        found = np.asarray(tfc.jvp(linalg.expm, (a,), (direction,))[1])
+        worst = max(worst, abs(found - expected).max() / abs(expected).max())
+    assert worst < 1e-11
 
 
 @pytest.mark.slow

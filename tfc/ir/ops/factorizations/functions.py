@@ -140,11 +140,20 @@ def _expm(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
         return _expm_of_upper(a) if above and not below else scipy_linalg().expm(a)
     if not np.isfinite(directions).all():
         return np.full_like(a, np.nan)
+    if below and (ratios := _balancing(a)) is not None:
+        return _expm(a * ratios, *(x * ratios for x in directions)) / ratios
     # f([[a, e], [0, a]]) has the derivative of f along e in its corner. A large e would only add squarings.
     first, *rest = directions
     scale, zero = _power_of_two(abs(first).max()).astype(real_dtype(a.dtype)), np.zeros_like(a)
     doubled = _expm(np.block([[a, first / scale], [zero, a]]), *(np.block([[x, zero], [zero, x]]) for x in rest))
     return doubled[: len(a), len(a) :] * scale
+
+
+def _balancing(a: np.ndarray) -> np.ndarray | None:
+    """The factors of a similarity by powers of two, if one shrinks `a` much. Without it a derivative loses digits."""
+    balanced, (scales, _) = scipy_linalg().matrix_balance(a, permute=False, separate=True)
+    is_useful = abs(balanced).max() < abs(a).max() / 16 and scales.max() / scales.min() < np.finfo(a.dtype).max ** 0.25
+    return (scales / scales[:, None]).astype(real_dtype(a.dtype)) if is_useful else None
 
 
 def _expm_of_upper(a: np.ndarray) -> np.ndarray:
