@@ -167,6 +167,19 @@ irdl.dialect @tfc {
     irdl.operands(a: %a)
     irdl.results(result: %a)
   }
+  irdl.operation @cholesky_cotangent {
+    %factor = irdl.base "!builtin.tensor"
+    %ct = irdl.base "!builtin.tensor"
+    %result = irdl.base "!builtin.tensor"
+    irdl.operands(factor: %factor, ct: %ct)
+    irdl.results(result: %result)
+  }
+  irdl.operation @cholesky_tangent {
+    %factor = irdl.base "!builtin.tensor"
+    %da = irdl.base "!builtin.tensor"
+    irdl.operands(factor: %factor, da: %da)
+    irdl.results(result: %da)
+  }
   irdl.operation @cofactor {
     %a = irdl.base "!builtin.tensor"
     %directions = irdl.base "!builtin.tuple"

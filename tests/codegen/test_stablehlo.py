@@ -9,6 +9,7 @@ from itertools import filterfalse
 import jax
 import numpy as np
 import pytest
+import scipy.linalg
 from jax._src.interpreters import mlir
 from jax.errors import JaxRuntimeError
 from jax.extend.backend import get_backend, get_compile_options
@@ -16,6 +17,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 from jaxlib.mlir.passmanager import PassManager
 from support.control_programs import POINTS, PROGRAMS, PYTHON, blocks, branches, equilibrium, scans, until_small
+from support.matrices import random
 from support.op_cases import CASES
 from support.op_cases.batches import STATIC, SYMBOLIC, Batch, Item, check_row, rows_of
 from support.op_cases.case import SMALL
@@ -81,7 +83,7 @@ def test_only_stablehlo_and_func_ops(batch):
         assert {name.partition(".")[0] for name in op_names(module.operation)} == {"builtin", "func", "stablehlo"}
 
 
-# XLA has no size that depends on data without a static bound, and none of tfc's library calls: see the gaps below.
+# XLA has no size that depends on data without a static bound, and only some of tfc's library calls: see the gaps below.
 BEYOND_XLA = ("measured", "factorizations", "fourier")
 
 
@@ -165,6 +167,55 @@ def test_gradient_of_control_flow(program):
 def test_a_library_call():
     (found,) = run_with_xla(tfc.jit(tfc.linalg.svdvals).lower(np.eye(2)).text(), [np.eye(2)])
     assert found.tolist() == [1, 1]
+
+
+def assert_xla_agrees(f, signature, arrays, expected, op):
+    text = tfc.jit(f, signature=signature).lower(*arrays).text("stablehlo")
+    assert f"stablehlo.{op}" in text
+    for found, wanted in zip(run_with_xla(text, arrays), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-10, atol=1e-12)
+
+
+@pytest.mark.parametrize(("dtype", "signature"), [("f8", None), ("c16", ["c128[b, n, n]", "c128[b, n, k]"])])
+def test_cholesky_and_triangular_solves(dtype, signature):
+    def results(cholesky, solve, a, b):
+        return [cholesky(a), cholesky(a, upper=True), *(solve(a, b, *options) for options in np.ndindex(3, 2, 2))]
+
+    # Its triangles differ, and its diagonal is not real.
+    arrays = [random((2, 4, 4), dtype) + 9 * np.eye(4), random((2, 4, 3), dtype)]
+    each = [results(np.linalg.cholesky, scipy.linalg.solve_triangular, a, b) for a, b in zip(*arrays)]
+    f = partial(results, tfc.linalg.cholesky, tfc.linalg.solve_triangular)
+    assert_xla_agrees(f, signature, arrays, list(map(np.stack, zip(*each))), "triangular_solve")
+
+
+@pytest.mark.parametrize(("dtype", "signature"), [("c16", None), ("f8", ["f64[n, n]"])])
+def test_derivatives_of_cholesky(dtype, signature):
+    def loss(la, a):
+        return (abs(la.cholesky(a) + 0.3) ** 2).sum()
+
+    def slopes(a):
+        f = partial(loss, tfc.linalg)
+        return (tfc.grad(f)(a).conj() * a.T).real.sum(), tfc.jvp(f, (a,), (a.T,))[1]
+
+    a = random((4, 4), dtype) + 9 * np.eye(4)
+    nearby = [loss(np.linalg, a + step * 1e-3 * a.T) for step in (-2, -1, 1, 2)]
+    assert_xla_agrees(slopes, signature, [a], [np.dot(nearby, [1, -8, 8, -1]) / 12e-3] * 2, "cholesky")
+
+
+@pytest.mark.parametrize("norm", ["backward", "ortho", "forward"])
+@pytest.mark.parametrize(("axes", "sizes"), [((1,), "n, 3, 4, 2, 5"), ((4, 0, 3, 1, 2), "2, 3, 4, 2, 5")])
+def test_fourier_transforms(norm, axes, sizes):
+    def transforms(xp, x):
+        options, lengths = {"axes": axes, "norm": norm}, [x.shape[axis] for axis in axes[:-1]]
+        real = [xp.fft.irfftn(x, [*lengths, last], **options) for last in (4, 5)]
+        return [xp.fft.fftn(x, **options), xp.fft.ifftn(x, **options), xp.fft.rfftn(x.real, **options), *real]
+
+    x = random((2, 3, 4, 2, 5), "c16")
+    assert_xla_agrees(partial(transforms, tfc), [f"c128[{sizes}]"], [x], transforms(np, x), "fft")
+
+
+def test_a_transform_of_symbolic_length_stays_a_custom_call():
+    assert "custom_call @tfc.fft" in tfc.jit(tfc.fft.fft, signature=["c128[n]"]).lower().text("stablehlo")
 
 
 def gap(name, dtype, error, reason):

@@ -57,10 +57,12 @@ def as_square(name: str, a: ArrayLike) -> Array:
 def as_hermitian(name: str, a: ArrayLike, lower: bool = True) -> Array:
     """The Hermitian matrix that one triangle of `a` stands for. The rest is not read, so its derivative is 0."""
     x = as_square(name, a)
-    n = x.shape[-1]
-    is_lower = tri(n, dtype=bool)
-    hermitian = where(is_lower, x, adjoint(x)) if lower else where(is_lower, adjoint(x), x)
-    return where(eye(n, dtype=bool), x.real, hermitian) if x.dtype.kind == "c" else hermitian
+    is_lower = tri(x.shape[-1], dtype=bool)
+    return with_real_diagonal(where(is_lower, x, adjoint(x)) if lower else where(is_lower, adjoint(x), x))
+
+
+def with_real_diagonal(x: Array) -> Array:
+    return where(eye(x.shape[-1], dtype=bool), x.real, x) if x.dtype.kind == "c" else x
 
 
 def adjoint(x: Array) -> Array:

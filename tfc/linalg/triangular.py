@@ -19,7 +19,7 @@ from tfc.ir.errors import ArgumentError, UnsupportedError
 from tfc.ir.module import Value
 from tfc.ir.ops import factorizations
 from tfc.ir.types import real_dtype
-from tfc.linalg.operands import adjoint, as_hermitian, as_matrices
+from tfc.linalg.operands import adjoint, as_matrices, as_square, with_real_diagonal
 from tfc.linalg.solves import solve
 
 
@@ -57,7 +57,9 @@ def complement(q: Array, reflected: Array) -> Array:
 
 def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
     """The lower triangle `l` with `a = l @ l^H`, from that triangle of `a`. With `upper`, both are the upper one."""
-    factor = bind(factorizations.cholesky, as_hermitian("cholesky", a, lower=not upper))
+    x = as_square("cholesky", a)
+    # The op reads no more than this. The mask tells the passes that the derivative in the rest is exactly 0.
+    factor = bind(factorizations.cholesky, with_real_diagonal(tril(adjoint(x) if upper else x)))
     return adjoint(factor) if upper else factor
 
 

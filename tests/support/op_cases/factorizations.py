@@ -75,14 +75,21 @@ def of_rules(_, a, b):
     """The ops that only derivatives emit."""
     operands = [a, a, a, a, b, a, b, a[:1], b[:1], a, b]
     y, z = bind_many(factorizations.singular_resolvent, operands, {"adjoint": False})
-    return y, z, bind(factorizations.resolvent, a, a, b, a, b), bind(factorizations.cofactor, a)
+    factor = tfc.linalg.cholesky(a)
+    of_cholesky = (bind(op, factor, b) for op in (factorizations.cholesky_tangent, factorizations.cholesky_cotangent))
+    return y, z, bind(factorizations.resolvent, a, a, b, a, b), bind(factorizations.cofactor, a), *of_cholesky
 
 
 def of_rules_by_numpy(_, a, b):
     in_u, in_v = a.conj().T @ a, b.conj().T @ b
     even, odd = a * (in_u + in_v) / 2, b * (in_u - in_v) / 2
     y, z = a @ (even + odd) + (a - a @ in_u) * a[0], b @ (even - odd) + (b - b @ in_v) * b[0]
-    return y, z, a @ (a * in_v), np.linalg.det(a) * np.linalg.inv(a).T
+    # The derivative of the factor is the inverse of the linear map that gives the derivative of its square.
+    factor, is_lower, of_cholesky = np.linalg.cholesky(a), np.tri(len(a), dtype=bool), np.zeros((2, *a.shape))
+    units = np.eye(a.size).reshape(-1, *a.shape)[is_lower.ravel()]
+    squaring = (units @ factor.T + factor @ units.mT)[:, is_lower].T
+    of_cholesky[:, is_lower] = [np.linalg.solve(matrix, b[is_lower]) for matrix in (squaring, squaring.T)]
+    return y, z, a @ (a * in_v), np.linalg.det(a) * np.linalg.inv(a).T, *of_cholesky
 
 
 Row = partial(InDouble, inputs=spread, smooth=False, ulps=1024)

@@ -95,6 +95,9 @@ class _BlockReader:
             name, operands = operation.name.partition(".")[2], [self._node(value) for value in operation.operands]
             if name == "optimization_barrier" or "tfc.cast" in attributes:
                 self._nodes.update(zip(operation.results, operands))
+            elif name == "composite" and "tfc.symbols" in attributes:
+                call = attributes["name"].value, attributes["composite_attributes"]["parameters"].value
+                self._effects += self._read_host_call(operation, operands, *call)
             elif name in ("call", "case", "while", "custom_call"):
                 self._effects += getattr(self, f"_read_{name}")(operation, operands)
             elif name != "return":
@@ -120,8 +123,11 @@ class _BlockReader:
         attributes = operation.attributes
         if "tfc.symbols" not in attributes:
             return _read_assertion(operation, operands)
-        results, symbols = self._results(operation), parse_shape(attributes["tfc.symbols"].value)
         function, parameters = (attributes[name].value for name in ("call_target_name", "backend_config"))
+        return self._read_host_call(operation, operands, function, parameters)
+
+    def _read_host_call(self, operation: Any, operands: list[Node], function: str, parameters: str) -> list[Effect]:
+        results, symbols = self._results(operation), parse_shape(operation.attributes["tfc.symbols"].value)
         inputs, outputs = ([node.type for node in side] for side in (operands, results))
         where = decode_location(operation.location)
         call = HostCall("", function, parameters, inputs, outputs, list(map(str, symbols)), where)

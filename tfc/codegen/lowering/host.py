@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from tfc.codegen.lowering.perturbation import DECOMPOSED
+from tfc.codegen.lowering.matrices import DECOMPOSED
+from tfc.codegen.lowering.portable import PORTABLE, is_portable
 from tfc.codegen.lowering.registry import LOWERINGS, lower_body, lowering
 from tfc.codegen.lowering.writer import Tensor, Writer, notes, text_attribute
 from tfc.ir import bindings as mlir
@@ -29,16 +31,20 @@ def _call(
     types: list[TensorType],
     operands: Sequence[Tensor],
     sizes: Sequence[Dim],
+    definition: str | None = None,
 ) -> list[Tensor]:
+    """A composite if it has a `definition`, which names a function."""
     symbols = ", ".join(sorted(dims.symbols([*sizes, *all_sizes(types)])))
-    call = writer.create(
-        "custom_call",
-        types,
-        operands,
-        call_target_name=text_attribute(name),
-        backend_config=text_attribute(parameters),
-        **notes(symbols=symbols, shapes=format_shapes(shapes_of(types))),
-    )
+    texts = notes(symbols=symbols, shapes=format_shapes(shapes_of(types)))
+    if definition is None:
+        texts |= {"call_target_name": text_attribute(name), "backend_config": text_attribute(parameters)}
+    else:
+        texts |= {
+            "name": text_attribute(name),
+            "composite_attributes": mlir.DictAttr.get({"parameters": text_attribute(parameters)}, mlir.context),
+            "decomposition": mlir.FlatSymbolRefAttr.get(definition, mlir.context),
+        }
+    call = writer.create("custom_call" if definition is None else "composite", types, operands, **texts)
     return [Tensor(writer, result, type) for result, type in zip(call.results, types)]
 
 
@@ -65,9 +71,24 @@ def _host_call(
     return _call(writer, function.family, parameters, types, operands, ())
 
 
+def _define(op: ops.Op, writer: Writer, inputs: Sequence[TensorType], attributes: dict[str, Any]) -> str:
+    """The name of a function that computes the op in StableHLO. It reads its sizes from its arguments."""
+    varying = dict.fromkeys(size for size in all_sizes(inputs) if not isinstance(size, int))
+    symbols: dict[Dim, Dim] = {size: dims.symbol(f"d{i}") for i, size in enumerate(varying)}
+    types = [type.with_shape(tuple(symbols.get(size, size) for size in type.shape)) for type in inputs]
+    variant = repr((list(map(str, types)), library_parameters(op, attributes)))
+    if (name := f"{op}.{hashlib.sha256(variant.encode()).hexdigest()[:12]}") not in writer.private:
+        writer.private.add(name)
+        inner = Writer(writer.module, writer.private, name, types)
+        inner.finish([PORTABLE[op](*op.infer(types, attributes), *inner.arguments, **attributes)])
+    return name
+
+
 def _library_call(op: ops.Op, writer: Writer, types: Any, /, *operands: Tensor, **attributes: Any) -> Any:
     parameters, sizes = library_parameters(op, attributes), op.sizes_in(attributes)
-    results = _call(writer, str(op), parameters, types if op.has_result_list else [types], operands, sizes)
+    inputs, outputs = [x.type for x in operands], types if op.has_result_list else [types]
+    definition = _define(op, writer, inputs, attributes) if is_portable(op, inputs + outputs, attributes) else None
+    results = _call(writer, str(op), parameters, outputs, operands, sizes, definition)
     return results if op.has_result_list else results[0]
 
 

@@ -3,11 +3,21 @@
 from tfc.ir.ops.factorizations.functions import cofactor, det, expm, slogdet
 from tfc.ir.ops.factorizations.perturbation import anchors, leading_triplets, resolvent, singular_resolvent
 from tfc.ir.ops.factorizations.spectral import eig, eigh, eigvalsh, svd, svdvals
-from tfc.ir.ops.factorizations.triangular import cholesky, lu, lu_solve, qr, solve_triangular
+from tfc.ir.ops.factorizations.triangular import (
+    cholesky,
+    cholesky_cotangent,
+    cholesky_tangent,
+    lu,
+    lu_solve,
+    qr,
+    solve_triangular,
+)
 
 __all__ = [
     "anchors",
     "cholesky",
+    "cholesky_cotangent",
+    "cholesky_tangent",
     "cofactor",
     "det",
     "eig",

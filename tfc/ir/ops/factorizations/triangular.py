@@ -40,17 +40,54 @@ def _qr(a: np.ndarray) -> list[np.ndarray]:
 
 @defop(library=True)
 def cholesky(a: TensorType) -> TensorType:
-    """The lower factor of `a`, which is Hermitian, as its tangents must be."""
+    """The lower factor of the Hermitian matrix that the lower triangle of `a` stands for. Its diagonal must be real."""
     square_sizes(a)
     return a
 
 
 @for_each_matrix(cholesky)
 def _cholesky(a: np.ndarray) -> np.ndarray:
-    require_finite("cholesky", a)
+    if not np.isfinite(a).all():
+        require_finite("cholesky", np.tril(a))
     factor, info = routine("potrf", a.dtype)(a, lower=True)
     require_zero(info, "cholesky", NOT_DEFINITE)
     return factor
+
+
+@defop(library=True)
+def cholesky_tangent(factor: TensorType, da: TensorType) -> TensorType:
+    """The lower triangle `y` with a real diagonal, and with `y factor^H + factor y^H = da` in the lower triangle."""
+    square_sizes(factor)
+    require_type(da, factor.dtype, *factor.shape)
+    return da
+
+
+@defop(library=True)
+def cholesky_cotangent(factor: TensorType, ct: TensorType) -> TensorType:
+    """The transpose of `cholesky_tangent`, which is a lower triangle too."""
+    return cholesky_tangent.type_rule(factor, ct)
+
+
+def _halved_triangle(x: np.ndarray) -> np.ndarray:
+    """With its adjoint, it adds up to the Hermitian matrix that the lower triangle of `x` stands for."""
+    half = np.tril(x)
+    np.fill_diagonal(half, x.diagonal().real / 2)
+    return half
+
+
+def _whitened(factor: np.ndarray, x: np.ndarray, adjoint: bool) -> np.ndarray:
+    options, half = {"lower": True, "unit_diagonal": False, "adjoint": adjoint}, _halved_triangle(x)
+    return _solve_triangular(factor, _solve_triangular(factor, half + half.conj().T, **options).conj().T, **options)
+
+
+@for_each_matrix(cholesky_tangent)
+def _cholesky_tangent(factor: np.ndarray, da: np.ndarray) -> np.ndarray:
+    return factor @ _halved_triangle(_whitened(factor, da, adjoint=False))
+
+
+@for_each_matrix(cholesky_cotangent)
+def _cholesky_cotangent(factor: np.ndarray, ct: np.ndarray) -> np.ndarray:
+    return _halved_triangle(_whitened(factor, factor.conj().T @ np.tril(ct), adjoint=True))
 
 
 @defop(library=True)

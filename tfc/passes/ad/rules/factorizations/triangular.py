@@ -6,7 +6,7 @@ from typing import Any
 
 from tfc.ir import ops
 from tfc.ir.module import Value, full
-from tfc.ir.ops.factorizations import cholesky, lu, lu_solve, qr, solve_triangular
+from tfc.ir.ops.factorizations import cholesky, cholesky_cotangent, cholesky_tangent, lu, lu_solve, qr, solve_triangular
 from tfc.passes.ad.rules.factorizations import matrices
 from tfc.passes.ad.rules.factorizations.matrices import (
     as_columns,
@@ -66,9 +66,29 @@ def _qr(out: list[Value], a: Value, da: Value) -> list[Tangent]:
 
 @linearize_rule(cholesky)
 def _cholesky(factor: Value, a: Value, da: Value) -> Value:
-    options = {"lower": True, "unit_diagonal": False, "adjoint": False}
-    whitened = solve_triangular(factor, matrices.adjoint(solve_triangular(factor, da, **options)), **options)
-    return product(factor, triangle(whitened, lower=True, strict=True) + diagonal_part(whitened) * 0.5)
+    return cholesky_tangent(factor, da)
+
+
+@linearize_rule(cholesky_tangent)
+def _cholesky_tangent(y: Value, factor: Value, da: Value, dfactor: Tangent, dda: Tangent) -> Value:
+    if isinstance(dfactor, Value):
+        dda -= _plus_adjoint(product(y, matrices.adjoint(dfactor)))
+    return cholesky_tangent(factor, materialize(dda, y.type))
+
+
+@linearize_rule(cholesky_cotangent)
+def _cholesky_cotangent(z: Value, factor: Value, ct: Value, dfactor: Tangent, dct: Tangent) -> Value:
+    if isinstance(dfactor, Value):
+        dct -= product(_plus_adjoint(z), dfactor)
+    return cholesky_cotangent(factor, materialize(dct, z.type))
+
+
+def _plus_adjoint(x: Value) -> Value:
+    return x + matrices.adjoint(x)
+
+
+transpose_rule(cholesky_tangent, linear_in=(1,))(lambda ct, factor, da: (ZERO, cholesky_cotangent(factor, ct)))
+transpose_rule(cholesky_cotangent, linear_in=(1,))(lambda ct, factor, _: (ZERO, cholesky_tangent(factor, ct)))
 
 
 @linearize_rule(lu)
