@@ -27,12 +27,6 @@ MAX_SHOWN = 4
 HOST_MODULE = "tfc_host"
 # StableHLO gives the size of an axis as a 32-bit integer.
 MAX_AXIS_SIZE = 2**31 - 1
-# Cycles of work from which sharing it repays waking the worker threads.
-THREADED_WORK = 400_000
-# And what each launch adds to that, since the threads wait for each other after it.
-WORK_PER_LAUNCH = 20_000
-# Where the work depends on data, this gives what was done since it was last asked, and how much would repay threads.
-WORK_FUNCTION = "tfc.work"
 # A module for a GPU may have these: one lends it a buffer for results, and one tells which of the first few it copied.
 MIRROR_FUNCTION, MIRRORED_FUNCTION, MAX_MIRRORED = "tfc.mirror", "tfc.mirrored", 62
 # After a call of this one, it submits each phase at once, and so holds less memory.
@@ -111,6 +105,7 @@ class Interface:
     outputs: list[TensorType]
     failures: list[Failure]
     # An estimate of the run time on one core, in cycles.
+    # Cycles for IREE's own threads to share, as in format 1. Kernels that share their work themselves leave it 0.
     work: Dim
     # How flat inputs and outputs nest, which only the frontend interprets.
     structure: Any = None

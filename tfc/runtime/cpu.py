@@ -14,14 +14,15 @@ from numpy._core._multiarray_umath import __cpu_features__ as _features
 
 from tfc.ir.errors import ArgumentError
 from tfc.ir.locks import in_forked_child, new_lock
+from tfc.ir.pool import LOCAL_BYTES, MAX_HELPERS
+from tfc.runtime.pool import new_pool
 from tfc.runtime.vm import Queue, element_type, iree
 
 # Freed buffers are kept for the next call, which saves the page faults: at most 1024 of them, and 2 GiB.
 _ALLOCATOR = "caching:device_local=*;2gib;1024"
-_WORKER_MEMORY = 1 << 20
-# An idle worker stays awake for about as long as waking it takes, which bridges the gap to the next kernel or call.
-_SPIN_MICROSECONDS = 100
-_MAX_THREADS = 64  # IREE's limit for one executor.
+# Cycles of work from which waking IREE's threads pays.
+_THREADED_WORK = 400_000
+_MAX_THREADS = MAX_HELPERS + 1
 
 # What each level adds to the one before, by NumPy's names.
 _X86_LEVELS = {
@@ -49,8 +50,9 @@ def thread_count() -> int:
 
 
 class CpuQueue(Queue):
-    def __init__(self, driver: str) -> None:
+    def __init__(self, driver: str, helpers: int) -> None:
         super().__init__(driver, allocator=_ALLOCATOR)
+        self.pool = new_pool(helpers)
         runtime = iree()
         self._memory = int(runtime.MemoryType.DEVICE_LOCAL | runtime.MemoryType.HOST_VISIBLE)
         self._usage = int(runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING)
@@ -89,20 +91,18 @@ def _start_afresh() -> None:
     _queues.clear()
 
 
-def cpu_queue(threaded: bool) -> CpuQueue:
-    """Waking the worker threads takes tens of microseconds, so small work runs on the caller's thread."""
+def cpu_queue(work: int) -> CpuQueue:
+    """Kernels run on the caller's thread, with the helpers of a pool. Format 1 leaves `work` to IREE's threads."""
     global _opened_by
     threads = thread_count()
     # A forked child has none of its parent's worker threads, and would wait for them for ever.
-    threaded = threaded and threads > 1 and _opened_by in (None, os.getpid())
+    threaded = work >= _THREADED_WORK and threads > 1 and _opened_by in (None, os.getpid())
     with _lock:
         if threaded not in _queues:
             if threaded:
                 _opened_by = os.getpid()
                 iree().parse_flags(
-                    f"--task_topology_group_count={threads}",
-                    f"--task_worker_local_memory={_WORKER_MEMORY}",
-                    f"--task_worker_spin_us={_SPIN_MICROSECONDS}",
+                    f"--task_topology_group_count={threads}", f"--task_worker_local_memory={LOCAL_BYTES}"
                 )
-            _queues[threaded] = CpuQueue("local-task" if threaded else "local-sync")
+            _queues[threaded] = CpuQueue("local-task", 0) if threaded else CpuQueue("local-sync", threads - 1)
         return _queues[threaded]

@@ -20,8 +20,6 @@ from tfc.ir.interface import (
     MAX_SHOWN,
     REFLECTION_KEY,
     SHOWN_FUNCTION,
-    THREADED_WORK,
-    WORK_FUNCTION,
     Interface,
 )
 from tfc.ir.lapack import LIBRARY
@@ -30,7 +28,7 @@ from tfc.ir.ops.custom import HostFunction
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
 from tfc.runtime.callbacks import Callbacks
-from tfc.runtime.cpu import cpu_queue
+from tfc.runtime.cpu import CpuQueue, cpu_queue
 from tfc.runtime.cuda_driver import DriverError
 from tfc.runtime.device import Device, Requirements, find_device
 from tfc.runtime.fuel import fuel_module
@@ -38,6 +36,7 @@ from tfc.runtime.gpu import STATUS_ERRORS, GpuQueue, device_errors, status_error
 from tfc.runtime.gpu_call import GpuCall, Readings
 from tfc.runtime.host_calls import HostCalls
 from tfc.runtime.library import lapack_module
+from tfc.runtime.pool import PoolSeat
 from tfc.runtime.vm import Queue, instance, iree
 
 _MAX_SLOT_BYTES = 1 << 14
@@ -67,7 +66,8 @@ class _Context:
         self.callbacks, self.is_running = Callbacks(), False
         lapack = [lapack_module()] if LIBRARY in executable.requirements.host_functions else []
         fuel = fuel_module(self.callbacks, queue.tidy if isinstance(queue, GpuQueue) else None)
-        imported = [*lapack, fuel, *executable.host.modules(queue, self.callbacks)]
+        seat = PoolSeat(queue.pool if isinstance(queue, CpuQueue) else 0)
+        imported = [*lapack, fuel, seat.module, *executable.host.modules(queue, self.callbacks)]
         load = partial(iree().VmContext, instance(), [queue.hal_module, *imported, executable.module])
         if isinstance(queue, GpuQueue):
             self.handle = queue.attempt("load the module", load)
@@ -75,6 +75,7 @@ class _Context:
         else:
             with device_errors("load the module"):
                 self.handle = load()
+            seat.watch(self, self.handle)
 
 
 class Executable:
@@ -87,7 +88,6 @@ class Executable:
         self._contexts: dict[Queue, _Context] = {}
         # A VM context is not safe to share, so calls from several threads take turns.
         self.lock = new_lock(reentrant=True)
-        self.work_function = self.module.lookup_function(WORK_FUNCTION)
         self.functions: dict[str, EntryPoint] = {}
         for name in self.module.function_names:
             function = self.module.lookup_function(name)
@@ -127,8 +127,6 @@ class EntryPoint:
         self.executable = executable
         self.function = function
         self.interface = interface
-        # The estimated work from which a call takes the worker threads.
-        self.threaded_from: float = THREADED_WORK
         # Gives the same function, with its derivatives in the form that a failure asks for.
         self.after: Callable[[CarefulFormNeeded], EntryPoint] | None = None
         self.readings = Readings()
@@ -158,7 +156,6 @@ class _Link:
     slot_views: Any
     # IREE's list of results, if they are so small that it may hold them until the next call.
     outputs: Any
-    is_threaded: bool
     forks: int
 
 
@@ -168,7 +165,7 @@ class BoundCall:
         self._sizes = sizes
         self.device = device
         self._others: dict[type, BoundCall] = {}
-        self._work = max(dims.estimate(dims.substitute(entry.interface.work, sizes)), 1)
+        self._work = dims.estimate(dims.substitute(entry.interface.work, sizes))
         # A size that depends on data stays a symbol.
         self.result_types = [type.substitute(sizes) for type in entry.interface.outputs]
         self._results: list[Any] = [
@@ -179,7 +176,6 @@ class BoundCall:
         self._connect([]).queue.expect_new_sizes()
 
     def _connect(self, slots: Slots) -> _Link:
-        is_threaded = self._work >= self._entry.threaded_from
         if self._is_on_gpu:
             queue: Queue = (gpu := self.device.gpu_queue())
             gpu.check_usable()
@@ -187,11 +183,11 @@ class BoundCall:
             dtypes, module = [type.dtype for type in self.result_types], self._entry.executable.module
             invoke = GpuCall(gpu, module, context.handle, dtypes, self._entry.readings)
         else:
-            context = self._entry.executable.context(queue := cpu_queue(is_threaded))
+            context = self._entry.executable.context(queue := cpu_queue(self._work))
             invoke = context.handle.invoke
         views = self._views_of(queue, [slot for _, slot in slots])
         outputs = self._new_list(len(self._results)) if slots and _are_small(self.result_types) else None
-        self._link = link = _Link(queue, context, invoke, slots, views, outputs, is_threaded, _forks)
+        self._link = link = _Link(queue, context, invoke, slots, views, outputs, _forks)
         return link
 
     def expect_more_calls(self, types: Sequence[TensorType]) -> None:
@@ -208,7 +204,7 @@ class BoundCall:
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """On the CPU, NumPy arrays in and out. On a GPU, arguments may be resident, and results are."""
         entry, link = self._entry, self._link
-        if link.forks != _forks or link.is_threaded != (self._work >= entry.threaded_from):
+        if link.forks != _forks:
             link = self._connect(link.slots)
         context, inputs, outputs = link.context, link.slot_views, link.outputs
         if not link.slots and not self._is_on_gpu:
@@ -238,8 +234,6 @@ class BoundCall:
                     for i, dtype, shape in self._results:  # In Python 3.11 a comprehension would cost a call.
                         view = self._as_view(outputs.get_as_ref(i))
                         results.append(ndarray(view.shape if shape is None else shape, dtype, view.map()))
-                    if entry.executable.work_function:
-                        self._learn_work(context.handle)
                     return results
             finally:
                 context.is_running = False
@@ -250,12 +244,6 @@ class BoundCall:
             assert self._entry.after is not None
             self._others[type(failure)] = BoundCall(self._entry.after(failure), self._sizes, self.device)
         return self._others[type(failure)]
-
-    def _learn_work(self, context: Any) -> None:
-        """The estimate has to guess the sizes that depend on data. Later calls correct it by what this one did."""
-        context.invoke(self._entry.executable.work_function, self._new_list(0), counts := self._new_list(2))
-        if (done := counts.get_variant(0)) > 0:
-            self._entry.threaded_from = self._work * counts.get_variant(1) / done
 
     def _translated(self, error: Exception, raised: BaseException | None, context: Any) -> BaseException:
         if raised is not None:

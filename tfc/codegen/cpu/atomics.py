@@ -8,9 +8,10 @@ from tfc.codegen.emit.register import I64, Operand, Register
 from tfc.codegen.toolchain.target import Target
 
 
-def fetch_and_add(counter: Pointer, amount: Operand = 1) -> Register:
+def fetch_and(op: str, counter: Pointer, operand: Operand) -> Register:
+    """Applies `op`, by LLVM's name for it, and gives the old value."""
     code = counter.code
-    return code.define(f"llvm.atomicrmw add {counter.name}, {code.integer(amount)} acq_rel : !llvm.ptr, i64", I64)
+    return code.define(f"llvm.atomicrmw {op} {counter.name}, {code.integer(operand)} acq_rel : !llvm.ptr, i64", I64)
 
 
 def acquire(counter: Pointer) -> Register:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from tfc.codegen.cpu import contraction, nests, permutation, routines, scatter, sort
 from tfc.codegen.cpu.code import CpuCode
+from tfc.codegen.cpu.entry import entry_for
 from tfc.codegen.cpu.steps import CpuSteps
+from tfc.codegen.emit.kernel import Source
 from tfc.codegen.graph.nodes import Dot, Put
 from tfc.codegen.loops.planning import run_loop
 from tfc.codegen.plan.backend import Backend, Factor
@@ -16,6 +18,7 @@ from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.plan.phases import Loop, Statement
+from tfc.codegen.toolchain.target import Target
 from tfc.ir.dims import estimate
 from tfc.ir.interface import HostCall
 from tfc.ir.types import Axes, TensorType
@@ -24,12 +27,22 @@ _LONG_ROW = 32
 
 
 class CpuBackend(Backend):
-    alignment, least_elements, dispatch_cycles = 64, 0, 2_000
+    alignment, least_elements, dispatch_cycles, widest_wave = 64, 0, 2_000, 1
     shares_memory, overwrites_operands, sorts_scatters = True, True, False
     code = CpuCode
 
     sort = staticmethod(sort.sort_rows)
     has_contraction = staticmethod(pays_for_tiles)
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self._entries: dict[Hashable, Source] = {}
+
+    def dispatched(self, launch: Launch) -> Source:
+        written = self.write(launch)
+        if (key := (written.routine, *written.parameters, launch.workgroups)) not in self._entries:
+            self._entries[key] = entry_for(launch, written, self)
+        return self._entries[key]
 
     def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
         """No part may lose its long loops, its threads or its own kernel."""

@@ -8,32 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from tfc.codegen.cpu.pointers import Pointer, pointer_at, stack_array
+from tfc.codegen.cpu.pointers import Pointer, pointer_at
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.kernel import KernelCode, Routine, Source
 from tfc.codegen.emit.numbers import Complex, Number
-from tfc.codegen.emit.register import I32, I64, U8, Register
+from tfc.codegen.emit.register import I64, U8, Register
 from tfc.codegen.plan.layouts import Buffer
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.types import real_dtype
 
-_WORK_PER_GROUP = 1 << 16
+# In additions, of which a core does some thirty in a nanosecond.
+_WORK_PER_GROUP = 1 << 18
 _MAX_WORKGROUPS = 256
 # LLVM simplifies arithmetic with these.
 _FOLDED = (0, 0.5, 1, -1, 2)
-# IREE's workers have stacks of 128 KiB. Other local memory is allocated and zeroed at each dispatch of a small call.
-_MAX_ON_STACK = 56 << 10
-
-# The kernel is final: IREE has only to lower it to LLVM.
-_AS_WRITTEN = "translation_info = #iree_codegen.translation_info<pipeline = #iree_cpu.pipeline<Default>>"
-
-# IREE's runtime has its threads flush denormals to zero. Each kernel first restores IEEE 754's default mode.
-_KEEP_DENORMALS = {
-    "x86": ("ldmxcsr ($0)", 0x1F80),
-    "aarch64": ("ldr x9, [$0]; msr fpcr, x9", 0),
-}
-
 # Ends the scope of a routine that is called from two places, and should be compiled once.
 OUT_OF_LINE = "_out_of_line"
 
@@ -73,7 +62,7 @@ class CpuCode(KernelCode):
         return self.parameter(int(bits)).astype(bits.dtype).bitcast(dtype)
 
     def local_memory(self, size: int) -> Pointer:
-        """Bytes that belong to the worker thread, aligned to a cache line."""
+        """Bytes that belong to the thread, aligned to a cache line."""
         self._local_bytes = max(self._local_bytes, size)
         return pointer_at(Register(self, "%local", I64), U8)
 
@@ -81,13 +70,9 @@ class CpuCode(KernelCode):
     def workgroups(self) -> Register:
         return Register(self, "%workgroups", I64)
 
-    @property
-    def own_workgroup(self) -> Register:
-        return Register(self, "%workgroup", I64)
-
     def share_of(self, tasks: Register) -> tuple[Register, Register]:
         """The range of `tasks` that falls to this workgroup."""
-        mine = self.own_workgroup
+        mine = Register(self, "%workgroup", I64)
         return tasks * mine // self.workgroups, tasks * (mine + 1) // self.workgroups
 
     def finish(self, helpers: Mapping[str, str] = {}, is_shared: bool = False) -> Source:
@@ -98,42 +83,8 @@ class CpuCode(KernelCode):
         header = f"({', '.join(parameters)}){' attributes {no_inline}' * is_shared}"
         digest = hashlib.sha256((header + self.text()).encode()).hexdigest()[:16]
         routine = Routine(f"@routine_{digest}{self.scope}", self._local_bytes)
-        entry = _Entry(self.backend, self.inputs, self.outputs).write(self, routine).source(_AS_WRITTEN)
-        return entry._replace(helpers={**helpers, routine.name: self.as_helper(routine.name + header)}, routine=routine)
-
-
-class _Entry(KernelCode):
-    def write(self, kernel: CpuCode, routine: Routine) -> _Entry:
-        self._parameters = kernel._parameters
-        instructions, mode = _KEEP_DENORMALS[self.target.arch.partition("-")[0]]
-        word = stack_array(self, I64, 1)
-        word.store(self.integer(mode))
-        clobbers = "~{memory}" + (",~{x9}" if "x9" in instructions else "")
-        self.emit(f'llvm.inline_asm has_side_effects "{instructions}", "r,{clobbers}" {word.name} : (!llvm.ptr) -> ()')
-        group = [self.workgroup(), self.workgroup("count"), self._local_address(routine.local_bytes)]
-        addresses = list(map(self._bound_address, self.inputs + self.outputs))
-        call(self, routine.name, group + addresses + [Register(self, word, I32) for word in self.words])
-        return self
-
-    def _bound_address(self, buffer: Buffer) -> Register:
-        start = self.assign("arith.constant 0 : index")
-        memory = self.assign(f"stream.binding.subspan {self.binding(buffer)}[{start}] : !stream.binding -> memref<i8>")
-        return self._opaque_address(memory, "memref<i8>")
-
-    def _local_address(self, size: int) -> Register:
-        if not size:
-            return self.integer(0)
-        if size <= _MAX_ON_STACK:
-            return stack_array(self, U8, size + 64).address() + 63 & -64
-        type = f"memref<{size + 64}xi8, #iree_codegen.workgroup_local>"
-        return self._opaque_address(self.assign(f"memref.alloc() : {type}"), type) + 63 & -64
-
-    def _opaque_address(self, memory: str, type: str) -> Register:
-        index = self.assign(f"memref.extract_aligned_pointer_as_index {memory} : {type} -> index")
-        address = self.assign(f"arith.index_cast {index} : index to i64")
-        # IREE tells LLVM that buffers are aligned to 64 bytes, and NumPy's are not. Behind an empty assembly
-        # statement LLVM knows nothing of the address, so arguments need no copy.
-        return self.define(f'llvm.inline_asm "", "=r,0" {address} : (i64) -> i64', I64)
+        own = {routine.name: self.as_helper(routine.name + header)}
+        return Source("", "", "", [(dim, len(words)) for dim, words in self._parameters], {**helpers, **own}, routine)
 
 
 def workgroups_for(work: Dim) -> Dim:

@@ -17,7 +17,6 @@ from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims
 from tfc.ir.dims import Dim, estimate
-from tfc.ir.interface import THREADED_WORK
 from tfc.ir.types import Axes, TensorType
 
 _WORK_FOR_TWO_THREADS = 1 << 15
@@ -49,7 +48,7 @@ def contract(
     launches, descriptor = descriptor_of([a.place.layout.offset, b.place.layout.offset, *signs], groups)
     result, sizes = Stored.new(type, order), tuple(map(size_of, groups))
     work = dims.product(sizes) * (4 if type.dtype.kind == "c" else 1) // tiling.lanes
-    is_large = dims.minimum(work // THREADED_WORK, 1)
+    is_large = dims.minimum(work // 400_000, 1)
     workgroups = {
         True: (1 - is_large) * dims.minimum(work // _WORK_FOR_TWO_THREADS + 1, 2),
         False: is_large * workgroups_for(work),

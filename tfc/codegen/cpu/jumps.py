@@ -10,7 +10,8 @@ from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.register import I64, Operand, Register
 from tfc.codegen.toolchain.target import Target
 
-_JUMPS = {"x86": "jmp *%rdi", "aarch64": "br x0"}
+# To the function in the first argument, and in the third.
+_JUMPS = {"x86": ("jmp *%rdi", "jmp *%rdx"), "aarch64": ("br x0", "br x2")}
 
 
 def given(code: Code, count: int) -> list[Register]:
@@ -35,7 +36,21 @@ def call_at(
     IREE refuses an indirect call, and takes a function that it can reach on two paths for a recursion. Behind a jump of
     each caller's own it sees neither. The jump goes on to its first argument, and leaves the others in place.
     """
-    name, jump = f"@jump_{len(arguments)}_from_{caller}", Code()
-    jump.emit(f'llvm.inline_asm has_side_effects "{_JUMPS[target.arch.partition("-")[0]]}", "~{{memory}}" : () -> ()')
-    call(code, name, [function, *map(code.integer, arguments)])
-    return {name: as_callee(jump, name, len(arguments), 'no_inline, passthrough = ["naked"]')}
+    return _jump(code, f"@jump_{len(arguments)}_from_{caller}", [function, *arguments], _jumps(target)[0])
+
+
+def call_c(
+    code: Code, caller: str, function: Register, first: Register, second: Register, target: Target
+) -> dict[str, str]:
+    """The same for a C function, which takes at most these two."""
+    return _jump(code, f"@jump_to_c_from_{caller}", [first, second, function], _jumps(target)[1])
+
+
+def _jumps(target: Target) -> tuple[str, str]:
+    return _JUMPS[target.arch.partition("-")[0]]
+
+
+def _jump(code: Code, name: str, arguments: Sequence[Operand], instruction: str) -> dict[str, str]:
+    (jump := Code()).emit(f'llvm.inline_asm has_side_effects "{instruction}", "~{{memory}}" : () -> ()')
+    call(code, name, list(map(code.integer, arguments)))
+    return {name: as_callee(jump, name, len(arguments) - 1, 'no_inline, passthrough = ["naked"]')}

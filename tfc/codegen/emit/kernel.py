@@ -44,6 +44,8 @@ class Source(NamedTuple):
     # The functions that it calls, by name.
     helpers: Mapping[str, str] = {}
     routine: Routine | None = None
+    # It binds a last buffer of this size, if that is not 0.
+    scratch_bytes: int = 0
 
     def given(self, launch: Launch) -> list[tuple[Dim, int]]:
         return [(dims.substitute(dim, launch.arguments), words) for dim, words in self.parameters]

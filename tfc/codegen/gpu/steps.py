@@ -28,9 +28,9 @@ class CudaSteps(Steps):
     max_buffers, max_launches, per_launch, short = MAX_BUFFERS, 64, _LAUNCH // 4, 1 << 30
 
     @staticmethod
-    def small_step(launches: Sequence[Launch], reads: int) -> int:
+    def small_step(launches: int, reads: int) -> int:
         """A wait costs several launches."""
-        return _LAUNCH * (1 + len(launches) + 3 * reads)
+        return _LAUNCH * (1 + launches + 3 * reads)
 
     def load(self, address: Register, dtype: np.dtype) -> Register:
         value = self.code.load_at(address, dtype)

@@ -7,7 +7,6 @@ memory from a pool that maps anything over 64 MB afresh on every call. So tfc pl
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
@@ -95,11 +94,6 @@ class HostCode(Code, ABC):
             values = [*shown, *[self.integer(0)] * (MAX_SHOWN - len(shown))]
             self.emit(f"util.call @tfc.show({', '.join(map(str, values))}) : ({', '.join(['i64'] * MAX_SHOWN)}) -> ()")
         self.emit(f"cf.assert {condition}, {quoted(message)}")
-
-    def count_work(self, works: Iterable[Dim], needed: int) -> None:
-        done = sum((self.size(work * count) for work, count in Counter(works).items()), self.size(0))
-        self._module.support.add(support.WORK_COUNTERS)
-        self.emit(f"util.call {support.COUNT_WORK}({done}, {self.size(needed)}) : (i64, i64) -> ()")
 
     def call_support(self, definition: str, name: str, *arguments: Register) -> Register:
         self._module.support.add(definition)
@@ -279,7 +273,9 @@ class HostCode(Code, ABC):
 
     def _parameters(self, launch: Launch) -> list[str]:
         return [
-            word.name for dim, count in self._backend.write(launch).given(launch) for word in self._words(dim, count)
+            word.name
+            for dim, count in self._backend.dispatched(launch).given(launch)
+            for word in self._words(dim, count)
         ]
 
     def _bytes(self, buffer: Buffer) -> Dim:

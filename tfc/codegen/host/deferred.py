@@ -163,7 +163,7 @@ class DeferredCode(HostCode):
         for prelude in self._backend.preludes(launch):
             self._dispatch(prelude)
             self._barrier()
-        symbols = self._module.kernel_symbols(self._backend.write(launch))
+        symbols = self._module.kernel_symbols(self._backend.dispatched(launch))
         kernel = self._once(symbols, lambda: self._kernel(*symbols))
         grid = self._once(("grid", launch.workgroups), lambda: self._grid(launch.workgroups))
         words = self._parameters(launch)

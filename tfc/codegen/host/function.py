@@ -16,8 +16,8 @@ from tfc.codegen.host.module import HostModule
 from tfc.codegen.host.overflow import TOO_LARGE, bytes_fit
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
 from tfc.codegen.plan.backend import Backend
-from tfc.codegen.plan.estimates import shown_by, work_needed
-from tfc.codegen.plan.launch import LAPACK_TABLE, costs
+from tfc.codegen.plan.estimates import shown_by
+from tfc.codegen.plan.launch import LAPACK_TABLE, POOL_SEAT, costs
 from tfc.codegen.plan.layouts import Buffer
 from tfc.codegen.plan.memory import Plan
 from tfc.codegen.plan.phases import Block, Function, Invoke, Loop, Phase, Resume, Switch
@@ -55,7 +55,7 @@ class _PlanWriter:
         self._write_body(function)
         self._code.drain()
         rest = self._write_return(function, [], [])
-        interface = Interface(function.inputs, function.outputs, self._failures, function.work, structure, self._calls)
+        interface = Interface(function.inputs, function.outputs, self._failures, 0, structure, self._calls)
         attributes = f"iree.abi.stub, iree.reflection = {{{REFLECTION_KEY} = {quoted(interface.to_json())}}}"
         self._finish(f"public @{quoted(function.name)}{rest}", attributes)
 
@@ -74,8 +74,12 @@ class _PlanWriter:
     def _start(self, function: Function) -> None:
         code = (ImmediateCode if self._module.backend.shares_memory else DeferredCode)(self._module)
         self._code: HostCode = code
-        sources = (self._module.backend.write(x) for phase in function.body.walk() for x in phase.launches)
-        if str(LAPACK_TABLE) in dims.symbols(size for source in sources for size, _ in source.parameters):
+        sources = (self._module.backend.dispatched(x) for phase in function.body.walk() for x in phase.launches)
+        needed = dims.symbols(size for source in sources for size, _ in source.parameters)
+        if str(POOL_SEAT) in needed:
+            self._module.support.add(support.POOL_SEAT)
+            code.size.define(POOL_SEAT, code.define("util.global.load immutable @tfc.seat : i64", I64))
+        if str(LAPACK_TABLE) in needed:
             if (LIBRARY, support.LAPACK_TABLE) not in self._module.imports:
                 self._module.imports.append((LIBRARY, support.LAPACK_TABLE))
             code.size.define(LAPACK_TABLE, code.define("util.global.load immutable @tfc.lapack : i64", I64))
@@ -126,8 +130,6 @@ class _PlanWriter:
             code.place_alone(buffer)
         for slots in workspaces:
             code.place_temporaries(slots)
-        if self._schedule.counts_work and waves:
-            code.count_work((launch.work for launch in phase.launches), work_needed(len(waves)))
         if code.is_in_loop and (waves or is_first):  # Even a step that launches nothing must spend something.
             overhead = self._module.backend.dispatch_cycles
             code.spend(reduce(operator.add, map(code.size, costs(phase.launches, overhead) or [overhead])))

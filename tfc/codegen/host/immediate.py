@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.emit.register import Register
+from tfc.codegen.emit.register import U8, Register
 from tfc.codegen.host.code import HostCode, Resource
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer
+from tfc.ir import dims
 
 
 class ImmediateCode(HostCode):
     def run(
         self, waves: list[list[Launch]], scalars: list[Buffer], results: Sequence[Buffer] = ()
     ) -> dict[Buffer, Register]:
-        commands, touched = [], [b for wave in waves for launch in wave for b in launch.buffers]
-        for wave in waves:
-            dispatches = list(map(self._dispatch, wave))
-            commands += dispatches if len(wave) == 1 else ["stream.cmd.concurrent {", *dispatches, "}"]
-        if commands:
-            self._execute(commands, list(dict.fromkeys(self.places[buffer].resource for buffer in touched + scalars)))
+        launches, scratch = [launch for wave in waves for launch in wave], list[Buffer]()
+        if size := max((self._backend.dispatched(launch).scratch_bytes for launch in launches), default=0):
+            scratch.append(Buffer(U8, size))
+            self.place_temporaries([scratch])
+        if launches:
+            touched = [buffer for launch in launches for buffer in launch.buffers] + scratch + scalars
+            commands = [self._dispatch(launch, scratch) for launch in launches]
+            self._execute(commands, list(dict.fromkeys(self.places[buffer].resource for buffer in touched)))
         return {buffer: self._load(self.places[buffer], buffer.dtype) for buffer in scalars}
 
     def _copy(self, source: Resource, target: Resource, length: str) -> None:
@@ -39,13 +42,15 @@ class ImmediateCode(HostCode):
         # IREE drops commands whose awaited resources have no further use, as when a step only fills its loop's result.
         self.assign(f"util.optimization_barrier {used[-1].name} : {used[-1].type.partition('{')[0]}")
 
-    def _dispatch(self, launch: Launch) -> str:
-        words = self._parameters(launch)
+    def _dispatch(self, launch: Launch, scratch: list[Buffer]) -> str:
+        """As at most one workgroup, since the kernel shares out its parts itself."""
+        source, words = self._backend.dispatched(launch), self._parameters(launch)
         parameters = f"({', '.join(words)} : {', '.join(['i32'] * len(words))})" if words else ""
         bindings = []
-        for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs)):
+        for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs + scratch * bool(source.scratch_bytes))):
             for buffer in buffers:
                 resource, offset = self.places[buffer]
                 bindings.append(f"{access} {resource.captured}[{offset} for {self._length(buffer)}] : {resource.type}")
-        kernel = "::".join(self._module.kernel_symbols(self._backend.write(launch)))
-        return f"stream.cmd.dispatch {kernel}[{self._index(launch.workgroups)}]{parameters} {{ {', '.join(bindings)} }}"
+        kernel = "::".join(self._module.kernel_symbols(source))
+        count = self._index(dims.minimum(launch.workgroups, 1))
+        return f"stream.cmd.dispatch {kernel}[{count}]{parameters} {{ {', '.join(bindings)} }}"

@@ -1,8 +1,9 @@
 """The globals and small functions that host code relies on, as text."""
 
 from tfc.codegen.emit.kernel import GRID_WIDTH
-from tfc.ir.interface import MAX_SHOWN, SHOWN_FUNCTION, WORK_FUNCTION
+from tfc.ir.interface import MAX_SHOWN, SHOWN_FUNCTION
 from tfc.ir.lapack import TABLE_FUNCTION, TABLE_MODULE
+from tfc.ir.pool import POOL_FUNCTION, POOL_MODULE
 
 # IREE skips a dispatch whose three counts are all 0.
 WORKGROUPS = f"""workgroups(%count: index) -> (index, index, index) {{
@@ -38,25 +39,17 @@ util.initializer {{
   util.return
 }}"""
 
-COUNT_WORK = "@tfc.count_work"
-WORK_COUNTERS = f"""util.global private mutable @tfc.done : i64
-util.global private mutable @tfc.needed : i64
-util.func private {COUNT_WORK}(%done: i64, %needed: i64) attributes {{inlining_policy = #util.inline.never}} {{
-  %old_done = util.global.load @tfc.done : i64
-  %old_needed = util.global.load @tfc.needed : i64
-  %all_done = arith.addi %old_done, %done : i64
-  %all_needed = arith.addi %old_needed, %needed : i64
-  util.global.store %all_done, @tfc.done : i64
-  util.global.store %all_needed, @tfc.needed : i64
-  util.return
+POOL_SEAT = f"""util.func private @{POOL_MODULE}.{POOL_FUNCTION}() -> i64 attributes {{vm.fallback = @tfc.no_seat}}
+// Public, since IREE would remove a function that only an attribute names.
+util.func public @tfc.no_seat() -> i64 attributes {{iree.abi.stub}} {{
+  %none = arith.constant 0 : i64
+  util.return %none : i64
 }}
-util.func public @{WORK_FUNCTION}() -> (i64, i64) attributes {{iree.abi.stub}} {{
-  %zero = arith.constant 0 : i64
-  %done = util.global.load @tfc.done : i64
-  %needed = util.global.load @tfc.needed : i64
-  util.global.store %zero, @tfc.done : i64
-  util.global.store %zero, @tfc.needed : i64
-  util.return %done, %needed : i64, i64
+util.global private @tfc.seat : i64
+util.initializer {{
+  %address = util.call @{POOL_MODULE}.{POOL_FUNCTION}() : () -> i64
+  util.global.store %address, @tfc.seat : i64
+  util.return
 }}"""
 
 SIZE_CLASS = "@tfc.size_class"

@@ -42,20 +42,15 @@ class WholeLoop(LoopKernel):
     fuel: tuple[Dim, Dim] | None
     fuel_left: Buffer | None
     has_inner_pauses: bool
-    # Where its workgroups meet, if it has several, and the estimate for one step that their number follows.
-    mailbox: Buffer | None
-    step_work: Dim
     # The symbols that are bound inside it, and all that its function has bound by then.
     bound: frozenset[str]
     known: frozenset[str]
 
     def describe(self) -> str:
-        return ("loop that pauses" if self.fuel else "short loop") + "  with a team" * bool(self.mailbox)
+        return "loop that pauses" if self.fuel else "short loop"
 
     def write(self, code: Any) -> Source:
-        with (steps := self.steps(code)).leading(self.mailbox):
-            _LoopWriter(steps, self).write()
-        return steps.finish()
+        return _LoopWriter(self.steps(code), self).write()
 
 
 class _LoopWriter:
@@ -70,15 +65,16 @@ class _LoopWriter:
         slots = (Cell(steps, code.address_of(kernel.workspace) + 8 * i, I64) for i in range(kernel.scalars))
         self._pausing = Pausing(code, slots, fuel, resumes != 0, kernel.has_inner_pauses)
 
-    def write(self) -> None:
+    def write(self) -> Source:
         code, kernel, loop, size, pausing = self._code, self._kernel, self._kernel.loop, self._size, self._pausing
         homes = list(map(code.address_of, loop.results))
-        with code.when(~pausing.resumes), size.scope():
-            for first, result, home, buffer in zip(loop.initial, loop.results, homes, loop.carried):
-                if first is not result:
-                    self._copy(self._address(first), home, buffer)
         moving = [i for i, buffer in enumerate(loop.carried) if buffer in kernel.areas]
-        areas = {i: (pausing.variable(homes[i]), pausing.variable(self._address(loop.carried[i]))) for i in moving}
+        with code.when(~pausing.resumes), size.scope():
+            for i, (first, result) in enumerate(zip(loop.initial, loop.results)):
+                if first is not result and i not in moving:
+                    self._copy(self._address(first), homes[i], loop.carried[i])
+        areas = {i: self._address(loop.carried[i]) for i in moving}
+        places = {i: pausing.variable(self._address(loop.initial[i])) for i in moving}
         counters = {counter: pausing.variable(size(counter.first)) for counter in loop.counters}
 
         def define_counters() -> None:
@@ -96,26 +92,28 @@ class _LoopWriter:
 
         with code.repeat_while(goes_on), size.scope():
             define_counters()
-            spare, following = {i: other.value for i, (_, other) in areas.items()}, loop.step.buffers
-            self._addresses |= {b: areas[i][0].value if i in areas else homes[i] for i, b in enumerate(loop.carried)}
+            spare = {i: select(place.value == homes[i], areas[i], homes[i]) for i, place in places.items()}
+            following = loop.step.buffers
+            self._addresses |= {b: places[i].value if i in places else homes[i] for i, b in enumerate(loop.carried)}
             self._addresses |= {following[i]: spare[i] for i in moving if following[i] in kernel.direct}
             with self._block(loop.step.block):
-                for i, (current, other) in areas.items():
+                for i, place in places.items():
                     if following[i] not in kernel.direct:
                         self._copy(self._address(following[i]), spare[i], loop.carried[i])
-                    current.value, other.value = spare[i], current.value
+                    place.value = spare[i]
                 for counter, variable in counters.items():
                     variable.value = size(counter.next)
                 pausing.spend([code.integer(self._steps.per_launch)])
         is_unfinished = holds()
-        with code.when(~is_unfinished), size.scope():
-            for i, (current, _) in areas.items():
-                self._copy(current.value, homes[i], loop.carried[i])
+        for i, place in places.items():
+            with code.when(~is_unfinished & (place.value != homes[i])), size.scope():
+                self._copy(place.value, homes[i], loop.carried[i])
         if kernel.status:
             self._cell(kernel.status[0]).store(self._status.value)
         if kernel.fuel_left:
             is_paused = is_unfinished & (self._status.value <= RUNNING)
             self._cell(kernel.fuel_left).store(pausing.save(self._status.value, is_paused))
+        return self._steps.finish()
 
     def _address(self, buffer: Buffer) -> Register:
         if buffer in self._addresses:

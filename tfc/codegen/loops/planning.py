@@ -6,7 +6,6 @@ Unless the loop is known to be short, its kernel pauses now and then, so that Ct
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -24,24 +23,25 @@ from tfc.ir.interface import MAX_FUEL, Failure
 from tfc.ir.relations import at_most
 
 # A dispatch takes 64 words.
-_MAX_SYMBOLS = 30
+_MAX_SYMBOLS = 29
 # Of the areas of a workspace: a cache line.
 _ALIGNMENT = 64
-# A team is woken once for the whole loop, so it pays from smaller steps on.
-_STEPS_FOR_ONE_WAKING = 4
 
 
 def run_loop(loop: Loop, estimates: Estimates, steps: type[Steps]) -> list[Statement]:
     if not (survey := _Survey(loop, estimates, steps)).fits_a_kernel():
         return [loop]
-    work = survey.work
-    is_small = at_most(work, survey.small_step).decide()
+    excess: Dim = 0
+    if survey.small_step:
+        launches = (launch for phase in loop.step.block.walk() for launch in phase.launches)
+        excess = sum(estimates.guessed(survey.at_first(launch.work)) for launch in launches) // survey.small_step
+    is_small = at_most(excess, 0).decide()
     if is_small is False or (is_small and not loop.finals):
         return survey.as_kernel() if is_small else [loop]
     # Both ways: as a kernel for steps that turn out small and keep their sizes, and on the host for the others.
     results, binds = loop.results + loop.fresh, tuple(loop.finals)
     exits = [Exit(Block(way), binds, results) for way in (survey.as_kernel(), [loop])]
-    return [Switch(dims.minimum(work // survey.small_step + survey.change, 1), exits, binds, results, is_by_work=True)]
+    return [Switch(dims.minimum(excess + survey.change, 1), exits, binds, results, is_by_work=True)]
 
 
 def _phases(block: Block) -> Iterator[Phase]:
@@ -90,9 +90,7 @@ class _Survey:
         self.from_outside = [buffer for buffer in dict.fromkeys(used) if buffer not in self.made]
         bindings = [read.action.symbol for read in self.reads if isinstance(read.action, Binding)]
         self.bound = dims.symbols([*(counter.symbol for counter in loop.counters), *bindings])
-        self.small_step = steps.small_step(self.launches, len(self.reads))
-        works = Counter(x.kernel.step_work if isinstance(x.kernel, WholeLoop) else x.work for x in self.launches)
-        self.work = sum(estimates.guessed(self.at_first(work)) * count for work, count in works.items())
+        self.small_step = steps.small_step(len(self.launches), len(self.reads))
         self.checks = [read for read in self.reads if not isinstance(read.action, Binding)]
         shown = [len(shown_by(guard, estimates.guesses)) for guard in self.guards]
         # Which check has failed, and the numbers for its message.
@@ -113,7 +111,7 @@ class _Survey:
 
     def fits_a_kernel(self) -> bool:
         """A kernel can neither allocate nor call the host, so all its buffers must have their sizes beforehand."""
-        own = len(self.loop.results + self.loop.fresh + self.status) + 3  # With the workspace, a mailbox and the fuel.
+        own = len(self.loop.results + self.loop.fresh + self.status) + 2  # With the workspace and the fuel left.
         return (
             not any(switch.binds for switch in self.switches)
             and self.bound.isdisjoint(dims.symbols([self.change, *self.loop.finals.values()]))
@@ -131,7 +129,7 @@ class _Survey:
         work = sum(self.at_first(launch.work) for launch in self.launches)
         rest = sum(launch.other_work for launch in self.launches) + self._steps.per_launch * (len(self.launches) + 1)
         # With more work than this in a step, the loop runs on the host.
-        most = steps * (rest + (work if isinstance(work, int) else self.small_step))
+        most = steps * (rest + (work if isinstance(work, int) else self.small_step or work))
         is_short = isinstance(most, int) and most <= self._steps.short and self._estimates.guessed(work) == work
         return steps * (rest + work) if is_short and not self.has_inner_pauses else None
 
@@ -145,7 +143,7 @@ class _Survey:
         elsewhere = {*loop.fresh, *loop.carried}
         direct = {new for _, new in moving} & ({b for phase in top for b in phase.outputs} - elsewhere - chosen)
         elsewhere |= direct | {b for switch in self.switches for b in switch.results if b not in switch.passed}
-        scalars = 1 + 2 * len(moving) + len(loop.counters) + sum(len(read.scalars) for read in self.reads)
+        scalars = 1 + len(moving) + len(loop.counters) + sum(len(read.scalars) for read in self.reads)
         areas: dict[Buffer, Dim] = {}
         end = dims.ceildiv(scalars * I64.itemsize, _ALIGNMENT) * _ALIGNMENT
         passed = {*loop.passed, *(buffer for switch in self.switches for buffer in (*switch.passed, *switch.results))}
@@ -160,8 +158,6 @@ class _Survey:
         loop, estimates, status, cost = self.loop, self._estimates, self.status, self._cost_if_short()
         failures = self.guards + [x for a, _ in self.checks for x in (a if isinstance(a, list) else [a])]
         fuel = None if cost is not None else (estimates.fresh_symbol("fuel"), estimates.fresh_symbol("resumes"))
-        workgroups, clearing = self._steps.team_for(self.work, self.launches)
-        mailbox, before = (clearing.outputs[0], [clearing]) if clearing else (None, [])
         kernel = WholeLoop(
             loop,
             self._steps,
@@ -171,27 +167,21 @@ class _Survey:
             fuel,
             None if fuel is None else Buffer(I64, 1),
             self.has_inner_pauses,
-            mailbox,
-            self.work,
             self.bound | self.bound_further_in(),
             frozenset(estimates.guesses),
         )
         kernel.symbols = self.symbols()
-        outputs = [*loop.results, *loop.fresh, kernel.workspace, *status, *filter(None, [kernel.fuel_left, mailbox])]
+        outputs = [*loop.results, *loop.fresh, kernel.workspace, *status, *filter(None, [kernel.fuel_left])]
         inputs = [buffer for buffer in self.from_outside if buffer not in outputs]
         sizes: dict[Dim, Dim] = {dims.symbol(name): first for name, first in self._firsts.items()}
         sizes |= {name: self.at_first(final) for name, final in loop.finals.items()}
         # A branch with one way is how the host gives values to symbols.
         definitions = [Switch(0, [Exit(Block([]), list(sizes.values()), [])], tuple(sizes), [])] * bool(sizes)
-        work = self.work * _STEPS_FOR_ONE_WAKING if mailbox else 0
-        launch, reads = (
-            Launch(kernel, inputs, outputs, workgroups, work),
-            [Read(kernel.failures, status)] * bool(status),
-        )
+        launch, reads = Launch(kernel, inputs, outputs, 1), [Read(kernel.failures, status)] * bool(status)
         if cost is not None:
-            return [*definitions, *before, replace(launch, other_work=cost), *reads]
+            return [*definitions, replace(launch, other_work=cost), *reads]
         assert fuel and kernel.fuel_left
         refill, left = estimates.fresh_symbol("refill"), estimates.fresh_symbol("fuel_left")
         reads.append(Read(Binding(left, MAX_FUEL), [kernel.fuel_left]))
-        again = Block([*before, replace(launch, arguments=dict(zip(map(str, fuel), (refill, 1)))), *reads])
-        return [*definitions, *before, launch, *reads, Resume(*fuel, refill, left, [again])]
+        again = Block([replace(launch, arguments=dict(zip(map(str, fuel), (refill, 1)))), *reads])
+        return [*definitions, launch, *reads, Resume(*fuel, refill, left, [again])]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +11,7 @@ import numpy as np
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.register import Register
 from tfc.codegen.plan.launch import Launch
-from tfc.codegen.plan.layouts import Buffer
 from tfc.codegen.sizes import SizeCalculator
-from tfc.ir.dims import Dim
 
 
 class Steps(ABC):
@@ -31,18 +28,9 @@ class Steps(ABC):
         self.code = code
 
     @staticmethod
-    @abstractmethod
-    def small_step(launches: Sequence[Launch], reads: int) -> int:
-        """The work of a step from which the host does better."""
-
-    @staticmethod
-    def team_for(work: Dim, launches: Sequence[Launch]) -> tuple[Dim, Launch | None]:
-        """The workgroups for steps of that work. If they may be several, the launch that makes their mailbox."""
-        return 1, None
-
-    def leading(self, mailbox: Buffer | None) -> AbstractContextManager[None]:
-        """Around the loop, which one workgroup runs."""
-        return nullcontext()
+    def small_step(launches: int, reads: int) -> int | None:
+        """The work of a step from which the host does better, if only the host can use the whole device."""
+        return None
 
     @abstractmethod
     def load(self, address: Register, dtype: np.dtype) -> Register: ...

@@ -64,6 +64,10 @@ class Backend(ABC):
             self._written[key] = launch.kernel.write(self.code(self, launch.inputs, launch.outputs, scope))
         return self._written[key]
 
+    def dispatched(self, launch: Launch) -> Any:
+        """The source of what the host dispatches for it."""
+        return self.write(launch)
+
     @abstractmethod
     def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
         """Whether one kernel with several results costs less than a kernel for each part."""

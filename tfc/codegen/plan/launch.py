@@ -15,8 +15,8 @@ from tfc.ir.dims import Dim, DimExpr, product, symbol
 from tfc.ir.source import SourceLine
 from tfc.ir.types import TensorType
 
-# The host defines this size as the address of the table of routines.
-LAPACK_TABLE = symbol("address of LAPACK")
+# The host defines these sizes as addresses: of the table of routines, and of the module's seat in the pool of threads.
+LAPACK_TABLE, POOL_SEAT = symbol("address of LAPACK"), symbol("address of the seat")
 
 
 def symbols_in(data: Any) -> frozenset[str]:

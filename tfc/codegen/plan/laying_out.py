@@ -12,7 +12,6 @@ from tfc.codegen.graph.updates import carried_in_place, changed_in_place
 from tfc.codegen.plan.backend import Backend
 from tfc.codegen.plan.estimates import UNBOUNDED_GUESS, Estimates
 from tfc.codegen.plan.fusion import Groups
-from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
 from tfc.codegen.plan.merging import continued, merged
 from tfc.codegen.plan.nest import Nest
@@ -30,8 +29,7 @@ _TOO_LONG = Failure(
 
 def lay_out(groups: Groups, backend: Backend) -> Schedule:
     (whole := _Scheduler(backend)).function(groups)
-    counts_work = whole.counts_work and backend.shares_memory  # The count chooses the CPU's threads.
-    return Schedule(list(whole.functions.values()), frozenset(whole.estimates.guesses), counts_work)
+    return Schedule(list(whole.functions.values()), frozenset(whole.estimates.guesses))
 
 
 def _whole(nodes: Sequence[Node], buffers: Sequence[Buffer]) -> dict[Node, Stored]:
@@ -44,7 +42,7 @@ def _buffers_for(nodes: Sequence[Node], is_output: bool = True) -> list[Buffer]:
 
 class _Scheduler:
     def __init__(self, backend: Backend) -> None:
-        self.backend, self.estimates, self.counts_work = backend, Estimates(), False
+        self.backend, self.estimates = backend, Estimates()
         self.functions: dict[Graph, Function] = {}
         self.arguments: set[Buffer] = set()
 
@@ -55,8 +53,7 @@ class _Scheduler:
             layout = _GraphLayout(self, groups, _whole(graph.arguments, arguments))
             results, body = layout.run(len(graph.results)), self.block(layout.statements)
             inputs, outputs = ([node.type for node in side] for side in (graph.arguments, graph.results))
-            work = self.estimates.work(body)
-            self.functions[graph] = Function(graph.name, inputs, outputs, arguments, body, results, work, symbols)
+            self.functions[graph] = Function(graph.name, inputs, outputs, arguments, body, results, symbols)
         return self.functions[graph]
 
     def block(self, statements: Iterable[Nest | Statement]) -> Block:
@@ -70,7 +67,6 @@ class _Scheduler:
                 chosen += [replace(launch, where=each.where) for launch in self.backend.run_nest(each)]
             else:
                 chosen.append(each)
-        self.counts_work |= any(self.estimates.guessed(x.work) != x.work for x in chosen if isinstance(x, Launch))
         return Block(chosen)
 
     def _merged(self, first: Nest, second: Nest) -> Nest | None:

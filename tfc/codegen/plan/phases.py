@@ -187,8 +187,6 @@ class Function:
     arguments: list[Buffer]
     body: Block
     results: list[Buffer]
-    # An estimate in cycles, from the sizes of the arguments.
-    work: Dim
     # What a callee gets from its caller.
     symbols: Shape = ()
 
@@ -199,5 +197,3 @@ class Schedule(NamedTuple):
     functions: list[Function]
     # The symbols that are bound as it runs.
     bound: frozenset[str]
-    # Whether its work depends on those, so that it is counted.
-    counts_work: bool

@@ -22,13 +22,13 @@ from tfc.codegen.plan.phases import Statement
 from tfc.codegen.toolchain.target import Target
 from tfc.ir import dims, ops
 from tfc.ir.dims import Dim, Shape, estimate
-from tfc.ir.interface import THREADED_WORK, HostCall, library_attributes
+from tfc.ir.interface import HostCall, library_attributes
 
 _OPS = ("tfc.fft", "tfc.rfft", "tfc.irfft")
 _MAX_CONSTANT_BYTES = 3 << 20
 _MAX_UNROLLED = 9
 _MAX_WORKGROUPS = 64
-_WORK_PER_GROUP = THREADED_WORK // 8
+_WORK_PER_GROUP = 50_000
 # For each vector of complex points, and how many times that a convolution takes.
 _CYCLES, _COST_OF_PADDING = 32, 5
 # The longest lines that stay whole: however few they are, if they fill most of a bundle, and if parts would not.

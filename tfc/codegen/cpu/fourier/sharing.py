@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tfc.codegen.cpu.atomics import acquire, fetch_and_add, relax
+from tfc.codegen.cpu.atomics import acquire, fetch_and, relax
 from tfc.codegen.cpu.fourier.steps import StepList
 from tfc.codegen.cpu.fourier.subroutines import FourierCode
 from tfc.codegen.cpu.pointers import CACHE_LINE, Pointer, pointer_at
@@ -48,7 +48,7 @@ class Tickets(Alone):
 
     def _draw(self) -> None:
         with self._code.when(self._workgroups > 1) as otherwise:
-            self._ticket.value = fetch_and_add(self._drawn)
+            self._ticket.value = fetch_and("add", self._drawn, 1)
             otherwise()
             self._ticket.value += 1
 
@@ -75,7 +75,7 @@ class Tickets(Alone):
                 with code.repeat_while(lambda: self._ticket.value < self._first.value + parts):
                     self._wait_for_earlier_steps()
                     steps.run(index, self._ticket.value - self._first.value, parts)
-                    fetch_and_add(self._done)
+                    fetch_and("add", self._done, 1)
                     self._draw()
                 self._first.value += parts
                 otherwise()
