@@ -17,6 +17,8 @@ class Seat(IntEnum):
     POOL = 0
     # The module sets it when it starts the helpers. They run its code, so it must then stay loaded.
     IS_HOST = 1
+    # With the caller's.
+    THREADS = 2
 
 
 class Pool(IntEnum):

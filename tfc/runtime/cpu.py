@@ -52,7 +52,7 @@ def thread_count() -> int:
 class CpuQueue(Queue):
     def __init__(self, driver: str, helpers: int) -> None:
         super().__init__(driver, allocator=_ALLOCATOR)
-        self.pool = new_pool(helpers)
+        self.pool = new_pool(helpers), helpers + 1
         runtime = iree()
         self._memory = int(runtime.MemoryType.DEVICE_LOCAL | runtime.MemoryType.HOST_VISIBLE)
         self._usage = int(runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING)

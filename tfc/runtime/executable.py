@@ -66,7 +66,7 @@ class _Context:
         self.callbacks, self.is_running = Callbacks(), False
         lapack = [lapack_module()] if LIBRARY in executable.requirements.host_functions else []
         fuel = fuel_module(self.callbacks, queue.tidy if isinstance(queue, GpuQueue) else None)
-        seat = PoolSeat(queue.pool if isinstance(queue, CpuQueue) else 0)
+        seat = PoolSeat(*queue.pool) if isinstance(queue, CpuQueue) else PoolSeat(0, 1)
         imported = [*lapack, fuel, seat.module, *executable.host.modules(queue, self.callbacks)]
         load = partial(iree().VmContext, instance(), [queue.hal_module, *imported, executable.module])
         if isinstance(queue, GpuQueue):

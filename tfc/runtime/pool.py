@@ -54,9 +54,9 @@ def new_pool(helpers: int) -> int:
 class PoolSeat:
     """One module's way into a pool."""
 
-    def __init__(self, pool: int) -> None:
+    def __init__(self, pool: int, threads: int) -> None:
         self._words = np.zeros(len(Seat), np.int64)
-        self._words[Seat.POOL] = pool
+        self._words[Seat.POOL], self._words[Seat.THREADS] = pool, threads
         address, module = self._words.ctypes.data if pool else 0, iree().PyModuleInterface(POOL_MODULE, lambda _: None)
         module.export(POOL_FUNCTION, "0v_I", lambda _: address)
         self.module = module.create()

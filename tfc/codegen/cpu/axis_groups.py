@@ -50,7 +50,7 @@ class Descriptor(Kernel):
 def descriptor_of(header: list[Dim], groups: Sequence[list[Axis]]) -> tuple[list[Launch], Buffer]:
     """With the launch that fills it, unless it is a constant. Each group has its innermost axis first."""
     entries, axes = list(header), list[Dim]()
-    for group in groups:
+    for group in (group or [Axis(1, 0, 0)] for group in groups):
         entries += [3 * len(groups) + len(axes), len(group), size_of(group)]
         axes += [entry for axis in group for entry in axis[:4]]
     entries += axes
@@ -131,9 +131,10 @@ class Group:
     def helpers(self) -> dict[str, str]:
         return {self.offsets_function: _offsets_function(self.offsets_function)}
 
-    def enter_block(self, start: Register) -> None:
+    def enter_block(self, start: Register, is_new: Register | bool = True) -> None:
+        """Unless it `is_new`, the tables hold it already."""
         self.start, self.count = start, minimum(self.block, self.size - start)
-        with self.code.when(self.count > 0):
+        with self.code.when((self.count > 0) & is_new):
             arguments = (self.axes.address(), self.rank, start, self.count, self.tables.address(), self.table_length)
             call(self.code, self.offsets_function, arguments)
 

@@ -12,7 +12,6 @@ from tfc.codegen.emit.kernel import Source
 from tfc.codegen.graph.nodes import Dot, Put
 from tfc.codegen.loops.planning import run_loop
 from tfc.codegen.plan.backend import Backend, Factor
-from tfc.codegen.plan.contractions import pays_for_tiles
 from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
@@ -32,7 +31,7 @@ class CpuBackend(Backend):
     code = CpuCode
 
     sort = staticmethod(sort.sort_rows)
-    has_contraction = staticmethod(pays_for_tiles)
+    has_contraction = staticmethod(contraction.has_kernel)
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)

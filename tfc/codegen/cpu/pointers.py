@@ -95,9 +95,9 @@ class Pointer:
             return self.name, "!llvm.ptr", mask
         return self._advanced(offsets), f"vector<{lanes}x!llvm.ptr>", mask
 
-    def prefetch(self, count: int) -> None:
-        """Ask for the cache lines of `count` elements. An address outside any buffer is harmless."""
-        options = "rw = 0 : i32, hint = 3 : i32, cache = 1 : i32"
+    def prefetch(self, count: int, locality: int = 3) -> None:
+        """Ask for the lines of `count` elements: at 3 in L1, at 2 in L2. An address outside any buffer is harmless."""
+        options = f"rw = 0 : i32, hint = {locality} : i32, cache = 1 : i32"
         for offset in range(0, count, CACHE_LINE // self.dtype.itemsize):
             self.code.emit(f'"llvm.intr.prefetch"({(self + offset).name}) <{{{options}}}> : (!llvm.ptr) -> ()')
 

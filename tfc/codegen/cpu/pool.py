@@ -31,6 +31,19 @@ _PATIENCE = 1 << 13
 _LEAD, _HELP = "@lead", "@help"
 
 
+def _seat(code: KernelCode) -> Register:
+    """A bare symbol would be passed in 32 bits."""
+    return code.parameter(POOL_SEAT + 1) - 1
+
+
+def thread_count(code: KernelCode) -> Register:
+    """For choices that change no result."""
+    count, seat = code.variable(1), _seat(code)
+    with code.when(seat != 0):
+        count.value = pointer_at(seat, I64)[Seat.THREADS]
+    return count.value
+
+
 class Sharing:
     """The launches that one function shares."""
 
@@ -44,14 +57,7 @@ class Sharing:
         for position, argument in enumerate(arguments):
             self._arguments[position] = argument.astype(I64)
         self.helpers[name] = _unpacking_function(name, routine, [argument.dtype == I32 for argument in arguments])
-        # A bare symbol would be passed in 32 bits.
-        job = (
-            code.parameter(POOL_SEAT + 1) - 1,
-            address_of_function(code, name),
-            parts,
-            local,
-            self._arguments.address(),
-        )
+        job = _seat(code), address_of_function(code, name), parts, local, self._arguments.address()
         self.helpers |= call_at(code, self._name, address_of_function(code, _LEAD), job, code.target)
 
 

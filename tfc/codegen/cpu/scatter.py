@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfc.codegen.cpu.code import CpuCode, workgroups_for
-from tfc.codegen.cpu.nests import NestWriter, TiledNest
+from tfc.codegen.cpu.nest_writer import NestWriter, TiledNest
 from tfc.codegen.cpu.tiling import tiling_of
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.register import Register

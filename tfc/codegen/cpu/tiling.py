@@ -15,6 +15,9 @@ from tfc.ir.types import Axes, real_dtype
 _TILE_ELEMENTS = 2048
 # The side of the square that a transposing nest moves at a time.
 _TRANSPOSE_TILE = 64
+# The most columns that a reduction down wide rows takes at a time.
+BAND = 1024
+_LEAST_FOR_BANDS = 64
 
 
 class Tiling(NamedTuple):
@@ -24,9 +27,12 @@ class Tiling(NamedTuple):
     order: Axes
     elements: int
     width: int | None
+    is_banded: bool
 
     def __str__(self) -> str:
-        tile = f"tile {self.elements}" + (f", {self.width} wide" if self.width else "")
+        tile = (f"bands of {BAND}" if self.is_banded else f"tile {self.elements}") + (
+            f", {self.width} wide" if self.width else ""
+        )
         return tile if self.vector_loop is None else f"{tile}  vector i{self.vector_loop} by {self.lanes}"
 
 
@@ -36,7 +42,16 @@ def tiling_of(target: Target, nest: Nest) -> Tiling:
     strides = [load.address.strides for load in nest.loads]
     crossing = [loop for loop in order[1:] if any(s[loop] == 1 and s[order[0]] not in (0, 1) for s in strides)]
     width = _TRANSPOSE_TILE if crossing else None
-    return Tiling(vector_loop, lanes, tuple(dict.fromkeys(order[:1] + crossing + order)), _TILE_ELEMENTS, width)
+    loops = tuple(dict.fromkeys(order[:1] + crossing + order))
+    return Tiling(vector_loop, lanes, loops, _TILE_ELEMENTS, width, _goes_down_columns(nest, vector_loop))
+
+
+def _goes_down_columns(nest: Nest, vector_loop: int | None) -> bool:
+    if vector_loop not in nest.parallel or not nest.serial or nest.is_recurrence or nest.is_scatter or not nest.leader:
+        return False
+    rows, strides = nest.serial[-1], nest.leader.strides
+    sizes = nest.sizes[vector_loop], nest.sizes[rows], strides[rows]
+    return estimate(strides[vector_loop]) == 1 and min(map(estimate, sizes)) >= _LEAST_FOR_BANDS
 
 
 def accumulator_dtype(nest: Nest) -> np.dtype:

@@ -37,6 +37,15 @@ def choose(condition: Register, if_true: Number, if_false: Number) -> Number:
     return partwise(lambda a, b: select(condition, a, b), if_true, if_false)
 
 
+def fold_lanes(combine: Callable[[Number, Number], Number], value: Number, lanes: int) -> Number:
+    """Into a scalar, as a tree."""
+    while lanes > 1:
+        lanes //= 2
+        halves = (partwise(lambda x, at=range(start, start + lanes): x.shuffle(x, at), value) for start in (0, lanes))
+        value = combine(*halves)
+    return value
+
+
 class NumberVariable:
     """A mutable number, real or complex."""
 

@@ -111,7 +111,7 @@ class _Printer:
     def _launch(self, launch: Launch) -> Iterator[str]:
         kernel, where = launch.kernel, launch.where
         old = [buffer for buffer in launch.outputs if buffer in self._written and not launch.is_alternative]
-        new = [buffer for buffer in launch.outputs if buffer not in old]
+        new = [buffer for buffer in dict.fromkeys(launch.outputs) if buffer not in old]
         parts: Sequence[tuple[str, list[Buffer]]] = ("reads", launch.inputs), ("writes", new), ("updates", old)
         place = [f"{os.path.basename(where.file)}:{where.line}"] if where else []
         access = [f"{verb} {self._names.of(buffers)}" for verb, buffers in parts if buffers]
