@@ -14,11 +14,14 @@ LOCAL_BYTES = 1 << 20
 
 
 class Seat(IntEnum):
+    # Or 0, with one thread.
     POOL = 0
     # The module sets it when it starts the helpers. They run its code, so it must then stay loaded.
     IS_HOST = 1
     # With the caller's.
     THREADS = 2
+    # Linux's `madvise`, or 0.
+    ADVISE = 3
 
 
 class Pool(IntEnum):

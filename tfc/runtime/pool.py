@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
+import sys
 import weakref
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,11 @@ def _keep_for_ever(thing: Any) -> None:
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
 
 
+@cache
+def _address_of(function: str) -> int:
+    return ctypes.cast(ctypes.pythonapi[function], ctypes.c_void_p).value or 0
+
+
 def _held_lock() -> int:
     lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))()
     ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)((_FUNCTIONS[Pool.ACQUIRE], ctypes.pythonapi))(
@@ -44,7 +51,7 @@ def new_pool(helpers: int) -> int:
     address = memory.ctypes.data
     memory[Pool.UNSTARTED] = helpers
     for place, name in _FUNCTIONS.items():
-        memory[place] = ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
+        memory[place] = _address_of(name)
     for number, record in enumerate(memory[Pool.HELPERS :][: helpers * len(Helper)].reshape(helpers, -1)):
         record[Helper.POOL], record[Helper.BIT], record[Helper.LOCK] = address, 1 << number, _held_lock()
         record[Helper.LOCAL] = address + (1 + number) * LOCAL_BYTES
@@ -56,8 +63,10 @@ class PoolSeat:
 
     def __init__(self, pool: int, threads: int) -> None:
         self._words = np.zeros(len(Seat), np.int64)
-        self._words[Seat.POOL], self._words[Seat.THREADS] = pool, threads
-        address, module = self._words.ctypes.data if pool else 0, iree().PyModuleInterface(POOL_MODULE, lambda _: None)
+        self._words[Seat.POOL], self._words[Seat.THREADS] = pool, threads if pool else 1
+        if sys.platform == "linux":
+            self._words[Seat.ADVISE] = _address_of("madvise")
+        address, module = self._words.ctypes.data, iree().PyModuleInterface(POOL_MODULE, lambda _: None)
         module.export(POOL_FUNCTION, "0v_I", lambda _: address)
         self.module = module.create()
 

@@ -35,21 +35,24 @@ class _ColumnWriter(NestWriter):
         assert columns is not None
         (*outer, rows), dtype = nest.serial, accumulator_dtype(nest)
         (left, right), (top, bottom) = self.bounds[columns], self.bounds[rows]
-        totals = code.local_memory(BAND * dtype.itemsize).cast(dtype) + -left
+        memory = code.local_memory(len(nest.reductions) * BAND * dtype.itemsize).cast(dtype)
+        bands = [memory + (i * BAND - left) for i in range(len(nest.reductions))]
         for column in code.range(left, right, lanes):
-            (totals + column).store(literal(code, identity(nest, dtype), dtype, lanes))
+            for band in bands:
+                (band + column).store(literal(code, identity(nest, dtype), dtype, lanes))
 
         def add_rows() -> None:
             for first in code.range(top, bottom, _ROWS):
                 for column in self._vector_steps(columns):
-                    self.counters[columns], place = column, totals + column
-                    total = NumberVariable(place.load(lanes))
+                    self.counters[columns] = column
+                    totals = [NumberVariable((band + column).load(lanes)) for band in bands]
                     for self.counters[rows] in code.range(first, minimum(first + _ROWS, bottom)):
-                        term = compute("convert", dtype, self._evaluate()[0])
-                        total.value = compute(nest.last.combiner, dtype, total.value, term)
-                    place.store(total.value)
+                        self._add_terms(totals)
+                    for band, total in zip(bands, totals):
+                        (band + column).store(total.value)
 
         self._run(outer, add_rows)
         for column in self._vector_steps(columns):
-            self.counters[columns], total = column, (totals + column).load(lanes)
-            self._store(nest.last, compute("convert", nest.last.buffer.dtype, total))
+            self.counters[columns] = column
+            for store, band in zip(nest.reductions, bands):
+                self._store(store, compute("convert", store.buffer.dtype, (band + column).load(lanes)))

@@ -10,8 +10,8 @@ from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.register import I64, Operand, Register
 from tfc.codegen.toolchain.target import Target
 
-# To the function in the first argument, and in the third.
-_JUMPS = {"x86": ("jmp *%rdi", "jmp *%rdx"), "aarch64": ("br x0", "br x2")}
+# To the function in the first argument, and in the fourth.
+_JUMPS = {"x86": ("jmp *%rdi", "jmp *%rcx"), "aarch64": ("br x0", "br x3")}
 
 
 def given(code: Code, count: int) -> list[Register]:
@@ -39,11 +39,9 @@ def call_at(
     return _jump(code, f"@jump_{len(arguments)}_from_{caller}", [function, *arguments], _jumps(target)[0])
 
 
-def call_c(
-    code: Code, caller: str, function: Register, first: Register, second: Register, target: Target
-) -> dict[str, str]:
-    """The same for a C function, which takes at most these two."""
-    return _jump(code, f"@jump_to_c_from_{caller}", [first, second, function], _jumps(target)[1])
+def call_c(code: Code, caller: str, function: Register, arguments: Sequence[Operand], target: Target) -> dict[str, str]:
+    """The same for a C function, which takes at most three."""
+    return _jump(code, f"@jump_to_c_from_{caller}", [*(*arguments, 0, 0)[:3], function], _jumps(target)[1])
 
 
 def _jumps(target: Target) -> tuple[str, str]:

@@ -60,7 +60,8 @@ class NestWriter:
             if self.kernel.chunks != 1:
                 length = self.sizes[nest.serial[0]]
                 self.bounds[nest.serial[0]] = length * task // chunks, length * (task + 1) // chunks
-                self.pointers[nest.last.buffer] += task * code.size(self.kernel.chunk_stride)
+                for store in nest.reductions:
+                    self.pointers[store.buffer] += task * code.size(self.kernel.chunk_stride)
             self._write_tile()
 
     def _write_tile(self) -> None:
@@ -112,18 +113,24 @@ class NestWriter:
 
     def _reduce(self) -> None:
         nest, dtype = self.nest, accumulator_dtype(self.nest)
-        total = NumberVariable(literal(self.code, identity(nest, dtype), dtype, self.lanes))
+        totals = [NumberVariable(literal(self.code, identity(nest, dtype), dtype, self.lanes)) for _ in nest.reductions]
 
         def accumulate() -> None:
             if self.vector_loop in nest.parallel and nest.serial:
                 self._prefetch_along(nest.serial[-1])
-            combined = compute(nest.last.combiner, dtype, total.value, compute("convert", dtype, self._evaluate()[0]))
-            total.value = combined if self.mask is None else choose(self.mask, combined, total.value)
+            self._add_terms(totals)
 
         self._run(nest.serial, accumulate)
         lanes = self.lanes if self.vector_loop in nest.serial else 1
-        result = fold_lanes(partial(compute, nest.last.combiner, dtype), total.value, lanes)
-        self._store(nest.last, compute("convert", nest.last.buffer.dtype, result))
+        for store, total in zip(nest.reductions, totals):
+            result = fold_lanes(partial(compute, store.combiner, dtype), total.value, lanes)
+            self._store(store, compute("convert", store.buffer.dtype, result))
+
+    def _add_terms(self, totals: Sequence[NumberVariable]) -> None:
+        dtype = accumulator_dtype(self.nest)
+        for total, term in zip(totals, self._evaluate()):
+            combined = compute(self.nest.last.combiner, dtype, total.value, compute("convert", dtype, term))
+            total.value = combined if self.mask is None else choose(self.mask, combined, total.value)
 
     def _prefetch_along(self, loop: int) -> None:
         """A walk down columns crosses a page every few steps, where the processor's own prefetching stops."""
@@ -145,12 +152,12 @@ class NestWriter:
             self._store(self.nest.last, y)
 
     def _evaluate(self) -> list[Number]:
-        """Makes the plain stores, and gives the values of the last."""
+        """Makes the plain stores, and gives the values of the others."""
         values = evaluate(self.nest, self.code, self._load, self._position)
         for store, (value, *_) in zip(self.nest.stores, values):
             if not store.combiner:
                 self._store(store, value)
-        return values[-1]
+        return [value for store, each in zip(self.nest.stores, values) if store.combiner for value in each]
 
     def _position(self, address: Affine) -> Register:
         stride, first = self._lane_stride(address), self._offset(address)

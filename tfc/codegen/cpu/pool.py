@@ -16,7 +16,7 @@ from tfc.codegen.cpu.jumps import address_of_function, as_callee, call_at, call_
 from tfc.codegen.cpu.pointers import Pointer, pointer_at, stack_array
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.kernel import KernelCode
-from tfc.codegen.emit.register import BOOL, I32, I64, Register, minimum, select
+from tfc.codegen.emit.register import BOOL, I32, I64, Operand, Register, minimum, select
 from tfc.codegen.plan.launch import POOL_SEAT
 from tfc.codegen.toolchain.target import Target
 from tfc.ir.pool import Helper, Pool, Seat
@@ -31,14 +31,14 @@ _PATIENCE = 1 << 13
 _LEAD, _HELP = "@lead", "@help"
 
 
-def _seat(code: KernelCode) -> Register:
+def seat_of(code: KernelCode) -> Register:
     """A bare symbol would be passed in 32 bits."""
     return code.parameter(POOL_SEAT + 1) - 1
 
 
 def thread_count(code: KernelCode) -> Register:
     """For choices that change no result."""
-    count, seat = code.variable(1), _seat(code)
+    count, seat = code.variable(1), seat_of(code)
     with code.when(seat != 0):
         count.value = pointer_at(seat, I64)[Seat.THREADS]
     return count.value
@@ -57,7 +57,7 @@ class Sharing:
         for position, argument in enumerate(arguments):
             self._arguments[position] = argument.astype(I64)
         self.helpers[name] = _unpacking_function(name, routine, [argument.dtype == I32 for argument in arguments])
-        job = _seat(code), address_of_function(code, name), parts, local, self._arguments.address()
+        job = seat_of(code), address_of_function(code, name), parts, local, self._arguments.address()
         self.helpers |= call_at(code, self._name, address_of_function(code, _LEAD), job, code.target)
 
 
@@ -84,7 +84,7 @@ class _Member(Code):
     def lead(self, seat: Register, function: Register, parts: Register, local: Register, arguments: Register) -> None:
         """While another caller has the pool, this one works alone."""
         words, has_pool = pointer_at(seat, I64), self.variable(self.constant(False, BOOL))
-        with self.when((seat != 0) & (parts > 1)):
+        with self.when((seat != 0) & (parts > 1)), self.when(words[Seat.POOL] != 0):
             has_pool.value = fetch_and("xchg", pointer_at(words[Seat.POOL], I64) + Pool.IS_TAKEN, 1) == 0
         with self.when(has_pool.value) as otherwise:
             pool, parts = pointer_at(words[Seat.POOL], I64), minimum(parts, _MAX_PARTS)
@@ -106,7 +106,7 @@ class _Member(Code):
             idle.value = select(self._take_part(pool, record[Helper.LOCAL], is_leader=False), 0, idle.value + 1)
             with self.when(idle.value == _PATIENCE):
                 fetch_and("_or", pool + Pool.SLEEPERS, record[Helper.BIT])
-                self._call_c(pool[Pool.ACQUIRE], record[Helper.LOCK], self.integer(1))
+                self._call_c(pool[Pool.ACQUIRE], record[Helper.LOCK], 1)
                 idle.value = 0
 
     def _take_part(self, pool: Pointer, local: Register, is_leader: bool) -> Register:
@@ -130,10 +130,10 @@ class _Member(Code):
             with self.when((sleepers := acquire(pool + Pool.SLEEPERS)) != 0):
                 bit = sleepers & -sleepers
                 with self.when(fetch_and("_and", pool + Pool.SLEEPERS, ~bit) & bit != 0):
-                    self._call_c(pool[Pool.RELEASE], _record(pool, bit.apply("math.cttz"))[Helper.LOCK], bit)
+                    self._call_c(pool[Pool.RELEASE], _record(pool, bit.apply("math.cttz"))[Helper.LOCK])
 
-    def _call_c(self, function: Register, first: Register, second: Register) -> None:
-        self.helpers |= call_c(self, self._name, function, first, second, self._target)
+    def _call_c(self, function: Register, *arguments: Operand) -> None:
+        self.helpers |= call_c(self, self._name, function, arguments, self._target)
 
 
 def _record(pool: Pointer, number: Register) -> Pointer:

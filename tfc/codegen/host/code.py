@@ -48,6 +48,8 @@ class Resource:
         self.size = size
         self.type = f"!stream.resource<{lifetime}>{{{size}}}"
         self.captured = f"%in{name[1:]}"
+        # Its bytes, from its allocation to its first use.
+        self.unused: int | Register | None = None
 
 
 class Place(NamedTuple):
@@ -203,7 +205,7 @@ class HostCode(Code, ABC):
     def place_alone(self, buffer: Buffer) -> None:
         size = self._bytes(buffer)
         resource = (
-            self._allocate("external", self._index(size))
+            self._allocate_exactly("external", size)
             if isinstance(size, int)
             else self._allocate_about("external", self.size(size))
         )
@@ -221,7 +223,7 @@ class HostCode(Code, ABC):
             else:
                 symbolic.append((slot, dict.fromkeys(sizes)))
         if offsets:
-            workspace = self._allocate("transient", self._index(static_end))
+            workspace = self._allocate_exactly("transient", static_end)
             self.places |= {buffer: Place(workspace, offset) for buffer, offset in offsets.items()}
         offsets, end = {}, self.size(0)
         for slot, distinct in symbolic:
@@ -233,9 +235,12 @@ class HostCode(Code, ABC):
 
     def _allocate_about(self, lifetime: str, size: Register) -> Resource:
         """The allocators reuse only exact sizes, and new memory is slow. So sizes that vary fall into classes."""
-        return self._allocate(
-            lifetime, self._as_index(self.call_support(support.ROUNDING_UP, support.SIZE_CLASS, size))
-        )
+        return self._allocate_exactly(lifetime, self.call_support(support.ROUNDING_UP, support.SIZE_CLASS, size))
+
+    def _allocate_exactly(self, lifetime: str, size: int | Register) -> Resource:
+        resource = self._allocate(lifetime, self._index(size) if isinstance(size, int) else self._as_index(size))
+        resource.unused = size
+        return resource
 
     def _allocate(self, lifetime: str, size: str) -> Resource:
         resource = Resource(self.fresh_name(), lifetime, size)

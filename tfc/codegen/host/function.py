@@ -17,7 +17,7 @@ from tfc.codegen.host.overflow import TOO_LARGE, bytes_fit
 from tfc.codegen.lowering.checks import SIGNATURE_MESSAGE
 from tfc.codegen.plan.backend import Backend
 from tfc.codegen.plan.estimates import shown_by
-from tfc.codegen.plan.launch import LAPACK_TABLE, POOL_SEAT, costs
+from tfc.codegen.plan.launch import LAPACK_TABLE, costs
 from tfc.codegen.plan.layouts import Buffer
 from tfc.codegen.plan.memory import Plan
 from tfc.codegen.plan.phases import Block, Function, Invoke, Loop, Phase, Resume, Switch
@@ -76,9 +76,6 @@ class _PlanWriter:
         self._code: HostCode = code
         sources = (self._module.backend.dispatched(x) for phase in function.body.walk() for x in phase.launches)
         needed = dims.symbols(size for source in sources for size, _ in source.parameters)
-        if str(POOL_SEAT) in needed:
-            self._module.support.add(support.POOL_SEAT)
-            code.size.define(POOL_SEAT, code.define("util.global.load immutable @tfc.seat : i64", I64))
         if str(LAPACK_TABLE) in needed:
             if (LIBRARY, support.LAPACK_TABLE) not in self._module.imports:
                 self._module.imports.append((LIBRARY, support.LAPACK_TABLE))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.emit.register import U8, Register
-from tfc.codegen.host.code import HostCode, Resource
-from tfc.codegen.plan.launch import Launch
+from tfc.codegen.emit.register import I64, U8, Register
+from tfc.codegen.host import support
+from tfc.codegen.host.code import HostCode, Place, Resource
+from tfc.codegen.plan.launch import POOL_SEAT, Launch
 from tfc.codegen.plan.layouts import Buffer
 from tfc.ir import dims
 
@@ -21,9 +22,20 @@ class ImmediateCode(HostCode):
             self.place_temporaries([scratch])
         if launches:
             touched = [buffer for launch in launches for buffer in launch.buffers] + scratch + scalars
-            commands = [self._dispatch(launch, scratch) for launch in launches]
-            self._execute(commands, list(dict.fromkeys(self.places[buffer].resource for buffer in touched)))
+            resources = list(dict.fromkeys(self.places[buffer].resource for buffer in touched))
+            launches[:0] = [launch for resource in resources for launch in self._advice_for(resource)]
+            self._execute([self._dispatch(launch, scratch) for launch in launches], resources)
         return {buffer: self._load(self.places[buffer], buffer.dtype) for buffer in scalars}
+
+    def _advice_for(self, resource: Resource) -> list[Launch]:
+        size, resource.unused = resource.unused, None
+        if size is None:
+            return []
+        memory = Buffer(U8, size if isinstance(size, int) else dims.symbol(f"bytes of {resource.captured}"))
+        if isinstance(size, Register):
+            self.size.define(memory.size, size)
+        self.places[memory] = Place(resource, self._index(0))
+        return self._backend.advice_for(memory)
 
     def _copy(self, source: Resource, target: Resource, length: str) -> None:
         ends = f"{source.captured}[{self._index(0)}], {target.captured}[{self._index(0)}], {length}"
@@ -44,7 +56,11 @@ class ImmediateCode(HostCode):
 
     def _dispatch(self, launch: Launch, scratch: list[Buffer]) -> str:
         """As at most one workgroup, since the kernel shares out its parts itself."""
-        source, words = self._backend.dispatched(launch), self._parameters(launch)
+        source = self._backend.dispatched(launch)
+        if any(size == POOL_SEAT + 1 for size, _ in source.parameters) and not self.size.knows(POOL_SEAT):
+            self._module.support.add(support.POOL_SEAT)
+            self.size.define(POOL_SEAT, self.define("util.global.load immutable @tfc.seat : i64", I64))
+        words = self._parameters(launch)
         parameters = f"({', '.join(words)} : {', '.join(['i32'] * len(words))})" if words else ""
         bindings = []
         for access, buffers in (("ro", launch.inputs), ("rw", launch.outputs + scratch * bool(source.scratch_bytes))):

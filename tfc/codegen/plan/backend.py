@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tfc.codegen.graph.nodes import Dot, Put
 from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Kernel, Launch
-from tfc.codegen.plan.layouts import Stored
+from tfc.codegen.plan.layouts import Buffer, Stored
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.plan.phases import Loop, Statement
 from tfc.codegen.toolchain.target import Target
@@ -87,6 +87,10 @@ class Backend(ABC):
 
     def preludes(self, launch: Launch) -> list[Launch]:
         """What must run just before it, to tell its kernel of the buffers that it cannot bind."""
+        return []
+
+    def advice_for(self, memory: Buffer) -> list[Launch]:
+        """What should run on a new allocation, of bytes, before its first use."""
         return []
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:

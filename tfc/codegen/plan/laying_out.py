@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from tfc.codegen.graph.graph import Binding, Branches, Call, Graph, Repetition
@@ -13,9 +13,9 @@ from tfc.codegen.plan.backend import Backend
 from tfc.codegen.plan.estimates import UNBOUNDED_GUESS, Estimates
 from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.layouts import Buffer, Stored, dense_layout
-from tfc.codegen.plan.merging import continued, merged
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.plan.phases import Block, Exit, Function, Growth, Invoke, Loop, Read, Schedule, Statement, Switch
+from tfc.codegen.plan.regrouping import with_fewer_passes
 from tfc.codegen.plan.storing import Storage
 from tfc.ir import dims
 from tfc.ir.dims import Shape
@@ -51,16 +51,15 @@ class _Scheduler:
             arguments = _buffers_for(graph.arguments, is_output=False)
             self.arguments.update(arguments)
             layout = _GraphLayout(self, groups, _whole(graph.arguments, arguments))
-            results, body = layout.run(len(graph.results)), self.block(layout.statements)
+            results = layout.run(len(graph.results))
+            body = self.block(layout.statements, results)
             inputs, outputs = ([node.type for node in side] for side in (graph.arguments, graph.results))
             self.functions[graph] = Function(graph.name, inputs, outputs, arguments, body, results, symbols)
         return self.functions[graph]
 
-    def block(self, statements: Iterable[Nest | Statement]) -> Block:
-        """Nests are merged where that pays, and then the back end chooses their kernels."""
-        fewer = _joined(statements, self._merged)
-        if self.backend.continues_reductions:
-            fewer = _joined(fewer, continued)
+    def block(self, statements: Sequence[Nest | Statement], wanted: Iterable[Buffer]) -> Block:
+        """Nests are merged where that pays, and the back end chooses their kernels. What is `wanted` outlives it."""
+        fewer = with_fewer_passes(statements, wanted, self.backend)
         chosen: list[Statement] = []
         for each in fewer:
             if isinstance(each, Nest):
@@ -68,22 +67,6 @@ class _Scheduler:
             else:
                 chosen.append(each)
         return Block(chosen)
-
-    def _merged(self, first: Nest, second: Nest) -> Nest | None:
-        nest = merged(first, second)
-        return nest if nest and self.backend.gains_from(nest, (first, second)) else None
-
-
-def _joined(
-    statements: Iterable[Nest | Statement], join: Callable[[Nest, Nest], Nest | None]
-) -> list[Nest | Statement]:
-    fewer: list[Nest | Statement] = []
-    for each in statements:
-        if isinstance(each, Nest) and fewer and isinstance(last := fewer[-1], Nest) and (nest := join(last, each)):
-            fewer[-1] = nest
-        else:
-            fewer.append(each)
-    return fewer
 
 
 class _GraphLayout(Storage):
@@ -174,7 +157,9 @@ class _GraphLayout(Storage):
             buffers = layout.run(len(graph.results))
             pairs = zip(branches.results, graph.results)
             sizes = {name: size for out, own in pairs for name, size in zip(out.type.shape, own.type.shape)}
-            exits.append(Exit(self._schedule.block(layout.statements), [sizes[x] for x in branches.binds], buffers))
+            exits.append(
+                Exit(self._schedule.block(layout.statements, buffers), [sizes[x] for x in branches.binds], buffers)
+            )
         self._expect(dict(zip(branches.binds, exits[0].sizes)))
         results = _buffers_for(branches.results)
         for i, (first, *others) in enumerate(zip(*(exit.buffers for exit in exits))):
@@ -216,7 +201,11 @@ class _GraphLayout(Storage):
                 following.append(whole)
             fresh.append(initial[-1] if sink.grows else whole)
             inner.write(piece, Stored(whole, dense_layout(piece.type.shape)._replace(offset=offset)))
-        step = Exit(self._schedule.block(inner.statements), [counter.next for counter in loop.counters], following)
+        step = Exit(
+            self._schedule.block(inner.statements, following + fresh),
+            [counter.next for counter in loop.counters],
+            following,
+        )
         self._expect(loop.finals)
         self._receive(loop.results, results)
         planned = Loop(loop.counters, loop.holds, fresh, initial, carried, step, loop.finals, passed_out)

@@ -1,8 +1,9 @@
-"""Gives neighbouring nests over the same loops one kernel, so that what they share passes through memory once."""
+"""Gives nests over the same loops one kernel, so that what they share passes through memory once."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,20 +11,28 @@ from tfc.codegen.plan.nest import Literal, Load, Nest, Step, renumbered
 from tfc.ir import dims
 from tfc.ir.dims import Shape
 
-# Larger kernels repeat less often in an unrolled program, and each distinct one has to be compiled.
-_MAX_STORES, _MAX_BUFFERS, _MAX_COST = 3, 6, 200
+
+class Limits(NamedTuple):
+    stores: int
+    buffers: int
+    cost: int
+
+
+# Larger kernels repeat less often in an unrolled program, and each distinct one has to be compiled. They pay only where
+# the arrays may be large.
+MODEST, GENEROUS = Limits(3, 6, 200), Limits(6, 12, 400)
 # Each may take two of the 32 words of parameters that Vulkan allows.
 _MAX_SIZES = 12
 
 
-def merged(first: Nest, second: Nest) -> Nest | None:
-    """The nest that does both, if that is safe and they have a buffer in common. At most one of them reduces."""
+def merged(first: Nest, second: Nest, limits: Limits) -> Nest | None:
+    """The nest that does both, if that is safe and they have a buffer in common."""
     first, second = map(_without_unit_loops, (first, second))
     if not _may_merge(first, second):
         return None
     steps, places, shares = list(first.steps), list[int](), False
     known = {_key(step): i for i, step in enumerate(steps)}
-    known |= {_key(Load(store.buffer, store.address)): store.values[0] for store in first.stores}
+    known |= {_key(Load(store.buffer, store.address)): store.values[0] for store in first.stores if not store.combiner}
     for step in second.steps:
         step = renumbered(step, places)
         if isinstance(step, Load) and _key(unguarded := step._replace(guard=None)) in known:
@@ -36,7 +45,7 @@ def merged(first: Nest, second: Nest) -> Nest | None:
     stores += [store._replace(values=tuple(places[i] for i in store.values)) for store in second.stores]
     stores.sort(key=lambda store: bool(store.combiner))
     nest = replace(first, steps=steps, stores=stores, serial=first.serial or second.serial)
-    return nest if shares and _is_small(nest) else None
+    return nest if shares and _is_within(nest, limits) else None
 
 
 def continued(first: Nest, second: Nest) -> Nest | None:
@@ -59,7 +68,7 @@ def continued(first: Nest, second: Nest) -> Nest | None:
     if reads != {Load(result.buffer, address)} or not {*first.inputs, *first.outputs}.isdisjoint(second.outputs):
         return None
     nest = replace(first, stores=[result._replace(address=address)], sequel=sequel)
-    return nest if _count_sizes(nest) <= _MAX_SIZES and len(nest.inputs + nest.outputs) <= 2 * _MAX_BUFFERS else None
+    return nest if _count_sizes(nest) <= _MAX_SIZES and len(nest.inputs + nest.outputs) <= GENEROUS.buffers else None
 
 
 def _without_unit_loops(nest: Nest) -> Nest:
@@ -80,18 +89,19 @@ def _count_sizes(nest: Nest) -> int:
     return len(sizes.union(map(dims.symbol, dims.symbols(sizes))))
 
 
-def _is_small(nest: Nest) -> bool:
+def _is_within(nest: Nest, limits: Limits) -> bool:
     return (
-        len(nest.stores) <= _MAX_STORES
-        and len(nest.inputs + nest.outputs) <= _MAX_BUFFERS
-        and nest.cost <= _MAX_COST
+        len(nest.stores) <= limits.stores
+        and len(nest.inputs + nest.outputs) <= limits.buffers
+        and nest.cost <= limits.cost
         and _count_sizes(nest) <= _MAX_SIZES
     )
 
 
 def _may_merge(*pair: Nest) -> bool:
     """Each element that one of them writes, the other must touch only in the same iteration."""
-    if pair[0].sizes != pair[1].sizes or all(nest.last.combiner for nest in pair):
+    kinds = {(nest.last.combiner, nest.dtype, nest.serial) for nest in pair if nest.last.combiner}
+    if pair[0].sizes != pair[1].sizes or len(kinds) > 1:
         return False
     for nest, other in (pair, pair[::-1]):
         if nest.is_scatter or nest.is_recurrence:
@@ -101,4 +111,4 @@ def _may_merge(*pair: Nest) -> bool:
             uses += [each.address for each in other.stores if each.buffer is store.buffer]
             if uses and (store.combiner or set(uses) != {store.address}):
                 return False
-    return len({store.address.strides for nest in pair for store in nest.stores if not store.combiner}) == 1
+    return len({store.address.strides for nest in pair for store in nest.stores if not store.combiner}) <= 1

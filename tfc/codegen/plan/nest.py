@@ -142,7 +142,7 @@ class Body:
 
 @dataclass(frozen=True)
 class Nest(Body):
-    """Each iteration evaluates all its steps, and then its stores. A store that has a combiner comes last."""
+    """Each iteration evaluates all its steps, then its stores. Those with a combiner come last, and are of one kind."""
 
     stores: list[Store]
     # The loops that are reduced, or that run in order. In a scatter they count the windows.
@@ -159,6 +159,10 @@ class Nest(Body):
     @property
     def last(self) -> Store:
         return self.stores[-1]
+
+    @property
+    def reductions(self) -> list[Store]:
+        return [store for store in self.stores if store.combiner]
 
     @property
     def dtype(self) -> np.dtype:
@@ -249,11 +253,15 @@ class Nest(Body):
 
     def in_chunks(self, chunks: Dim, dtypes: Sequence[np.dtype]) -> tuple[Nest, Nest]:
         """A reduction in two nests. The first gives, in a row for each chunk, partial results that have `dtypes`."""
-        shape, last = (chunks, *(self.sizes[loop] for loop in self.parallel)), self.last
-        partials, layout = [Buffer(dtype, dims.product(shape)) for dtype in dtypes], dense_layout(shape)
+        shape = (chunks, *(self.sizes[loop] for loop in self.parallel))
+        layout, partial, loads, final = dense_layout(shape), list[Store](), list[Step](), list[Store]()
         strides = dict(zip(self.parallel, layout.strides[1:]))
         row = Affine(0, tuple(strides.get(loop, 0) for loop in range(len(self.sizes))))
-        first = replace(self, stores=[*self.stores[:-1], *(last._replace(buffer=b, address=row) for b in partials)])
-        address = Affine(last.address.offset, (0, *(last.address.strides[loop] for loop in self.parallel)))
-        store = last._replace(address=address, values=tuple(range(len(partials))))
-        return first, Nest(shape, [Load(buffer, layout) for buffer in partials], [store], (0,), where=self.where)
+        for store in self.reductions:
+            buffers = [Buffer(dtype, dims.product(shape)) for dtype in dtypes]
+            partial += [store._replace(buffer=buffer, address=row) for buffer in buffers]
+            address = Affine(store.address.offset, (0, *(store.address.strides[loop] for loop in self.parallel)))
+            final.append(store._replace(address=address, values=tuple(range(len(loads), len(loads) + len(buffers)))))
+            loads += [Load(buffer, layout) for buffer in buffers]
+        first = replace(self, stores=[store for store in self.stores if not store.combiner] + partial)
+        return first, Nest(shape, loads, final, (0,), where=self.where)

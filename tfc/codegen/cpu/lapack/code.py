@@ -17,8 +17,6 @@ from tfc.codegen.emit.register import BOOL, I32, I64, Operand, Register
 from tfc.codegen.plan.launch import LAPACK_TABLE
 from tfc.ir.lapack import GET_THREADS, SET_THREADS, TABLE, full_name
 
-# The name of the scratch array that LAPACK has for its stack.
-STACK = "stack"
 # Vectors do not repay their compile in a matrix that is known to have fewer rows or columns.
 _LEAST_FOR_VECTORS = 16
 # That of a square matrix of about 400 rows.
@@ -90,27 +88,27 @@ class LapackCode(StackCode):
 
     @contextmanager
     def blas_threads(self) -> Iterator[None]:
-        """Small work leaves those of OpenBLAS asleep. Once woken they spin for milliseconds, on the cores of IREE's.
+        """Small work leaves those of OpenBLAS asleep. Once woken they spin for milliseconds, on the cores of tfc's.
 
         The setting is the process's. Only a count above 1 is put back, so kernels that overlap cannot leave it at 1.
         """
         (rows, columns, _), width = self.sides, self.size(self.types[-1].shape[-1])
-        get_threads, set_threads, stack = self._address(GET_THREADS), self._address(SET_THREADS), self.scratch(STACK)
+        get_threads, set_threads = self._address(GET_THREADS), self._address(SET_THREADS)
         count = self.variable(self.constant(1, I32))
         with self.when((rows * columns * width < _WORK_FOR_BLAS_THREADS) & (get_threads != 0)):
-            count.value = call_by_reference(self, get_threads, stack, [])
+            count.value = call_by_reference(self, get_threads, [])
         with self.when(count.value > 1):
-            call_by_reference(self, set_threads, stack, [1])
+            call_by_reference(self, set_threads, [1])
         yield
         with self.when(count.value > 1):
-            call_by_reference(self, set_threads, stack, [count.value])
+            call_by_reference(self, set_threads, [count.value])
 
     def call(self, name: str, *arguments: Argument) -> Register:
         """Call a routine, for the dtype of its first array, and give its last argument, `info`."""
         dtype = next(x.dtype for x in arguments if isinstance(x, Pointer))
         status = stack_array(self, I32, 1)
         status.store(self.constant(-1, I32))
-        call_by_reference(self, self._address(full_name(name, dtype)), self.scratch(STACK), [*arguments, status])
+        call_by_reference(self, self._address(full_name(name, dtype)), [*arguments, status])
         return status.load().astype(I64)
 
     def coefficient(self, value: Number | float, dtype: np.dtype) -> Pointer:

@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.codegen.cpu.code import CpuCode
-from tfc.codegen.cpu.pointers import Pointer
+from tfc.codegen.cpu.pointers import Pointer, stack_array
 from tfc.codegen.emit.register import I32, I64, Register
 
-# IREE's worker threads have small stacks, and OpenBLAS keeps megabytes on its own. So the function gets a buffer for
-# its stack, of the size that Linux gives a main thread. Only the pages that it touches take memory.
-STACK_BYTES = 8 << 20
 _MAX_ARGUMENTS = 16
 
 _IN_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
@@ -19,13 +16,12 @@ _SCRATCH = (*_IN_REGISTERS, "r10", "r11", "r14", "memory", "flags", "dirflag", "
 Argument = Pointer | Register | int | str
 
 
-def call_by_reference(kernel: CpuCode, function: Register, stack: Pointer, arguments: Sequence[Argument]) -> Register:
+def call_by_reference(kernel: CpuCode, function: Register, arguments: Sequence[Argument]) -> Register:
     """Every argument is a pointer, as in Fortran: an integer goes as that of an int32, a letter as that of a char.
 
     Gives the `int` that the function returns, if it does.
     """
-    top = stack + (STACK_BYTES - 16 * (_MAX_ARGUMENTS + 1))
-    frame = (top + (-top.address() & 15)).cast(I64)
+    frame = stack_array(kernel, I64, 2 * _MAX_ARGUMENTS)
     for position, argument in enumerate(arguments):
         if not isinstance(argument, Pointer):
             value = kernel.integer(ord(argument) if isinstance(argument, str) else argument)
@@ -33,8 +29,10 @@ def call_by_reference(kernel: CpuCode, function: Register, stack: Pointer, argum
             argument.store(value.astype(I32))
         frame[position] = argument.address()
     target = kernel.target
-    # What is left in the frame after the pops is the rest of the arguments, where the callee expects them.
-    code = ["mov %rsp, %r14", "mov %r13, %rsp", *(f"pop %{name}" for name in _IN_REGISTERS)]
+    # Below the 128 bytes that a function may use without moving the stack pointer. An even count keeps the alignment.
+    code = ["mov %rsp, %r14", "sub $$128, %rsp", "and $$-16, %rsp"]
+    code += [f"pushq {8 * position}(%r13)" for position in reversed(range(len(_IN_REGISTERS), _MAX_ARGUMENTS))]
+    code += [f"mov {8 * position}(%r13), %{name}" for position, name in enumerate(_IN_REGISTERS)]
     code += ["vzeroupper"] * (target.vector_bytes > 16) + ["call *%r12", "mov %r14, %rsp"]
     changed = [*_SCRATCH, *(f"xmm{i}" for i in range(target.vector_registers))]
     changed += [f"k{i}" for i in range(8) if target.vector_bytes == 64]

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 
 from tfc.codegen.cpu.code import CpuCode, workgroups_for
 from tfc.codegen.cpu.lapack.algorithms import ALGORITHMS, Algorithm, algorithms_for
-from tfc.codegen.cpu.lapack.code import STACK, LapackCode
-from tfc.codegen.cpu.lapack.foreign import STACK_BYTES
+from tfc.codegen.cpu.lapack.code import LapackCode
 from tfc.codegen.cpu.lapack.lanes import Group, max_side
 from tfc.codegen.cpu.lapack.stack import Buffers, FirstFailure, Status
 from tfc.codegen.emit.kernel import Source
-from tfc.codegen.emit.register import BOOL, I64, U8
+from tfc.codegen.emit.register import BOOL, I64
 from tfc.codegen.plan.launch import LAPACK_TABLE, Kernel, Launch
 from tfc.codegen.plan.layouts import Buffer, Stored
 from tfc.codegen.plan.phases import Read, Statement
@@ -30,7 +29,7 @@ from tfc.ir.types import real_dtype
 _COST_OF_COPYING, _COST_IN_LANES = 1, 4
 _COST_OF_CALLING = 1000
 _MAX_LANES = 8
-# Up to this size IREE's threads share a stack that LAPACK takes. Each chunk needs its own scratch arrays.
+# Up to this size tfc's threads share a stack that LAPACK takes. Each chunk needs its own scratch arrays.
 _MAX_SHARED_SIDE, _MAX_LAPACK_CHUNKS = 400, 8
 
 
@@ -116,13 +115,13 @@ def _run(
     is_small = _suits_lanes(call, count, lanes) if algorithm.by_lanes and count != 1 else 0
     steps = _COST_OF_CALLING * count + elements * dims.minimum(rows, columns)
     is_shared = 0 if count == 1 else _is_within([rows, columns], _MAX_SHARED_SIDE)
-    # What LAPACK does alone is not counted as work, since IREE's threads cannot share it.
+    # What LAPACK does alone is not counted as work, since tfc's threads cannot share it.
     work = _COST_IN_LANES * elements if is_small == 1 else _COST_OF_COPYING * elements + (is_shared - is_small) * steps
     most = dims.maximum(dims.minimum(count, _MAX_LAPACK_CHUNKS) * is_shared, 1)
     copies = 0 if is_small == 1 else 1 if most == 1 else dims.minimum(workgroups_for(steps), most)
     chunks = copies if is_small == 0 else dims.maximum(is_small * workgroups_for(_COST_IN_LANES * elements), copies)
 
-    arrays = {} if is_small == 1 else algorithm.scratch(*call.inputs) | {STACK: (U8, STACK_BYTES)}
+    arrays = {} if is_small == 1 else algorithm.scratch(*call.inputs)
     scratch = {array: (Buffer(kind, length * copies), length) for array, (kind, length) in arrays.items()}
     status = Status(*(Buffer(kind, chunks) for kind in (BOOL, BOOL, I64)))
     sizes = [length for _, length in scratch.values()] + [LAPACK_TABLE] * (is_small != 1)
