@@ -8,14 +8,24 @@ import numpy as np
 import tfc
 from benchmarks.harness import check_agreement, host_arrays, timed
 from benchmarks.libraries import TFC, of_jax
-from benchmarks.programs.dynamics import lorenz_step
 
 LIBRARIES = ((tfc, TFC), (jax, of_jax()))
 
 
+def _slope(xp, parameters, state):
+    """Of oscillators that pull each other's phases together."""
+    return parameters[0] + parameters[2] * xp.mean(xp.sin(state[None, :] - state[:, None]), axis=1)
+
+
 def _euler_step(xp, parameters, state):
-    """Of a damped pendulum."""
-    return state + 0.01 * xp.stack([state[1], -parameters[0] * xp.sin(state[0]) - parameters[1] * state[1]])
+    return state + 0.01 * _slope(xp, parameters, state)
+
+
+def _rk4_step(xp, parameters, state, dt=0.01):
+    k1 = _slope(xp, parameters, state)
+    k2 = _slope(xp, parameters, state + dt / 2 * k1)
+    k3 = _slope(xp, parameters, state + dt / 2 * k2)
+    return state + dt / 6 * (k1 + 2 * k2 + 2 * k3 + _slope(xp, parameters, state + dt * k3))
 
 
 def unrolled(step, state, steps, library, xp):
@@ -56,8 +66,8 @@ def nested(depth, library, xp):
 
 PROGRAMS = {
     **{
-        f"{steps} unrolled steps of {name}, with the gradient": partial(unrolled, step, np.ones(size), steps)
-        for name, step, size, counts in (("Euler", _euler_step, 2, (20, 200)), ("RK4", lorenz_step, 3, (5, 200)))
+        f"{steps} unrolled steps of {name}, with the gradient": partial(unrolled, step, np.linspace(0, 3, 8), steps)
+        for name, step, counts in (("Euler", _euler_step, (20, 200)), ("RK4", _rk4_step, (200,)))
         for steps in counts
     },
     "a jitted function, used once in another": partial(reused, 1),

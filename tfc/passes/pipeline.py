@@ -34,6 +34,7 @@ from tfc.passes.extents import annotate_extents
 from tfc.passes.fold import fold_constants
 from tfc.passes.guards import resolve_guards
 from tfc.passes.inline import inline_calls, inline_jitted_calls
+from tfc.passes.rolling import roll_loops
 from tfc.passes.simplify import simplify
 from tfc.passes.windows import narrow_windows
 
@@ -77,7 +78,7 @@ def for_interpreting(form: Form) -> list[ModulePass]:
 
 def for_compiling(form: Form) -> list[ModulePass]:
     finishing = map(_on_each, (settle, resolve_guards, narrow_windows, clean_up))
-    return [lambda module: inline_through_jit(module, form), *for_interpreting(form), *finishing]
+    return [lambda module: inline_through_jit(module, form), roll_loops, *for_interpreting(form), *finishing]
 
 
 def run_passes(module: Module, passes: Sequence[ModulePass]) -> None:
@@ -154,6 +155,7 @@ PASSES: dict[str, NamedPass] = {
     "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),
     "narrow-windows": _plain("read and write through views straight in their arrays", _on_each(narrow_windows)),
     "extents": _plain("mark each size as exact, bounded or unknown", _on_each(annotate_extents)),
+    "roll-loops": _plain("make a scan of each long run of steps that repeat", roll_loops),
     "inline": _plain("replace calls by their bodies", _on_each(inline_calls)),
     "fold": _plain("compute ops on constants", _on_each(fold_constants)),
     "simplify": _plain("apply exact algebraic identities", _on_each(simplify)),

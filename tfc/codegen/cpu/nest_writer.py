@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,8 +16,8 @@ from tfc.codegen.emit.register import I64, Register, ceildiv, maximum, minimum
 from tfc.codegen.math.elementwise import compute
 from tfc.codegen.math.nests import evaluate, identity, recur
 from tfc.codegen.plan.launch import NestKernel
-from tfc.codegen.plan.layouts import Affine
-from tfc.codegen.plan.nest import Load, Store
+from tfc.codegen.plan.layouts import Affine, Buffer
+from tfc.codegen.plan.nest import Load, Store, step_key
 from tfc.ir.dims import Dim, estimate
 
 # A longer body is written once, with masks. A shorter one has a second copy, so that only its tail is masked.
@@ -28,6 +28,14 @@ _STEPS_AHEAD = 8
 @dataclass(eq=False)
 class TiledNest(NestKernel):
     tiling: Tiling
+
+    def identity(self, buffers: list[Buffer]) -> Hashable:
+        """The steps of an unrolled loop differ only in their buffers."""
+        nest, places = self.nest, {buffer: (i, buffer.dtype) for i, buffer in enumerate(buffers)}
+        steps = ((places[x.buffer], *x[1:]) if isinstance(x, Load) else step_key(x) for x in nest.steps)
+        stores = ((places[x.buffer], *x[1:]) for x in nest.stores)
+        loops = nest.sizes, nest.serial, nest.last.buffer.size if nest.is_scatter else None
+        return type(self), loops, self.chunks, self.tiling, tuple(steps), tuple(stores)
 
     def describe(self) -> str:
         return f"{self.describe_loops()}  {self.tiling}" if self.nest.sizes else self.describe_loops()

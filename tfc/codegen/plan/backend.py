@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tfc.codegen.graph.nodes import Dot, Put
 from tfc.codegen.plan.estimates import Estimates
-from tfc.codegen.plan.launch import Kernel, Launch
+from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer, Stored
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.plan.phases import Loop, Statement
@@ -56,12 +56,14 @@ class Backend(ABC):
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._written: dict[tuple[Kernel, str], Any] = {}
+        self._written: dict[tuple[Hashable, str], Any] = {}
 
     def write(self, launch: Launch, scope: str = "") -> Any:
         """The source of its kernel. The names of its helpers end in `scope`."""
         if (key := (launch.kernel, scope)) not in self._written:
-            self._written[key] = launch.kernel.write(self.code(self, launch.inputs, launch.outputs, scope))
+            if (alike := (launch.kernel.identity(launch.buffers), scope)) not in self._written:
+                self._written[alike] = launch.kernel.write(self.code(self, launch.inputs, launch.outputs, scope))
+            self._written[key] = self._written[alike]
         return self._written[key]
 
     def dispatched(self, launch: Launch) -> Any:

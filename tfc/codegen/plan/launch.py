@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from typing import Any
@@ -35,6 +35,10 @@ class Kernel(ABC):
     @cached_property
     def symbols(self) -> frozenset[str]:
         return symbols_in(self)
+
+    def identity(self, buffers: list[Buffer]) -> Hashable:
+        """Equal for kernels that have one source, on these buffers of a launch."""
+        return self
 
     @abstractmethod
     def describe(self) -> str:

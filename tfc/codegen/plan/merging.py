@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
-from tfc.codegen.plan.nest import Literal, Load, Nest, Step, renumbered
+from tfc.codegen.plan.nest import Load, Nest, renumbered, step_key
 from tfc.ir import dims
 from tfc.ir.dims import Shape
 
@@ -31,13 +29,15 @@ def merged(first: Nest, second: Nest, limits: Limits) -> Nest | None:
     if not _may_merge(first, second):
         return None
     steps, places, shares = list(first.steps), list[int](), False
-    known = {_key(step): i for i, step in enumerate(steps)}
-    known |= {_key(Load(store.buffer, store.address)): store.values[0] for store in first.stores if not store.combiner}
+    known = {step_key(step): i for i, step in enumerate(steps)}
+    known |= {
+        step_key(Load(store.buffer, store.address)): store.values[0] for store in first.stores if not store.combiner
+    }
     for step in second.steps:
         step = renumbered(step, places)
-        if isinstance(step, Load) and _key(unguarded := step._replace(guard=None)) in known:
+        if isinstance(step, Load) and step_key(unguarded := step._replace(guard=None)) in known:
             step = unguarded  # Nothing uses its value where the guard fails.
-        if (key := _key(step)) not in known:
+        if (key := step_key(step)) not in known:
             steps.append(step)
         shares |= key in known and isinstance(step, Load)
         places.append(known.get(key, len(steps) - 1))
@@ -77,11 +77,6 @@ def _without_unit_loops(nest: Nest) -> Nest:
         return nest
     sizes, serial = tuple(nest.sizes[loop] for loop in kept), tuple(map(kept.index, nest.serial))
     return nest.with_loops(sizes, serial, lambda strides: tuple(strides[loop] for loop in kept))
-
-
-def _key(step: Step) -> tuple[object, ...]:
-    """A literal goes by its bits, since 0.0 equals -0.0."""
-    return type(step), *((step.dtype, np.asarray(step.value).tobytes()) if isinstance(step, Literal) else step)
 
 
 def _count_sizes(nest: Nest) -> int:

@@ -70,6 +70,11 @@ Addressed = Load | Position | Within
 Step = Addressed | Literal | Apply
 
 
+def step_key(step: Step) -> tuple[object, ...]:
+    """A literal goes by its bits, since 0.0 equals -0.0."""
+    return type(step), *((step.dtype, np.asarray(step.value).tobytes()) if isinstance(step, Literal) else step)
+
+
 def operands_of(step: Step) -> Sequence[int]:
     if isinstance(step, Load):
         return [i for i in (step.shift, step.guard) if i is not None]

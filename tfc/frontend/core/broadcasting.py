@@ -15,13 +15,15 @@ from tfc.frontend.core.conversion import ArrayLike, as_array
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.journal import current_journal
 from tfc.frontend.core.sizes import as_shape, as_size
-from tfc.frontend.core.trace import current_scope, guard
+from tfc.frontend.core.trace import current_scope, guard, holds
 from tfc.ir import dims, ops
 from tfc.ir.dims import Dim, Shape
 from tfc.ir.errors import ShapeError
 from tfc.ir.relations import equal, stretches_to, unequal
 from tfc.ir.types import Axes
 
+# Symbolic sizes in one broadcast, of which any may turn out to be 1.
+_MAX_STRETCHING = 6
 _BROADCAST_HINT = "Sizes must be equal or 1, and a size that the signature names never stretches."
 
 
@@ -34,7 +36,17 @@ def _may_stretch(size: Dim) -> bool:
 def common_size(sizes: Sequence[Dim]) -> Dim:
     """What axes of these sizes broadcast to, if they do."""
     fixed = [size for size in sizes if not _may_stretch(size)]
-    return min(fixed, key=lambda size: not isinstance(size, int)) if fixed else dims.broadcast(*sizes)
+    if fixed:
+        return min(fixed, key=lambda size: not isinstance(size, int))
+    common, example = dims.broadcast(*sizes), current_scope().example
+    atom = dims.as_atom(common)
+    is_wide = atom and len(atom.operands) > _MAX_STRETCHING and dims.symbols(sizes) <= example.keys()
+    if is_wide and len({dims.substitute(size, example) for size in sizes}) == 1:
+        # Each further size would lengthen all that come after it. So the trace holds only while these stay equal.
+        for size in sizes[1:]:
+            holds(equal(size, sizes[0]))
+        return sizes[0]
+    return common
 
 
 def common_shape(shapes: Sequence[Shape]) -> Shape:

@@ -43,6 +43,8 @@ class SizeScope:
     is_for_eager_derivative: bool | None = None
     # Whether users' rules may give something else than in an earlier trace, or than when a pass asks for them.
     rules_may_vary: bool = False
+    # What is known of the jitted functions that were called in it, by function and arguments.
+    callees: dict[Any, Any] = field(default_factory=dict)
     stem: str = "found"
     _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 

@@ -46,6 +46,10 @@ class Watch:
     def changed_places(self) -> list[Probe]:
         return [probe for probe in self._probes if probe.array is None and not probe.is_private and not probe.holds()]
 
+    @property
+    def may_log(self) -> bool:
+        return bool(self._logs)
+
     def grown_logs(self) -> list[str]:
         return [name for name, log, length in self._logs if len(log) > length]
 

@@ -27,6 +27,7 @@ from tfc.frontend.jit.inlining import call_in_place
 from tfc.frontend.jit.parameters import Call, FlatCall, Parameters
 from tfc.frontend.jit.prepared import PreparedCall, Reusable
 from tfc.frontend.jit.recording import RecordedCall
+from tfc.frontend.jit.reuse import call_in_trace
 from tfc.frontend.jit.specializations import Request, Specialization, TraceCache
 from tfc.frontend.mutation import overlap
 from tfc.frontend.tracing.changes import parts_of, require_unshared
@@ -101,10 +102,11 @@ class Jitted(CompiledFunction, KeyedByIdentity):
         """Without values its Python is traced in place. With them it runs compiled, as one op of the derivative."""
         trace, records = current_trace(), [x._trace for x in flat.arrays if x._trace is not None]
         if (trace is not None and trace.is_staged) or (records and any(x._data is None for x in flat.arrays)):
-            if trace is not None:
-                trace.note_inlined(self)
-            names = self._names(flat.call, flat.structure)
-            return lambda *_: call_in_place(self.function, flat, self.parameters.by_name(flat.call), names)
+            names, arguments = self._names(flat.call, flat.structure), self.parameters.by_name(flat.call)
+            if trace is None:
+                return lambda *_: call_in_place(self.function, flat, arguments, names)
+            trace.note_inlined(self)
+            return lambda *_: call_in_trace(trace, self, flat, arguments, names)
         tape = records[0] if records and isinstance(records[0], Tape) else None
         with tape.context.activate() if tape and tape.context.rules is not current_rules() else nullcontext():
             return self._recorded(self._specialize(flat), flat)
