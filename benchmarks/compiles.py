@@ -1,5 +1,6 @@
 """How the time to a first result grows with the size of a program."""
 
+import multiprocessing
 from functools import partial
 
 import jax
@@ -9,6 +10,7 @@ import tfc
 from benchmarks.harness import check_agreement, host_arrays, timed
 from benchmarks.libraries import TFC, of_jax
 
+MAX_SECONDS, _SECONDS_TO_START = 30, 5
 LIBRARIES = ((tfc, TFC), (jax, of_jax()))
 
 
@@ -77,13 +79,29 @@ PROGRAMS = {
 }
 
 
+def _first_result(name, position):
+    jax.config.update("jax_enable_x64", True)
+    library, xp = LIBRARIES[position]
+    library.jit(lambda x: x + 1)(np.ones(2))  # The first compile of a process also loads the compiler.
+    call = PROGRAMS[name](library, xp)
+    return timed(lambda: host_arrays(call()))
+
+
+def _by_jax(name):
+    """In a process that can be ended, since XLA takes many minutes over some."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        try:
+            return pool.apply_async(_first_result, (name, 1)).get(MAX_SECONDS + _SECONDS_TO_START)
+        except multiprocessing.TimeoutError:
+            return None
+
+
 def report(match=""):
     print("\n### First results of growing programs\n\n| Program | tfc, s | JAX, s | Ratio |\n|---|--:|--:|--:|")
-    for library, _ in LIBRARIES:  # The first compile of a process also loads the compiler.
-        library.jit(lambda x: x + 1)(np.ones(2))
-    for name, program in PROGRAMS.items():
-        if match in name:
-            calls = [program(*each) for each in LIBRARIES]
-            (ours, found), (theirs, expected) = (timed(lambda call=call: host_arrays(call())) for call in calls)
-            check_agreement(name, found, expected, 1e-9)
-            print(f"| {name} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} |", flush=True)
+    for name in (name for name in PROGRAMS if match in name):
+        (ours, found), outcome = _first_result(name, 0), _by_jax(name)
+        if outcome is None:
+            print(f"| {name} | {ours:.2f} | over {MAX_SECONDS} | |", flush=True)
+            continue
+        check_agreement(name, found, outcome[1], 1e-9)
+        print(f"| {name} | {ours:.2f} | {outcome[0]:.2f} | {ours / outcome[0]:.2f} |", flush=True)

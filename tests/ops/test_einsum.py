@@ -97,3 +97,14 @@ def test_an_explicit_path_sets_the_order():
     operands = np.ones((2, 3)), np.ones((3, 5)), np.ones((5, 7))
     assert "2x5xf64" in chain.lower(*operands, path=((0, 1), (0, 1))).text("tfc")
     assert "3x7xf64" in chain.lower(*operands, path=((1, 2), (0, 1))).text("tfc")
+
+
+def test_a_path_follows_the_sizes_of_the_calls():
+    compiled = tfc.jit(lambda *x: np.einsum("ab,bc,cd->ad", *x), signature=("f64[a, b]", "f64[b, c]", "f64[c, d]"))
+    tall, flat = [(600, 600), (600, 600), (600, 2)], [(2, 600), (600, 600), (600, 600)]
+    small = [(2, 30), (30, 30), (30, 30)]
+    for shapes, inner, compiles in [(tall, "b, d", 1), (small, "b, d", 1), (flat, "a, c", 2), (tall, "b, d", 2)]:
+        a, b, c = (np.random.default_rng(0).uniform(size=shape) for shape in shapes)
+        np.testing.assert_allclose(compiled(a, b, c), a @ b @ c, rtol=1e-12)
+        assert f"#tfc.shape<{inner}>" in compiled.lower(a, b, c).text("ad")
+        assert compiled.compile_count == compiles

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -33,6 +33,10 @@ class SizeScope:
     named: set[Dim] = field(default_factory=set)
     # For the other symbols, their values in the call that is being traced.
     example: dict[str, Dim] = field(default_factory=dict)
+    # The same for the sizes that a signature wrote. They guide only choices of speed.
+    hints: dict[str, Dim] = field(default_factory=dict)
+    # Each tells, from the values of the symbols in a later call, whether such a choice has become far too slow.
+    regrets: list[Callable[[dict[str, Dim]], bool]] = field(default_factory=list)
     # What Python has learnt from `example`. The trace is valid only where all of it holds.
     assumptions: list[Relation] = field(default_factory=list)
     # The symbols of sizes that depend on data.

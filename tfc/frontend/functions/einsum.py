@@ -14,7 +14,7 @@ from tfc.frontend.core.broadcasting import common_size, stretch
 from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import DTypeLike, as_dtype, cast, result_type
 from tfc.frontend.core.dispatch import numpy_function
-from tfc.frontend.core.trace import current_trace
+from tfc.frontend.core.trace import SizeScope, current_trace
 from tfc.frontend.functions.diagonals import diagonal
 from tfc.frontend.functions.manipulation import permuted
 from tfc.frontend.functions.products import contract, working_dtype
@@ -22,10 +22,12 @@ from tfc.frontend.functions.subscripts import Labels, parse_einsum
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError
-from tfc.ir.types import BOOL
+from tfc.ir.types import BOOL, Shapes
 
 # What the search for a path takes a size to be, where no call has shown it.
 _TYPICAL_SIZE = 32
+# A path is sought again for sizes at which it takes so many operations, and so many times those of the best.
+_WORTH_A_COMPILE, _MAX_REGRET = 10**8, 4
 
 Path = Sequence[Sequence[int]]
 
@@ -120,21 +122,39 @@ def _path(optimize: Any, inputs: list[Labels], output: Labels, sizes: dict[Hasha
         return [range(len(inputs))]
     symbols = {label: opt_einsum.get_symbol(i) for i, label in enumerate(sizes)}
     spelled = ["".join(symbols[label] for label in labels) for labels in (*inputs, output)]
-    shapes = tuple(tuple(_typical(sizes[label]) for label in labels) for labels in inputs)
-    search = _search if is_method else _search.__wrapped__
-    return checked_path(search(f"{','.join(spelled[:-1])}->{spelled[-1]}", shapes, optimize or "auto"), len(inputs))
+    subscripts, method = f"{','.join(spelled[:-1])}->{spelled[-1]}", optimize or "auto"
+
+    def shapes_at(values: dict[str, Dim]) -> Shapes:
+        return tuple(tuple(_typical(sizes[label], values) for label in labels) for labels in inputs)
+
+    def is_far_too_slow(values: dict[str, Dim]) -> bool:
+        shapes = shapes_at(values)
+        cost = _cost(subscripts, shapes, path)
+        return cost > _WORTH_A_COMPILE and cost > _MAX_REGRET * _cost(
+            subscripts, shapes, _search(subscripts, shapes, method)
+        )
+
+    scope = trace.scope if (trace := current_trace()) else SizeScope()
+    search, known = _search if is_method else _search.__wrapped__, scope.example | scope.hints
+    path = checked_path(search(subscripts, shapes_at(known), method), len(inputs))
+    if is_method and not dims.symbols(sizes.values()).isdisjoint(known):
+        scope.regrets.append(is_far_too_slow)
+    return path
 
 
-def _typical(size: Dim) -> int:
-    trace = current_trace()
-    value = dims.substitute(size, trace.scope.example if trace else {})
+def _typical(size: Dim, values: dict[str, Dim]) -> int:
+    value = dims.substitute(size, values)
     if isinstance(value, int):
-        return max(value, 1 if isinstance(size, int) else 2)  # A first call with size 1 says little of the next.
+        return max(value, 1 if isinstance(size, int) else 2)  # A call with size 1 says little of the next.
     return max(dims.estimate(value, _TYPICAL_SIZE), 1)
 
 
+def _cost(subscripts: str, shapes: Shapes, path: Path) -> int:
+    return int(opt_einsum.contract_path(subscripts, *shapes, shapes=True, optimize=path)[1].opt_cost)
+
+
 @lru_cache(maxsize=256)
-def _search(subscripts: str, shapes: tuple[tuple[int, ...], ...], optimize: Any) -> Path:
+def _search(subscripts: str, shapes: Shapes, optimize: Any) -> Path:
     try:
         return opt_einsum.contract_path(subscripts, *shapes, shapes=True, optimize=optimize)[0]
     except (KeyError, TypeError) as error:

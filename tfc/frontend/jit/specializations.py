@@ -37,6 +37,7 @@ class Specialization(Outcome):
 
     types: list[TensorType]
     assumptions: list[Relation]
+    regrets: list[Callable[[dict[str, dims.Dim]], bool]]
     program: Program
     captured: list[Array]
     watch: Watch
@@ -56,7 +57,8 @@ class Specialization(Outcome):
         if self.is_for_eager_derivative is not None and self.is_for_eager_derivative != is_in_eager_derivative():
             return False
         sizes, unmet = solve([type.shape for type in self.types], shapes)
-        return not unmet and all(relation.substitute(sizes).decide() for relation in self.assumptions)
+        is_valid = not unmet and all(relation.substitute(sizes).decide() for relation in self.assumptions)
+        return is_valid and not any(is_too_slow(sizes) for is_too_slow in self.regrets)
 
     def standalone(self) -> Function:
         """The traced function, with the arrays that it captured as constants."""
@@ -81,6 +83,8 @@ class Request:
     weak: list[bool]
     leaves: list[Any]
     make_program: Callable[[Function], Program]
+    # The values of the signature's symbols in this call.
+    hints: dict[str, dims.Dim] = field(default_factory=dict)
 
     @property
     def patterns(self) -> list[Pattern]:
@@ -90,7 +94,7 @@ class Request:
         self, types: list[TensorType], example: dict[str, dims.Dim], reason: str, constants: Constants, watch: Watch
     ) -> Specialization:
         written = [size for spec in self.specs if spec for size in spec.shape]
-        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example)
+        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example, self.hints)
         scope.rules_may_vary = constants.is_repeat or watch.may_vary
         with (log := CompileLog(reason)).stage("trace"), watch.tracing(), constants.active():
             trace = Trace(self.name, is_staged=True, scope=scope)
@@ -112,6 +116,7 @@ class Request:
         return Specialization(
             types=types,
             assumptions=scope.assumptions,
+            regrets=scope.regrets,
             program=program,
             captured=traced.captured,
             structure=traced.structure.child(0),
@@ -179,7 +184,7 @@ class TraceCache:
         if found and found.is_current():
             return found
         exact = [type.with_shape(spec.shape) if spec else type for spec, type in zip(request.specs, actual)]
-        match_arguments(request.names, exact, actual)
+        request.hints = match_arguments(request.names, exact, actual)
         general, example, varying = self._generalized(request, exact)
         reason = self._mismatch(request.names, actual) if self.traces else self.reason
         if found:
@@ -218,6 +223,8 @@ class TraceCache:
         for name, old, new in zip(names, last.types, actual):
             if any(isinstance(a, int) and a != b for a, b in zip(old.shape, new.shape)):
                 return f"{name} is {new}, and was {old}"
+        if last.regrets and not last.assumptions:
+            return "at these sizes an einsum has a much better path"
         return f"the last trace holds only for {', '.join(map(str, last.assumptions)) or 'other sizes'}"
 
     def _generalized(

@@ -11,7 +11,7 @@ from tfc.ir import ops
 from tfc.ir.module import Function, Module
 from tfc.ir.verifier import callees_first
 from tfc.passes.cse import eliminate_common_subexpressions
-from tfc.passes.dce import eliminate_dead_ops
+from tfc.passes.dce import eliminate_dead_code, eliminate_dead_ops
 from tfc.passes.rolling.repeats import LEAST_SAVED, Listing, find_runs, weight_of
 from tfc.passes.rolling.scans import replace_runs
 
@@ -30,18 +30,21 @@ def roll_loops(module: Module) -> None:
     for function in reversed(functions):
         for callee, order in calls[function]:
             outside[callee] = max(outside[callee], outside[function] + order)
-    weights: dict[Function, int] = {}
+    weights, has_rolled = dict[Function, int](), False
     for function in functions:
         inside[function] = max((inside[callee] + order for callee, order in calls[function]), default=0)
         if outside[function] == 0 or outside[function] + inside[function] == 1:
-            _roll(function, weights)
+            has_rolled |= _roll(function, weights)
+    if has_rolled:
+        eliminate_dead_code(module)  # The callees of all steps but one.
 
 
-def _roll(function: Function, weights: dict[Function, int]) -> None:
+def _roll(function: Function, weights: dict[Function, int]) -> bool:
     if sum(weight_of(operation, weights) for operation in function.operations()) < LEAST_SAVED:
-        return
+        return False
     # What all steps compute alike is then left in the first.
     eliminate_common_subexpressions(function)
     eliminate_dead_ops(function)
     if runs := find_runs(listing := Listing(function, weights)):
         replace_runs(listing, runs)
+    return bool(runs)

@@ -22,6 +22,7 @@ _LEAST_STEPS = 6
 # The steps back that a value may come from, as in a scheme of several levels.
 _MAX_AGE = 4
 _PERIODS_TRIED = 8
+_OPS_OF_A_DERIVATIVE = 3
 
 
 class Origin(NamedTuple):
@@ -52,7 +53,7 @@ def weight_of(operation: Operation, known: dict[Function, int]) -> int:
         return 1 + sum(weight_of(inner, known) for body in operation.bodies for inner in body.operations())
     if (callee := operation.attributes["callee"]) not in known:
         known[callee] = sum(weight_of(inner, known) for inner in callee.operations())
-    return 1 + known[callee]
+    return 1 + known[callee] * (_OPS_OF_A_DERIVATIVE if operation.op in (ops.jvp, ops.vjp) else 1)
 
 
 def literal_in(value: Value) -> np.ndarray | None:
