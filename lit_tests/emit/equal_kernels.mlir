@@ -7,7 +7,7 @@ func.func @f(%x: !v, %y: !k) -> (!v, !k) {
   %t = "tfc.sin"(%y) : (!k) -> !k
   return %s, %t : !v, !k
 }
-// CHECK: export public @kernel0
-// CHECK-NOT: export public @kernel1
-// CHECK: stream.cmd.dispatch @tfc.kernels::@kernel0
-// CHECK-NEXT: stream.cmd.dispatch @tfc.kernels::@kernel0
+// CHECK: stream.cmd.dispatch @tfc.kernels::[[ADVICE:@kernel[0-9]+]]
+// CHECK-NEXT: stream.cmd.dispatch @tfc.kernels::[[ADVICE]]
+// CHECK-NEXT: stream.cmd.dispatch @tfc.kernels::[[SINE:@kernel[0-9]+]]
+// CHECK-NEXT: stream.cmd.dispatch @tfc.kernels::[[SINE]]

@@ -7,7 +7,7 @@ func.func @f(%x: !big) -> !s {
   return %s : !s
 }
 // CHECK: kernel 0 {{.*}} writes [[PARTS:%[0-9]+]]
-// CHECK-NEXT: serial (i0 < 1000000) in 31 chunks
+// CHECK-NEXT: serial (i0 < 1000000) in 8 chunks
 // CHECK-NEXT: [[PARTS]][chunk] add= %0[i0]
 // CHECK: kernel 1 {{.*}} reads [[PARTS]]
-// CHECK-NEXT: serial (i0 < 31)
+// CHECK-NEXT: serial (i0 < 8)

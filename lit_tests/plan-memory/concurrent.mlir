@@ -1,5 +1,5 @@
-// RUN: tfc opt %s --plan-memory=cpu:x86-64-v3 | FileCheck %s
-// Launches that share no buffer run side by side.
+// RUN: tfc opt %s --plan-memory=vulkan:any | FileCheck %s
+// On Vulkan, launches that share no buffer run side by side.
 !v = tensor<?xf64, #tfc.shape<n>>
 !k = tensor<?xf64, #tfc.shape<k>>
 func.func @f(%x: !v, %y: !k) -> (!v, !k) {

@@ -95,8 +95,8 @@ def _python_loop(first, last, step, x):
 def test_in_the_kernel_of_a_loop(signature, lengths):
     compiled = tfc.jit(lambda x: _reshuffled(tfc.fori_loop, x), signature=(signature,))
     launches = launches_in(plan_of(compiled.function, (signature,)).schedule.functions[-1].body)
-    (loop,) = (launch.kernel.loop for launch in launches if isinstance(launch.kernel, LoopKernel))
-    assert any(isinstance(launch.kernel, Split) for launch in launches_in(loop.step.block))
+    (kernel,) = {launch.kernel for launch in launches if isinstance(launch.kernel, LoopKernel)}
+    assert any(isinstance(launch.kernel, Split) for launch in launches_in(kernel.loop.step.block))
     for length in lengths:
         x = np.random.default_rng(length).integers(0, 1000, length)
         np.testing.assert_array_equal(compiled(x), _reshuffled(_python_loop, x))

@@ -1,6 +1,7 @@
 """The kernels themselves, on every back end: fusion, layouts, blocks, tails and long loops, against NumPy."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -147,7 +148,10 @@ def test_kernels_are_shared_between_sizes():
         .lower(matrices)
         .text("iree")
     )
-    assert (text.count("stream.cmd.dispatch"), text.count("stream.executable.export")) == (29, 1)
+    assert (text.count("stream.cmd.dispatch"), len(re.findall(r"llvm.func internal @routine_[0-9a-f]+\(", text))) == (
+        29,
+        1,
+    )
 
 
 def test_kernels_are_shared_between_coefficients():
@@ -170,7 +174,7 @@ def test_a_value_is_overwritten_only_by_its_last_reader():
         return y + y.T, z - z[::-1], (w + 1) @ x, w.reshape(-1)[1:] * 2, np.tanh(v), v[0]
 
     x = normal((37, 37)) / 9
-    assert tfc.jit(last).lower(x).text("iree").count("!stream.resource<transient>") == 0
+    assert tfc.jit(last).lower(x).text("plan").count("workspace") == 0
     assert_close(tfc.jit(lambda x: (last(x), others(x)), signature=("[n, n]",))(x), (last(x), others(x)))
 
 

@@ -141,16 +141,3 @@ def test_an_inactive_operand_costs_no_op():
 def test_linear_transpose_of_a_result_whose_size_depends_on_data(select, expected):
     project = tfc.jit(lambda x, k: tfc.linear_transpose(lambda y: select(y, x, k), x)(select(x, x, k))[0])
     assert project(X, 2).tolist() == expected
-
-
-def test_threads_follow_the_work_that_the_data_caused():
-    def f(x, limit):
-        kept = x[x < limit]
-        return np.sin(kept[:, None] * kept).sum()
-
-    compiled, x = tfc.jit(f), np.linspace(0, 1, 2000)
-    for limit, wants_threads in [(0.01, False), (0.9, True), (0.01, False)]:
-        for _ in range(2):
-            np.testing.assert_allclose(compiled(x, limit), f(x, limit), rtol=1e-12)
-        (prepared,) = compiled._calls.values()
-        assert prepared.bound._link.is_threaded == wants_threads

@@ -1,10 +1,12 @@
 """What `test_processes.py` runs, each in an interpreter of its own: `python process_scenarios.py NAME`."""
 
 import gc
+import hashlib
 import multiprocessing
 import os
 import resource
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -16,7 +18,7 @@ import pytest
 import tfc
 from tfc.codegen.toolchain import compiler
 
-# Large enough for the worker threads, which a forked child lacks.
+# Large enough for the helper threads, which a forked child must start afresh.
 LARGE = np.ones((200, 200))
 
 
@@ -98,6 +100,38 @@ def exit_with_everything_alive():
     for _ in range(4):
         in_background(call_for_ever)
     time.sleep(0.1)
+
+
+def drop_the_host_of_the_helpers():
+    """They go on running the code of the function that started them."""
+    before, first = len(os.listdir("/proc/self/task")), tfc.jit(lambda x: np.sin(x))
+    first(LARGE)
+    assert len(os.listdir("/proc/self/task")) > before
+    del first
+    gc.collect()
+    for pause in (0, 0.05, 0):
+        time.sleep(pause)
+        assert corner() == 200
+
+
+def compute_alike_on_any_number_of_threads():
+    def digest(threads):
+        command = [sys.executable, __file__, "print_digest"]
+        return subprocess.check_output(command, env=os.environ | {"TFC_NUM_THREADS": str(threads)})
+
+    assert digest(1) == digest(2) == digest(7)
+
+
+def print_digest():
+    def model(a, x):
+        x = tfc.fori_loop(0, 3, lambda _, x: np.tanh(np.roll(x, 1, 0) + x.mean(0)), x)
+        return (a.T @ a).sum() + np.sin(a @ x[:100]).sum() + (x * x).sum(1).max()
+
+    random = np.random.default_rng(0)
+    results = tfc.jit(tfc.value_and_grad(model, (0, 1)))(
+        random.normal(size=(3000, 100)), random.normal(size=(700, 300))
+    )
+    print(hashlib.sha256(b"".join(np.asarray(x).tobytes() for x in (results[0], *results[1]))).hexdigest())
 
 
 def interrupt_a_compile():

@@ -41,6 +41,16 @@ def test_eight_threads_get_their_own_answers_and_errors_from_one_compile(options
     assert f.compile_count == 1
 
 
+def test_threads_take_turns_at_the_helpers():
+    x = np.linspace(0, 1, 100_000)
+    functions = [tfc.jit(lambda x, shift: np.sin(x + shift), dynamic=False) for _ in range(THREADS)]
+
+    def work(i):
+        return max(np.abs(np.asarray(functions[i](x, float(i + j))) - np.sin(x + (i + j))).max() for j in range(30))
+
+    assert max(at_once(work)) < 1e-15
+
+
 def test_threads_trace_and_differentiate_different_functions_at_once():
     def work(i):
         slope = tfc.grad(lambda x: tfc.fori_loop(0, i, lambda _, y: y * x, x).sum())
@@ -60,6 +70,8 @@ def test_threads_trace_and_differentiate_different_functions_at_once():
         "fork_among_threads",
         pytest.param("fork_after_vulkan", marks=needs("vulkan")),
         "exit_with_everything_alive",
+        "drop_the_host_of_the_helpers",
+        "compute_alike_on_any_number_of_threads",
         "interrupt_a_compile",
         "run_out_of_memory",
         "change_sizes",

@@ -29,10 +29,11 @@ class Pool(IntEnum):
 
     IS_TAKEN = 0
     UNSTARTED = 1
-    # C functions: to start a thread at a function with an argument, to wait for a lock, and to release one.
+    # C functions: to start a thread at a function with an argument, to wait for a lock, to release one, and to yield.
     START = 2
     ACQUIRE = 3
     RELEASE = 4
+    YIELD = 5
     CLAIMS = 8
     FUNCTION = 9
     ARGUMENTS = 10

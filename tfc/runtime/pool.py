@@ -15,11 +15,12 @@ import numpy as np
 from tfc.ir.pool import LOCAL_BYTES, POOL_FUNCTION, POOL_MODULE, Helper, Pool, Seat
 from tfc.runtime.vm import iree
 
-# Python's own, since they are the same on every system. None of them needs the GIL.
+# The first are Python's own, since they are the same on every system. None of them needs the GIL.
 _FUNCTIONS = {
     Pool.START: "PyThread_start_new_thread",
     Pool.ACQUIRE: "PyThread_acquire_lock",
     Pool.RELEASE: "PyThread_release_lock",
+    Pool.YIELD: "sched_yield",
 }
 
 

@@ -41,7 +41,7 @@ def call_at(
 
 def call_c(code: Code, caller: str, function: Register, arguments: Sequence[Operand], target: Target) -> dict[str, str]:
     """The same for a C function, which takes at most three."""
-    return _jump(code, f"@jump_to_c_from_{caller}", [*(*arguments, 0, 0)[:3], function], _jumps(target)[1])
+    return _jump(code, f"@jump_to_c_from_{caller}", [*(*arguments, 0, 0, 0)[:3], function], _jumps(target)[1])
 
 
 def _jumps(target: Target) -> tuple[str, str]:

@@ -14,9 +14,9 @@ from tfc.codegen.cpu.atomics import acquire, fetch_and, relax, release
 from tfc.codegen.cpu.code import call
 from tfc.codegen.cpu.jumps import address_of_function, as_callee, call_at, call_c, given
 from tfc.codegen.cpu.pointers import Pointer, pointer_at, stack_array
-from tfc.codegen.emit.code import Code
+from tfc.codegen.emit.code import Code, Variable
 from tfc.codegen.emit.kernel import KernelCode
-from tfc.codegen.emit.register import BOOL, I32, I64, Operand, Register, minimum, select
+from tfc.codegen.emit.register import BOOL, I32, I64, Operand, Register, minimum
 from tfc.codegen.plan.launch import POOL_SEAT
 from tfc.codegen.toolchain.target import Target
 from tfc.ir.pool import Helper, Pool, Seat
@@ -28,6 +28,8 @@ _MAX_PARTS = 1 << _FIELD - 1
 _MAX_ARGUMENTS = 128
 # An idle helper looks so many times before it sleeps: some hundred microseconds, which bridge the gap to the next call.
 _PATIENCE = 1 << 13
+# After so many looks a thread offers its core to others. The one that it waits for may need just that core.
+_TURN = 1 << 8
 _LEAD, _HELP = "@lead", "@help"
 
 
@@ -94,8 +96,9 @@ class _Member(Code):
             for number in self.range(0, pool[Pool.UNSTARTED]):
                 words[Seat.IS_HOST], pool[Pool.UNSTARTED] = self.integer(1), self.integer(0)
                 self._call_c(pool[Pool.START], address_of_function(self, _HELP), _record(pool, number).address())
+            idle = self.variable(0)
             with self.repeat_while(lambda: acquire(pool + Pool.DONE) < parts):
-                self._take_part(pool, local, is_leader=True)
+                self._take_part(pool, local, idle, is_leader=True)
             release(pool + Pool.IS_TAKEN, 0)
             otherwise()
             self.helpers |= call_at(self, self._name, function, (0, 1, local, arguments), self._target)
@@ -103,16 +106,17 @@ class _Member(Code):
     def help(self, record: Pointer) -> None:
         pool, idle = pointer_at(record[Helper.POOL], I64), self.variable(0)
         with self.repeat_while(lambda: self.constant(True, BOOL)):
-            idle.value = select(self._take_part(pool, record[Helper.LOCAL], is_leader=False), 0, idle.value + 1)
+            self._take_part(pool, record[Helper.LOCAL], idle, is_leader=False)
             with self.when(idle.value == _PATIENCE):
                 fetch_and("_or", pool + Pool.SLEEPERS, record[Helper.BIT])
                 self._call_c(pool[Pool.ACQUIRE], record[Helper.LOCK], 1)
                 idle.value = 0
 
-    def _take_part(self, pool: Pointer, local: Register, is_leader: bool) -> Register:
-        """Whether it has seen one that was free."""
+    def _take_part(self, pool: Pointer, local: Register, idle: Variable, is_leader: bool) -> None:
+        """`idle` counts the looks since one was free."""
         front, back, parts = _fields(acquire(pool + Pool.CLAIMS))
-        with self.when(is_open := front + back < parts) as otherwise:
+        with self.when(front + back < parts) as otherwise:
+            idle.value = 0
             # The claim may fall on a later launch than the one just seen. While it is held, no other is posted.
             front, back, parts = _fields(fetch_and("add", pool + Pool.CLAIMS, 1 if is_leader else 1 << _FIELD))
             with self.when(front + back < parts):
@@ -122,7 +126,9 @@ class _Member(Code):
                 fetch_and("add", pool + Pool.DONE, 1)
             otherwise()
             relax(self, self._target)
-        return is_open
+            idle.value += 1
+            with self.when(idle.value % _TURN == 0):
+                self._call_c(pool[Pool.YIELD])
 
     def _wake(self, pool: Pointer, count: Register) -> None:
         """Each that is woken wakes others in turn."""

@@ -36,15 +36,14 @@ def with_fewer_passes(statements: Sequence[Nest | Statement], wanted: Iterable[B
     def reach(nest: Nest) -> int:
         return _REACH if is_large(nest) else 1
 
-    # A nest has one kind of reduction. One that only reads an array saves the least by taking that place.
-    fewer = _joined(statements, merge, lambda nest: 0 if _only_reduces(nest) else reach(nest))
-    fewer = _joined(fewer, merge, lambda nest: reach(nest) if _only_reduces(nest) else 0)
+    def can_wait(nest: Nest) -> bool:
+        """A nest has one kind of reduction. One that only reads an array saves the least by taking that place."""
+        return is_large(nest) and bool(nest.serial) and len(nest.steps) == 1
+
+    fewer = _joined(statements, merge, lambda nest: 0 if can_wait(nest) else reach(nest))
+    fewer = _joined(fewer, merge, lambda nest: reach(nest) if can_wait(nest) else 0)
     fewer = _without_dead_stores(fewer, set(wanted))
     return _joined(fewer, continued, lambda _: 1) if backend.continues_reductions else fewer
-
-
-def _only_reduces(nest: Nest) -> bool:
-    return bool(nest.serial) and len(nest.steps) == 1
 
 
 def _joined(
