@@ -27,6 +27,7 @@ CASES = [
     (tfc.ShapeError, r"f64\[3\] and f64\[2\]", lambda: tfc.jit(lambda x, y: x * y)(V, V[:2])),
     (tfc.ShapeError, r"x is f64\[3\].*y is f64\[2\]", lambda: named(V, V[:2])),
     (tfc.ShapeError, r"argument y is f64\[1, 3\]", lambda: named(V, V[None])),
+    (tfc.DTypeError, "decimals must be an integer", lambda: tfc.round(V, 0.5)),
     (tfc.DTypeError, r"argument x is f32\[3\]", lambda: named(V.astype("f4"), V)),
     (tfc.DTypeError, r"argument x is i64\[3\]", lambda: named([1, 2, 3], V)),
     (tfc.DTypeError, "float64", lambda: tfc.jit(lambda x: x & x)(V)),

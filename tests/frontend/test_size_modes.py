@@ -36,6 +36,14 @@ def test_many_arrays_of_independent_sizes_add_up():
     assert total.compile_count == 1
 
 
+def test_a_very_wide_sum_compiles_once_for_equal_sizes_and_again_to_stretch():
+    total = tfc.jit(lambda *vectors: sum(vectors), dynamic=True)
+    for sizes, compiles in (([4] * 36, 1), ([7] * 36, 1), ([5] * 35 + [1], 2)):
+        vectors = [np.arange(size) + float(i) for i, size in enumerate(sizes)]
+        np.testing.assert_array_equal(total(*vectors), sum(vectors))
+        assert total.compile_count == compiles
+
+
 @pytest.mark.slow
 def test_a_stencil_with_fixed_ends_keeps_its_size_simple():
     def heat(u):
@@ -61,3 +69,18 @@ def test_numpy_multiplies_the_sizes_of_a_signature():
     flatten = tfc.jit(lambda v: v.reshape(np.prod(v.shape)) / np.prod(v.shape), signature=("f64[n, m]",))
     for shape in [(2, 3), (4, 1)]:
         np.testing.assert_array_equal(flatten(np.ones(shape)), np.full(np.prod(shape), 1 / np.prod(shape)))
+
+
+def test_a_loop_that_writes_to_its_carries_and_swaps_them_compiles_once():
+    def step(_, carry):
+        u, v = carry
+        u[1:-1] += v[2:]
+        return v, u
+
+    leapfrog = tfc.jit(lambda u, v: tfc.fori_loop(0, 3, step, (u, v)), dynamic=True)
+    for n in (5, 6, 9):
+        expected = np.arange(2.0 * n).reshape(2, n)
+        u, v = map(np.copy, expected)
+        np.testing.assert_array_equal(leapfrog(u, v), step(2, step(1, step(0, tuple(expected)))))
+        np.testing.assert_array_equal([u, v], expected)
+    assert leapfrog.compile_count == 1

@@ -23,7 +23,7 @@ from tfc.ir.relations import equal, stretches_to, unequal
 from tfc.ir.types import Axes
 
 # Symbolic sizes in one broadcast, of which any may turn out to be 1.
-_MAX_STRETCHING = 6
+_MAX_STRETCHING = 32
 _BROADCAST_HINT = "Sizes must be equal or 1, and a size that the signature names never stretches."
 
 

@@ -15,6 +15,7 @@ from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.functions.elementwise import copysign, isinf, isnan, stop_gradient_of, where
 from tfc.frontend.functions.ufuncs import Function, filled, on_parts, primitive, ufunc_like, unchanged
 from tfc.ir import ops
+from tfc.ir.errors import DTypeError
 
 
 def _with_sign_of(x: Array, value: Array) -> Array:
@@ -33,6 +34,8 @@ rint = ufunc_like(np.rint, primitive(ops.rint, c=on_parts(primitive(ops.rint))))
 @numpy_function
 def round(a: ArrayLike, decimals: int = 0) -> Array:
     """`a`, rounded to `decimals` places, with halves going to even."""
+    if not hasattr(decimals, "__index__"):
+        raise DTypeError(f"round: decimals must be an integer, not {decimals!r}", "Pass the number of places.")
     x, scale = as_array(a), 10.0 ** abs(decimals)
     if x.dtype.kind == "c":
         return on_parts(lambda part: round(part, decimals))(x)

@@ -23,6 +23,7 @@ from tfc.frontend.tracing.function import TracedFunction, placeholder
 from tfc.ir import dims
 from tfc.ir.builder import Builder, replay
 from tfc.ir.dims import Shape
+from tfc.ir.errors import AliasError
 from tfc.ir.module import Function, Module, literal
 from tfc.ir.relations import Relation
 from tfc.ir.signature import Spec, check_form, match_arguments, solve
@@ -160,6 +161,16 @@ class _Call:
         return structure.unflatten(leaves), further
 
 
+def _with_equal_sizes_tied(types: list[TensorType], example: dict[str, dims.Dim]) -> list[TensorType]:
+    """One symbol for the same axis of all arguments that agree on it in the example."""
+    values: dict[dims.Dim, dims.Dim] = {dims.symbol(name): value for name, value in example.items()}
+    first: dict[tuple[int, dims.Dim], dims.Dim] = {}
+    return [
+        type.with_shape([first.setdefault((i, values[n]), n) if n in values else n for i, n in enumerate(type.shape)])
+        for type in types
+    ]
+
+
 @dataclass
 class TraceCache:
     """The traces of calls that differ only in their sizes."""
@@ -191,7 +202,7 @@ class TraceCache:
             reason, self.traces = found.watch.describe_change(), [trace for trace in self.traces if trace is not found]
         watch = Watch(*request.roots())
         try:
-            made = self._trace(request, general, example, reason, watch)
+            made = self._trace_symbolic(request, general, example, reason, watch)
         except Exception:
             if not example:
                 raise
@@ -204,6 +215,20 @@ class TraceCache:
         if all(array._trace is None for array in made.captured):
             self.traces.append(made)
         return made
+
+    def _trace_symbolic(
+        self, request: Request, types: list[TensorType], example: dict[str, dims.Dim], reason: str, watch: Watch
+    ) -> Specialization:
+        """A loop that swaps arrays can write to them only if it keeps their sizes, so equal ones may need one name."""
+        try:
+            return self._trace(request, types, example, reason, watch)
+        except AliasError:
+            tied = _with_equal_sizes_tied(types, example)
+            if tied == types:
+                raise
+        watch.restore()
+        kept = dims.symbols(size for type in tied for size in type.shape)
+        return self._trace(request, tied, {name: example[name] for name in kept if name in example}, reason, watch)
 
     def _trace(
         self, request: Request, types: list[TensorType], example: dict[str, dims.Dim], reason: str, watch: Watch
