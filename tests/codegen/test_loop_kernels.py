@@ -41,7 +41,7 @@ def python_loop(first, last, body, state):
 
 @pytest.mark.slow
 @with_loop_kernels
-def test_small_steps_take_one_kernel_and_large_ones_the_host(target):
+def test_small_steps_take_one_kernel_and_on_the_cpu_large_ones_too(target):
     f = tfc.jit(
         lambda x, steps: shuffled(tfc.fori_loop, tfc.cond, x, steps), signature=("f64[n]", "i64[]"), target=target
     )
@@ -50,7 +50,9 @@ def test_small_steps_take_one_kernel_and_large_ones_the_host(target):
         expected = shuffled(python_loop, lambda holds, a, b: a() if holds else b(), x, steps)
         np.testing.assert_allclose(f(x, steps), expected, rtol=1e-13, atol=1e-14)
     static = tfc.jit(f.function, dynamic=False, target=target)
-    assert (host_loops(static, np.ones(5), 3), host_loops(static, np.ones(1_000_000), 3)) == (0, 2)
+    assert host_loops(static, np.ones(5), 3) == 0
+    # The CPU's kernel shares a large step with its pool. A GPU's has only one workgroup.
+    assert host_loops(static, np.ones(1_000_000), 3) == (0 if target == "cpu" else 2)
 
 
 @with_loop_kernels
