@@ -59,6 +59,8 @@ def main():
     os.environ["TFC_NUM_THREADS"] = str(threads)
     torch.set_num_threads(threads)
     threadpoolctl.threadpool_limits(threads)
+    if "programs" in options.only:  # With a pool of two threads, JAX 0.10.2 hangs on a stack of solves.
+        os.environ["PJRT_NPROC"] = str(max(threads, 4))
     jax.config.update("jax_enable_x64", True)
     versions = ", ".join(f"{library.__name__} {library.__version__}" for library in (tfc, jax, torch, np))
     print(f"{versions}; {platform.machine()}, {threads} threads")
