@@ -37,14 +37,17 @@ def _value(case, compiles_torch):
     return Workload(case.name, contenders | {"NumPy": partial(case.formula, NUMPY, *case.arrays)}, case.tolerance)
 
 
-def _with_others_fixed(case, library, arrays):
-    """The formula as a function of the arguments that the gradient is for, and those arguments."""
+def _with_others_fixed(whole, wrt, library, arrays):
+    """The formula as a function of the arguments that the gradient is for, and those arguments.
+
+    It does not take the case, since each call of tfc would compare that one's arrays with a copy.
+    """
 
     def formula(*active):
-        given = dict(zip(case.wrt, active))
-        return case.formula(library, *(given.get(i, x) for i, x in enumerate(arrays)))
+        given = dict(zip(wrt, active))
+        return whole(library, *(given.get(i, x) for i, x in enumerate(arrays)))
 
-    return formula, *(arrays[i] for i in case.wrt)
+    return formula, *(arrays[i] for i in wrt)
 
 
 def _gradients_by_torch(case, compiles, seed=None):
@@ -63,10 +66,11 @@ def _gradient(case, compiles_torch):
     """The value, and the pull-back of a cotangent."""
     value = np.asarray(case.formula(NUMPY, *case.arrays))
     cotangent = np.asarray(np.random.default_rng(1).uniform(0.5, 1.5, value.shape), value.dtype)
+    whole, wrt = case.formula, case.wrt
 
     def pulled_back(vjp, library, *arguments):
         *arrays, cotangent = arguments
-        value, pull_back = vjp(*_with_others_fixed(case, library, arrays))
+        value, pull_back = vjp(*_with_others_fixed(whole, wrt, library, arrays))
         return value, pull_back(cotangent)
 
     ours, theirs = partial(pulled_back, tfc.vjp, TFC), partial(pulled_back, jax.vjp, JAX)
@@ -85,9 +89,10 @@ def workloads(cases, compiles_torch):
 
 def program(case):
     """A scalar, with its gradient for real arguments."""
+    whole, wrt = case.formula, case.wrt
 
     def value_and_gradient(transforms, library, *arrays):
-        formula, *active = _with_others_fixed(case, library, arrays)
+        formula, *active = _with_others_fixed(whole, wrt, library, arrays)
         return transforms.value_and_grad(formula, tuple(range(len(active))))(*active)
 
     ours, theirs = partial(value_and_gradient, tfc, TFC), partial(value_and_gradient, jax, JAX)
