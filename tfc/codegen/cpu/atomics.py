@@ -25,5 +25,5 @@ def release(counter: Pointer, value: Operand) -> None:
 
 def relax(code: Code, target: Target) -> None:
     """In a loop that waits."""
-    hint = "pause" if target.arch.startswith("x86") else "yield"
+    hint = "pause" if target.family == "x86" else "yield"
     code.emit(f'llvm.inline_asm has_side_effects "{hint}", "" : () -> ()')

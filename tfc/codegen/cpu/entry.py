@@ -53,7 +53,7 @@ class _Entry(KernelCode):
         return self.source(_AS_WRITTEN)._replace(helpers=helpers, scratch_bytes=local_bytes * has_scratch)
 
     def _keep_denormals(self) -> None:
-        instructions, mode = _KEEP_DENORMALS[self.target.arch.partition("-")[0]]
+        instructions, mode = _KEEP_DENORMALS[self.target.family]
         word = stack_array(self, I64, 1)
         word.store(self.integer(mode))
         clobbers = "~{memory}" + (",~{x9}" if "x9" in instructions else "")

@@ -36,16 +36,12 @@ def call_at(
     IREE refuses an indirect call, and takes a function that it can reach on two paths for a recursion. Behind a jump of
     each caller's own it sees neither. The jump goes on to its first argument, and leaves the others in place.
     """
-    return _jump(code, f"@jump_{len(arguments)}_from_{caller}", [function, *arguments], _jumps(target)[0])
+    return _jump(code, f"@jump_{len(arguments)}_from_{caller}", [function, *arguments], _JUMPS[target.family][0])
 
 
 def call_c(code: Code, caller: str, function: Register, arguments: Sequence[Operand], target: Target) -> dict[str, str]:
     """The same for a C function, which takes at most three."""
-    return _jump(code, f"@jump_to_c_from_{caller}", [*(*arguments, 0, 0, 0)[:3], function], _jumps(target)[1])
-
-
-def _jumps(target: Target) -> tuple[str, str]:
-    return _JUMPS[target.arch.partition("-")[0]]
+    return _jump(code, f"@jump_to_c_from_{caller}", [*(*arguments, 0, 0, 0)[:3], function], _JUMPS[target.family][1])
 
 
 def _jump(code: Code, name: str, arguments: Sequence[Operand], instruction: str) -> dict[str, str]:

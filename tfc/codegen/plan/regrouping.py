@@ -51,12 +51,11 @@ def _joined(
 ) -> Statements:
     fewer: Statements = []
     for each in statements:
-        for position in _places_for(each, fewer, reach(each)) if isinstance(each, Nest) else ():
-            if (
-                isinstance(earlier := fewer[position], Nest)
-                and isinstance(each, Nest)
-                and (nest := join(earlier, each))
-            ):
+        if not isinstance(each, Nest):
+            fewer.append(each)
+            continue
+        for position in _places_for(each, fewer, reach(each)):
+            if isinstance(earlier := fewer[position], Nest) and (nest := join(earlier, each)):
                 fewer[position] = nest
                 break
         else:

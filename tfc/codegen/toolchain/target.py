@@ -24,6 +24,11 @@ class Target:
     # The rows of the widest float64 instruction of its tensor cores, or 0 if there is none.
     core_rows: int = 0
 
+    @property
+    def family(self) -> str:
+        """Of a CPU: "x86" or "aarch64"."""
+        return self.arch.partition("-")[0]
+
 
 def _cpu(arch: str, triple: str, cpu: str, vector_bytes: int, vector_registers: int, has_fma: bool = True) -> Target:
     flags = (

@@ -34,7 +34,7 @@ _MAX_SHARED_SIDE, _MAX_LAPACK_CHUNKS = 400, 8
 
 
 def has_kernel(call: HostCall, target: Target) -> bool:
-    is_system_v = target.arch.startswith("x86-64") and os.name != "nt"
+    is_system_v = target.family == "x86" and os.name != "nt"
     return is_system_v and call.function.startswith("tfc.") and call.function.removeprefix("tfc.") in ALGORITHMS
 
 
