@@ -22,6 +22,8 @@ class Seat(IntEnum):
     THREADS = 2
     # Linux's `madvise`, or 0.
     ADVISE = 3
+    # From here on the module writes an `Offer` of a shortcut.
+    OFFER = 4
 
 
 class Pool(IntEnum):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,7 @@ from tfc.ir.interface import (
 from tfc.ir.lapack import LIBRARY
 from tfc.ir.locks import in_forked_child, new_lock
 from tfc.ir.ops.custom import HostFunction
+from tfc.ir.shortcut import Offer
 from tfc.ir.signature import match_arguments
 from tfc.ir.types import TensorType
 from tfc.runtime.callbacks import Callbacks
@@ -37,9 +38,11 @@ from tfc.runtime.gpu_call import GpuCall, Readings
 from tfc.runtime.host_calls import HostCalls
 from tfc.runtime.library import lapack_module
 from tfc.runtime.pool import PoolSeat
+from tfc.runtime.shortcut import Shortcut, suits_a_shortcut
 from tfc.runtime.vm import Queue, instance, iree
 
 _MAX_SLOT_BYTES = 1 << 14
+_OFFERED = int(Offer.FUNCTION)
 _forks = 0
 
 
@@ -67,6 +70,7 @@ class _Context:
         lapack = [lapack_module()] if LIBRARY in executable.requirements.host_functions else []
         fuel = fuel_module(self.callbacks, queue.tidy if isinstance(queue, GpuQueue) else None)
         seat = PoolSeat(*queue.pool) if isinstance(queue, CpuQueue) else PoolSeat(0, 1)
+        self.offer = seat.offer
         imported = [*lapack, fuel, seat.module, *executable.host.modules(queue, self.callbacks)]
         load = partial(iree().VmContext, instance(), [queue.hal_module, *imported, executable.module])
         if isinstance(queue, GpuQueue):
@@ -157,6 +161,7 @@ class _Link:
     # IREE's list of results, if they are so small that it may hold them until the next call.
     outputs: Any
     forks: int
+    shortcut: Shortcut | None = None
 
 
 class BoundCall:
@@ -172,6 +177,7 @@ class BoundCall:
             (i, x.dtype, x.shape if x.is_static else None) for i, x in enumerate(self.result_types)
         ]
         self._is_on_gpu = device.target != "cpu"
+        self._seeks_shortcut = False
         self._new_list, self._as_view = iree().VmVariantList, iree().HalBufferView.__iree_vm_cast__
         self._connect([]).queue.expect_new_sizes()
 
@@ -192,6 +198,7 @@ class BoundCall:
 
     def expect_more_calls(self, types: Sequence[TensorType]) -> None:
         """On the CPU, copying small arguments to memory that IREE already knows is faster than showing it theirs."""
+        self._seeks_shortcut = not self._is_on_gpu and suits_a_shortcut(self.result_types)
         if _are_small(types) and not self._is_on_gpu and not self._link.slots:
             self._connect([(i, np.empty(tuple(map(dims.estimate, t.shape)), t.dtype)) for i, t in enumerate(types)])
 
@@ -206,6 +213,10 @@ class BoundCall:
         entry, link = self._entry, self._link
         if link.forks != _forks:
             link = self._connect(link.slots)
+        if link.shortcut is not None:
+            if (found := link.shortcut.run(arrays)) is not None:
+                return found
+            self._link = replace(link, shortcut=None)  # The next call may well fail too, and would run twice.
         context, inputs, outputs = link.context, link.slot_views, link.outputs
         if not link.slots and not self._is_on_gpu:
             inputs = self._views_of(link.queue, arrays := list(map(_dense, arrays)))
@@ -223,6 +234,7 @@ class BoundCall:
                 try:
                     if self._is_on_gpu:
                         return link.invoke(entry.function, arrays)
+                    context.offer[_OFFERED] = 0
                     link.invoke(entry.function, inputs, outputs)
                 except STATUS_ERRORS as error:
                     raised, context.callbacks.raised = context.callbacks.raised, None
@@ -230,6 +242,8 @@ class BoundCall:
                     if entry.after is None or not isinstance(failure, CarefulFormNeeded):
                         raise failure from None
                 else:
+                    if self._seeks_shortcut:
+                        self._take_offer(link)
                     results = []
                     for i, dtype, shape in self._results:  # In Python 3.11 a comprehension would cost a call.
                         view = self._as_view(outputs.get_as_ref(i))
@@ -238,6 +252,12 @@ class BoundCall:
             finally:
                 context.is_running = False
         return self._after(failure)(arrays)
+
+    def _take_offer(self, link: _Link) -> None:
+        """A function leaves one at every call, or never."""
+        self._seeks_shortcut = Shortcut.can_take(offer := link.context.offer)
+        if self._seeks_shortcut:
+            self._link = replace(link, shortcut=Shortcut(offer, self.result_types, link.context))
 
     def _after(self, failure: Any) -> BoundCall:
         if type(failure) not in self._others:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from tfc.ir.pool import LOCAL_BYTES, POOL_FUNCTION, POOL_MODULE, Helper, Pool, Seat
+from tfc.ir.shortcut import MAX_WORDS, Offer
 from tfc.runtime.vm import iree
 
 # The first are Python's own, since they are the same on every system. None of them needs the GIL.
@@ -63,7 +64,8 @@ class PoolSeat:
     """One module's way into a pool."""
 
     def __init__(self, pool: int, threads: int) -> None:
-        self._words = np.zeros(len(Seat), np.int64)
+        self._words = np.zeros(Seat.OFFER + Offer.WORDS + MAX_WORDS, np.int64)
+        self.offer = self._words[Seat.OFFER :]
         self._words[Seat.POOL], self._words[Seat.THREADS] = pool, threads if pool else 1
         if sys.platform == "linux":
             self._words[Seat.ADVISE] = _address_of("madvise")

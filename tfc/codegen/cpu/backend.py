@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from tfc.codegen.cpu import contraction, huge_pages, nests, permutation, routines, scatter, sort
+from tfc.codegen.cpu import contraction, huge_pages, nests, permutation, routines, scatter, sort, whole_function
 from tfc.codegen.cpu.code import CpuCode
 from tfc.codegen.cpu.entry import entry_for
 from tfc.codegen.cpu.steps import CpuSteps
@@ -12,7 +12,7 @@ from tfc.codegen.cpu.tiling import tiling_of
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.graph.nodes import Dot, Put
 from tfc.codegen.loops.planning import run_loop
-from tfc.codegen.plan.backend import Backend, Factor
+from tfc.codegen.plan.backend import Backend, Factor, Whole
 from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer, Stored
@@ -77,6 +77,9 @@ class CpuBackend(Backend):
     def advice_for(self, memory: Buffer) -> list[Launch]:
         count = dims.minimum(memory.size // huge_pages.LEAST_BYTES, 1)
         return [] if count == 0 else [Launch(huge_pages.AdviseHugePages(memory.size), [], [memory], count)]
+
+    def in_one_launch(self, whole: Whole) -> Launch | None:
+        return whole_function.in_one_launch(whole, self)
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
         before = routines.take_out_of(loop, estimates)

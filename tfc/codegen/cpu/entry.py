@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from tfc.codegen.cpu.code import call
+from tfc.codegen.cpu.float_mode import set_default_mode
 from tfc.codegen.cpu.pointers import stack_array
 from tfc.codegen.cpu.pool import Sharing
+from tfc.codegen.cpu.shortcut import leave_offer
+from tfc.codegen.cpu.whole_function import WholeFunction
 from tfc.codegen.emit.kernel import KernelCode, Source
 from tfc.codegen.emit.register import I32, I64, U8, Register
 from tfc.codegen.plan.backend import Backend
@@ -18,13 +21,6 @@ _MAX_ON_STACK = 56 << 10
 
 # The kernel is final: IREE has only to lower it to LLVM.
 _AS_WRITTEN = "translation_info = #iree_codegen.translation_info<pipeline = #iree_cpu.pipeline<Default>>"
-
-# IREE's runtime has its threads flush denormals to zero. Each kernel first restores IEEE 754's default mode, which the
-# helpers that it starts inherit.
-_KEEP_DENORMALS = {
-    "x86": ("ldmxcsr ($0)", 0x1F80),
-    "aarch64": ("ldr x9, [$0]; msr fpcr, x9", 0),
-}
 
 
 def entry_for(launch: Launch, written: Source, backend: Backend) -> Source:
@@ -40,24 +36,19 @@ class _Entry(KernelCode):
     def write(self, launch: Launch, written: Source, has_scratch: bool) -> Source:
         assert written.routine
         name, local_bytes = written.routine
-        self._keep_denormals()
+        set_default_mode(self, self.target)
         addresses = list(map(self._bound_address, self.inputs + self.outputs))
         local = addresses.pop() if has_scratch else stack_array(self, U8, local_bytes + 64).address() + 63 & -64
         words = [Register(self, word, I32) for each in written.parameters for word in self._new_words(*each)]
         helpers = dict(written.helpers)
+        if isinstance(launch.kernel, WholeFunction):
+            helpers |= leave_offer(self, launch.kernel.whole, written.routine, addresses, words)
         if dims.is_nonnegative(1 - launch.workgroups):
             call(self, name, [self.integer(0), self.integer(1), local, *addresses, *words])
         else:
             (sharing := Sharing(self, "entry")).run(name, self.argument(launch.workgroups, 1), local, addresses + words)
             helpers |= sharing.helpers
         return self.source(_AS_WRITTEN)._replace(helpers=helpers, scratch_bytes=local_bytes * has_scratch)
-
-    def _keep_denormals(self) -> None:
-        instructions, mode = _KEEP_DENORMALS[self.target.family]
-        word = stack_array(self, I64, 1)
-        word.store(self.integer(mode))
-        clobbers = "~{memory}" + (",~{x9}" if "x9" in instructions else "")
-        self.emit(f'llvm.inline_asm has_side_effects "{instructions}", "r,{clobbers}" {word.name} : (!llvm.ptr) -> ()')
 
     def _bound_address(self, buffer: Buffer) -> Register:
         start = self.assign("arith.constant 0 : index")

@@ -52,15 +52,26 @@ class Sharing:
     def __init__(self, code: KernelCode, name: str) -> None:
         """No other function that one kernel reaches may have that `name`."""
         self._code, self._name, self._arguments = code, name, stack_array(code, I64, _MAX_ARGUMENTS)
-        self.helpers = dict(_functions(code.target))
+        self.helpers: dict[str, str] = {}
 
     def run(self, routine: str, parts: Register, local: Register, arguments: Sequence[Register]) -> None:
-        code, name = self._code, f"{routine}_unpacking"
+        code = self._code
+        self.helpers |= _functions(code.target)
+        job = seat_of(code), self._packed(routine, arguments), parts, local, self._arguments.address()
+        self.helpers |= call_at(code, self._name, address_of_function(code, _LEAD), job, code.target)
+
+    def run_alone(self, routine: str, local: Register, arguments: Sequence[Register]) -> None:
+        """IREE does not see this call, so the routines that one function runs may share their helpers."""
+        function, whole = self._packed(routine, arguments), (0, 1, local, self._arguments.address())
+        self.helpers |= call_at(self._code, self._name, function, whole, self._code.target)
+
+    def _packed(self, routine: str, arguments: Sequence[Register]) -> Register:
+        """Gives the function that calls the routine with them."""
         for position, argument in enumerate(arguments):
             self._arguments[position] = argument.astype(I64)
+        name = f"{routine}_unpacking"
         self.helpers[name] = _unpacking_function(name, routine, [argument.dtype == I32 for argument in arguments])
-        job = seat_of(code), address_of_function(code, name), parts, local, self._arguments.address()
-        self.helpers |= call_at(code, self._name, address_of_function(code, _LEAD), job, code.target)
+        return address_of_function(self._code, name)
 
 
 def _unpacking_function(name: str, routine: str, are_words: Sequence[bool]) -> str:

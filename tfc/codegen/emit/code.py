@@ -90,9 +90,10 @@ class Code:
     def text(self) -> str:
         return "\n".join("  " + line for line in self._entry + self._lines)
 
-    def as_helper(self, header: str) -> str:
+    def as_helper(self, header: str, result: Register | None = None) -> str:
         """IREE runs its dozens of passes over every `func.func`, and leaves LLVM's functions to the last of them."""
-        return f"llvm.func internal {header} {{\n{self.text()}\n  llvm.return\n}}"
+        returned = "" if result is None else f" {result} : {result.type}"
+        return f"llvm.func internal {header} {{\n{self.text()}\n  llvm.return{returned}\n}}"
 
     def fresh_name(self) -> str:
         return f"%{next(self._numbers)}"

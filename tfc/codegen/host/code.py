@@ -9,21 +9,21 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.kernel import split_words
-from tfc.codegen.emit.register import I64, Register, machine_type, maximum, select
+from tfc.codegen.emit.register import I64, Register, machine_type, select
 from tfc.codegen.host import fuel, support
 from tfc.codegen.host.module import HostModule
+from tfc.codegen.host.workspace import is_static, laid_end_to_end
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer
-from tfc.codegen.plan.memory import Slot
+from tfc.codegen.plan.memory import Allocation, Slot
+from tfc.codegen.plan.phases import Function
 from tfc.codegen.sizes import SizeCalculator
-from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.encoding import CODECS
 from tfc.ir.interface import MAX_SHOWN
@@ -173,7 +173,7 @@ class HostCode(Code, ABC):
         source, end = self.places[old].resource, self.fresh_label()
         capacity, needed = (
             self.define(f"arith.index_cast {source.size} : index to i64", I64),
-            self.size(self._bytes(new)),
+            self.size(self._backend.bytes_of(new)),
         )
         has_room = self.only_if(capacity < needed)
         with self.scope():
@@ -203,35 +203,33 @@ class HostCode(Code, ABC):
             self.places |= {buffer: Place(resource, self._index(offset)) for buffer, offset in offsets.items()}
 
     def place_alone(self, buffer: Buffer) -> None:
-        size = self._bytes(buffer)
-        resource = (
-            self._allocate_exactly("external", size)
-            if isinstance(size, int)
-            else self._allocate_about("external", self.size(size))
+        size = self._backend.bytes_of(buffer)
+        self.places[buffer] = Place(
+            self._allocate_for("external", size if isinstance(size, int) else self.size(size)), self._index(0)
         )
-        self.places[buffer] = Place(resource, self._index(0))
 
     def place_temporaries(self, slots: list[Slot]) -> None:
         """In two workspaces. That of the static slots is the same at every call, so the allocator has it ready."""
-        offsets: dict[Buffer, str] = {}
-        alignment, static_end, symbolic = self._backend.alignment, 0, []
-        for slot in slots:
-            sizes = [self._bytes(buffer) for buffer in slot]
-            if all(isinstance(size, int) for size in sizes):
-                offsets |= dict.fromkeys(slot, self._index(static_end))
-                static_end += -(-max(map(dims.estimate, sizes)) // alignment) * alignment
-            else:
-                symbolic.append((slot, dict.fromkeys(sizes)))
-        if offsets:
-            workspace = self._allocate_exactly("transient", static_end)
-            self.places |= {buffer: Place(workspace, offset) for buffer, offset in offsets.items()}
-        offsets, end = {}, self.size(0)
-        for slot, distinct in symbolic:
-            offsets |= dict.fromkeys(slot, self._as_index(end))
-            end += (reduce(maximum, map(self.size, distinct)) + alignment - 1) & -alignment
-        if offsets:
-            workspace = self._allocate_about("transient", end)
-            self.places |= {buffer: Place(workspace, offset) for buffer, offset in offsets.items()}
+        for wanted in (True, False):
+            if chosen := [slot for slot in slots if is_static(slot, self._backend) == wanted]:
+                self._place_together(chosen)
+
+    def _place_together(self, slots: list[Slot]) -> Any:
+        """Gives the bytes that they take."""
+        offsets, end = laid_end_to_end(slots, self.size, self._backend)
+        workspace = self._allocate_for("transient", end)
+        for first, *others in slots:
+            offset = offsets[first]
+            place = Place(workspace, self._index(offset) if isinstance(offset, int) else self._as_index(offset))
+            self.places |= dict.fromkeys((first, *others), place)
+        return end
+
+    def run_whole(self, function: Function, allocation: Allocation) -> dict[Buffer, Register] | None:
+        """As `run`, for the only phase of a public function, with its workspace. None unless one kernel can do it."""
+        return None
+
+    def _allocate_for(self, lifetime: str, size: int | Register) -> Resource:
+        return self._allocate_exactly(lifetime, size) if isinstance(size, int) else self._allocate_about(lifetime, size)
 
     def _allocate_about(self, lifetime: str, size: Register) -> Resource:
         """The allocators reuse only exact sizes, and new memory is slow. So sizes that vary fall into classes."""
@@ -283,12 +281,8 @@ class HostCode(Code, ABC):
             for word in self._words(dim, count)
         ]
 
-    def _bytes(self, buffer: Buffer) -> Dim:
-        least = self._backend.least_elements
-        return dims.maximum(buffer.size, least) * buffer.dtype.itemsize if least else buffer.bytes
-
     def _length(self, buffer: Buffer) -> str:
-        return self._index(self._bytes(buffer))
+        return self._index(self._backend.bytes_of(buffer))
 
     def _once(self, key: Hashable, write: Callable[[], T]) -> T:
         if key not in self._converted:

@@ -74,7 +74,7 @@ class _PlanWriter:
     def _start(self, function: Function) -> None:
         code = (ImmediateCode if self._module.backend.shares_memory else DeferredCode)(self._module)
         self._code: HostCode = code
-        sources = (self._module.backend.dispatched(x) for phase in function.body.walk() for x in phase.launches)
+        sources = (self._module.backend.write(x) for phase in function.body.walk() for x in phase.launches)
         needed = dims.symbols(size for source in sources for size, _ in source.parameters)
         if str(LAPACK_TABLE) in needed:
             if (LIBRARY, support.LAPACK_TABLE) not in self._module.imports:
@@ -115,7 +115,7 @@ class _PlanWriter:
                     self._write_call(call)
 
     def _write_phase(self, phase: Phase, is_first: bool) -> None:
-        code, (limits, new, alone, workspaces, waves) = self._code, self._allocations[phase]
+        code, (limits, new, alone, *_) = self._code, self._allocations[phase]
         for guard in phase.guards + limits:
             assert guard.holds is not None
             holds = code.size.holds(guard.holds)
@@ -125,6 +125,14 @@ class _PlanWriter:
             code.grow(old, longer)
         for buffer in alone:
             code.place_alone(buffer)
+        public = self._schedule.functions[-1]
+        values = code.run_whole(public, self._allocations[phase]) if public.body.phases == [phase] else None
+        if values is None:
+            values = self._run(phase, is_first)
+        control.act_on(phase.reads, values.__getitem__, code.size, self._fail_unless)
+
+    def _run(self, phase: Phase, is_first: bool) -> dict[Buffer, Register]:
+        code, (*_, workspaces, waves) = self._code, self._allocations[phase]
         for slots in workspaces:
             code.place_temporaries(slots)
         if code.is_in_loop and (waves or is_first):  # Even a step that launches nothing must spend something.
@@ -134,8 +142,7 @@ class _PlanWriter:
             code.size.define(phase.then.fuel, code.fuel_for_loop())
             code.size.define(phase.then.resumes, code.integer(0))
         public = self._schedule.functions[-1]
-        values = code.run(waves, phase.scalars, public.results if phase is public.body.phases[-1] else ())
-        control.act_on(phase.reads, values.__getitem__, code.size, self._fail_unless)
+        return code.run(waves, phase.scalars, public.results if phase is public.body.phases[-1] else ())
 
     def _write_call(self, call: Invoke) -> None:
         code, callee, imports = self._code, call.callee, self._module.imports

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.codegen.emit.register import I64, U8, Register
+from tfc.codegen.graph.graph import Binding
 from tfc.codegen.host import support
 from tfc.codegen.host.code import HostCode, Place, Resource
+from tfc.codegen.plan.backend import Whole
 from tfc.codegen.plan.launch import POOL_SEAT, Launch
 from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.plan.memory import Allocation
+from tfc.codegen.plan.phases import Function
 from tfc.ir import dims
 
 
@@ -26,6 +30,26 @@ class ImmediateCode(HostCode):
             launches[:0] = [launch for resource in resources for launch in self._advice_for(resource)]
             self._execute([self._dispatch(launch, scratch) for launch in launches], resources)
         return {buffer: self._load(self.places[buffer], buffer.dtype) for buffer in scalars}
+
+    def run_whole(self, function: Function, allocation: Allocation) -> dict[Buffer, Register] | None:
+        (phase,) = function.body.phases
+        touched = dict.fromkeys(phase.buffers + phase.scalars)
+        offsets = {x: self._module.constant_offset(x.constant) for x in touched if x.constant is not None}
+        is_plain = all(x in phase.outputs and x.size == t.size for x, t in zip(function.results, function.outputs))
+        if not phase.launches or not is_plain or any(isinstance(read.action, Binding) for read in phase.reads):
+            return None
+        constants = Buffer(U8, self._module.constant_bytes)
+        workspace = Buffer(U8, dims.symbol("bytes of the workspace"))
+        slots = [[own := Buffer(I64, 1)], *(slot for each in allocation.workspaces for slot in each)]
+        arrays, work = (function.arguments, function.results), (phase.launches, phase.reads)
+        if not (launch := self._backend.in_one_launch(Whole(*arrays, *work, constants, offsets, workspace, slots))):
+            return None
+        size = self.integer(self._place_together(slots))
+        self.size.define(workspace.size, size)
+        self.places[workspace] = self.places[own]
+        if offsets:
+            self.places[constants] = Place(self.places[next(iter(offsets))].resource, self._index(0))
+        return self.run([[launch]], phase.scalars)
 
     def _advice_for(self, resource: Resource) -> list[Launch]:
         size, resource.unused = resource.unused, None

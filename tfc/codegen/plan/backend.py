@@ -11,8 +11,9 @@ from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer, Stored
 from tfc.codegen.plan.nest import Nest
-from tfc.codegen.plan.phases import Loop, Statement
+from tfc.codegen.plan.phases import Loop, Read, Statement
 from tfc.codegen.toolchain.target import Target
+from tfc.ir.dims import Dim, maximum
 from tfc.ir.interface import HostCall
 from tfc.ir.types import Axes, TensorType
 
@@ -21,6 +22,21 @@ class Factor(NamedTuple):
     type: TensorType
     place: Stored
     is_conjugated: bool
+
+
+class Whole(NamedTuple):
+    """A function that is launches and then checks, with no work for the host between them."""
+
+    arguments: list[Buffer]
+    results: list[Buffer]
+    launches: list[Launch]
+    reads: list[Read]
+    # Each is bytes, in which buffers lie.
+    constants: Buffer
+    constant_offsets: dict[Buffer, int]
+    workspace: Buffer
+    # The first holds one word for the kernel's own use.
+    slots: list[list[Buffer]]
 
 
 class Backend(ABC):
@@ -58,6 +74,10 @@ class Backend(ABC):
         self.target = target
         self._written: dict[tuple[Hashable, str], Any] = {}
 
+    def bytes_of(self, buffer: Buffer) -> Dim:
+        least = self.least_elements
+        return maximum(buffer.size, least) * buffer.dtype.itemsize if least else buffer.bytes
+
     def write(self, launch: Launch, scope: str = "") -> Any:
         """The source of its kernel. The names of its helpers end in `scope`."""
         if (key := (launch.kernel, scope)) not in self._written:
@@ -94,6 +114,9 @@ class Backend(ABC):
     def advice_for(self, memory: Buffer) -> list[Launch]:
         """What should run on a new allocation, of bytes, before its first use."""
         return []
+
+    def in_one_launch(self, whole: Whole) -> Launch | None:
+        return None
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
         return [loop]
