@@ -48,12 +48,16 @@ class Descriptor(Kernel):
 
 
 def descriptor_of(header: list[Dim], groups: Sequence[list[Axis]]) -> tuple[list[Launch], Buffer]:
-    """With the launch that fills it, unless it is a constant. Each group has its innermost axis first."""
+    """Each group has its innermost axis first."""
     entries, axes = list(header), list[Dim]()
     for group in (group or [Axis(1, 0, 0)] for group in groups):
         entries += [3 * len(groups) + len(axes), len(group), size_of(group)]
         axes += [entry for axis in group for entry in axis[:4]]
-    entries += axes
+    return buffer_of_sizes(entries + axes)
+
+
+def buffer_of_sizes(entries: list[Dim]) -> tuple[list[Launch], Buffer]:
+    """With the launch that fills it, unless it is a constant."""
     if all(isinstance(entry, int) for entry in entries):
         return [], Buffer.holding(np.array(entries, I64))
     descriptor = Buffer(I64, len(entries))

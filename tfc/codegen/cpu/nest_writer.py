@@ -35,7 +35,7 @@ class TiledNest(NestKernel):
         steps = ((places[x.buffer], *x[1:]) if isinstance(x, Load) else step_key(x) for x in nest.steps)
         stores = ((places[x.buffer], *x[1:]) for x in nest.stores)
         loops = nest.sizes, nest.serial, nest.last.buffer.size if nest.is_scatter else None
-        return type(self), loops, self.chunks, self.tiling, tuple(steps), tuple(stores)
+        return type(self), loops, self.chunks, self.tiling._replace(turned=()), tuple(steps), tuple(stores)
 
     def describe(self) -> str:
         return f"{self.describe_loops()}  {self.tiling}" if self.nest.sizes else self.describe_loops()

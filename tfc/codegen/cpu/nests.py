@@ -7,6 +7,7 @@ from tfc.codegen.cpu.columns import Columns
 from tfc.codegen.cpu.nest_writer import TiledNest
 from tfc.codegen.cpu.permutation import is_permutation, permute
 from tfc.codegen.cpu.tiling import BAND, Tiling, accumulator_dtype, tiling_of
+from tfc.codegen.cpu.turning import Turning
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.toolchain.target import Target
@@ -41,5 +42,5 @@ def _chunks(nest: Nest, tiling: Tiling) -> Dim:
 
 
 def _launch(nest: Nest, tiling: Tiling, chunks: Dim = 1) -> Launch:
-    kernel = (Columns if tiling.is_banded else TiledNest)(nest, chunks, tiling)
+    kernel = (Columns if tiling.is_banded else Turning if tiling.turned else TiledNest)(nest, chunks, tiling)
     return Launch(kernel, nest.inputs, nest.outputs, workgroups_for(nest.work), nest.work // 4)

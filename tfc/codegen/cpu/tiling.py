@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfc.codegen.plan.nest import Nest
+from tfc.codegen.plan.nest import Load, Nest
 from tfc.codegen.toolchain.target import Target
 from tfc.ir.dims import estimate
 from tfc.ir.types import Axes, real_dtype
 
 _TILE_ELEMENTS = 2048
 # The side of the square that a transposing nest moves at a time.
-_TRANSPOSE_TILE = 64
+TRANSPOSE_TILE = 64
+# Turning repays its compile from so many elements on, with both sides so long.
+_LEAST_TURNED, _LEAST_SIDE = 1 << 12, 8
+_MAX_TURNED = 6
 # The most columns that a reduction down wide rows takes at a time.
 BAND = 1024
 _LEAST_FOR_BANDS = 64
@@ -28,22 +31,50 @@ class Tiling(NamedTuple):
     elements: int
     width: int | None
     is_banded: bool
+    # Loads that are dense along the second loop of `order`. A tile of each is transposed before it is used.
+    turned: tuple[Load, ...] = ()
 
     def __str__(self) -> str:
         tile = (f"bands of {BAND}" if self.is_banded else f"tile {self.elements}") + (
             f", {self.width} wide" if self.width else ""
         )
+        tile += f", turns {len(self.turned)}" if self.turned else ""
         return tile if self.vector_loop is None else f"{tile}  vector i{self.vector_loop} by {self.lanes}"
 
 
 def tiling_of(target: Target, nest: Nest) -> Tiling:
-    vector_loop, lanes = _vector_plan(target, nest)
+    turned = _worth_turning(nest)
+    vector_loop, lanes = _vector_plan(target, nest, turned)
     order = sorted(nest.parallel, key=lambda loop: (loop != vector_loop, -loop))
     strides = [load.address.strides for load in nest.loads]
     crossing = [loop for loop in order[1:] if any(s[loop] == 1 and s[order[0]] not in (0, 1) for s in strides)]
-    width = _TRANSPOSE_TILE if crossing else None
+    if turned and vector_loop == nest.parallel[-1]:
+        loops = tuple(dict.fromkeys([vector_loop, *_dense_loops(turned[0]), *order]))
+        return Tiling(vector_loop, lanes, loops, TRANSPOSE_TILE**2, TRANSPOSE_TILE, False, turned)
+    width = TRANSPOSE_TILE if crossing else None
     loops = tuple(dict.fromkeys(order[:1] + crossing + order))
     return Tiling(vector_loop, lanes, loops, _TILE_ELEMENTS, width, _goes_down_columns(nest, vector_loop))
+
+
+def _dense_loops(load: Load) -> list[int]:
+    """Unless an axis turns out to stretch."""
+    return [loop for loop, stride in enumerate(load.address.strides) if estimate(stride) == 1]
+
+
+def _worth_turning(nest: Nest) -> tuple[Load, ...]:
+    if (
+        nest.serial
+        or nest.is_scatter
+        or len(nest.sizes) < 2
+        or estimate(nest.iterations(nest.parallel)) < _LEAST_TURNED
+    ):
+        return ()
+    *outer, last = nest.parallel
+    across = [x for x in dict.fromkeys(nest.loads) if x.is_plain and abs(estimate(x.address.strides[last])) > 1]
+    rows = max(outer, key=lambda loop: sum(_dense_loops(x) == [loop] for x in across))
+    turned = [x for x in across if _dense_loops(x) == [rows]]
+    is_long = min(estimate(nest.sizes[loop]) for loop in (rows, last)) >= _LEAST_SIDE
+    return tuple(x for x in turned if is_long and x.buffer not in nest.outputs)[:_MAX_TURNED]
 
 
 def _goes_down_columns(nest: Nest, vector_loop: int | None) -> bool:
@@ -60,12 +91,12 @@ def accumulator_dtype(nest: Nest) -> np.dtype:
     return np.promote_types(nest.dtype, np.float64) if widens else nest.dtype
 
 
-def _vector_plan(target: Target, nest: Nest) -> tuple[int | None, int]:
+def _vector_plan(target: Target, nest: Nest, turned: tuple[Load, ...]) -> tuple[int | None, int]:
     """The loop that runs on vectors, and their lanes: whichever makes an element cheapest."""
     widest = max(real_dtype(dtype).itemsize for dtype in [accumulator_dtype(nest), *(s.dtype for s in nest.steps)])
     native = target.vector_bytes // max(widest, 4)
     serial_size = max(estimate(nest.iterations(nest.serial)), 1)
-    accesses = [(step.address, 1.0) for step in nest.loads]
+    accesses = [(step.address, 1.0) for step in nest.loads if step not in turned]
     is_ordered = nest.is_recurrence or nest.is_scatter
     accesses += [(x.address, 1 / serial_size if x.combiner and not is_ordered else 1.0) for x in nest.stores]
     shifts = [nest.moved_by[step.shift] for step in nest.loads if step.shift is not None]

@@ -150,6 +150,12 @@ def unify(*operands: Operand) -> list[Register]:
     ]
 
 
+def vector_of(scalars: Sequence[Register]) -> Register:
+    first, lanes = scalars[0], len(scalars)
+    text = f"vector.from_elements {', '.join(map(str, scalars))} : {machine_type(first.dtype, lanes)}"
+    return first.code.define(text, first.dtype, lanes)
+
+
 def fma(a: Operand, b: Operand, c: Operand) -> Register:
     """`a * b + c` with one rounding."""
     x, y, z = unify(a, b, c)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tfc.codegen.cpu.pointers import Pointer, first_lanes
-from tfc.codegen.emit.numbers import Number, partwise
+from tfc.codegen.cpu.squares import transposed
+from tfc.codegen.emit.numbers import Number
 from tfc.codegen.emit.register import I64, Operand, Register, maximum, minimum
 
 # What becomes of the elements that are copied, from those elements, their rows and their columns.
@@ -90,19 +91,5 @@ def _copy_across(source: Matrix, target: Matrix, lanes: int, through: Filter) ->
             rows = [minimum(row + i, source.rows - 1) for i in range(lanes)]
             for column, columns, mask in runs(panel, minimum(panel + _PANEL, source.columns), lanes):
                 square = [through(source.at(i, column).load(lanes, mask), i, columns) for i in rows]
-                for j, vector in enumerate(_transposed(square)):
+                for j, vector in enumerate(transposed(square)):
                     target.at(row, column + j).store(vector, in_rows & (column + j < source.columns))
-
-
-def _transposed(vectors: list[Number]) -> list[Number]:
-    """Each round exchanges one bit of the position of a vector with that bit of the lane."""
-    count = len(vectors)
-    for bit in (1 << i for i in range(count.bit_length() - 1)):
-        low = [lane - bit + count if lane & bit else lane for lane in range(count)]
-        high = [lane + bit for lane in low]
-        vectors = [_shuffled(vectors[i & ~bit], vectors[i | bit], high if i & bit else low) for i in range(count)]
-    return vectors
-
-
-def _shuffled(x: Number, y: Number, positions: list[int]) -> Number:
-    return partwise(lambda first, second: first.shuffle(second, positions), x, y)
