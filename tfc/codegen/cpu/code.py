@@ -22,7 +22,7 @@ from tfc.ir.types import real_dtype
 _WORK_PER_GROUP = 1 << 18
 _MAX_WORKGROUPS = 256
 # LLVM simplifies arithmetic with these.
-_FOLDED = (0, 0.5, 1, -1, 2)
+_FOLDED = (0, 0.5, 1, -1, 2, -2)
 # Ends the scope of a routine that is called from two places, and should be compiled once.
 OUT_OF_LINE = "_out_of_line"
 

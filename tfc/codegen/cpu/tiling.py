@@ -9,6 +9,7 @@ import numpy as np
 
 from tfc.codegen.plan.nest import Load, Nest
 from tfc.codegen.toolchain.target import Target
+from tfc.ir import dims
 from tfc.ir.dims import estimate
 from tfc.ir.types import Axes, real_dtype
 
@@ -21,6 +22,8 @@ _MAX_TURNED = 6
 # The most columns that a reduction down wide rows takes at a time.
 BAND = 1024
 _LEAST_FOR_BANDS = 64
+# The cost of a body, in additions, and the iterations of a nest and of its vector loop.
+_COSTLY, _TOO_COSTLY, _LARGE, _LONG_ROW = 30, 300, 1 << 13, 128
 
 
 class Tiling(NamedTuple):
@@ -91,6 +94,13 @@ def accumulator_dtype(nest: Nest) -> np.dtype:
     return np.promote_types(nest.dtype, np.float64) if widens else nest.dtype
 
 
+def _vectors_at_once(target: Target, nest: Nest, size: int) -> int:
+    """Several use whole cache lines, and hide the latency of an accumulator or a polynomial. Each is compiled."""
+    if _COSTLY <= nest.cost <= _TOO_COSTLY and estimate(dims.product(nest.sizes)) >= _LARGE:
+        return 4 if size >= _LONG_ROW and target.vector_registers >= 32 else 2
+    return 1 if nest.cost > 100 else 4 if nest.serial and nest.cost < 16 else 2
+
+
 def _vector_plan(target: Target, nest: Nest, turned: tuple[Load, ...]) -> tuple[int | None, int]:
     """The loop that runs on vectors, and their lanes: whichever makes an element cheapest."""
     widest = max(real_dtype(dtype).itemsize for dtype in [accumulator_dtype(nest), *(s.dtype for s in nest.steps)])
@@ -111,9 +121,8 @@ def _vector_plan(target: Target, nest: Nest, turned: tuple[Load, ...]) -> tuple[
         cost = (nest.cost + 2 * lanes * scattered) * math.ceil(size / lanes) / size
         cost += 8 / serial_size * (loop in nest.serial)
         if cost <= best[0]:
-            # Several vectors at once hide the latency of an accumulator, and use whole cache lines.
-            unroll = 1 if scattered >= 1 or nest.cost > 100 else 4 if nest.serial and nest.cost < 16 else 2
+            unroll = 1 if scattered >= 1 else _vectors_at_once(target, nest, size)
             while unroll > 1 and size < 2 * unroll * lanes and isinstance(dim, int):
                 unroll //= 2
-            best = (cost, loop, min(lanes * unroll, 32))
+            best = (cost, loop, min(lanes * unroll, TRANSPOSE_TILE if nest.cost >= _COSTLY else 32))
     return best[1:]

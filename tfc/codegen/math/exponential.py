@@ -6,7 +6,7 @@ from fractions import Fraction
 from math import factorial
 from typing import NamedTuple
 
-from tfc.codegen.emit.register import F32, F64, Register, fma
+from tfc.codegen.emit.register import F32, F64, Register, fma, multiply_add
 from tfc.codegen.math.constants import LN2
 from tfc.codegen.math.floats import (
     at_least,
@@ -57,12 +57,19 @@ def _reduce(x: Register) -> tuple[Pair, Register]:
 
 
 def _exp_reduced(r: Register, exponent: Register) -> Register:
-    return scale(fma(r * r, _TAIL[r.dtype](r), r) + 1, exponent)
+    return scale(fma(r * r, _TAIL[r.dtype].by_halves(r), r) + 1, exponent)
 
 
 def exp(x: Register) -> Register:
     r, exponent = _reduce(clamp(x, SATURATION[x.dtype]))
     return _exp_reduced(r.rounded(), exponent)
+
+
+def exp_in_parts(x: Register) -> tuple[Pair, Register]:
+    """`exp(r) - 1` and k. Most of its steps are those of `exp(x)`, so a kernel with both takes them once."""
+    reduced, exponent = _reduce(clamp(x, SATURATION[x.dtype]))
+    r = reduced.normalized()
+    return Pair(r.high, multiply_add(r.high * r.high, _TAIL[x.dtype].by_halves(r.high), r.low)), exponent
 
 
 def exp2(x: Register) -> Register:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from tfc.codegen.emit.register import F32, F64, Register, select
-from tfc.codegen.math.exponential import SATURATION, Scaled, exp_scaled
+from tfc.codegen.emit.register import F64, Register, maximum, multiply_add, select
+from tfc.codegen.math.exponential import SATURATION, Scaled, exp_in_parts, exp_scaled
 from tfc.codegen.math.floats import at_most, constant, copysign, in_double, power_of_two
 from tfc.codegen.math.logarithm import log_pair, with_log_limits
 from tfc.codegen.math.pairs import Pair, exact_product, ordered_sum, select_pair
 
 # Below this, x**2 vanishes beside 1, and the odd functions round to x.
 _TINY = 2.0**-28
-# From here on tanh rounds to 1.
-_TANH_SATURATION = {F32: 10.0, F64: 20.0}
+# With this exponent of its exponential, tanh has long rounded to 1.
+_TANH_SATURATION = -60
 
 
 def sinh_and_cosh(x: Register, limit: float) -> tuple[Scaled, Scaled]:
@@ -35,10 +35,12 @@ def cosh(x: Register) -> Register:
 
 
 def tanh(x: Register) -> Register:
-    magnitude = at_most(abs(x), _TANH_SATURATION[x.dtype])
-    growth, exponent = exp_scaled(Pair.of(magnitude + magnitude))
-    one = Pair.of(power_of_two(-exponent))
-    return copysign((growth.plus_smaller(-one) / growth.plus_smaller(one)).rounded(), x)
+    """`gap / (2 - gap)`, with `gap = 1 - exp(-2|x|)`. Its derivative needs the same exponential."""
+    growth, exponent = exp_in_parts(abs(x) * -2)
+    factor = -power_of_two(maximum(exponent, _TANH_SATURATION))
+    gap = ordered_sum(1, factor).plus_smaller(Pair.of(growth.high * factor))
+    gap = Pair(gap.high, multiply_add(growth.low, factor, gap.low)).normalized()
+    return copysign(gap.over(ordered_sum(2, -gap.high).plus_small(-gap.low)).rounded(), x)
 
 
 def _log_of_sum_with_root(x: Register, offset: float) -> Register:

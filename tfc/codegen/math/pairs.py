@@ -66,10 +66,13 @@ class Pair:
         return Pair(product.high, fma(self.low, other, product.low))
 
     def __truediv__(self, other: Pair) -> Pair:
-        dividend, divisor = self.normalized(), other.normalized()
+        return self.normalized().over(other.normalized())
+
+    def over(self, divisor: Pair) -> Pair:
+        """The quotient of two whose low parts are no more than rounding errors."""
         inverse = 1 / divisor.high
-        quotient = dividend.high * inverse
-        remainder = fma(-quotient, divisor.high, dividend.high) + fma(-quotient, divisor.low, dividend.low)
+        quotient = self.high * inverse
+        remainder = fma(-quotient, divisor.high, self.high) + fma(-quotient, divisor.low, self.low)
         return Pair(quotient, remainder * inverse)
 
     def sqrt(self) -> Pair:

@@ -55,3 +55,8 @@ class Series:
 
     def __call__(self, x: Register) -> Register:
         return horner(x, self.coefficients)
+
+    def by_halves(self, x: Register) -> Register:
+        """The even and the odd terms apart, which takes half as long where the processor waits for each step."""
+        even, odd = (horner(x * x, self.coefficients[start::2]) for start in (0, 1))
+        return multiply_add(odd, x, even)
