@@ -43,12 +43,14 @@ def _cycles(groups: Groups, tiling: Tiling, blocking: Blocking) -> float:
     m, n, k = (estimate(size_of(group)) for group in groups[1:])
     padded = math.ceil(m / tiling.rows) * tiling.rows * math.ceil(n / tiling.lanes)
 
-    def per_element(stride: Dim) -> float:
-        is_dense = stride == 1 and (len(groups.n) == 1 or estimate(groups.n[0].size) > 4 * tiling.columns)
-        return 0.25 if is_dense else 1.5
+    def is_dense(stride: Dim) -> bool:
+        return stride == 1 and (len(groups.n) == 1 or estimate(groups.n[0].size) > 4 * tiling.columns)
 
-    packing = n * k * math.ceil(m / blocking.indices) * per_element(groups.n[0].b)
-    storing = m * n * math.ceil(k / blocking.depth) * per_element(groups.n[0].c)
+    is_transposed = len(groups.k) == 1 and groups.k[0].b == 1 and k >= tiling.lanes
+    packing = (
+        n * k * math.ceil(m / blocking.indices) * (0.25 if is_dense(groups.n[0].b) else 0.5 if is_transposed else 1.5)
+    )
+    storing = m * n * math.ceil(k / blocking.depth) * (0.25 if is_dense(groups.n[0].c) else 1.5)
     return padded * (k + 4) * (1.3 if n <= tiling.lanes else 1.0) + packing + storing
 
 

@@ -21,6 +21,7 @@ from tfc.codegen.cpu.axis_groups import read_groups, table_bytes
 from tfc.codegen.cpu.code import CpuCode
 from tfc.codegen.cpu.pointers import CACHE_LINE, Pointer, first_lanes, pointer_at, stack_array
 from tfc.codegen.cpu.pool import thread_count
+from tfc.codegen.cpu.squares import transposed
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Complex, Number, NumberVariable, literal
 from tfc.codegen.emit.register import BOOL, I64, Register, ceildiv, maximum, minimum, multiply_add, select
@@ -32,6 +33,8 @@ from tfc.ir.types import real_dtype
 
 _MAX_INDICES, _LEAST_ROWS = 512, 128
 _STEPS_AHEAD = 8
+# Of a square that is transposed in registers.
+_MAX_SIDE = 8
 _A, _B, _C = range(3)
 
 
@@ -112,6 +115,7 @@ class _MatrixWriter:
         self.batch, self.m, self.n, self.k = read_groups(
             code, descriptor + len(header), 4, tables, code.integer(limits.indices), f"matrix_{dtype}"
         )
+        self.side = min(tiling.lanes, _MAX_SIDE)
         self.tile = stack_array(code, dtype, self.tiling.rows * self.tiling.columns)
 
     def _choose_blocks(self) -> None:
@@ -186,10 +190,21 @@ class _MatrixWriter:
                 for start in code.range(0, width, lanes):
                     # Columns past the end repeat the last one. Their products are never stored.
                     sources = [b + n.offsets(_B)[j + minimum(start + lane, width - 1)] for lane in range(lanes)]
-                    for p in code.range(0, k.count):
+                    for p in code.range(self._pack_squares(sources, panel + start), k.count):
                         step, destination = k.offsets(_B)[p], panel + p * columns + start
                         for lane, source in enumerate(sources):
                             self._store_packed(destination, lane, source[step])
+
+    def _pack_squares(self, columns: list[Pointer], panel: Pointer) -> Register:
+        """Of columns that are dense, as in a transposed matrix. Gives how many of their terms are then packed."""
+        k, side = self.k, self.side
+        whole = select(k.is_one_run(_B), k.count & -side, 0)
+        for p in self.code.range(0, whole, side):
+            for first in range(0, len(columns), side):
+                square = [(column + k.offsets(_B)[p]).load(side) for column in columns[first : first + side]]
+                for i, row in enumerate(transposed(square)):
+                    self._store_packed(panel + (p + i) * self.tiling.columns, first, row)
+        return whole
 
     def _store_packed(self, vector: Pointer, lane: int, value: Number) -> None:
         if isinstance(value, Complex):

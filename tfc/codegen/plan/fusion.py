@@ -59,6 +59,9 @@ def fuse(graph: Graph, repeatable_cost: int, known: dict[Graph, Groups] | None =
             _want_row_major(groups, operand)
         if not (isinstance(node.op, nodes.Pointwise) or node.is_view or node.is_generated):
             groups.stored.add(node)
+    for node in (node for node in graph.nodes if isinstance(node.op, Elementwise) and node.type.rank <= 3):
+        for operand in node.operands:
+            _want_products_alike(groups, operand)
     if gathers := [node for node in graph.nodes if isinstance(node.op, nodes.Take)]:
         # A gather that waited for its readers could force a copy of an array that is changed in place.
         changed = set(map(_memory_of, updated_in(graph)))
@@ -85,13 +88,26 @@ def _read_whole(node: Node) -> list[Node]:
 def _want_row_major(groups: Groups, node: Node) -> None:
     """Store `node`. Under transposes, its source is asked for the layout that makes them free."""
     groups.stored.add(node)
+    source, order = _under_transposes(node)
+    if not source.is_view:
+        groups.stored.add(source)
+        groups.orders.setdefault(source, order)
+
+
+def _want_products_alike(groups: Groups, operand: Node) -> None:
+    """A product of matrices costs about the same in either layout, and a formula on mixed layouts costs more."""
+    source, order = _under_transposes(operand)
+    if isinstance(source.op, nodes.Dot):
+        groups.orders.setdefault(source, order)
+
+
+def _under_transposes(node: Node) -> tuple[Node, Axes]:
+    """With the order of its axes in which `node` is row-major."""
     order = tuple(range(node.type.rank))
     while isinstance(node.op, nodes.Transpose):
         order = tuple(node.op.permutation[axis] for axis in order)
         node = node.operands[0]
-    if not node.is_view:
-        groups.stored.add(node)
-        groups.orders.setdefault(node, order)
+    return node, order
 
 
 def _cost(node: Node) -> int:
