@@ -23,6 +23,8 @@ from tfc.ir.dims import Dim, estimate
 # A longer body is written once, with masks. A shorter one has a second copy, so that only its tail is masked.
 _MAX_DUPLICATED_COST = 24
 _STEPS_AHEAD = 8
+# In bytes.
+_PAGE, _LEAST_STREAM = 1 << 12, 1 << 21
 
 
 @dataclass(eq=False)
@@ -126,6 +128,8 @@ class NestWriter:
         def accumulate() -> None:
             if self.vector_loop in nest.parallel and nest.serial:
                 self._prefetch_along(nest.serial[-1])
+            elif self.vector_loop is not None:
+                self._prefetch_streams()
             self._add_terms(totals)
 
         self._run(nest.serial, accumulate)
@@ -149,6 +153,14 @@ class NestWriter:
                     self._offset(step.address) + self.code.size(stride) * _STEPS_AHEAD
                 )
                 ahead.prefetch(self.lanes + 1)
+
+    def _prefetch_streams(self) -> None:
+        """A page ahead in each large array, since the processor's own prefetching starts anew on every page."""
+        for step in self.nest.loads:
+            is_large = self.nest.footprint(step.address) * step.dtype.itemsize >= _LEAST_STREAM
+            if is_large and step.shift is None and self._lane_stride(step.address) == 1:
+                ahead = self._offset(step.address) + _PAGE // step.dtype.itemsize
+                (self.pointers[step.buffer] + ahead).prefetch(self.lanes)
 
     def _recur(self) -> None:
         (loop,), dtype = self.nest.serial, self.nest.dtype
