@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tfc.ir import ops
+from tfc.ir.dims import estimate
 from tfc.ir.ops.shape import window_key
 from tfc.ir.types import TensorType, is_inexact, other_axes
 
@@ -36,6 +37,10 @@ def direct_call(op: ops.Op, types: Sequence[TensorType], attributes: Mapping[str
             return operator.methodcaller("transpose", attributes["permutation"])
         case ops.slice:
             return operator.itemgetter(window_key(**attributes))
+        case ops.update_slice:
+            return functools.partial(
+                _updated, window_key(attributes["starts"], tuple(map(estimate, types[1].shape)), attributes["strides"])
+            )
         case ops.convert:
             return operator.methodcaller("astype", attributes["dtype"])
         case ops.div if is_inexact(x.dtype):
@@ -47,10 +52,20 @@ def direct_call(op: ops.Op, types: Sequence[TensorType], attributes: Mapping[str
             return _broadcast(x, **attributes)
         case ops.dot:
             return _dot(*types, **attributes)
+        case ops.call_compiled:
+            # It is compiled when it first runs.
+            runner = functools.cache(lambda: attributes["target"].runner(types))
+            return lambda *arrays: runner()(arrays)
         case _ if op in _REDUCTIONS and x.size and x.dtype in (np.float64, np.complex128):
             reduce, axes = _REDUCTIONS[op].reduce, attributes["axes"]
             return lambda array: reduce(array, axes)
     return functools.partial(op.evaluate, **attributes) if attributes else op.evaluate
+
+
+def _updated(window: Any, x: np.ndarray, update: np.ndarray) -> np.ndarray:
+    result = np.array(x, order="C")
+    result[window] = update
+    return result
 
 
 def _broadcast(type: Any, shape: tuple[int, ...], axes: tuple[int, ...]) -> Call:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
 import os
 import sys
@@ -32,6 +33,7 @@ class SourceLine(NamedTuple):
         return f"{place}:  {text}" if text else place
 
 
+@functools.lru_cache(1 << 12)
 def is_user_file(path: str) -> bool:
     return not path.startswith(_LIBRARY_FOLDERS)
 
@@ -43,4 +45,5 @@ def user_line() -> SourceLine | None:
         frame = frame.f_back
     if frame is None:
         return None
-    return SourceLine(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+    code = frame.f_code
+    return tuple.__new__(SourceLine, (code.co_filename, frame.f_lineno, code.co_name))

@@ -55,7 +55,9 @@ class WholeFunction(Kernel):
         def address(buffer: Buffer) -> Register:
             if buffer in whole.constant_offsets:
                 return code.address_of(whole.constants) + whole.constant_offsets[buffer]
-            return code.address_of(whole.workspace) + offsets[buffer] if buffer in offsets else code.address_of(buffer)
+            if buffer in offsets:
+                return code.address_of(whole.workspace) + offsets[buffer]
+            return code.address_of(whole.lodgers.get(buffer, buffer))
 
         for launch in whole.launches:
             source = code.backend.write(launch)

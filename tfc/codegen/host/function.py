@@ -115,7 +115,7 @@ class _PlanWriter:
                     self._write_call(call)
 
     def _write_phase(self, phase: Phase, is_first: bool) -> None:
-        code, (limits, new, alone, *_) = self._code, self._allocations[phase]
+        code, (limits, new, alone, *_, lodgers) = self._code, self._allocations[phase]
         for guard in phase.guards + limits:
             assert guard.holds is not None
             holds = code.size.holds(guard.holds)
@@ -125,6 +125,7 @@ class _PlanWriter:
             code.grow(old, longer)
         for buffer in alone:
             code.place_alone(buffer)
+        code.places |= {lodger: code.places[host] for lodger, host in lodgers.items()}
         public = self._schedule.functions[-1]
         values = code.run_whole(public, self._allocations[phase]) if public.body.phases == [phase] else None
         if values is None:
@@ -132,8 +133,8 @@ class _PlanWriter:
         control.act_on(phase.reads, values.__getitem__, code.size, self._fail_unless)
 
     def _run(self, phase: Phase, is_first: bool) -> dict[Buffer, Register]:
-        code, (*_, workspaces, waves) = self._code, self._allocations[phase]
-        for slots in workspaces:
+        code, waves = self._code, self._allocations[phase].waves
+        for slots in self._allocations[phase].workspaces:
             code.place_temporaries(slots)
         if code.is_in_loop and (waves or is_first):  # Even a step that launches nothing must spend something.
             overhead = self._module.backend.dispatch_cycles

@@ -35,14 +35,19 @@ class ImmediateCode(HostCode):
         (phase,) = function.body.phases
         touched = dict.fromkeys(phase.buffers + phase.scalars)
         offsets = {x: self._module.constant_offset(x.constant) for x in touched if x.constant is not None}
-        is_plain = all(x in phase.outputs and x.size == t.size for x, t in zip(function.results, function.outputs))
+        written = set(phase.outputs)
+        is_plain = all(x in written and x.size == t.size for x, t in zip(function.results, function.outputs))
         if not phase.launches or not is_plain or any(isinstance(read.action, Binding) for read in phase.reads):
             return None
         constants = Buffer(U8, self._module.constant_bytes)
         workspace = Buffer(U8, dims.symbol("bytes of the workspace"))
         slots = [[own := Buffer(I64, 1)], *(slot for each in allocation.workspaces for slot in each)]
-        arrays, work = (function.arguments, function.results), (phase.launches, phase.reads)
-        if not (launch := self._backend.in_one_launch(Whole(*arrays, *work, constants, offsets, workspace, slots))):
+        arrays, work = (
+            (function.arguments, function.results),
+            ([x for wave in allocation.waves for x in wave], phase.reads),
+        )
+        whole = Whole(*arrays, *work, constants, offsets, workspace, slots, allocation.lodgers)
+        if not (launch := self._backend.in_one_launch(whole)):
             return None
         size = self.integer(self._place_together(slots))
         self.size.define(workspace.size, size)

@@ -37,6 +37,8 @@ class Whole(NamedTuple):
     workspace: Buffer
     # The first holds one word for the kernel's own use.
     slots: list[list[Buffer]]
+    # Temporaries, with the results that they live in.
+    lodgers: dict[Buffer, Buffer]
 
 
 class Backend(ABC):

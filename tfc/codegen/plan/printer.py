@@ -81,6 +81,7 @@ class _Printer:
         yield from (f"grow {names[old]} to {self._typed([new])}" for old, new in phase.growths)
         if allocation:
             yield from (f"allocate {self._typed([buffer])}" for buffer in allocation.alone)
+            yield from (f"lodge {self._typed([x])} in {names[host]}" for x, host in allocation.lodgers.items())
             for slots in allocation.workspaces:
                 yield from ("workspace", *(f"  slot {i}  {self._typed(slot)}" for i, slot in enumerate(slots)))
         for wave in allocation.waves if allocation else [[launch] for launch in phase.launches]:

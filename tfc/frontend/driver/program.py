@@ -21,10 +21,12 @@ from tfc.ir.types import Axes, TensorType, other_axes
 from tfc.passes.ad.careful import Form
 from tfc.passes.regions import picked
 from tfc.runtime.device import CPU, devices
-from tfc.runtime.executable import BoundCall, EntryPoint, Executable
+from tfc.runtime.executable import EntryPoint, Executable
 from tfc.runtime.gpu import Resident
 
-_MAX_BOUND = 64
+Runner = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+
+_MAX_RUNNERS = 64
 _type_of = operator.attrgetter("dtype", "shape")
 
 
@@ -78,7 +80,7 @@ class Program:
         self._is_part = is_part
         self._entries: dict[Form, EntryPoint] = {}
         # By the form, and the types of the arguments.
-        self._bound: dict[Hashable, BoundCall] = {}
+        self._runners: dict[Hashable, Runner] = {}
         # Users' rules are traced in the compile, which may come after their context has been left.
         self._rules = active_rules()
         self._derived: dict[tuple[ops.Op, Axes, Axes, RuleSet | None, bool], Program] = {}
@@ -100,14 +102,19 @@ class Program:
             return self._entries[form]
 
     def run(self, arrays: Sequence[np.ndarray], form: Form = Form.QUICK) -> list[np.ndarray]:
-        if (bound := self._bound.get(key := (form, *map(_type_of, arrays)))) is None:
-            if len(self._bound) >= _MAX_BOUND:
-                self._bound.clear()
-            types = [TensorType(array.dtype, array.shape) for array in arrays]
-            bound = self._bound[key] = self.entry_point(form).bind(types, [str(i) for i in range(len(arrays))])
-            bound.expect_more_calls(types)
-        results = bound(arrays)
-        return results if bound.device is CPU else [x.queue.download(x) if type(x) is Resident else x for x in results]
+        if (runner := self._runners.get(key := (form, *map(_type_of, arrays)))) is None:
+            if len(self._runners) >= _MAX_RUNNERS:
+                self._runners.clear()
+            runner = self._runners[key] = self.runner([TensorType(x.dtype, x.shape) for x in arrays], form)
+        return runner(arrays)
+
+    def runner(self, types: Sequence[TensorType], form: Form = Form.QUICK) -> Runner:
+        """As `run`, for arrays of these types."""
+        bound = self.entry_point(form).bind(types, [str(i) for i in range(len(types))])
+        bound.expect_more_calls(types)
+        if bound.device is CPU:
+            return bound.__call__
+        return lambda arrays: [x.queue.download(x) if type(x) is Resident else x for x in bound(arrays)]
 
     def derived(self, request: ops.Op, wrt: Axes, of: Axes | None = None, is_part: bool = False) -> Program:
         of = inexact_positions(self.function.output_types) if of is None else of

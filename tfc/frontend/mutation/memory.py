@@ -31,6 +31,8 @@ from tfc.ir.types import Axes, inverse_permutation
 # An array's own `__class__` is a property.
 _set_class = object.__dict__["__class__"].__set__
 _place_of_stale = Array.__dict__["_place"].__get__
+# So many of a memory's views may be dead before they are swept out.
+_SPARE_REFERENCES = 64
 _joining = new_lock(reentrant=True)
 
 
@@ -75,7 +77,7 @@ class Memory:
     first_write: SourceLine | None = None
     last_write: SourceLine | None = None
     writes, is_reshaped = 0, False
-    _prune_at = 16
+    _prune_at = _SPARE_REFERENCES
     _aliases: Aliases | None = None
 
     def __init__(self, root: Array) -> None:
@@ -108,7 +110,7 @@ class Memory:
         if len(self._arrays) > self._prune_at:
             with _joining:
                 self._arrays.extend([each for each in self._take_arrays() if each() is not None])
-                self._prune_at = 2 * len(self._arrays) + 16
+                self._prune_at = 2 * len(self._arrays) + _SPARE_REFERENCES
         return x
 
     def _take_arrays(self) -> list[weakref.ref[Array]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,6 +30,8 @@ class Compiled(Protocol):
     def function(self) -> Any: ...
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]: ...
+
+    def runner(self, types: Sequence[TensorType]) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]: ...
 
     def derived(self, request: Op, wrt: Axes, *, is_part: bool) -> Compiled:
         """The jitted function that answers a `jvp` or `linear_transpose` request on this one."""
