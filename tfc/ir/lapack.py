@@ -13,7 +13,7 @@ TABLE_FUNCTIONS = ("table", "table_with_blas")
 TABLE_FUNCTION = TABLE_FUNCTIONS[-1]
 
 PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
-_COMPLEX_NAMES = {"syevd": "heevd", "syevd_lwork": "heevd_lwork", "orgqr": "ungqr", "symm": "hemm"}
+_COMPLEX_NAMES = {"syevd": "heevd", "syevd_lwork": "heevd_lwork", "orgqr": "ungqr", "symm": "hemm", "sytrd": "hetrd"}
 
 
 def full_name(name: str, dtype: np.dtype) -> str:
@@ -29,6 +29,11 @@ _ROUTINES = (
 THREAD_FUNCTIONS = GET_THREADS, SET_THREADS = "openblas_get_num_threads_", "openblas_set_num_threads_"
 # Compiled files hold positions in this table, so it may only grow at its end.
 TABLE = [*(full_name(name, np.dtype(char)) for name in _ROUTINES for char in PREFIXES), *THREAD_FUNCTIONS]
+TABLE += [
+    *(full_name(name, np.dtype(char)) for name in ("sytrd", "stedc", "gebrd") for char in PREFIXES),
+    "sbdsdc",
+    "dbdsdc",
+]
 
 
 class Problem(NamedTuple):

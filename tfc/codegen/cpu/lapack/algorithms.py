@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfc.codegen.cpu.lapack import cholesky, cofactors, determinants, exponential, factorizations, householder, small
+from tfc.codegen.cpu.lapack import (
+    cholesky,
+    cofactors,
+    determinants,
+    exponential,
+    factorizations,
+    householder,
+    reflected,
+    small,
+)
 from tfc.codegen.emit.register import F64, I32
 from tfc.ir.dims import Dim
 from tfc.ir.lapack import NO_CONVERGENCE, NOT_DEFINITE, NOT_FINITE, SINGULAR, Problem
@@ -35,6 +44,10 @@ def _of_routine(name: str, a: TensorType, *_: TensorType) -> Arrays:
     return {array: (dtypes.get(array, a.dtype), length) for array, length in lengths.items()}
 
 
+def _with_reflections(name: str, a: TensorType) -> Arrays:
+    return _of_routine(name, a) | reflected.scratch_for(a)
+
+
 def _of_eig(a: TensorType) -> Arrays:
     n = a.shape[-1]
     more = {"reals": (real_dtype(a.dtype), 2 * n), "integers": (I32, n), "system": (np.result_type(a.dtype, 1j), n * n)}
@@ -59,7 +72,8 @@ def _of_exponential(a: TensorType, *directions: TensorType) -> Arrays:
 
 
 def _spectral(name: str, write: Callable[..., None], vectors: bool) -> Algorithm:
-    return Algorithm(partial(write, vectors=vectors), partial(_of_routine, name), (NOT_FINITE, NO_CONVERGENCE))
+    scratch = partial(_with_reflections if vectors else _of_routine, name)
+    return Algorithm(partial(write, vectors=vectors), scratch, (NOT_FINITE, NO_CONVERGENCE))
 
 
 def _triangular(by_lapack: Callable[..., None], by_lanes: Callable[..., None], *problems: Problem) -> Algorithm:
@@ -77,7 +91,7 @@ ALGORITHMS = {
     "eigh": _spectral("eigh", factorizations.eigh, vectors=True),
     "eigvalsh": _spectral("eigvalsh", factorizations.eigh, vectors=False),
     "eig": Algorithm(factorizations.eig, _of_eig, (NOT_FINITE, NO_CONVERGENCE)),
-    "qr": _triangular(factorizations.qr, householder.qr, NOT_FINITE),
+    "qr": Algorithm(factorizations.qr, partial(_with_reflections, "qr"), (NOT_FINITE,), householder.qr),
     "cholesky": _triangular(factorizations.cholesky, small.cholesky, NOT_FINITE, NOT_DEFINITE),
     "cholesky_cotangent": Algorithm(
         cholesky.cotangent_by_lapack, partial(_of_routine, "solve_triangular"), (), cholesky.cotangent_by_lanes

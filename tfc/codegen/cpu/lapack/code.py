@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
+from tfc.codegen.cpu.code import PRIVATE
 from tfc.codegen.cpu.lapack.arithmetic import is_finite, like
 from tfc.codegen.cpu.lapack.foreign import Argument, call_by_reference
 from tfc.codegen.cpu.lapack.matrices import Matrix, copy, runs
 from tfc.codegen.cpu.lapack.stack import Region, StackCode
 from tfc.codegen.cpu.pointers import Pointer, pointer_at, stack_array
+from tfc.codegen.cpu.pool import Sharing
 from tfc.codegen.emit.numbers import Number, choose, literal
 from tfc.codegen.emit.register import BOOL, I32, I64, Operand, Register
 from tfc.codegen.plan.launch import LAPACK_TABLE
@@ -24,6 +27,10 @@ _WORK_FOR_BLAS_THREADS = 1 << 26
 
 
 class LapackCode(StackCode):
+    @cached_property
+    def sharing(self) -> Sharing:
+        return Sharing(self, PRIVATE)
+
     def scratch(self, name: str) -> Pointer:
         buffer, length = self.buffers.scratch[name]
         return self.pointer(buffer) + (0 if self.buffers.chunks == 1 else self.chunk * self.size(length))
@@ -87,7 +94,7 @@ class LapackCode(StackCode):
         return pointer_at(self.parameter(LAPACK_TABLE + 1) - 1, I64)[TABLE.index(function)]
 
     @contextmanager
-    def blas_threads(self) -> Iterator[None]:
+    def blas_threads(self, is_small: bool = False) -> Iterator[None]:
         """Small work leaves those of OpenBLAS asleep. Once woken they spin for milliseconds, on the cores of tfc's.
 
         The setting is the process's. Only a count above 1 is put back, so kernels that overlap cannot leave it at 1.
@@ -95,7 +102,7 @@ class LapackCode(StackCode):
         (rows, columns, _), width = self.sides, self.size(self.types[-1].shape[-1])
         get_threads, set_threads = self._address(GET_THREADS), self._address(SET_THREADS)
         count = self.variable(self.constant(1, I32))
-        with self.when((rows * columns * width < _WORK_FOR_BLAS_THREADS) & (get_threads != 0)):
+        with self.when(((rows * columns * width < _WORK_FOR_BLAS_THREADS) | is_small) & (get_threads != 0)):
             count.value = call_by_reference(self, get_threads, [])
         with self.when(count.value > 1):
             call_by_reference(self, set_threads, [1])
@@ -103,9 +110,9 @@ class LapackCode(StackCode):
         with self.when(count.value > 1):
             call_by_reference(self, set_threads, [count.value])
 
-    def call(self, name: str, *arguments: Argument) -> Register:
-        """Call a routine, for the dtype of its first array, and give its last argument, `info`."""
-        dtype = next(x.dtype for x in arguments if isinstance(x, Pointer))
+    def call(self, name: str, *arguments: Argument, dtype: np.dtype | None = None) -> Register:
+        """Call a routine, by default for the dtype of its first array, and give its last argument, `info`."""
+        dtype = next(x.dtype for x in arguments if isinstance(x, Pointer)) if dtype is None else dtype
         status = stack_array(self, I32, 1)
         status.store(self.constant(-1, I32))
         call_by_reference(self, self._address(full_name(name, dtype)), [*arguments, status])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
+from tfc.codegen.cpu.lapack import reflected
 from tfc.codegen.cpu.lapack.arithmetic import conjugate, is_nonzero, like
 from tfc.codegen.cpu.lapack.code import LapackCode
 from tfc.codegen.cpu.lapack.foreign import Argument
@@ -13,7 +15,7 @@ from tfc.codegen.cpu.lapack.matrices import Matrix
 from tfc.codegen.cpu.lapack.stack import lower_triangle, triangle
 from tfc.codegen.cpu.pointers import Pointer
 from tfc.codegen.emit.numbers import Complex, choose, literal
-from tfc.codegen.emit.register import I32, I64, maximum, minimum, select
+from tfc.codegen.emit.register import I32, I64, Register, maximum, minimum, select
 
 
 def svd(kernel: LapackCode, vectors: bool) -> None:
@@ -24,18 +26,37 @@ def svd(kernel: LapackCode, vectors: bool) -> None:
 
 
 def decompose(kernel: LapackCode, load: Callable[[], Matrix], s: Pointer, u: Matrix, vh: Matrix, vectors: bool) -> None:
-    """By `gesdd`, and if that fails by `gesvd`. Each destroys the matrix, so `load` makes it anew."""
+    """By divide and conquer, and if that fails by `gesvd`. Each destroys the matrix, so `load` makes it anew."""
     attempt, info, job = kernel.variable(0), kernel.variable(1), "S" if vectors else "N"
     with kernel.repeat_while(lambda: (info.value != 0) & (attempt.value < 2)):
         a = load()
         arguments: list[Argument] = [a.rows, a.columns, *a.argument, s, *u.argument, *vh.argument, *kernel.work("work")]
         arguments += [kernel.scratch("reals")] if kernel.dtype.kind == "c" else []
         with kernel.when(attempt.value == 0) as otherwise:
-            info.value = kernel.call("gesdd", job, *arguments, kernel.scratch("integers"))
+            for is_own in _ways(kernel, partial(reflected.suits_svd, kernel, a)):
+                integers = kernel.scratch("integers")
+                info.value = (
+                    reflected.svd(kernel, a, s, u, vh) if is_own else kernel.call("gesdd", job, *arguments, integers)
+                )
             otherwise()
             info.value = kernel.call("gesvd", job, job, *arguments)
         attempt.value += 1
     kernel.require_zero(info.value)
+
+
+def _ways(kernel: LapackCode, is_possible: Callable[[], Register] | None = None) -> Iterator[bool]:
+    """A branch: True for the steps of `reflected`, and False for LAPACK's driver."""
+    if "packed" not in kernel.buffers.scratch:
+        yield False
+        return
+    is_own = kernel.variable(reflected.has_suitable_size(kernel))
+    if is_possible:
+        with kernel.when(is_own.value):
+            is_own.value = is_possible()
+    with kernel.when(is_own.value) as otherwise:
+        yield True
+        otherwise()
+        yield False
 
 
 def eigh(kernel: LapackCode, vectors: bool) -> None:
@@ -43,7 +64,11 @@ def eigh(kernel: LapackCode, vectors: bool) -> None:
     for results in kernel.each_matrix():
         w, v = results if vectors else (results[0], kernel.scratch("a"))
         a = kernel.load(0, v)
-        kernel.require_zero(kernel.call("syevd", "V" if vectors else "N", "L", a.rows, *a.argument, w, *work))
+        for is_own in _ways(kernel, partial(reflected.needs_no_scaling, kernel, a, is_lower=True)):
+            if is_own:
+                kernel.require_zero(reflected.eigh(kernel, a, w, work))
+            else:
+                kernel.require_zero(kernel.call("syevd", "V" if vectors else "N", "L", a.rows, *a.argument, w, *work))
 
 
 def eig(kernel: LapackCode) -> None:
@@ -88,16 +113,21 @@ def _dual_basis(kernel: LapackCode, right: Matrix, left: Matrix) -> None:
 def qr(kernel: LapackCode) -> None:
     (m, n, k), scales, work = kernel.sides, kernel.scratch("scales"), kernel.work("work")
     is_tall = kernel.result_types[0] == kernel.types[0]
-    for q, r, reflected in kernel.each_matrix():
+    for q, r, is_reflected in kernel.each_matrix():
         a, upper = kernel.load(0, q if is_tall else kernel.scratch("a")), Matrix.dense(r, k, n)
-        kernel.call("geqrf", m, n, *a.argument, scales, *work)
+        for is_own in _ways(kernel):
+            reflected.factor_qr(kernel, a, scales) if is_own else kernel.call("geqrf", m, n, *a.argument, scales, *work)
         for i, j in upper.cells():
             upper[i, j] = choose(i <= j, a[i, j], literal(kernel, 0, kernel.dtype))
         for i in () if is_tall else kernel.range(0, m * k):
             q[i] = a.start[i]
         for i in kernel.range(0, k):
-            reflected[i] = is_nonzero(scales[i])
-        kernel.call("orgqr", m, k, k, q, maximum(m, 1), scales, *work)
+            is_reflected[i] = is_nonzero(scales[i])
+        for is_own in _ways(kernel):
+            if is_own:
+                reflected.form_q(kernel, Matrix.dense(q, m, k), scales)
+            else:
+                kernel.call("orgqr", m, k, k, q, maximum(m, 1), scales, *work)
 
 
 def cholesky(kernel: LapackCode) -> None:

@@ -75,7 +75,7 @@ class Lapack(Kernel):
                     write_way(True)
                     otherwise()
                     write_way(False)
-        return kernel.finish()
+        return kernel.finish(kernel.sharing.helpers)
 
 
 def call_lapack(call: HostCall, operands: Sequence[Stored], target: Target) -> tuple[list[Statement], list[Stored]]:
