@@ -7,6 +7,7 @@ in the order of the source, and writes it out in that of the destination. So mem
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,8 +26,8 @@ from tfc.ir.dims import estimate
 from tfc.ir.types import MAX_RANK
 
 _BOX_BYTES = 32 << 10
-# A smaller array is likely to be in the cache already.
-_BOXES_FOR_PREFETCH = 128
+# In full boxes. The first is likely to be in the cache already, and the second in the last level of it.
+_SMALL_ARRAY, _MIDDLING_ARRAY = 128, 384
 _LANES = 8
 # Nested loops are as fast below so many elements, and with few axes below the second.
 _LEAST, _LEAST_OF_FEW_AXES = 256, 1 << 13
@@ -68,7 +69,7 @@ def permute(nest: Nest) -> list[Launch]:
 @dataclass(eq=False)
 class Permutation(NestKernel):
     def describe(self) -> str:
-        return f"permute  {self.describe_loops()}  in boxes of {_BOX_BYTES >> 10} KB"
+        return f"permute  {self.describe_loops()}  in boxes"
 
     def write(self, code: CpuCode) -> Source:
         return code.once((Permutation, self.nest.dtype.itemsize), lambda own: _BoxWriter(own).write())
@@ -109,18 +110,20 @@ class _BoxWriter:
             self.extents[position] = code.integer(1)
             elements.value *= self._axis(position).size
         with code.when(elements.value > 0):
-            self._grow_box()
-            self._copy_boxes(self._even_out())
+            # Long runs matter most to main memory. Otherwise half a box leaves room in the L1 cache for what passes.
+            boxes = elements.value // self.capacity
+            self._grow_box(select(boxes < _MIDDLING_ARRAY, code.integer(self.capacity // 2), self.capacity))
+            self._copy_boxes(self._even_out(), prefetches=boxes >= _SMALL_ARRAY)
         return code.finish()
 
-    def _copy_boxes(self, count: Register) -> None:
+    def _copy_boxes(self, count: Register, prefetches: Register) -> None:
         code, tensors = self.code, (self.code.inputs[1], *self.code.outputs)
         source, destination = (
             code.pointer(x).cast(self.unit) + self.descriptor[i] * self.units for i, x in enumerate(tensors)
         )
         read, written = self._runs("source", self.tables), self._runs("destination", self.tables + 3 * self.capacity)
         (first, last), corner = code.share_of(count), (code.variable(0), code.variable(0))
-        per_run = select(count >= _BOXES_FOR_PREFETCH, ceildiv(read.total, written.total), 0)
+        per_run = select(prefetches, ceildiv(read.total, written.total), 0)
         # Each round finds a box, and asks for its source while it writes the box before.
         for number in code.range(first, last + 1):
             taken, put = (offset.value for offset in corner)
@@ -130,7 +133,7 @@ class _BoxWriter:
                 for start, stop in self._write_runs(destination + put, written):
                     self._prefetch(source + corner[0].value, read, start * per_run, stop * per_run)
 
-    def _grow_box(self) -> None:
+    def _grow_box(self, capacity: Register) -> None:
         """The side with the shorter run doubles it, until the box is full."""
         code, extents, sides = self.code, self.extents, ("source", "destination")
         volume, grows = code.variable(1), code.variable(code.constant(True, BOOL))
@@ -147,7 +150,7 @@ class _BoxWriter:
                     grows.value &= place.value < self.rank
                 otherwise()
                 others = volume.value // extent
-                extents[position] = longer = minimum(minimum(size, 2 * extent), self.capacity // others)
+                extents[position] = longer = minimum(minimum(size, 2 * extent), capacity // others)
                 volume.value, grows.value = others * longer, longer > extent
 
     def _even_out(self) -> Register:
@@ -226,24 +229,28 @@ class _BoxWriter:
 
     def _write_runs(self, destination: Pointer, runs: _Runs) -> Iterator[tuple[Register, Register]]:
         """A loop, which gives the range of runs that it has just written."""
-        code, lanes, run = self.code, self.lanes, self.code.variable(0)
+        code, run = self.code, self.code.variable(0)
         with code.repeat_while(lambda: run.value < runs.total):
-            first, last = run.value, minimum(run.value + lanes, runs.total) - 1
-            are_adjacent = runs.in_box[last] - runs.in_box[first] == (lanes - 1) * self.units
-            with code.when(are_adjacent & (last - first == lanes - 1) & (runs.length >= lanes)) as otherwise:
-                self._write_by_squares(destination, runs, first)
-                run.value += lanes
-                otherwise()
+            first = run.value
+            with ExitStack() as narrower:
+                for side in (self.lanes, self.lanes // 2):
+                    last = minimum(first + side, runs.total) - 1
+                    are_adjacent = runs.in_box[last] - runs.in_box[first] == (side - 1) * self.units
+                    is_square = are_adjacent & (last - first == side - 1) & (runs.length >= side)
+                    otherwise = narrower.enter_context(code.when(is_square))
+                    self._write_by_squares(destination, runs, first, side)
+                    run.value += side
+                    otherwise()
                 self._write_by_elements(destination, runs, first)
                 run.value += 1
             yield first, run.value
 
-    def _write_by_squares(self, destination: Pointer, runs: _Runs, first: Register) -> None:
-        taken, lanes = self.box + runs.in_box[first], self.lanes
-        puts = [destination + runs.starts[first + lane] for lane in range(lanes)]
-        for start in self.code.range(0, runs.length, lanes):
-            i = minimum(start, runs.length - lanes)
-            square = [(taken + runs.steps[i + lane]).load(_LANES) for lane in range(lanes)]
+    def _write_by_squares(self, destination: Pointer, runs: _Runs, first: Register, side: int) -> None:
+        taken = self.box + runs.in_box[first]
+        puts = [destination + runs.starts[first + lane] for lane in range(side)]
+        for start in self.code.range(0, runs.length, side):
+            i = minimum(start, runs.length - side)
+            square = [(taken + runs.steps[i + lane]).load(side * self.units) for lane in range(side)]
             for put, vector in zip(puts, transposed(square, self.units)):
                 (put + i * self.units).store(vector)
 
