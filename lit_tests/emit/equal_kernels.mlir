@@ -7,7 +7,7 @@ func.func @f(%x: !v, %y: !k) -> (!v, !k) {
   %t = "tfc.sin"(%y) : (!k) -> !k
   return %s, %t : !v, !k
 }
+// CHECK: llvm.mlir.addressof [[SINE:@routine_[0-9a-f]+_unpacking]]
+// CHECK: llvm.mlir.addressof [[SINE]]
 // CHECK: stream.cmd.dispatch @tfc.kernels::[[ADVICE:@kernel[0-9]+]]
 // CHECK-NEXT: stream.cmd.dispatch @tfc.kernels::[[ADVICE]]
-// CHECK-NEXT: stream.cmd.dispatch @tfc.kernels::[[SINE:@kernel[0-9]+]]
-// CHECK-NEXT: stream.cmd.dispatch @tfc.kernels::[[SINE]]

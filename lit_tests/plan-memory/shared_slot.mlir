@@ -1,6 +1,6 @@
 // RUN: tfc opt %s --plan-memory=cpu:x86-64-v3 | FileCheck %s
 // Temporaries that are never alive together share a slot.
-!g = tensor<64x64xf64>
+!g = tensor<32x32xf64>
 func.func @f(%x: !g) -> !g {
   %p1 = "tfc.dot"(%x, %x) {x_batch = array<i64>, x_summed = array<i64: 1>, y_batch = array<i64>, y_summed = array<i64: 0>}
     : (!g, !g) -> !g
@@ -13,6 +13,6 @@ func.func @f(%x: !g) -> !g {
   return %p4 : !g
 }
 // CHECK: workspace
-// CHECK-NEXT: slot 0 {{%[0-9]+}}: f64[4096], {{%[0-9]+}}: f64[4096]
-// CHECK-NEXT: slot 1 {{%[0-9]+}}: f64[4096]
+// CHECK-NEXT: slot 0 {{%[0-9]+}}: f64[1024], {{%[0-9]+}}: f64[1024]
+// CHECK-NEXT: slot 1 {{%[0-9]+}}: f64[1024]
 // CHECK-NEXT: kernel 0

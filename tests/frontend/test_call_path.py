@@ -147,3 +147,25 @@ def test_a_default_under_a_signature_is_read_at_each_call(wrap):
 def test_a_call_that_does_not_fit_an_artefact_is_shown_its_types(loaded):
     with pytest.raises(tfc.DTypeError, match=r"affine\(x: f64\[n\].*missing"):
         loaded.affine(X)
+
+
+def test_a_python_loop_over_a_jitted_step_at_other_points_and_orders():
+    """From its second use on, the call is noted in a shorter way."""
+
+    def step(state, scale, shift):
+        return np.sin(state) * scale + shift, state.sum()
+
+    def run(step, scales, state):
+        total = 0
+        for i in range(len(scales)):
+            state, part = step(state, scales[i], np.full(3, 0.1 * i))
+            with tfc.no_grad():
+                fixed = step(state, scales[i], np.zeros(3))[1]
+            total += part * fixed
+        return total + state @ state
+
+    ours, plain = (functools.partial(run, each) for each in (tfc.jit(step), step))
+    for seed in range(3):
+        scales, state = np.random.default_rng(seed).random(5), np.random.default_rng(seed).random(3)
+        for derivative in (tfc.grad, lambda f: tfc.grad(f, 1), lambda f: tfc.grad(lambda *xs: tfc.grad(f)(*xs).sum())):
+            np.testing.assert_allclose(derivative(ours)(scales, state), derivative(plain)(scales, state), rtol=1e-11)
