@@ -43,10 +43,12 @@ def test_a_second_process_compiles_nothing(folder):
         "f = tfc.grad(lambda x, y, z: tfc.sum(tfc.where(x > 0, x * y + z, 0.0)), (0, 1, 2))\n"
         "assert tfc.jit(f, dynamic=True)(*np.ones((3, 2)))[0].tolist() == [1, 1]\n"
     )
+    entries = []
     for seed, ending in [("1", ""), ("2", "tfc.codegen.toolchain.compiler.compiler_path = None")]:
         program = script.replace("\n", f"\n{ending}\n", 1)
         subprocess.run([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
-    assert len(list(folder.iterdir())) == 2  # The module, and the note that leads to it from the trace.
+        entries.append(set(folder.iterdir()))
+    assert entries[0] and entries[0] == entries[1]
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-9] + bytes([b[-9] ^ 1]) + b[-8:]])

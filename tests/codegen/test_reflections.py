@@ -62,6 +62,16 @@ def test_shapes_across_the_edges_of_groups_and_panels(arch, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_vectors_have_the_signs_that_they_have_outside_jit(dtype):
+    compiled = compiled_for(dtype)
+    for shape in [(40, 40), (65, 36), (66, 36), (67, 36), (36, 65), (36, 66), (120, 40), (40, 120), (90, 70)]:
+        a, hermitian = random(shape, dtype), with_spectrum(np.arange(45.0), (45, 45), dtype, hermitian=True)
+        for found, expected in zip(compiled(a, hermitian), factors(a, hermitian)):
+            for x, y in zip(found, expected):
+                np.testing.assert_allclose(x, y, atol=1e-10, err_msg=str(shape))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
 def test_special_matrices_and_extreme_scales(dtype):
     compiled, a = compiled_for(dtype), random((60, 50), dtype)
     low_rank, graded = (with_spectrum(values, (60, 50), dtype) for values in (np.ones(7), 0.3 ** np.arange(50)))

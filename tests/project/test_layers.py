@@ -53,7 +53,7 @@ ROOMS = {
         "core driver functions indexing mutation environment,recipes tracing transforms rules,algorithms numpy jit"
         " graphs cli"
     ),
-    "codegen": "sizes,toolchain lowering graph plan emit math host loops cpu,gpu stages",
+    "codegen": "sizes,toolchain lowering graph plan emit math host loops cpu,gpu stages,reuse",
 }
 
 

@@ -114,7 +114,7 @@ class _BoxWriter:
             boxes = elements.value // self.capacity
             self._grow_box(select(boxes < _MIDDLING_ARRAY, code.integer(self.capacity // 2), self.capacity))
             self._copy_boxes(self._even_out(), prefetches=boxes >= _SMALL_ARRAY)
-        return code.finish()
+        return code.finish(is_shared=True)
 
     def _copy_boxes(self, count: Register, prefetches: Register) -> None:
         code, tensors = self.code, (self.code.inputs[1], *self.code.outputs)

@@ -10,7 +10,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tfc.codegen.toolchain import cache
@@ -43,6 +43,16 @@ def compile_module(text: str, target: Target) -> bytes:
     if _validates(target):
         return _compile_and_keep_kernels(text, target)[0]
     return _run_compiler(text, [*_FLAGS, *target.flags])
+
+
+def compile_with_objects(text: str, target: Target, objects: Mapping[str, bytes]) -> tuple[bytes, bytes]:
+    """The `.vmfb` of a module that links the files `objects`, and the object file of its own kernels."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, code in objects.items():
+            Path(folder, name).write_bytes(code)
+        flags = "--iree-llvmcpu-keep-linker-artifacts", f"--iree-hal-executable-object-search-path={folder}"
+        module = _run_compiler(text, [*_FLAGS, *target.flags, *flags], os.environ | {"TMPDIR": folder, "TMP": folder})
+        return module, b"".join(path.read_bytes() for path in Path(folder).glob("*.o") if path.name not in objects)
 
 
 def compile_kernels(text: str, target: Target) -> bytes:
@@ -90,14 +100,18 @@ def compiler_path() -> str:
     return importlib.import_module("iree.compiler.tools.binaries").find_tool("iree-compile")
 
 
-def _run_to_its_end(command: list[str], given: bytes, timeout: float) -> subprocess.CompletedProcess[bytes]:
+def _run_to_its_end(
+    command: list[str], given: bytes, timeout: float, environment: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
     """Unlike `subprocess.run`, this leaves no zombie after Ctrl-C, and no linker after a timeout."""
     # A pipe would never close if another thread forked meanwhile: the child would hold its end.
     with tempfile.TemporaryFile() as source, mortal_process_group() as group:
         source.write(given)
         source.seek(0)
         pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=source, stdout=pipe, stderr=pipe, process_group=group) as process:
+        with subprocess.Popen(
+            command, stdin=source, stdout=pipe, stderr=pipe, process_group=group, env=environment
+        ) as process:
             try:
                 output, errors = process.communicate(timeout=timeout)
             finally:
@@ -106,10 +120,10 @@ def _run_to_its_end(command: list[str], given: bytes, timeout: float) -> subproc
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
-def _run_compiler(text: str, flags: Sequence[str]) -> bytes:
+def _run_compiler(text: str, flags: Sequence[str], environment: Mapping[str, str] | None = None) -> bytes:
     timeout = _timeout()
     try:
-        run = _run_to_its_end([compiler_path(), "-", *flags], text.encode(), timeout)
+        run = _run_to_its_end([compiler_path(), "-", *flags], text.encode(), timeout, environment)
     except subprocess.TimeoutExpired:
         hint = "Split the function, or raise TFC_COMPILE_TIMEOUT."
         raise CompileError(f"IREE's compiler did not finish in {timeout:g} s", hint) from None

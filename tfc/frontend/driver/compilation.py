@@ -12,6 +12,7 @@ import numpy as np
 
 from tfc.codegen.host.module import HostModule
 from tfc.codegen.lowering import lower_to_stablehlo
+from tfc.codegen.reuse import can_reuse, compile_reusing
 from tfc.codegen.stages import generate, text_after
 from tfc.codegen.toolchain import cache
 from tfc.codegen.toolchain.compiler import cache_key, compile_kernels, compile_module
@@ -65,6 +66,8 @@ class Compilation:
     structures: Mapping[str, Any] = field(default_factory=dict)
     log: CompileLog = field(default_factory=CompileLog)
     form: Form = Form.QUICK
+    # An artefact does not, so that its bytes never depend on what the cache holds.
+    reuses_routines: bool = False
 
     def text(self, stage: str, locations: bool = False) -> str:
         match stage:
@@ -107,7 +110,8 @@ class Compilation:
         key = cache_key(text := module.text(), target)
         if (binary := cache.read(key)) is None:
             with self.log.stage("IREE"):
-                binary = compile_module(text, target)
+                reuses = self.reuses_routines and can_reuse(target)
+                binary = compile_reusing(module, target) if reuses else compile_module(text, target)
             cache.write(key, binary)
         return binary, key, needs
 

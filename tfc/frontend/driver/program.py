@@ -91,7 +91,9 @@ class Program:
             if form not in self._entries:
                 devices(self.target.kind)  # Without a device, the compile would be wasted.
                 log = self.log if form is Form.QUICK else CompileLog(f"a derivative needs its {form.value} form")
-                compilation = Compilation({"main": self.function}, self.target, log=log, form=form)
+                compilation = Compilation(
+                    {"main": self.function}, self.target, log=log, form=form, reuses_routines=True
+                )
                 with using(self._rules):
                     entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
                 self._entries[form] = entry

@@ -72,9 +72,14 @@ def eigh(kernel: LapackCode, a: Matrix, w: Pointer, work: list[Pointer | Registe
 
 
 def suits_svd(kernel: LapackCode, a: Matrix) -> Register:
-    """From 11 to 6 on, `gesdd` first takes a QR or an LQ. That pays only later for a matrix that stays in the cache."""
+    """From 11 to 6 on, `gesdd` first takes a QR or an LQ, which decides the signs of real vectors.
+
+    Complex ones get their phases later. For those that step pays only further on, while the matrix stays in the cache.
+    """
     m, n, k = kernel.sides
-    longest = select(m * n <= _ELEMENTS_IN_CACHE, 4 * k, 11 * k // 6 - 1)
+    longest = 11 * k // 6 - 1
+    if kernel.dtype.kind == "c":
+        longest = select(m * n <= _ELEMENTS_IN_CACHE, 4 * k, longest)
     return (m + n - k <= longest) & needs_no_scaling(kernel, a)
 
 
