@@ -65,12 +65,7 @@ def _dense_loops(load: Load) -> list[int]:
 
 
 def _worth_turning(nest: Nest) -> tuple[Load, ...]:
-    if (
-        nest.serial
-        or nest.is_scatter
-        or len(nest.sizes) < 2
-        or estimate(nest.iterations(nest.parallel)) < _LEAST_TURNED
-    ):
+    if nest.serial or nest.is_scatter or len(nest.sizes) < 2 or estimate(dims.product(nest.sizes)) < _LEAST_TURNED:
         return ()
     *outer, last = nest.parallel
     across = [x for x in dict.fromkeys(nest.loads) if x.is_plain and abs(estimate(x.address.strides[last])) > 1]

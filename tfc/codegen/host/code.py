@@ -204,9 +204,8 @@ class HostCode(Code, ABC):
 
     def place_alone(self, buffer: Buffer) -> None:
         size = self._backend.bytes_of(buffer)
-        self.places[buffer] = Place(
-            self._allocate_for("external", size if isinstance(size, int) else self.size(size)), self._index(0)
-        )
+        resource = self._allocate_for("external", size if isinstance(size, int) else self.size(size))
+        self.places[buffer] = Place(resource, self._index(0))
 
     def place_temporaries(self, slots: list[Slot]) -> None:
         """In two workspaces. That of the static slots is the same at every call, so the allocator has it ready."""

@@ -42,15 +42,12 @@ class ImmediateCode(HostCode):
         constants = Buffer(U8, self._module.constant_bytes)
         workspace = Buffer(U8, dims.symbol("bytes of the workspace"))
         slots = [[own := Buffer(I64, 1)], *(slot for each in allocation.workspaces for slot in each)]
-        arrays, work = (
-            (function.arguments, function.results),
-            ([x for wave in allocation.waves for x in wave], phase.reads),
-        )
-        whole = Whole(*arrays, *work, constants, offsets, workspace, slots, allocation.lodgers)
+        ordered = [launch for wave in allocation.waves for launch in wave]
+        memory = constants, offsets, workspace, slots, allocation.lodgers
+        whole = Whole(function.arguments, function.results, ordered, phase.reads, *memory)
         if not (launch := self._backend.in_one_launch(whole)):
             return None
-        size = self.integer(self._place_together(slots))
-        self.size.define(workspace.size, size)
+        self.size.define(workspace.size, self.integer(self._place_together(slots)))
         self.places[workspace] = self.places[own]
         if offsets:
             self.places[constants] = Place(self.places[next(iter(offsets))].resource, self._index(0))

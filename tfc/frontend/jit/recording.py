@@ -33,14 +33,9 @@ class RecordedCall(Reusable):
         self._usual: _Usual | None = None
 
     def run(self, leaves: Sequence[Any], values: Sequence[Any]) -> Any:
-        made, trace = self._made, current_trace()
-        if (
-            self._usual is None
-            or trace is None
-            or (recorded := self._usual.record(leaves, self._dtypes, trace)) is None
-        ):
-            recorded = self._record(leaves)
-        return made.finish(recorded, lambda: dict(zip(self._names, values)))
+        usual, trace = self._usual, current_trace()
+        recorded = usual.record(leaves, self._dtypes, trace) if usual and trace is not None else None
+        return self._made.finish(recorded or self._record(leaves), lambda: dict(zip(self._names, values)))
 
     def _record(self, leaves: Sequence[Any]) -> list[Array]:
         made, operands = self._made, list(map(_as_operand, leaves, self._dtypes))
@@ -54,10 +49,8 @@ class RecordedCall(Reusable):
         attributes = {"target": made.program, "sizes": sizes}
         recorded = bind_many(ops.call_compiled, operands, attributes, lambda _: results, types=types)
         if self._is_fixed and self._usual is None and recorded and all(type(x) is Tracer for x in recorded):
-            runner, key = (
-                made.program.runner([x._type for x in operands]),
-                attributes_key(ops.call_compiled, attributes),
-            )
+            runner = made.program.runner([x._type for x in operands])
+            key = attributes_key(ops.call_compiled, attributes)
             self._usual = _Usual(runner, attributes, key, types, recorded[0]._device)
         return recorded
 
