@@ -38,7 +38,7 @@ def several(a, b, scale):
 
 def assert_as_numpy(compiled, f, *arguments):
     for found, expected in zip(compiled(*arguments), f(*arguments), strict=True):
-        assert found.dtype == expected.dtype
+        assert found.dtype == expected.dtype and (not found.size or found._host.ctypes.data % 64 == 0)
         np.testing.assert_allclose(found, expected, rtol=1e-13)
 
 

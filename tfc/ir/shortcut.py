@@ -1,14 +1,17 @@
 """What compiled code and the runtime agree on about shortcuts: the places of int64 words in an offer.
 
 A function that is one kernel leaves an offer in its module's seat each time that it runs. A copy of it lets the caller
-run that kernel again at the same sizes, without IREE's machine: `function(offer, arrays, memory)`. `arrays` is a
-tuple of NumPy's arrays, the arguments and then the results, and `memory` is aligned to a cache line.
+run that kernel again at the same sizes, without IREE's machine: `function(offer, arrays, memory)`. `memory` is
+aligned. `arrays` is a tuple of NumPy's arrays: the arguments, and then for each result its bytes and `ALIGNMENT` more.
+The result starts at the first aligned place after the first byte, and that byte tells where.
 """
 
 from enum import IntEnum
 
 # As many as one dispatch takes.
 MAX_WORDS = 64
+# As IREE's results have it. JAX copies memory that has less.
+ALIGNMENT = 64
 
 
 class Offer(IntEnum):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import mmap
+import operator
 import os
 import threading
 from collections.abc import Sequence
@@ -14,14 +16,16 @@ from numpy import empty
 
 from tfc.ir.dims import estimate
 from tfc.ir.pool import LOCAL_BYTES
-from tfc.ir.shortcut import Offer, Verdict
+from tfc.ir.shortcut import ALIGNMENT, Offer, Verdict
 from tfc.ir.types import TensorType
 
-# Larger results are faster in the memory that IREE keeps between calls, which is aligned and has no page faults.
+# Larger results are faster in the memory that IREE keeps between calls, which has no page faults.
 _MAX_RESULT_BYTES = 1 << 17
 _MEMORY_BYTES = LOCAL_BYTES + (1 << 22)
 # It lets other threads run meanwhile.
 _FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+_BYTES, _first = itertools.repeat(np.dtype(np.uint8)), operator.itemgetter(0)
+_view: Any = np.ndarray
 _POINTER = ctypes.sizeof(ctypes.c_void_p)
 _C_CONTIGUOUS, _ALIGNED = 0x1, 0x100
 # Extensions have these places compiled in, by `PyTuple_GET_ITEM`, `Py_TYPE`, `PyArray_DATA` and `PyArray_FLAGS`.
@@ -65,6 +69,7 @@ class Shortcut:
         self._function, self._address = _FUNCTION(int(offer[Offer.FUNCTION])), self._offer.ctypes.data
         self._shapes: list[Any] = [type.shape for type in results]
         self._dtypes = [type.dtype for type in results]
+        self._lengths = [estimate(type.size) * type.dtype.itemsize + ALIGNMENT for type in results]
 
     @staticmethod
     def can_take(offer: np.ndarray) -> bool:
@@ -72,9 +77,9 @@ class Shortcut:
 
     def run(self, arrays: Sequence[Any]) -> list[np.ndarray] | None:
         """Of arrays with the dtypes and sizes of the call that left the offer. None if a check fails."""
-        results = [*map(empty, self._shapes, self._dtypes)]
-        if not (verdict := self._function(self._address, (*arrays, *results), _memory.address)):
-            return results
+        spaces = [*map(empty, self._lengths, _BYTES)]
+        if not (verdict := self._function(self._address, (*arrays, *spaces), _memory.address)):
+            return [*map(_view, self._shapes, self._dtypes, spaces, map(_first, spaces))]
         if verdict == Verdict.CHECK_FAILED:
             return None
         return self.run([x if _is_dense(x) else np.array(x, order="C") for x in arrays])

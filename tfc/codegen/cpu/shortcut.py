@@ -11,11 +11,11 @@ from tfc.codegen.cpu.pointers import CACHE_LINE, pointer_at, stack_array
 from tfc.codegen.cpu.pool import seat_of
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.kernel import KernelCode, Routine
-from tfc.codegen.emit.register import I32, I64, Register, select
+from tfc.codegen.emit.register import I32, I64, U8, Register, select
 from tfc.codegen.plan.backend import Whole
 from tfc.codegen.toolchain.target import Target
 from tfc.ir.pool import Seat
-from tfc.ir.shortcut import Offer, Verdict
+from tfc.ir.shortcut import ALIGNMENT, Offer, Verdict
 
 
 def leave_offer(
@@ -48,6 +48,10 @@ def _shortcut_function(name: str, whole: Whole, routine: str, local_bytes: int, 
             otherwise()
             verdict.value = Verdict.NOT_DENSE
     with code.when(verdict.value == Verdict.DONE), in_default_mode(code, target):
+        for i in code.range(len(whole.arguments), count):
+            start = data[i] + ALIGNMENT & -ALIGNMENT
+            pointer_at(data[i], U8).store((start - data[i]).astype(U8))
+            data[i] = start
         addresses, workspace = [data[i] for i in range(count)], memory + local_bytes
         if whole.constant_offsets:
             addresses.insert(len(whole.arguments), offer[Offer.CONSTANTS])
