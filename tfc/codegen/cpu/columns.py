@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfc.codegen.cpu.code import CpuCode
@@ -9,7 +10,7 @@ from tfc.codegen.cpu.nest_writer import NestWriter, TiledNest
 from tfc.codegen.cpu.tiling import BAND, accumulator_dtype
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import NumberVariable, literal
-from tfc.codegen.emit.register import minimum
+from tfc.codegen.emit.register import Register, minimum, select
 from tfc.codegen.math.elementwise import compute
 from tfc.codegen.math.nests import identity
 
@@ -27,6 +28,11 @@ class Columns(TiledNest):
 
 
 class _ColumnWriter(NestWriter):
+    def _my_tasks(self, count: Register) -> Iterator[Register]:
+        """From the middle outwards. Threads meet there in other kernels, so those rows are still in the cache."""
+        half = count // 2
+        return (select(task < half, half - 1, count + half - 1) - task for task in super()._my_tasks(count))
+
     def _write_tile(self) -> None:
         self._run([loop for loop in self.nest.parallel if loop != self.vector_loop], self._write_band)
 

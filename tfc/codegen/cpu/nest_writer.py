@@ -63,7 +63,7 @@ class NestWriter:
         tiles = self._tile_sizes()
         counts = {loop: ceildiv(self.sizes[loop], tile) for loop, tile in tiles.items()}
         chunks = code.size(self.kernel.chunks)
-        for task in code.range(*code.share_of(math.prod(counts.values(), start=chunks))):
+        for task in self._my_tasks(math.prod(counts.values(), start=chunks)):
             for loop in reversed(nest.parallel):
                 start, task = task % counts[loop] * tiles[loop], task // counts[loop]
                 self.bounds[loop] = start, minimum(start + tiles[loop], self.sizes[loop])
@@ -73,6 +73,9 @@ class NestWriter:
                 for store in nest.reductions:
                     self.pointers[store.buffer] += task * code.size(self.kernel.chunk_stride)
             self._write_tile()
+
+    def _my_tasks(self, count: Register) -> Iterator[Register]:
+        return self.code.range(*self.code.share_of(count))
 
     def _write_tile(self) -> None:
         nest = self.nest
