@@ -201,10 +201,11 @@ def _taken_by_numpy(x: Array, items: tuple[Any, ...], key: Any) -> Array | None:
         return None
     if type(data) is not ndarray:
         return on_host(np.array(data), x._device)
-    if x._strides != layouts.strides_of_data(host) or (place := x._place or place_of(x)).is_flat:
+    is_dense_row = type(key) is int and x._strides is None and host.flags.c_contiguous
+    if (not is_dense_row and x._strides != layouts.strides_of_data(host)) or (place := x._place or place_of(x)).is_flat:
         return None
     view = on_host(data, x._device)
-    view._strides = layouts.strides_of_data(data)
+    view._strides = None if is_dense_row else layouts.strides_of_data(data)
     steps = (*place.steps, tuple.__new__(Indexing, (items,)))
     is_recorded = place.is_recording and is_recording.get()
     fields = place.memory, steps, place.is_read_only, None, is_recorded, (place, key), False, False
