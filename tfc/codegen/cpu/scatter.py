@@ -45,9 +45,11 @@ class Scatter(TiledNest):
 class _ScatterWriter(NestWriter):
     def write_windows(self) -> None:
         code, nest = self.code, self.nest
-        # More readers than threads would only read the offsets again.
-        readers, size = minimum(code.workgroups, thread_count(code)), code.size(nest.last.buffer.size)
-        self._start, self._stop = (size * minimum(end, readers) // readers for end in code.share_of(code.workgroups))
+        readers, size = code.variable(1), code.size(nest.last.buffer.size)
+        with code.when(code.workgroups > 1):  # More readers than threads would only read the offsets again.
+            readers.value = minimum(code.workgroups, thread_count(code))
+        ends = (minimum(end, readers.value) for end in code.share_of(code.workgroups))
+        self._start, self._stop = (size * end // readers.value for end in ends)
         self._origin = self.pointers[nest.last.buffer]
         self.bounds |= {loop: (code.integer(0), self.sizes[loop]) for loop in nest.parallel}
         with code.when(self._start < self._stop):
