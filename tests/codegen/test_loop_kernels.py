@@ -178,3 +178,18 @@ def test_a_carry_that_a_step_may_stretch(target):
     with pytest.raises(tfc.ShapeError):
         compiled(np.ones(5), np.ones(4), 2)
     assert compiled.compile_count == 1
+
+
+def test_steps_whose_kernels_share_a_helper():
+    """IREE refuses a function that it sees reached on two paths. Here two narrow products are."""
+
+    def loss(x, w):
+        def step(i, z):
+            return tfc.cond(i % 2 == 0, lambda a: (y := a @ w) / np.sqrt(1 + (y * y.conj()).real) + x, lambda a: a, z)
+
+        return np.sum(abs(tfc.fori_loop(0, 3, step, x)) ** 2)
+
+    x, w = (np.random.default_rng(0).normal(size=(*shape, 2)) @ [1, 1j] for shape in [(7, 3), (3, 3)])
+    compiled = tfc.jit(tfc.grad(loss, (0, 1)), signature=("c128[n, 3]", "c128[3, 3]"))
+    for found, expected in zip(compiled(x, w), tfc.grad(loss, (0, 1))(x, w)):
+        np.testing.assert_allclose(found, expected, rtol=1e-11)

@@ -1,5 +1,7 @@
 """A program links the machine code of the large routines that an earlier one has compiled."""
 
+import tempfile
+
 import numpy as np
 import pytest
 from support.matrices import random
@@ -78,3 +80,12 @@ def test_an_artefact_is_the_same_whatever_the_cache_holds():
     cache.clear()
     assert_as_numpy(lambda a: a @ a + 1, (9, 9))
     assert export({"f": f}, f.target).binary()[0] == first
+
+
+def test_a_folder_for_temporary_files_whose_name_a_shell_would_split(tmp_path, monkeypatch):
+    (folder := tmp_path / "last year's runs (1)").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    assert_as_numpy(lambda a: a @ a, (9, 9))
+    assert_as_numpy(lambda a: a @ a + 1, (9, 9))
+    assert not list(folder.iterdir())

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 
 from tfc.codegen.host.module import HostModule
 from tfc.codegen.toolchain import cache
-from tfc.codegen.toolchain.compiler import cache_key, compile_module, compile_with_objects
+from tfc.codegen.toolchain.compiler import cache_key, can_link_objects, compile_module, compile_with_objects
 from tfc.codegen.toolchain.target import Target
 
 # LLVM takes some milliseconds over so many lines.
@@ -21,7 +21,7 @@ _NAME = re.compile(r"@\w+")
 
 
 def can_reuse(target: Target) -> bool:
-    return target.kind == "cpu" and target.family == "x86"
+    return target.kind == "cpu" and target.family == "x86" and can_link_objects()
 
 
 def compile_reusing(module: HostModule, target: Target) -> bytes:

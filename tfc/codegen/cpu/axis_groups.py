@@ -68,7 +68,6 @@ def read_groups(
     code: CpuCode, header_end: Pointer, count: int, memory: Pointer, block: Register, name: str
 ) -> list[Group]:
     """`memory` has `table_bytes(block)` for each group."""
-    # IREE would take a function that two kernels of one loop share for a recursion.
     function, groups = f"@offsets_of_{name}{code.scope}", []
     for i in range(count):
         first, rank, size = (header_end[3 * i + field] for field in range(3))

@@ -25,8 +25,6 @@ _MAX_WORKGROUPS = 256
 _FOLDED = (0, 0.5, 1, -1, 2, -2)
 # Ends the scope of a routine that is called from two places, and should be compiled once.
 OUT_OF_LINE = "_out_of_line"
-# In the name of a helper that no other routine may share, this stands for the routine's own name.
-PRIVATE = "this_routine"
 
 _shared: dict[Hashable, Source] = {}
 
@@ -86,9 +84,7 @@ class CpuCode(KernelCode):
         digest = hashlib.sha256((header + self.text()).encode()).hexdigest()[:16]
         routine = Routine(f"@routine_{digest}{self.scope}", self._local_bytes)
         own = {routine.name: self.as_helper(routine.name + header)}
-        private, unique = {**helpers, **own}, routine.name[1:]
-        named = {name.replace(PRIVATE, unique): text.replace(PRIVATE, unique) for name, text in private.items()}
-        return Source("", "", "", [(dim, len(words)) for dim, words in self._parameters], named, routine)
+        return Source("", "", "", [(dim, len(words)) for dim, words in self._parameters], {**helpers, **own}, routine)
 
 
 def workgroups_for(work: Dim) -> Dim:

@@ -13,6 +13,7 @@ from tfc.codegen.emit.register import I32, I64, U8, Register
 from tfc.codegen.plan.backend import Backend
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer
+from tfc.codegen.plan.phases import LoopKernel
 from tfc.ir import dims
 from tfc.ir.pool import LOCAL_BYTES
 
@@ -43,11 +44,14 @@ class _Entry(KernelCode):
         helpers = dict(written.helpers)
         if isinstance(launch.kernel, WholeFunction):
             helpers |= leave_offer(self, launch.kernel.whole, written.routine, addresses, words)
-        if dims.is_nonnegative(1 - launch.workgroups):
-            call(self, name, [self.integer(0), self.integer(1), local, *addresses, *words])
+        sharing = Sharing(self, "entry")
+        if not dims.is_nonnegative(1 - launch.workgroups):
+            sharing.run(name, self.argument(launch.workgroups, 1), local, addresses + words)
+        elif isinstance(launch.kernel, LoopKernel):  # Its steps share helpers in any way.
+            sharing.run_alone(name, local, addresses + words)
         else:
-            (sharing := Sharing(self, "entry")).run(name, self.argument(launch.workgroups, 1), local, addresses + words)
-            helpers |= sharing.helpers
+            call(self, name, [self.integer(0), self.integer(1), local, *addresses, *words])
+        helpers |= sharing.helpers
         return self.source(_AS_WRITTEN)._replace(helpers=helpers, scratch_bytes=local_bytes * has_scratch)
 
     def _bound_address(self, buffer: Buffer) -> Register:

@@ -50,7 +50,7 @@ class Sharing:
     """The launches that one function shares."""
 
     def __init__(self, code: KernelCode, name: str) -> None:
-        """No other function that one kernel reaches may have that `name`."""
+        """No other function that IREE sees one kernel call may have that `name`."""
         self._code, self._name, self._arguments = code, name, stack_array(code, I64, _MAX_ARGUMENTS)
         self.helpers: dict[str, str] = {}
 

@@ -15,7 +15,6 @@ from tfc.codegen.emit.kernel import Source, split_words
 from tfc.codegen.emit.register import I64, U8, Register
 from tfc.codegen.loops.steps import Steps
 from tfc.codegen.plan.launch import Launch
-from tfc.codegen.plan.phases import LoopKernel
 from tfc.codegen.sizes import SizeCalculator
 from tfc.ir import dims
 
@@ -50,9 +49,6 @@ class CpuSteps(Steps):
 
     def run(self, launch: Launch, addresses: Sequence[Register], size: SizeCalculator) -> None:
         code, scope = self.code, self.code.scope
-        if isinstance(launch.kernel, LoopKernel):
-            # IREE takes a function that is reached on two paths for a recursion, so an inner loop shares none.
-            scope += code.backend.write(launch).routine.name.removeprefix("@routine")
         is_shared = not dims.is_nonnegative(1 - launch.workgroups)
         source = code.backend.write(launch, scope + OUT_OF_LINE * is_shared)
         self._helpers |= source.helpers

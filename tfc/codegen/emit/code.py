@@ -91,9 +91,16 @@ class Code:
         return "\n".join("  " + line for line in self._entry + self._lines)
 
     def as_helper(self, header: str, result: Register | None = None) -> str:
-        """IREE runs its dozens of passes over every `func.func`, and leaves LLVM's functions to the last of them."""
+        """IREE runs its dozens of passes over every `func.func`, and leaves LLVM's functions to the last of them.
+
+        From each public function it walks the calls, and takes one that it reaches on two paths for a recursion.
+        """
         returned = "" if result is None else f" {result} : {result.type}"
-        return f"llvm.func internal {header} {{\n{self.text()}\n  llvm.return{returned}\n}}"
+        signature, _, others = header.removesuffix("}").partition(" attributes {")
+        attributes = ", ".join(filter(None, ['sym_visibility = "private"', others]))
+        return (
+            f"llvm.func internal {signature} attributes {{{attributes}}} {{\n{self.text()}\n  llvm.return{returned}\n}}"
+        )
 
     def fresh_name(self) -> str:
         return f"%{next(self._numbers)}"

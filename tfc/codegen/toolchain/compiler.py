@@ -6,12 +6,14 @@ import importlib
 import importlib.metadata
 import math
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from tfc.codegen.toolchain import cache
 from tfc.codegen.toolchain.lifeline import mortal_process_group
@@ -45,13 +47,18 @@ def compile_module(text: str, target: Target) -> bytes:
     return _run_compiler(text, [*_FLAGS, *target.flags])
 
 
+def can_link_objects() -> bool:
+    """IREE gives the linker their full paths through a shell, unquoted."""
+    return shlex.quote(folder := tempfile.gettempdir()) == folder
+
+
 def compile_with_objects(text: str, target: Target, objects: Mapping[str, bytes]) -> tuple[bytes, bytes]:
     """The `.vmfb` of a module that links the files `objects`, and the object file of its own kernels."""
     with tempfile.TemporaryDirectory() as folder:
         for name, code in objects.items():
             Path(folder, name).write_bytes(code)
         flags = "--iree-llvmcpu-keep-linker-artifacts", f"--iree-hal-executable-object-search-path={folder}"
-        module = _run_compiler(text, [*_FLAGS, *target.flags, *flags], os.environ | {"TMPDIR": folder, "TMP": folder})
+        module = _run_compiler(text, [*_FLAGS, *target.flags, *flags], folder)
         return module, b"".join(path.read_bytes() for path in Path(folder).glob("*.o") if path.name not in objects)
 
 
@@ -101,7 +108,7 @@ def compiler_path() -> str:
 
 
 def _run_to_its_end(
-    command: list[str], given: bytes, timeout: float, environment: Mapping[str, str] | None = None
+    command: list[str], given: bytes, timeout: float, folder: str | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Unlike `subprocess.run`, this leaves no zombie after Ctrl-C, and no linker after a timeout."""
     # A pipe would never close if another thread forked meanwhile: the child would hold its end.
@@ -109,9 +116,9 @@ def _run_to_its_end(
         source.write(given)
         source.seek(0)
         pipe = subprocess.PIPE
-        with subprocess.Popen(
-            command, stdin=source, stdout=pipe, stderr=pipe, process_group=group, env=environment
-        ) as process:
+        # IREE gives the linker its temporary files through a shell, unquoted. So their paths must be plain.
+        place: Any = {"cwd": folder or tempfile.gettempdir(), "env": os.environ | {"TMPDIR": ".", "TMP": "."}}
+        with subprocess.Popen(command, stdin=source, stdout=pipe, stderr=pipe, process_group=group, **place) as process:
             try:
                 output, errors = process.communicate(timeout=timeout)
             finally:
@@ -120,10 +127,10 @@ def _run_to_its_end(
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
-def _run_compiler(text: str, flags: Sequence[str], environment: Mapping[str, str] | None = None) -> bytes:
+def _run_compiler(text: str, flags: Sequence[str], folder: str | None = None) -> bytes:
     timeout = _timeout()
     try:
-        run = _run_to_its_end([compiler_path(), "-", *flags], text.encode(), timeout, environment)
+        run = _run_to_its_end([compiler_path(), "-", *flags], text.encode(), timeout, folder)
     except subprocess.TimeoutExpired:
         hint = "Split the function, or raise TFC_COMPILE_TIMEOUT."
         raise CompileError(f"IREE's compiler did not finish in {timeout:g} s", hint) from None

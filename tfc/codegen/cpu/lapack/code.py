@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from tfc.codegen.cpu.code import PRIVATE
 from tfc.codegen.cpu.lapack.arithmetic import is_finite, like
 from tfc.codegen.cpu.lapack.foreign import Argument, call_by_reference
 from tfc.codegen.cpu.lapack.matrices import Matrix, copy, runs
@@ -29,7 +28,7 @@ _WORK_FOR_BLAS_THREADS = 1 << 26
 class LapackCode(StackCode):
     @cached_property
     def sharing(self) -> Sharing:
-        return Sharing(self, PRIVATE)
+        return Sharing(self, "lapack")
 
     def scratch(self, name: str) -> Pointer:
         buffer, length = self.buffers.scratch[name]
