@@ -135,8 +135,8 @@ def print_digest():
 
 
 def interrupt_a_compile():
-    stand_in, started = Path("iree-compile").absolute(), Path("started")
-    stand_in.write_text(f"#!/bin/sh\ntouch {started}\nexec sleep 600\n")
+    stand_in, started = Path("iree-compile").absolute(), Path("started").absolute()
+    stand_in.write_text(f"#!/bin/sh\ntouch '{started}'\nexec sleep 600\n")
     stand_in.chmod(0o700)
 
     def interrupt():

@@ -157,7 +157,7 @@ def exit_during_a_loop():
 def compile_for_ever(where):
     """The compiler and its linker hold the pipe `alive` open. A forked child outlives this process."""
     stand_in = Path("iree-compile").absolute()
-    stand_in.write_text("#!/bin/sh\nexec 3>alive\nsleep 600 &\necho >&3\ntouch started\nwait\n")
+    stand_in.write_text('#!/bin/sh\ncd "${0%/*}"\nexec 3>alive\nsleep 600 &\necho >&3\ntouch started\nwait\n')
     stand_in.chmod(0o700)
     compiler.compiler_path = lambda: str(stand_in)
     os.environ["TFC_CACHE_DIR"] = "empty"
