@@ -25,12 +25,12 @@ def can_reuse(target: Target) -> bool:
 
 
 def compile_reusing(module: HostModule, target: Target) -> bytes:
-    graph = _CallGraph(module.helpers)
-    keys = {name: cache_key(graph.text_from(name), target) for name in graph.worth_keeping()}
+    helpers, toolchain = module.helpers, cache_key("", target)
+    graph = _CallGraph(helpers)
+    keys = {name: cache.key_of(toolchain, graph.text_from(name)) for name in graph.worth_keeping()}
     if not keys:
         return compile_module(module.text(), target)
     files, objects = _from_earlier_compiles(keys)
-    helpers = module.helpers
     for name, key in keys.items():
         text, symbol = helpers[name], f"tfc_{key[:32]}"
         helpers[name] = _as_jump(text, symbol, files[name]) if name in files else _with_public_name(name, text, symbol)

@@ -34,8 +34,7 @@ _LEAD, _HELP = "@lead", "@help"
 
 
 def seat_of(code: KernelCode) -> Register:
-    """A bare symbol would be passed in 32 bits."""
-    return code.parameter(POOL_SEAT + 1) - 1
+    return code.wide_symbol(POOL_SEAT)
 
 
 def thread_count(code: KernelCode) -> Register:

@@ -48,8 +48,7 @@ class WholeFunction(Kernel):
 
     def write(self, code: CpuCode) -> Source:
         whole, sharing, helpers = self.whole, Sharing(code, "function"), dict[str, str]()
-        # A bare symbol would be passed in 32 bits, and some are addresses.
-        size = SizeCalculator(code.integer, select, lambda symbol: code.parameter(symbol + 1) - 1)
+        size = SizeCalculator(code.integer, select, code.wide_symbol)
         offsets, _ = laid_end_to_end(whole.slots, size, code.backend)
 
         def address(buffer: Buffer) -> Register:

@@ -113,6 +113,10 @@ class KernelCode(Code):
             self._words_of[dim] = self._new_words(dim, 1 if is_narrow else 2)
         return self._joined(self._words_of[dim])
 
+    def wide_symbol(self, symbol: Dim) -> Register:
+        """In two words, as an address needs. A bare symbol would be taken for an axis, and passed in one."""
+        return self.parameter(symbol + 1) - 1
+
     def argument(self, dim: Dim, words: int) -> Register:
         """A parameter of its own, so that the kernel's text does not depend on which sizes are equal."""
         return self._joined(self._new_words(dim, words))

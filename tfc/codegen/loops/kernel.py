@@ -56,8 +56,7 @@ class WholeLoop(LoopKernel):
 class _LoopWriter:
     def __init__(self, steps: Steps, kernel: WholeLoop) -> None:
         self._steps, self._code, self._kernel = steps, (code := steps.code), kernel
-        # A bare symbol would be passed in 32 bits, and one of them is an address.
-        self._size = SizeCalculator(code.integer, select, lambda symbol: code.parameter(symbol + 1) - 1)
+        self._size = SizeCalculator(code.integer, select, code.wide_symbol)
         # Of the buffers that are not always in one place.
         self._addresses: dict[Buffer, Register] = {}
         self._status, self._stops = code.variable(RUNNING), 0

@@ -89,8 +89,7 @@ class LapackCode(StackCode):
         self.require_finite(all_finite.value)
 
     def _address(self, function: str) -> Register:
-        # A bare symbol would be taken for an axis, and passed in 32 bits.
-        return pointer_at(self.parameter(LAPACK_TABLE + 1) - 1, I64)[TABLE.index(function)]
+        return pointer_at(self.wide_symbol(LAPACK_TABLE), I64)[TABLE.index(function)]
 
     @contextmanager
     def blas_threads(self, is_small: bool = False) -> Iterator[None]:

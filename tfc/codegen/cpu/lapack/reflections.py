@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.codegen.cpu.code import CpuCode
+from tfc.codegen.cpu.jumps import given
 from tfc.codegen.cpu.lapack.arithmetic import conjugate, like, times
 from tfc.codegen.cpu.lapack.matrices import Matrix
 from tfc.codegen.cpu.matrix_kernel import accumulate_product, tiling_for
@@ -20,7 +21,7 @@ from tfc.codegen.cpu.pointers import Pointer, pointer_at
 from tfc.codegen.cpu.pool import Sharing
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.numbers import Complex, Number, NumberVariable, choose, literal, partwise
-from tfc.codegen.emit.register import I64, Register, ceildiv, maximum, minimum, select
+from tfc.codegen.emit.register import Register, ceildiv, maximum, minimum, select
 from tfc.codegen.toolchain.target import Target
 from tfc.ir.dims import Dim
 from tfc.ir.types import real_dtype
@@ -96,7 +97,7 @@ class _Routine(Code):
     def __init__(self, target: Target, dtype: np.dtype) -> None:
         super().__init__()
         self.has_fma, self.dtype, self.tiling = target.has_fma, dtype, tiling_for(target, dtype)
-        self.given = [Register(self, f"%given{i}", I64) for i in range(3 + len(_Job._fields))]
+        self.given = given(self, 3 + len(_Job._fields))
         self.job = job = _Job(*self.given[3:])
         self.matrix = Matrix(pointer_at(job.start, dtype), job.rows, job.columns, job.down, job.across)
         self.width, self.groups = self.tiling.rows, ceildiv(job.total, self.tiling.rows)
