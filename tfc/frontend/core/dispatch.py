@@ -11,6 +11,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # By NumPy's names, for its protocols. tfc's own code imports a function, and never looks it up.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
+# By SciPy's public names, such as "scipy.linalg.lu_factor". Each has SciPy's own signature.
+SCIPY_FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 _ARRAY_LIKE = (float, int, np.ndarray, np.generic, complex, list, tuple)
 
@@ -19,6 +21,16 @@ def numpy_function(function: F, name: str = "") -> F:
     """Make `function` what NumPy's function of that name does for tfc's arrays."""
     FUNCTIONS[name or function.__name__] = function
     return function
+
+
+def scipy_function(module: str, name: str = "") -> Callable[[F], F]:
+    """Make a function what the one of that name in `scipy.<module>` does for traced arrays."""
+
+    def register(function: F) -> F:
+        SCIPY_FUNCTIONS[f"scipy.{module}.{name or function.__name__}"] = function
+        return function
+
+    return register
 
 
 def add_members(cls: type, **members: Any) -> None:
