@@ -379,6 +379,7 @@ from tfc.ir.errors import (
     NonLinearError,
     NonScalarGradError,
     NotALeafError,
+    RaisedError,
     RangeError,
     ReadOnlyError,
     ShapeError,

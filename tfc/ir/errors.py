@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -209,8 +211,40 @@ class GradientCheckError(AdError, AssertionError):
     """`check_grads` found a derivative that finite differences contradict."""
 
 
+class RaisedError(Error):
+    """Compiled code has reached a `raise` or a failing `assert`. It is also an instance of the class that was raised."""
+
+    def __init__(self, message: str, hint: str = "", where: SourceLine | None = None) -> None:
+        """Not that of the other class, whose parameters may be any."""
+        self.args, self.message, self.hint = (message,), message, hint
+        self.where, self._is_placed = where or user_line(), where is not None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _raised, (f"{type(self).__qualname__}: {self.message}", self.hint, self.where)
+
+
+_raised_classes: dict[str, type[RaisedError]] = {}
+
+
+def name_for_raising(kind: type[Exception]) -> str:
+    """The message of a check for a `RaisedError` starts with this, and a colon."""
+    name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
+    if name not in _raised_classes or not issubclass(_raised_classes[name], kind):
+        members = {"__qualname__": name, "__module__": "builtins"}
+        _raised_classes[name] = type(kind.__name__, (RaisedError, *[kind] * (kind is not Exception)), members)
+    return name
+
+
+def _raised(text: str, hint: str = "", where: SourceLine | None = None) -> Error:
+    """In a process that has not traced the function, only Python's own classes are known."""
+    name, _, message = text.partition(": ")
+    if isinstance(kind := getattr(builtins, name, None), type) and issubclass(kind, Exception):
+        name_for_raising(kind)
+    return _raised_classes[name](message, hint, where) if name in _raised_classes else RaisedError(text, hint, where)
+
+
 # The errors that compiled code can raise, by the name under which a guard stores them.
-GUARD_ERRORS: dict[str, type[Error]] = {
+GUARD_ERRORS: dict[str, Callable[..., Error]] = {"RaisedError": _raised} | {
     error.__name__: error
     for error in (
         *(ArgumentError, ConvergenceError, IndexingError, LimitError, LinAlgError),

@@ -6,6 +6,9 @@ import functools
 import linecache
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 from typing import NamedTuple
 
@@ -38,8 +41,23 @@ def is_user_file(path: str) -> bool:
     return not path.startswith(_LIBRARY_FOLDERS)
 
 
+_blamed: ContextVar[SourceLine | None] = ContextVar("blamed", default=None)
+
+
+@contextmanager
+def blaming(line: SourceLine | None) -> Iterator[None]:
+    """For ops that belong to a line which has been left."""
+    token = _blamed.set(line)
+    try:
+        yield
+    finally:
+        _blamed.reset(token)
+
+
 def user_line() -> SourceLine | None:
     """The innermost frame outside tfc, NumPy and SciPy."""
+    if (blamed := _blamed.get()) is not None:
+        return blamed
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and not is_user_file(frame.f_code.co_filename):
         frame = frame.f_back

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfc.frontend.core import dlpack, gpu_dlpack
+from tfc.frontend.core.attempts import ask_for_value, is_describing
 from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.journal import unrepeatable
@@ -20,12 +21,16 @@ from tfc.ir.types import TensorType
 from tfc.runtime.device import CPU, Device, find_device
 from tfc.runtime.gpu import Resident
 
+_SOME_VALUE = "<a traced value>"
 _CONVERSIONS = ("a NumPy array", "a Python number")
 _FILL_HINT = (
     "Use NumPy's or tfc's functions on it, or make the argument static. "
-    "Join such values with np.stack, and make an array that they fill with tfc.zeros or like=x."
+    "Where tfc has no source of a function, join values with np.stack, and make arrays with like=x."
 )
-_CHOICE_HINT = "Use tfc's functions, such as tfc.where or tfc.cond for a choice, or make the argument static."
+_CHOICE_HINT = (
+    "tfc converts if, while and for in your functions, given their source, but not in generators, properties or "
+    "operators. Elsewhere use tfc.where or tfc.cond, or make the argument static."
+)
 
 
 class Array(Operators):
@@ -198,17 +203,23 @@ class Array(Operators):
 
     def __repr__(self) -> str:
         if self._data is None:
+            if self._is_weak and not is_describing() and is_text_computed_with():
+                self._known("text")
             return f"Array(traced {self._type})"
         text = np.array2string(self._data, separator=", ", prefix="Array(")
         notes = f", device={self.device}" * (self.device is not CPU) + ", traced" * bool(self._trace)
         return f"Array({text}, dtype={self.dtype}{notes})"
 
     def __str__(self) -> str:
+        if self._data is None and is_describing():
+            return _SOME_VALUE
         if self._data is None and not (self._is_weak and is_text_computed_with()):
             return repr(self)
         return str(self._known("text"))
 
     def __format__(self, spec: str) -> str:
+        if self._data is None and is_describing():
+            return _SOME_VALUE
         return (
             format(self._known("a formatted number"), spec)
             if spec or (self._is_weak and is_text_computed_with())
@@ -330,6 +341,7 @@ class Tracer(Array):
     def _known(self, use: str) -> np.ndarray:
         self._check_alive()
         if self._data is None:
+            ask_for_value(self)
             raise _without_value(self, use, _FILL_HINT if use in _CONVERSIONS else _CHOICE_HINT, self._origin())
         return self._data
 

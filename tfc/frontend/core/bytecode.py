@@ -14,6 +14,7 @@ _FREE = ("LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF", "STORE_DERE
 _READ_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _ATTRIBUTE = (*_READ_ATTRIBUTE, "STORE_ATTR", "DELETE_ATTR", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 _PROTOCOLS = frozenset({"Iterable", "Sized", "Container", "Collection", "Hashable"})
+_WRITING = frozenset({"fill", "sort", "put", "putmask", "place", "copyto", "fill_diagonal", "at", "shuffle"})
 _ENDS_A_PATH = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
@@ -36,6 +37,8 @@ class Names(NamedTuple):
     asked: frozenset[str]
     # Whether it has `is True` or its like.
     compares_with_bools: bool
+    # Whether it has one of the usual ways to change an array.
+    may_write: bool
 
 
 @functools.lru_cache(1 << 12)
@@ -55,9 +58,11 @@ def _codes(code: CodeType, free: frozenset[str]) -> Iterator[tuple[CodeType, fro
 def names_in(function: CodeType) -> Names:
     chains, attributes, imports = dict[Chain, None](), set[str](), set[tuple[str, int]]()
     asked, compares_with_bools = {"hasattr"}, False
+    may_write = False
     for code, free in _codes(function, frozenset(function.co_freevars)):
         steps = [step for step in _instructions(code) if step.opname != "EXTENDED_ARG" or step.is_jump_target]
         asked.update(() if _PROTOCOLS.isdisjoint(code.co_names) else ["isinstance"])
+        may_write |= any(map(_writes, steps)) or any(type(x) is tuple and "out" in x for x in code.co_consts)
         for position, step in enumerate(steps):
             if step.opname in _GLOBAL and step.argval == "type":
                 # As opposed to `type(self).__name__`.
@@ -76,7 +81,15 @@ def names_in(function: CodeType) -> Names:
                 imports.add((step.argval, level if isinstance(level, int) else 0))
             elif step.opname == "MATCH_CLASS":
                 attributes.add("__dict__")
-    return Names(tuple(chains), frozenset(attributes), frozenset(imports), frozenset(asked), compares_with_bools)
+    return Names(
+        tuple(chains), frozenset(attributes), frozenset(imports), frozenset(asked), compares_with_bools, may_write
+    )
+
+
+def _writes(step: dis.Instruction) -> bool:
+    is_in_place = step.opname == "BINARY_OP" and step.argrepr.endswith("=")
+    is_method = step.opname in _READ_ATTRIBUTE and step.argval in _WRITING
+    return is_in_place or is_method or step.opname in ("STORE_SUBSCR", "STORE_SLICE")
 
 
 def _name_asked_for(steps: list[dis.Instruction]) -> str:

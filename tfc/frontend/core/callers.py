@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 
+from tfc.frontend.core.attempts import current_attempt
 from tfc.ir.source import PACKAGE_FOLDER
 
 _TRUSTED = frozenset({"tfc", "numpy", "builtins"})
@@ -67,7 +68,12 @@ def is_asked_by_user() -> bool:
 def is_text_computed_with() -> bool:
     """For `__str__`: whether the user's own code wants the text, in a function that shows none."""
     frame = sys._getframe(1).f_back
-    return frame is not None and owner_of(frame.f_globals) is Owner.USER and _SHOWING.isdisjoint(frame.f_code.co_names)
+    if frame is None or owner_of(frame.f_globals) is not Owner.USER:
+        return False
+    # Where Python could run a loop itself, it must not get a description in the place of a value.
+    return _SHOWING.isdisjoint(frame.f_code.co_names) or (
+        (attempt := current_attempt()) is not None and attempt.is_optional
+    )
 
 
 def is_library_calling(frame: FrameType | None) -> bool:

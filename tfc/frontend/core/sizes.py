@@ -9,9 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from tfc.frontend.core import ranges
+from tfc.frontend.core.attempts import is_describing, require_python_unless_long
 from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
 from tfc.frontend.core.dispatch import Operators
-from tfc.frontend.core.trace import current_scope, escaped, expect, guard, holds, specialize, symbolic_trace
+from tfc.frontend.core.trace import (
+    current_scope,
+    decided,
+    escaped,
+    expect,
+    guard,
+    has_example,
+    holds,
+    specialize,
+    symbolic_trace,
+)
 from tfc.ir import dims
 from tfc.ir.dims import Dim, DimExpr, Shape
 from tfc.ir.errors import DTypeError, LimitError, RangeError, SizeDivisionError
@@ -47,7 +59,7 @@ class _Scoped(Operators):
             operands = tuple(as_size(x.expression) if isinstance(x, SizeCondition) else x for x in operands)
             if name in _DIVISIONS:
                 _require_nonzero(operands[1])
-            if name in _SIZE_OPERATORS and all(map(is_size, operands)):
+            if name in _SIZE_OPERATORS and all(map(is_size, operands)) and _stays_a_size(name, operands):
                 sizes = [as_dim(x) for x in operands]
                 is_huge = any(isinstance(size, int) and abs(size) >= 2**63 for size in sizes)
                 result = _SIZE_OPERATORS[name](*(map(specialize, sizes) if is_huge else sizes))
@@ -56,6 +68,13 @@ class _Scoped(Operators):
                     SymbolicSize(result.expression, True) if is_numpy and isinstance(result, SymbolicSize) else result
                 )
         return super()._operate(name, operands)
+
+
+def _stays_a_size(name: str, operands: tuple[Any, ...]) -> bool:
+    """Not if it needs a value that Python cannot have."""
+    if name not in ("power", "left_shift", "right_shift"):
+        return True
+    return has_example(dims.symbols([as_dim(operands[1])]))
 
 
 class SymbolicSize(_Scoped):
@@ -87,7 +106,13 @@ class SymbolicSize(_Scoped):
         return self._expression
 
     def __repr__(self) -> str:
-        return str(self._expression)
+        return str(self.__index__() if self._counts_steps() and is_text_computed_with() else self._expression)
+
+    def _counts_steps(self) -> bool:
+        return not is_describing() and not self._scope.limits.keys().isdisjoint(dims.symbols([self._expression]))
+
+    def _needs_value_as_text(self) -> bool:
+        return self._has_example() or self._counts_steps()
 
     def __index__(self) -> int:
         return specialize(self.expression)
@@ -101,12 +126,12 @@ class SymbolicSize(_Scoped):
         return hash(self._expression)
 
     def __format__(self, spec: str) -> str:
-        return (
-            format(self.__index__(), spec) if spec or (self._has_example() and is_text_computed_with()) else repr(self)
-        )
+        is_shown = not (self._needs_value_as_text() and is_text_computed_with())
+        is_described = is_shown and (not spec or (is_describing() and not self._has_example()))
+        return str(self._expression) if is_described else format(self.__index__(), spec)
 
     def __str__(self) -> str:
-        return str(self.__index__()) if self._has_example() and is_text_computed_with() else repr(self)
+        return str(self.__index__() if self._needs_value_as_text() and is_text_computed_with() else self._expression)
 
     def _has_example(self) -> bool:
         return self._scope is current_scope() and dims.symbols([self._expression]) <= self._scope.example.keys()
@@ -179,9 +204,11 @@ def as_dim(size: Any) -> Dim:
 
 
 def as_dims(sizes: Any) -> Shape:
-    """One size, or any sequence of them."""
+    """One size, or any sequence of them. Here a traced integer is a size too."""
     is_sequence = isinstance(sizes, Iterable) and getattr(sizes, "ndim", 1) > 0
-    return tuple(map(as_dim, sizes)) if is_sequence else (as_dim(sizes),)
+    return tuple(
+        x._as_size() if hasattr(type(x), "_as_size") else as_dim(x) for x in (sizes if is_sequence else [sizes])
+    )
 
 
 def as_shape(sizes: Any) -> Shape:
@@ -194,7 +221,7 @@ def as_shape(sizes: Any) -> Shape:
 
 
 def _condition(relation: Relation) -> bool | SizeCondition:
-    verdict = relation.decide()
+    verdict = decided(relation)
     return SizeCondition(relation) if verdict is None else verdict
 
 
@@ -207,12 +234,16 @@ def _require_nonzero(divisor: Any) -> None:
 def _within(size: Dim, limit: Dim) -> Dim:
     """`size` if its magnitude is at most `limit`, or else its value, for Python's unbounded arithmetic."""
     message, hint = f"arithmetic on the size {size} overflows 64 bits", "Multiply it by 1.0 first."
+    if not has_example(dims.symbols([size])):
+        require_python_unless_long(message)
     is_small = isinstance(size, int) or expect(at_most(dims.maximum(size, -size), limit), message, hint, RangeError)
     return size if is_small else specialize(size)
 
 
 def largest_magnitude(size: Dim) -> int:
     def bound(atom: dims.Atom) -> int:
+        if atom.text in (limits := current_scope().limits):
+            return min(largest_magnitude(limits[atom.text]), MAX_AXIS_SIZE)
         return max([MAX_AXIS_SIZE, *map(largest_magnitude, atom.operands)])
 
     return sum(abs(coefficient) * math.prod(map(bound, monomial)) for monomial, coefficient in dims.terms(size))
@@ -263,8 +294,8 @@ _SIZE_OPERATORS: dict[str, Callable[..., Any]] = {
     "negative": lambda a: as_size(-a),
     "positive": as_size,
     "absolute": lambda a: as_size(dims.maximum(a, -a)),
-    "maximum": lambda a, b: as_size(dims.maximum(a, b)),
-    "minimum": lambda a, b: as_size(dims.minimum(a, b)),
+    "maximum": lambda a, b: as_size(ranges.larger(a, b, current_scope().limits)),
+    "minimum": lambda a, b: as_size(ranges.smaller(a, b, current_scope().limits)),
     "equal": lambda a, b: _condition(equal(a, b)),
     "not_equal": lambda a, b: _condition(unequal(a, b)),
     "less": lambda a, b: _condition(at_most(a + 1, b)),

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from tfc.frontend.core import ranges
 from tfc.frontend.core.journal import unrepeatable
 from tfc.frontend.core.nodes import LazyGraph, recording
 from tfc.frontend.core.notebook import Notebook
@@ -41,6 +42,8 @@ class SizeScope:
     assumptions: list[Relation] = field(default_factory=list)
     # The symbols of sizes that depend on data.
     measured: set[str] = field(default_factory=set)
+    # For those that count the steps of the loops that are being traced, their last values.
+    limits: dict[str, Dim] = field(default_factory=dict)
     # Whether a write went by the order of an array in memory, so that the trace holds only for those of this call.
     uses_layouts: bool = False
     # Whether the trace holds only inside, or only outside, a derivative that is taken as the function runs.
@@ -92,6 +95,8 @@ class Trace:
         self.inlined: Any = None
         # By the identity of a mask, the mask and its true positions: `x[mask]` and `y[mask]` have one size.
         self.selections: dict[int, tuple[Any, Any]] = {}
+        # The traced integers that have been used as sizes.
+        self.measures: dict[Value, Dim] = {}
         # The memory from outside that has been written, with what it held before and the line of the first write.
         self.written: dict[Any, tuple[Any, SourceLine | None]] = {}
         # Whether their contents are among its results. If not, writing them is an error.
@@ -174,12 +179,21 @@ def symbolic_trace() -> Trace | LazyGraph:
     return trace
 
 
+def decided(relation: Relation) -> bool | None:
+    return ranges.decide(relation, current_scope().limits)
+
+
+def has_example(symbols: frozenset[str]) -> bool:
+    """Whether Python can have the values of these symbols."""
+    return symbols <= current_scope().example.keys()
+
+
 def guard(relation: Relation, message: str, hint: str = "", error: type[Error] = ShapeError) -> None:
     """Prove `relation`, refute it with `error`, or have the compiled module check it."""
     verdict = relation.decide()
     if verdict is False:
         raise error(message, hint)
-    if verdict is None:
+    if verdict is None and not decided(relation):
         failure = {"error": error.__name__, "message": message, "hint": hint}
         symbolic_trace().emit(ops.guard, [], {"holds": relation, **failure})
 
@@ -192,14 +206,14 @@ def _assume(relation: Relation) -> None:
 def _unknown(question: object, symbols: frozenset[str]) -> TracerError:
     if not symbols.isdisjoint(symbolic_trace().scope.measured):
         hint = "Write the step with array functions, which take such a size as it is."
-        return TracerError(f"Python needs the value of {question}, which depends on the data", hint)
+        return TracerError(f"Python needs the value of {question}, which depends on the data or on a loop's step", hint)
     hint = "Give that axis a fixed size in the signature, or write the step with array functions, such as tfc.where."
     return TracerError(f"Python needs the value of {question}, which the signature leaves to run time", hint)
 
 
 def holds(relation: Relation) -> bool:
     """Decide `relation` now. Without a signature, the trace is specialised to the answer for this call."""
-    verdict = relation.decide()
+    verdict = decided(relation)
     if verdict is None:
         verdict = relation.substitute(symbolic_trace().scope.example).decide()
         if verdict is None:

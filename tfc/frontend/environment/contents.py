@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.static import KeyedByIdentity
 from tfc.frontend.environment import probes
 from tfc.frontend.environment.probes import MISSING, Probe
@@ -39,7 +40,9 @@ _CACHED = type(functools.cache(abs))
 def visit_contents(walk: Walk, found: Found) -> None:
     name, value, is_private = found
     kind = type(value)
+    walk.meets_traced |= issubclass(kind, Operators) and getattr(value, "_trace", True) is not None
     if issubclass(kind, Array | np.ndarray):
+        walk.meets_numpy |= issubclass(kind, np.ndarray)
         if walk.reads_arrays and walk.is_new(id(value), value):
             walk.keep((probes.of_array if issubclass(kind, Array) else probes.of_ndarray)(name, value), is_private)
             for item in value.flat if value.dtype == object else ():

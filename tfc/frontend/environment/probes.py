@@ -34,6 +34,9 @@ class Probe:
     is_private: bool = False
     # The container or the object whose entries it watches.
     holder: Any = None
+    # The cell, mapping, sequence or object in which a change would be, and the key, if it watches one entry.
+    container: Any = None
+    key: Any = MISSING
     # Whether its change may be no more than the filling of a cache.
     is_filled: Callable[[], bool] = bool
     # What it holds now, by keys, and the way to set that.
@@ -58,7 +61,9 @@ def _may_be_cached(key: Any, old: Any, new: Any) -> bool:
     return new is old or ((old is MISSING or old is None) and not is_setting)
 
 
-def _of_one(name: str, key: Any, read: Callable[[], Any], value: Any, put: Callable[[Any], object]) -> Probe:
+def _of_one(
+    name: str, container: Any, key: Any, read: Callable[[], Any], value: Any, put: Callable[[Any], object]
+) -> Probe:
     def entries() -> dict[Any, Any]:
         with suppress(ValueError):
             return {0: read()}
@@ -70,7 +75,17 @@ def _of_one(name: str, key: Any, read: Callable[[], Any], value: Any, put: Calla
     def is_filled() -> bool:
         return _may_be_cached(key, value, entries().get(0))
 
-    return Probe(name, read, value, partial(put, value), is_filled=is_filled, entries=entries, fill=fill)
+    return Probe(
+        name,
+        read,
+        value,
+        partial(put, value),
+        container=container,
+        key=key,
+        is_filled=is_filled,
+        entries=entries,
+        fill=fill,
+    )
 
 
 def of_entry(name: str, mapping: Any, key: Any) -> Probe:
@@ -78,21 +93,25 @@ def of_entry(name: str, mapping: Any, key: Any) -> Probe:
         if isinstance(mapping, dict):  # That of a class is read-only.
             mapping.pop(key, None) if value is MISSING else mapping.__setitem__(key, value)
 
-    return _of_one(name, key, read := partial(mapping.get, key, MISSING), read(), put)
+    return _of_one(name, mapping, key, read := partial(mapping.get, key, MISSING), read(), put)
 
 
 def of_attribute(name: str, owner: Any, attribute: str) -> Probe:
     def put(value: Any) -> None:
         object.__delattr__(owner, attribute) if value is MISSING else object.__setattr__(owner, attribute, value)
 
-    return _of_one(name, attribute, read := partial(getattr, owner, attribute, MISSING), read(), put)
+    return _of_one(name, owner, attribute, read := partial(getattr, owner, attribute, MISSING), read(), put)
+
+
+def is_empty(cell: CellType) -> bool:
+    return cell == CellType()
 
 
 def of_cell(name: str, cell: CellType) -> Probe:
     with suppress(ValueError):
         put = partial(setattr, cell, "cell_contents")
-        return _of_one(name, name, partial(getattr, cell, "cell_contents"), cell.cell_contents, put)
-    return Probe(name, lambda: cell == CellType(), True)
+        return _of_one(name, cell, name, partial(getattr, cell, "cell_contents"), cell.cell_contents, put)
+    return Probe(name, lambda: is_empty(cell), True, partial(delattr, cell, "cell_contents"), container=cell, key=name)
 
 
 def of_length(name: str, mapping: Any, cls: type = object) -> Probe:
@@ -112,7 +131,16 @@ def of_length(name: str, mapping: Any, cls: type = object) -> Probe:
 
     # Equal lengths are the same object only while they are small.
     read = mapping.__len__ if len(known) <= _SMALL else lambda: len(mapping) == len(known)
-    return Probe(name, read, read(), restore, is_filled=is_filled, entries=added, fill=lambda new: mapping.update(new))
+    return Probe(
+        name,
+        read,
+        read(),
+        restore,
+        container=mapping,
+        is_filled=is_filled,
+        entries=added,
+        fill=lambda new: mapping.update(new),
+    )
 
 
 def of_items(name: str, container: Any) -> Probe:
@@ -127,7 +155,16 @@ def of_items(name: str, container: Any) -> Probe:
         (container.update if isinstance(container, set) else container.extend)(entries.values())
 
     restore = partial(fill, dict(enumerate(items)))
-    return Probe(name, is_same, True, restore, holder=container, entries=lambda: dict(enumerate(container)), fill=fill)
+    return Probe(
+        name,
+        is_same,
+        True,
+        restore,
+        holder=container,
+        container=container,
+        entries=lambda: dict(enumerate(container)),
+        fill=fill,
+    )
 
 
 def of_dict(name: str, mapping: dict[Any, Any]) -> Probe:
@@ -145,7 +182,17 @@ def of_dict(name: str, mapping: dict[Any, Any]) -> Probe:
         return saved.keys() <= mapping.keys() and all(_may_be_cached(k, saved.get(k), x) for k, x in mapping.items())
 
     restore = partial(fill, saved)
-    return Probe(name, is_same, True, restore, holder=mapping, is_filled=is_filled, entries=mapping.copy, fill=fill)
+    return Probe(
+        name,
+        is_same,
+        True,
+        restore,
+        holder=mapping,
+        container=mapping,
+        is_filled=is_filled,
+        entries=mapping.copy,
+        fill=fill,
+    )
 
 
 def of_contents(name: str, read: Callable[[], Any], is_cache: bool = False) -> Probe:

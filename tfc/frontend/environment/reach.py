@@ -75,6 +75,7 @@ def _visit_function(walk: Walk, found: Found) -> None:
             walk.add(f"a default of {name}", value, is_private)
     walk.holders.append((Found(name, function, is_private), set()))
     walk.attributes |= names.attributes
+    walk.may_write |= names.may_write
     used = names.attributes.union(chain.name for chain in names.chains if not chain.is_free)
     walk.may_ask_the_world |= not used.isdisjoint(WORLD)
     if not is_private:

@@ -47,6 +47,7 @@ def is_written_in_python(cls: type) -> bool:
 class Walk:
     def __init__(self, reads_arrays: bool) -> None:
         self.reads_arrays = reads_arrays
+        self.meets_traced = self.meets_numpy = self.may_write = False
         self.probes: list[Probe] = []
         self.generators: list[Probe] = []
         self.may_ask_the_world = self.may_miss_attributes = self.compares_with_bools = False

@@ -15,6 +15,11 @@ from tfc.frontend.environment.probes import Probe
 from tfc.frontend.environment.reach import reach
 
 
+def _is_of_numpy(probe: Probe) -> bool:
+    """A trace itself follows the writes to tfc's arrays."""
+    return issubclass(type(probe.array), np.ndarray)
+
+
 class Watch:
     """It is made before the function is traced, from the function and the objects that it is given."""
 
@@ -25,6 +30,8 @@ class Watch:
         self.may_vary = walk.may_ask_the_world or bool(walk.generators)
         self.unwatched, self.compares_with_bools = walk.unwatched, walk.compares_with_bools
         self.advanced, self._logs = walk.iterator if walk.calls_next else "", walk.logs
+        self.iterator, self.meets_traced = walk.iterator, walk.meets_traced
+        self.may_change_unread = walk.may_write and walk.meets_numpy and not reads_arrays
         # Libraries draw from these without naming them.
         self._generators.append(probes.of_generator("np.random", np.random.mtrand._rand))
         if generator := getattr(sys.modules.get("torch"), "default_generator", None):
@@ -40,11 +47,14 @@ class Watch:
     def _gather(self) -> None:
         self._checks = [(probe.read, probe.expected) for probe in self._probes]
 
-    def changed_arrays(self) -> list[Any]:
-        return [probe.array for probe in self._probes if probe.array is not None and not probe.holds()]
+    def changed_numpy_arrays(self) -> list[tuple[str, Any]]:
+        return [(each.name, each.array) for each in self._probes if _is_of_numpy(each) and not each.holds()]
+
+    def places(self) -> list[Probe]:
+        return [probe for probe in self._probes if probe.array is None and not probe.is_private]
 
     def changed_places(self) -> list[Probe]:
-        return [probe for probe in self._probes if probe.array is None and not probe.is_private and not probe.holds()]
+        return [probe for probe in self.places() if not probe.holds()]
 
     @property
     def may_log(self) -> bool:
@@ -53,17 +63,23 @@ class Watch:
     def grown_logs(self) -> list[str]:
         return [name for name, log, length in self._logs if len(log) > length]
 
+    def moved_generators(self) -> list[Probe]:
+        return [probe for probe in self._generators if not probe.holds()]
+
     def name_of_container(self, container: Any) -> str | None:
         return next((probe.name for probe in self._probes if probe.holder is container), None)
 
     def standing_in(self) -> AbstractContextManager[None]:
         return standing_in(self._built_ins)
 
+    def listening(self) -> AbstractContextManager[list[world.Question]]:
+        return world.questions() if self._listens else nullcontext([])
+
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        with world.questions() if self._listens else nullcontext(self.questions) as self.questions, self.standing_in():
+        with self.listening() as self.questions, self.standing_in():
             yield
-        self.drawn = [probe for probe in self._generators if not probe.holds()]
+        self.drawn = self.moved_generators()
         changed = [probe for probe in self._probes if not probe.holds()]
         self.changed = [probe for probe in changed if not probe.is_private]
         self.is_spent = bool(self.changed or self.drawn or self.questions or self.unwatched)
@@ -91,8 +107,15 @@ class Watch:
             return f"it changes {self.changed[0].name}" if self.changed else f"it reads {self.unwatched}"
         return next((f"{probe.name} has changed" for probe in self._probes if not probe.holds()), "something changed")
 
+    def start_again(self) -> None:
+        """As `restore`, and the logs lose what a try that has failed added to them."""
+        self.restore()
+        for _, log, length in self._logs:
+            del log[length:]
+
     def restore(self, only_arrays: bool = False) -> None:
         """Undo what tracing did, before it is done again."""
         for probe in self._probes + self._generators:
-            if not probe.is_private and (probe.array is not None or not only_arrays) and not probe.holds():
+            is_undone = _is_of_numpy(probe) or (probe.array is None and not only_arrays)
+            if is_undone and not probe.is_private and not probe.holds():
                 probe.restore()

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tfc.frontend.core import ranges
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind
 from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import as_dim, as_size
-from tfc.frontend.core.trace import guard, holds
+from tfc.frontend.core.trace import current_scope, guard, holds
 from tfc.frontend.indexing.bounds import OUT_OF_RANGE, as_indices, is_traced, wrapped
 from tfc.ir import dims, ops
 from tfc.ir.dims import Dim, Shape
@@ -22,6 +23,8 @@ from tfc.ir.types import Axes
 
 def _wrapped(position: Dim, size: Dim) -> Dim:
     """A negative position counts from the end."""
+    if ranges.is_nonnegative(position, current_scope().limits):
+        return position
     if dims.is_nonnegative(position + 1 - size):
         return position  # It is negative only if the axis is empty, and then adding 0 changes nothing.
     return position + size * dims.minimum(dims.maximum(-position, 0), 1)
@@ -34,7 +37,7 @@ def _limited(value: Dim) -> Dim:
 
 def resolve_slice(index: slice, size: Dim) -> tuple[Dim, Dim, Dim, bool]:
     """The start, the length and the positive stride, on the axis reversed if the last is true."""
-    step = 1 if index.step is None else as_dim(index.step)
+    step, limits = 1 if index.step is None else as_dim(index.step), current_scope().limits
     guard(unequal(step, 0), "the step of a slice is zero", error=ArgumentError)
     backward = not dims.is_nonnegative(step) and (dims.is_nonnegative(-step) or holds(at_most(step, 0)))
 
@@ -48,10 +51,10 @@ def resolve_slice(index: slice, size: Dim) -> tuple[Dim, Dim, Dim, bool]:
             place = wrapped(place, size)
             return measure(as_size(size - 1) - place if backward else place, size)
         position = _wrapped(_limited(as_dim(given)), size)
-        return dims.minimum(dims.maximum(size - 1 - position if backward else position, 0), size)
+        return ranges.smaller(ranges.larger(size - 1 - position if backward else position, 0, limits), size, limits)
 
     start, stride = bound(index.start, 0), _limited(-step if backward else step)
-    length = dims.ceildiv(dims.maximum(bound(index.stop, size) - start, 0), stride)
+    length = dims.ceildiv(ranges.larger(bound(index.stop, size) - start, 0, limits), stride)
     return start, length, stride, backward
 
 

@@ -16,6 +16,7 @@ from tfc.frontend.core.array import Array, Tracer, Variable
 from tfc.frontend.core.rule_sets import active_rules
 from tfc.frontend.core.static import static_key
 from tfc.frontend.core.trace import current_trace
+from tfc.frontend.jit.integers import is_integer
 from tfc.frontend.jit.parameters import Arrangement, Call, FlatCall, Parameters
 from tfc.frontend.jit.prepared import NUMBERS, Reusable
 from tfc.frontend.mutation.memory import STALE
@@ -48,7 +49,13 @@ def _remember(table: dict[Hashable, Any], key: Hashable, value: Any) -> Any:
     return value
 
 
-def _key(arrangement: Arrangement, static: Any, structure: pytrees.Structure | None, leaves: Sequence[Any]) -> Hashable:
+def _key(
+    arrangement: Arrangement,
+    static: Any,
+    structure: pytrees.Structure | None,
+    leaves: Sequence[Any],
+    by_value: Sequence[int],
+) -> Hashable:
     """None if a leaf has no look, or the call is traced in place."""
     if (trace := current_trace()) is not None and trace.is_staged:
         return None
@@ -57,6 +64,8 @@ def _key(arrangement: Arrangement, static: Any, structure: pytrees.Structure | N
         if (look := _look(leaf)) is None:
             return None
         parts.append(look)
+    if by_value:
+        parts += ((i, leaves[i]) for i in by_value if i < len(leaves) and is_integer(leaves[i]))
     if static or structure is not None:
         keys = None if structure is None else pytrees.exact_keys(structure)
         return tuple(parts), static_key(static) if static else None, structure, keys
@@ -68,6 +77,8 @@ class CompiledFunction(ABC):
         self.parameters = parameters
         self._arrangements: dict[Hashable, Arrangement] = {}
         self._calls: dict[Hashable, Any] = {}
+        # The positions of the leaves whose values some trace has relied on.
+        self._by_value: tuple[int, ...] = ()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (arrangement := self._arrangements.get(form := (len(args), *kwargs) if kwargs else len(args))) is None:
@@ -77,9 +88,9 @@ class CompiledFunction(ABC):
         if not arrangement.is_plain:
             values, static = self.parameters.sort(arrangement, args, kwargs)
         leaves, structure = values, None
-        if (key := _key(arrangement, static, None, leaves)) is None:
+        if (key := _key(arrangement, static, None, leaves, self._by_value)) is None:
             leaves, structure = pytrees.flatten_known(list(values))
-            key = _key(arrangement, static, structure, leaves)
+            key = _key(arrangement, static, structure, leaves, self._by_value)
         prepared = self._calls.get(key)
         if prepared is not None and prepared.is_current():
             return prepared.run(leaves, values)
@@ -94,13 +105,14 @@ class CompiledFunction(ABC):
         if current_trace() is not None or any(x._trace for x in flat.arrays):
             if not isinstance(recorded := self._on_traced(flat), Reusable):
                 return recorded, flat.leaves
-            _remember(self._calls, _key(arrangement, call.static, structure, flat.leaves), recorded)
+            _remember(self._calls, _key(arrangement, call.static, structure, flat.leaves, self._by_value), recorded)
             return recorded.run, flat.arrays
         pairs = zip(flat.leaves, flat.arrays)
         leaves = [laid_out_like(x._snapshot(), leaf) if _look(leaf) is None else leaf for leaf, x in pairs]
-        key = _key(arrangement, call.static, structure, leaves)
+        key = _key(arrangement, call.static, structure, leaves, self._by_value)
         if (prepared := self._calls.get(key)) is None or not prepared.is_current():
             prepared = self._prepare(flat, leaves)
+            key = _key(arrangement, call.static, structure, leaves, self._by_value)
         return _remember(self._calls, key, prepared).run if isinstance(prepared, Reusable) else prepared, leaves
 
     @abstractmethod

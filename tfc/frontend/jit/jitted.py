@@ -13,7 +13,6 @@ import numpy as np
 from tfc.codegen.toolchain.target import Target, check_kind
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.constants import Constants
 from tfc.frontend.core.nodes import Tape
 from tfc.frontend.core.rule_sets import current_rules
 from tfc.frontend.core.static import KeyedByIdentity, importable_name, static_key
@@ -30,6 +29,7 @@ from tfc.frontend.jit.recording import RecordedCall
 from tfc.frontend.jit.reuse import call_in_trace
 from tfc.frontend.jit.specializations import Request, Specialization, TraceCache
 from tfc.frontend.mutation import overlap
+from tfc.frontend.python import helpers  # noqa: F401  It gives converted code its meaning.
 from tfc.frontend.tracing.changes import parts_of, require_unshared
 from tfc.frontend.tracing.function import name_of
 from tfc.ir.errors import AliasError, ArgumentError, DTypeError, EffectError, SignatureError
@@ -146,9 +146,7 @@ class Jitted(CompiledFunction, KeyedByIdentity):
         call = self.parameters.split(tuple(entry.nesting.unflatten(map(str, entry.specs)) for entry in entries), {})
         structure = pytrees.flatten(list(call.traced.values()))[1]
         request = self._request(call, structure, specs, [False] * len(specs), [None] * len(specs))
-        return self._lowered(
-            request.trace(types, {}, "its signature", Constants(), Watch(self.function)), call, structure
-        )
+        return self._lowered(request.trace(types, {}, "its signature", None, Watch(self.function)), call, structure)
 
     def _flatten(self, call: Call) -> FlatCall:
         leaves, specs, structure = self.parameters.flatten(call)
@@ -209,6 +207,7 @@ class Jitted(CompiledFunction, KeyedByIdentity):
             request = self._request(flat.call, flat.structure, flat.specs, weak, flat.leaves)
             made = cache.specialize(request, types)
             self._caches[kind] = cache
+            self._by_value = tuple(sorted({*self._by_value, *made.integers}))
         self._require_apart(made, flat)
         return made
 

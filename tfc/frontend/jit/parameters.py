@@ -12,6 +12,7 @@ import numpy as np
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.conversion import as_array
 from tfc.ir.errors import ArgumentError, DTypeError, SignatureError
 from tfc.ir.signature import Spec, parse_spec, solve
@@ -26,7 +27,7 @@ class Call(NamedTuple):
     def invoke(self, function: Callable[..., Any], traced: Sequence[Any]) -> Any:
         arguments = self.static | dict(zip(self.traced, traced))
         keywords = {key: value for key, value in arguments.items() if isinstance(key, str)}
-        return function(*(arguments[i] for i in range(len(arguments) - len(keywords))), **keywords)
+        return as_written(function)(*(arguments[i] for i in range(len(arguments) - len(keywords))), **keywords)
 
 
 @dataclass(eq=False)

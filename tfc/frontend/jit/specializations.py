@@ -9,6 +9,7 @@ from typing import Any
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import Attempt
 from tfc.frontend.core.bind import identity_of
 from tfc.frontend.core.constants import Constants
 from tfc.frontend.core.conversion import with_magnitude
@@ -16,10 +17,12 @@ from tfc.frontend.core.trace import SizeScope, Trace, is_in_eager_derivative
 from tfc.frontend.driver.compile_log import CompileLog
 from tfc.frontend.driver.program import Program
 from tfc.frontend.environment.watch import Watch
+from tfc.frontend.jit.integers import Held, Integers, is_integer, stand_in, values_of_symbols
 from tfc.frontend.jit.prepared import Outcome
 from tfc.frontend.mutation.layouts import Pattern, from_pattern, pattern_of
 from tfc.frontend.tracing.changes import Changes, TrackedArguments, with_outside
 from tfc.frontend.tracing.function import TracedFunction, placeholder
+from tfc.frontend.tracing.retrying import retrying
 from tfc.ir import dims
 from tfc.ir.builder import Builder, replay
 from tfc.ir.dims import Shape
@@ -48,16 +51,21 @@ class Specialization(Outcome):
     is_for_eager_derivative: bool | None
     # The positions of the scalar arguments that `+=` would have changed, if they had been arrays.
     augmented: dict[int, SourceLine | None]
+    integers: Held
+    constants: Constants
 
     def is_current(self) -> bool:
         return not self.watch.is_spent and self.watch.holds()
 
-    def serves(self, shapes: Sequence[Shape], patterns: Sequence[Pattern]) -> bool:
+    def serves(self, shapes: Sequence[Shape], patterns: Sequence[Pattern], leaves: Sequence[Any]) -> bool:
         if any(a != b and (self.uses_layouts or not shape) for a, b, shape in zip(self.patterns, patterns, shapes)):
             return False
         if self.is_for_eager_derivative is not None and self.is_for_eager_derivative != is_in_eager_derivative():
             return False
+        if (values := values_of_symbols(self.integers, leaves)) is None:
+            return False
         sizes, unmet = solve([type.shape for type in self.types], shapes)
+        sizes |= values
         is_valid = not unmet and all(relation.substitute(sizes).decide() for relation in self.assumptions)
         return is_valid and not any(is_too_slow(sizes) for is_too_slow in self.regrets)
 
@@ -84,6 +92,9 @@ class Request:
     weak: list[bool]
     leaves: list[Any]
     make_program: Callable[[Function], Program]
+    integers: Integers = field(default_factory=Integers)
+    # Whether its integers must be plain ones.
+    is_exact: bool = False
     # The values of the signature's symbols in this call.
     hints: dict[str, dims.Dim] = field(default_factory=dict)
 
@@ -92,21 +103,55 @@ class Request:
         return list(map(pattern_of, self.leaves))
 
     def trace(
-        self, types: list[TensorType], example: dict[str, dims.Dim], reason: str, constants: Constants, watch: Watch
+        self,
+        types: list[TensorType],
+        example: dict[str, dims.Dim],
+        reason: str,
+        earlier: Constants | None,
+        watch: Watch,
+    ) -> Specialization:
+        """Where sizes are symbolic, a failure is followed by a trace with plain ones, and only that one unrolls loops."""
+        log = CompileLog(reason)
+
+        def attempt(current: Attempt) -> Specialization:
+            current.may_restart = not watch.iterator
+            current.may_unroll = not (example or self.has_symbolic_integers)
+            return self._attempt(current, types, dict(example), log, Constants(earlier), watch)
+
+        with log.stage("trace"):
+            return retrying(self.roots()[0], self.integers.lessons, attempt, lambda: watch)
+
+    @property
+    def has_symbolic_integers(self) -> bool:
+        return not self.is_exact and bool(self.integers.are_symbolic(self.leaves))
+
+    def _attempt(
+        self,
+        attempt: Attempt,
+        types: list[TensorType],
+        example: dict[str, dims.Dim],
+        log: CompileLog,
+        constants: Constants,
+        watch: Watch,
     ) -> Specialization:
         written = [size for spec in self.specs if spec for size in spec.shape]
         scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example, self.hints)
         scope.rules_may_vary = constants.is_repeat or watch.may_vary
-        with (log := CompileLog(reason)).stage("trace"), watch.tracing(), constants.active():
+        held = self.integers.held(self.leaves, self.names, scope, self.is_exact)
+        with watch.tracing(), constants.active():
             trace = Trace(self.name, is_staged=True, scope=scope)
             own = [placeholder(trace, type, is_weak=is_weak) for type, is_weak in zip(types, self.weak)]
-            for x, pattern, spec in zip(own, self.patterns, self.specs):
+            for i, (x, pattern, spec) in enumerate(zip(own, self.patterns, self.specs)):
                 x._strides = from_pattern(pattern, x._type.shape)
                 if spec and x._is_scalar and x.dtype == INT64:  # The caller may have passed a Python integer.
                     with_magnitude(x, 2**63)
+                if not spec and i not in held and is_integer(self.leaves[i]):
+                    attempt.integers[x._value] = i
             # No traced value `is True`.
             flags = {i: leaf for i, leaf in enumerate(self.leaves) if type(leaf) is bool and watch.compares_with_bools}
-            call = _Call(self.run, self.nest([flags.get(i, x) for i, x in enumerate(own)]), own, watch)
+            with trace.active():
+                given = {i: stand_in(each, self.leaves[i], own[i], self.names[i]) for i, each in held.items()} | flags
+            call = _Call(self.run, self.nest([given.get(i, x) for i, x in enumerate(own)]), own, watch)
             traced = TracedFunction(trace, call.run)
         watch.is_spent |= bool(flags or call.changes.stored)
         program = self.make_program(traced.function)
@@ -129,6 +174,8 @@ class Request:
             uses_layouts=scope.uses_layouts,
             is_for_eager_derivative=scope.is_for_eager_derivative,
             augmented=augmented,
+            integers=held,
+            constants=constants,
         )
 
 
@@ -185,13 +232,16 @@ class TraceCache:
     constants: dict[Hashable, Constants] = field(default_factory=dict)
     programs: dict[Hashable, dict[Hashable, Program]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.integers = Integers(self.dynamic)
+
     def specialize(self, request: Request, actual: list[TensorType]) -> Specialization:
-        shapes = [type.shape for type in actual]
+        shapes, request.integers = [type.shape for type in actual], self.integers
         for name, spec, type in zip(request.names, request.specs, actual):
             if spec:
                 check_form(name, spec, type)
         patterns = request.patterns
-        found = next((trace for trace in self.traces if trace.serves(shapes, patterns)), None)
+        found = next((trace for trace in self.traces if trace.serves(shapes, patterns, request.leaves)), None)
         if found and found.is_current():
             return found
         exact = [type.with_shape(spec.shape) if spec else type for spec, type in zip(request.specs, actual)]
@@ -204,11 +254,12 @@ class TraceCache:
         try:
             made = self._trace_symbolic(request, general, example, reason, watch)
         except Exception:
-            if not example:
+            if not example and not request.has_symbolic_integers:
                 raise
             # Results must not depend on the mode, and some Python works only with plain integers. A real
             # error comes again, with the numbers in it.
             watch.restore()
+            request.is_exact = True
             made = self._trace(request, exact, {}, f"{reason}, and it cannot be traced with symbolic sizes", watch)
         self.varying = varying
         # A trace that captured a value of an outer `grad` is valid for this call alone.
@@ -234,9 +285,8 @@ class TraceCache:
         self, request: Request, types: list[TensorType], example: dict[str, dims.Dim], reason: str, watch: Watch
     ) -> Specialization:
         """A trace that differs from an earlier one only in its hidden arguments shares that one's program."""
-        constants = Constants(self.constants.get(key := tuple(types)))
-        made = request.trace(types, example, reason, constants, watch)
-        self.constants[key], programs = constants, self.programs.setdefault(key, {})
+        made = request.trace(types, example, reason, self.constants.get(key := tuple(types)), watch)
+        self.constants[key], programs = made.constants, self.programs.setdefault(key, {})
         if None in programs:  # Most functions are traced once, and never need the key.
             first = programs.pop(None)
             programs[function_key(first.function)] = first
@@ -248,6 +298,8 @@ class TraceCache:
         for name, old, new in zip(names, last.types, actual):
             if any(isinstance(a, int) and a != b for a, b in zip(old.shape, new.shape)):
                 return f"{name} is {new}, and was {old}"
+        if exact := [names[i] for i, held in last.integers.items() if isinstance(held, int)]:
+            return f"the last trace holds only for one value of {', '.join(exact)}"
         if last.regrets and not last.assumptions:
             return "at these sizes an einsum has a much better path"
         return f"the last trace holds only for {', '.join(map(str, last.assumptions)) or 'other sizes'}"

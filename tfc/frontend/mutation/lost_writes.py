@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tfc.frontend.core.attempts import base_of, take_over
 from tfc.frontend.core.bytecode import is_read_later
 from tfc.frontend.core.callers import users_frames
 from tfc.frontend.core.trace import Trace, current_trace
@@ -38,9 +39,10 @@ def abandon(array: np.ndarray, error: Error) -> None:
         named = {key: frame.f_globals[key] for key in frame.f_code.co_names if key in frame.f_globals}
         for variable, value in (named | dict(frame.f_locals)).items():
             if _holds(value, array) and is_read_later(frame, variable):
+                take_over(array)
                 raise error
     if trace := current_trace():
-        trace.abandoned.append((weakref.ref(array.base if isinstance(array.base, np.ndarray) else array), error))
+        trace.abandoned.append((weakref.ref(base_of(array)), error))
 
 
 def require_none_alive(trace: Trace) -> None:
@@ -51,5 +53,6 @@ def require_none_alive(trace: Trace) -> None:
     if any(reference() is not None for reference, _ in trace.abandoned):
         gc.collect()
     for reference, error in trace.abandoned:
-        if reference() is not None:
+        if (array := reference()) is not None:
+            take_over(array)
             raise error

@@ -9,11 +9,12 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from tfc.frontend.core.array import Array, TracedTensor, Tracer, Variable
+from tfc.frontend.core.attempts import take_over
 from tfc.frontend.core.bind import lazy_operand
 from tfc.frontend.core.journal import current_journal, unrepeatable
 from tfc.frontend.core.nodes import Output, Tape, is_recording, leaf, recording
@@ -24,6 +25,7 @@ from tfc.frontend.mutation.steps import Steps
 from tfc.ir import ops
 from tfc.ir.errors import AliasError, Error, TracerError
 from tfc.ir.locks import new_lock
+from tfc.ir.module import Value
 from tfc.ir.relations import Relation
 from tfc.ir.source import SourceLine, user_line
 from tfc.ir.types import Axes, inverse_permutation
@@ -79,11 +81,14 @@ class Memory:
     writes, is_reshaped = 0, False
     _prune_at = _SPARE_REFERENCES
     _aliases: Aliases | None = None
+    # The NumPy array that it stands for, which no write can reach.
+    original: np.ndarray | None = None
 
     def __init__(self, root: Array) -> None:
         self._contents, self._device = root._snapshot(), root._device
         self._layout = root._strides, root._type.shape
         self.born = root._born
+        self.is_argument = type(root._value) is Value and root._value.producer is None
         # The leaf of a tape or a graph that it started as. Derivatives are still taken for that.
         self.leaf: Output | None = root._value if _is_leaf(root._value) else None
         # While NumPy or another library holds its data, that may change at any time, and must stay where it is.
@@ -129,6 +134,23 @@ class Memory:
             self._aliases, copy._aliases = self._aliases or Aliases(self), copy._aliases or Aliases(copy)
             copy._aliases.add_source(self._aliases, link)
 
+    def may_be(self, other: Memory) -> bool:
+        """Whether NumPy might have one memory for the two."""
+        return self is other or (self._aliases is not None and any(x is other for x, _ in self._aliases.relatives()))
+
+    def sources(self) -> list[Memory]:
+        """Itself, and those that it might be a view of."""
+        return [self] if self._aliases is None else self._aliases.sources()
+
+    def differs_from(self, other: Memory) -> None:
+        """Though the two may have a source in common."""
+        if self._aliases is not None and other._aliases is not None:
+            self._aliases.set_apart(other._aliases)
+
+    @property
+    def is_unsettled(self) -> bool:
+        return bool(self._unsettled)
+
     def refresh(self, x: Array) -> None:
         place, value = _place_of_stale(x), self.contents
         self._settle()
@@ -147,7 +169,13 @@ class Memory:
     def invalidate(self, error: Error, doubt: Doubt = None) -> None:
         """Unless `doubt` holds, NumPy's array may have changed where this one has not. Its next use finds out."""
         self._unsettled.append((doubt, error))
-        if self.exports or ((trace := current_trace()) is not None and self.born < trace.serial):
+        if self.original is not None:
+            take_over(self.original)
+        if (
+            self.exports
+            or self.original is not None
+            or ((trace := current_trace()) is not None and self.born < trace.serial)
+        ):
             self._settle()
         else:
             self._expire()
@@ -175,6 +203,8 @@ class Memory:
     def before_write(self) -> None:
         unrepeatable()
         trace, where = current_trace(), user_line()
+        if self.original is not None:
+            refuse_traced_write(self.original)
         self._settle()
         self.first_write, self.last_write = self.first_write if self.writes else where, where
         self.writes += 1
@@ -274,6 +304,12 @@ def lent_error() -> TracerError:
     return TracerError("a traced change cannot reach an array whose memory NumPy or another library holds", hint)
 
 
+def refuse_traced_write(target: np.ndarray) -> NoReturn:
+    take_over(target)
+    hint = "Pass it as an argument, or make it in the function, or make it with tfc.zeros, np.zeros_like(x) or like=x."
+    raise TracerError("a NumPy array from outside the function cannot hold a traced value", hint)
+
+
 def place_of(x: Array) -> Place:
     if x._place is None:
         with _joining:
@@ -281,6 +317,12 @@ def place_of(x: Array) -> Place:
                 memory = Memory(x)
                 memory.add(x, _new_tuple(Place, (memory, *_WHOLE)))
     return x._place
+
+
+def memory_of(x: Array) -> Memory:
+    """Without reading `x`, which may have lost its value."""
+    place = _place_of_stale(x)
+    return (place or place_of(x)).memory
 
 
 def writes_to(x: Array) -> int:

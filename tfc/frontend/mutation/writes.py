@@ -24,7 +24,7 @@ from tfc.frontend.functions.elementwise import maximum, stop_gradient_of, where
 from tfc.frontend.functions.manipulation import along_one_axis, expand_dims
 from tfc.frontend.indexing.bounds import as_indices, check_mode
 from tfc.frontend.indexing.keys import At
-from tfc.frontend.mutation.memory import is_concrete
+from tfc.frontend.mutation.memory import is_concrete, refuse_traced_write
 from tfc.frontend.mutation.views import is_same_view
 from tfc.frontend.mutation.write_back import change_data, detached_data, present, require_writable, write
 from tfc.ir import dims
@@ -35,7 +35,6 @@ from tfc.ir.errors import (
     IndexingError,
     ReadOnlyError,
     ShapeError,
-    TracerError,
     UnsupportedError,
 )
 from tfc.ir.relations import at_most, equal
@@ -66,8 +65,7 @@ def _write_to_numpy(target: np.ndarray, value: Array) -> None:
     if not target.flags.writeable:
         raise ReadOnlyError("assignment destination is read-only", "Change a copy of it.")
     if value._trace is not None:
-        hint = "Make that array with tfc.zeros, np.zeros_like(x) or like=x, or pass it as an argument of the function."
-        raise TracerError(f"a NumPy array cannot hold a traced {value._type}", hint)
+        refuse_traced_write(target)
     target[...] = value._data
 
 

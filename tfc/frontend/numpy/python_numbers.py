@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import require_python_unless_long
 from tfc.frontend.core.conversion import PYTHON_NUMBERS, as_array, cast, check, weakened, with_magnitude
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.functions.elementwise import exp2, minimum, stop_gradient_of, where
@@ -65,17 +66,25 @@ def as_python_would(name: str, operands: list[Any], apply: Callable[[str, list[A
     if name == "divmod":
         return as_python_would("floor_divide", operands, apply), weakened(result[1], is_weak)
     if result.dtype == INT64:
-        bound = _BOUNDS[name](*map(_magnitude, operands)) if name in _BOUNDS else _LIMIT
+        bound = _BOUNDS[name](*map(magnitude_of, operands)) if name in _BOUNDS else _LIMIT
         if bound >= _LIMIT and name in _ROUGHLY and not _divides_safely(name, operands):
+            if _may_grow_fast(name, operands):
+                require_python_unless_long("Python's integer may grow past 64 bits")
             _check_fits(name, operands, result)
         return with_magnitude(weakened(result, is_weak), min(bound, _LIMIT))
     return weakened(result, is_weak)
 
 
-def _magnitude(x: Any) -> int:
+def magnitude_of(x: Any) -> int:
     if not isinstance(x, Array) or x._host is not None:
         return abs(int(x))
     return x._trace.magnitudes.get(x._value, _LIMIT) if type(x._trace) is Trace else _LIMIT
+
+
+def _may_grow_fast(name: str, operands: list[Any]) -> bool:
+    """As opposed to a count."""
+    is_sum_of_large = name in ("add", "subtract") and min(map(magnitude_of, operands)) >= _LIMIT
+    return is_sum_of_large or name in ("multiply", "power", "left_shift")
 
 
 def _divides_safely(name: str, operands: list[Any]) -> bool:

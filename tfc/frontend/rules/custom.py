@@ -11,6 +11,7 @@ import numpy as np
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.static import KeyedByIdentity, importable_name, static_key
 from tfc.frontend.functions.creation import zeros_like
 from tfc.frontend.rules.call import CallWithRules
@@ -89,7 +90,7 @@ class _Call(CallWithRules):
         return arguments
 
     def run(self, inputs: list[Array]) -> Any:
-        return self._fun(*self._arguments(inputs))
+        return as_written(self._fun)(*self._arguments(inputs))
 
     def _pair(self, result: Any, second: str) -> tuple[Any, Any]:
         if not isinstance(result, tuple | list) or len(result) != 2:

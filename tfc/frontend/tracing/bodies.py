@@ -19,6 +19,7 @@ from tfc.frontend.environment import world
 from tfc.frontend.environment.probes import Probe
 from tfc.frontend.environment.watch import Watch
 from tfc.frontend.tracing.function import TracedFunction
+from tfc.frontend.tracing.retrying import in_an_attempt
 from tfc.frontend.tracing.staging import canonical
 from tfc.ir.errors import EffectError
 from tfc.ir.source import SourceLine, is_user_file
@@ -53,7 +54,7 @@ def constants_of(function: Any) -> Iterator[None]:
 def without_effects(what: str, function: Any, trace: Callable[[], T], *given: Any) -> T:
     """`trace()`, which runs `function` on the objects `given`, and only once: two runs might undo each other."""
     with constants_of(function):
-        return _checked(what, function, trace, given)
+        return in_an_attempt(function, lambda: _checked(what, function, trace, given), *given)
 
 
 def _checked(what: str, function: Any, trace: Callable[[], T], given: tuple[Any, ...]) -> T:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import Attempt, as_written, current_attempt
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.environment.watch import Watch
@@ -23,6 +24,7 @@ from tfc.frontend.tracing.changes import (
     with_outside,
 )
 from tfc.frontend.tracing.function import TracedFunction, name_of
+from tfc.frontend.tracing.retrying import lessons_outside_jit, retrying
 from tfc.ir.errors import AliasError, EffectError, TracerError
 from tfc.ir.types import DTYPE_NAMES
 
@@ -38,7 +40,7 @@ def named(args: Sequence[Any], kwargs: dict[str, Any]) -> Arguments:
 def call_with(function: Callable[..., Any], arguments: Arguments, count: int) -> Any:
     """The first `count` go by position."""
     items = list(arguments.items())
-    return function(*(value for _, value in items[:count]), **dict(items[count:]))
+    return as_written(function)(*(value for _, value in items[:count]), **dict(items[count:]))
 
 
 def _is_numeric(x: Any) -> bool:
@@ -59,16 +61,36 @@ class TracedCall:
         self._function, self._arguments, self._run, self._is_staged = function, arguments, run, is_staged
         self._enter: Enter = enter or (lambda _: (arguments, []))
         self.changes, self._lent = Changes(), list[np.ndarray]()
-        self._watch: Watch | None = None
+        self._watch: Any = None
         with self._aborting():
-            try:
-                self._trace(wraps=False)
-            except (TracerError, EffectError):
-                if self._watch is None or not self._lent:
-                    raise
-                # The other arguments stay NumPy's if they can. One that gets a traced value must be tfc's.
-                self._watch.restore()
-                self._trace(wraps=True)
+            if current_attempt() is None:
+                retrying(function, lessons_outside_jit(function), self._try, lambda: self._watch)
+            else:
+                self._try(None)
+
+    def _try(self, attempt: Attempt | None) -> None:
+        self._attempt = attempt
+        try:
+            self._trace(wraps=False)
+        except (TracerError, EffectError):
+            if self._watch is None or not self._lent:
+                raise
+            # The other arguments stay NumPy's if they can. One that gets a traced value must be tfc's.
+            self._watch.restore()
+            self._trace(wraps=True)
+        finally:
+            self._attempt = None
+
+    def _watching(self, others: list[Any]) -> Watch:
+        """Arrays are copied only if a second try may have to undo a change to them."""
+        attempt = self._attempt
+        is_new = attempt is not None and not attempt.lessons.is_proven
+        watch = Watch(self._function, *others, reads_arrays=bool(self._lent) or is_new)
+        if attempt is not None:
+            if watch.may_change_unread:
+                watch = Watch(self._function, *others)
+            attempt.may_restart = not watch.iterator
+        return watch
 
     def _trace(self, wraps: bool) -> None:
         trace = Trace(name_of(self._function), self._is_staged)
@@ -88,8 +110,7 @@ class TracedCall:
             given = structure.unflatten(made.get(i, x) for i, x in enumerate(leaves))
             tracked = TrackedArguments(given, [*own, *made.values()])
         self._kept, self._lent = dict(tracked.leaves_by_path()), list(filter(_is_numeric, tracked.leaves()))
-        others = (x for x in tracked.leaves() if not isinstance(x, Array))
-        watch = self._watch = Watch(self._function, *others, reads_arrays=bool(self._lent))
+        watch = self._watch = self._watching([x for x in tracked.leaves() if not isinstance(x, Array)])
 
         def run() -> tuple[Any, list[Array]]:
             result = self._run(given)
@@ -103,8 +124,8 @@ class TracedCall:
             tracked.undo()
         require_unshared(self._arguments, given, watch.changed_places() + [probe for probe, _ in self.changes.stored])
         # NumPy has changed these itself, and the function's own copy of an argument did not follow.
-        for array in watch.changed_arrays():
-            if isinstance(array, np.ndarray) and overlap.finder([array, *self._copied(tracked)])(0) is not None:
+        for _, array in watch.changed_numpy_arrays():
+            if overlap.finder([array, *self._copied(tracked)])(0) is not None:
                 message = f"{trace.name} changes an array that shares memory with another argument"
                 raise AliasError(message, "Pass a copy of one of them.")
 

@@ -50,7 +50,7 @@ def placeholder(
 
 
 @contextmanager
-def _leaving_nothing(trace: Trace) -> Iterator[None]:
+def leaving_nothing(trace: Trace) -> Iterator[None]:
     """No array from outside keeps a value of the trace. Its transform writes the results back, if it can."""
     try:
         with trace.active(), raising_swallowed():
@@ -72,7 +72,7 @@ class TracedFunction:
     """A traced function. Its arguments are the placeholders of its trace, and then the arrays that it captured."""
 
     def __init__(self, trace: Trace, run: Callable[[], Any]) -> None:
-        with _leaving_nothing(trace):
+        with leaving_nothing(trace):
             leaves, self.structure = pytrees.flatten(run())
             try:
                 self.outputs = [as_array(leaf)._snapshot() for leaf in leaves]

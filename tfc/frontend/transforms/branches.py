@@ -11,6 +11,7 @@ import numpy as np
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.bind import bind_many
 from tfc.frontend.core.conversion import as_array, cast, result_type, weakened
 from tfc.frontend.core.trace import Trace, current_scope, guard
@@ -55,7 +56,7 @@ class _Outcome(NamedTuple):
 
 def _outcome(branch: Callable[..., Any], inputs: BodyInputs, operands: Operands, is_traced: bool) -> _Outcome:
     passed = Passthrough(inputs.leaves, operands.leaves)
-    results, nesting = pytrees.flatten(branch(*inputs.values))
+    results, nesting = pytrees.flatten(as_written(branch)(*inputs.values))
     memories = passed.memories_behind(results) if is_traced else {}
     leaves = list(map(as_primal, results))
     return _Outcome(leaves, nesting, arrays_without_axes(results), passed.among(results), memories)
@@ -93,7 +94,7 @@ def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -
     outcomes = [branch.outcome_with(changed, before) for branch in traces]
     (types, binds), (captured, functions) = _agreed(outcomes), share_captures(traces)
     completed = (branch.completed(function, changed, before) for branch, function in zip(traces, functions))
-    agreeing = tuple(_returning(function, types, binds) for function in completed)
+    agreeing = tuple(returning(function, types, binds) for function in completed)
     attributes = {"bodies": agreeing, "shapes": shapes_of(types), "binds": tuple(binds)}
     results = bind_staged(ops.switch, [index, *captured, *given, *before], attributes, traces)
     result, values = _nested(results, outcomes)
@@ -191,7 +192,7 @@ def _agreed(outcomes: Sequence[_Outcome]) -> tuple[list[TensorType], list[Dim]]:
     return types, list(symbols.values())
 
 
-def _returning(function: Function, types: list[TensorType], binds: list[Dim]) -> Function:
+def returning(function: Function, types: list[TensorType], binds: list[Dim]) -> Function:
     def call(arguments: list[Value]) -> list[Value]:
         results = [ops.convert(x, dtype=type.dtype) for x, type in zip(inline(function, arguments), types)]
         own = [

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, cast
 from tfc.frontend.core.trace import current_trace
@@ -38,7 +39,7 @@ def fixed_point(
         """The step gets arrays of its own, since it is called more often than it has steps."""
         leaves, structure = pytrees.flatten(x)
         trace = current_trace()
-        result = step(params, structure.unflatten(leaf._snapshot() for leaf in leaves))
+        result = as_written(step)(params, structure.unflatten(leaf._snapshot() for leaf in leaves))
         for _, line in trace.written.values() if trace else ():
             raise EffectError("the step of fixed_point changes an array from outside it", "Change a copy of it.", line)
         return result

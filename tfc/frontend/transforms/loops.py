@@ -8,6 +8,7 @@ from typing import Any
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, cast, result_type, weakened, with_magnitude
 from tfc.frontend.core.dynamic_sizes import measure
@@ -34,6 +35,19 @@ Step = Callable[[Any, Any], tuple[Any, Any]]
 
 # No loop lasts for this many steps.
 _MANY_STEPS = 2**56
+
+
+def with_free_sizes(
+    types: Sequence[TensorType], given: Sequence[TensorType], varying: Shape
+) -> tuple[list[TensorType], Shape]:
+    """The types of a carry that a step has `given` others, and its new symbols. Axes that change alike share one."""
+    changes = dict.fromkeys(pair for new, old in zip(given, types) for pair in zip(old.shape, new.shape))
+    symbols: dict[tuple[Dim, Dim], Dim] = {}
+    for old, new in changes:
+        keeps = old not in symbols.values() if old in varying else old == new
+        symbols[old, new] = old if keeps else current_scope().new_symbol()
+    added = tuple(symbol for (old, _), symbol in symbols.items() if symbol != old)
+    return [t.with_shape(map(symbols.__getitem__, zip(t.shape, new.shape))) for new, t in zip(given, types)], added
 
 
 class _Carry:
@@ -95,7 +109,7 @@ class _Carry:
     def trace_condition(self, function: Callable[[Any], Any]) -> TracedFunction:
         def holds(arguments: list[Array]) -> Array:
             inputs = self.changes.enter(arguments[: self.count], extras := arguments[self.count :])
-            result = scalar_of("the condition of while_loop", function(self.changes.value_of(inputs)), "b")
+            result = scalar_of("the condition of while_loop", as_written(function)(self.changes.value_of(inputs)), "b")
             self.changes.require_unchanged(inputs, extras)
             return result
 
@@ -126,16 +140,8 @@ class _Carry:
         return before != (self.types, self.weak)
 
     def _free_sizes(self, given: list[Array]) -> bool:
-        """Axes keep one symbol for as long as they change alike. Returns whether anything changed."""
-        changes = dict.fromkeys(pair for x, type in zip(given, self.types) for pair in zip(type.shape, x._type.shape))
-        symbols: dict[tuple[Dim, Dim], Dim] = {}
-        for old, new in changes:
-            keeps = old not in symbols.values() if old in self.varying else old == new
-            symbols[old, new] = old if keeps else current_scope().new_symbol()
-        added = tuple(symbol for (old, _), symbol in symbols.items() if symbol != old)
-        self.types = [
-            t.with_shape(map(symbols.__getitem__, zip(t.shape, x._type.shape))) for x, t in zip(given, self.types)
-        ]
+        """Returns whether anything changed."""
+        self.types, added = with_free_sizes(self.types, [x._type for x in given], self.varying)
         self.varying += added
         return bool(added)
 
@@ -174,7 +180,7 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
 
 
 def _while(what: str, carry: _Carry, holds: Callable[[Any], Any], advance: Callable[[Any], Any]) -> Any:
-    body = carry.trace(what, lambda value, _: (advance(value), None), ())
+    body = carry.trace(what, lambda value, _: (as_written(advance)(value), None), ())
     return carry.run([body, carry.trace_condition(holds)], current_scope().new_symbol())[0]
 
 
@@ -190,7 +196,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
 
     def advance(state: tuple[Array, Any]) -> tuple[Array, Any]:
         counter = with_magnitude(state[0], min(max(reach), reach[0] + _MANY_STEPS))
-        return weakened(as_array(counter) + 1), body_fun(*state)
+        return weakened(as_array(counter) + 1), as_written(body_fun)(*state)
 
     if not all(known):
         return _while("fori_loop", carry, lambda state: state[0] < last, advance)[1]
@@ -217,7 +223,7 @@ def scan(
     wholes = [conform(x, (steps, *x._type.shape[1:]), message) for x in wholes]
 
     def step(value: Any, row: Any) -> tuple[Any, Any]:
-        result = f(value, row)
+        result = as_written(f)(value, row)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise DTypeError(f"{name_of(f)} must return a pair", "Return (carry, y), with None for no y.")
         return result[0], result[1]

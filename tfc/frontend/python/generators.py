@@ -1,0 +1,2 @@
+def drawing(function):
+    return None

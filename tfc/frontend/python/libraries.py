@@ -1,0 +1,135 @@
+"""The calls of NumPy and SciPy that no protocol hands over to tfc."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import ask_for_value
+from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.dispatch import SCIPY_FUNCTIONS
+from tfc.frontend.core.sizes import SymbolicSize, as_dim, is_size
+from tfc.frontend.mutation.memory import refuse_traced_write
+from tfc.frontend.mutation.results import as_new
+from tfc.frontend.numpy.public import PUBLIC
+from tfc.frontend.python.notes import attempt
+from tfc.frontend.python.stand_ins import for_viewing, is_numeric
+from tfc.frontend.python.tracedness import holds_traced, tfc_values
+from tfc.ir import dims
+from tfc.ir.errors import TracerError, UnsupportedError
+
+Function = Callable[..., Any]
+
+# Their sizes come in a tuple.
+_OF_A_SHAPE = frozenset({"zeros", "ones", "empty", "full", "ndarray", "indices", "reshape", "broadcast_to", "tile"})
+# They give tfc's array itself, which would otherwise lend its memory and then refuse a traced value.
+_AS_IT_IS = frozenset({"asarray", "asanyarray", "ascontiguousarray", "asfortranarray"})
+_CHANGING_METHODS = frozenset({"fill", "put", "sort", "partition", "__setitem__"})
+
+
+def _laid_out(order: str) -> Function:
+    return lambda a, dtype=None: PUBLIC["atleast_1d"](PUBLIC["asarray"](a, dtype, order=order))
+
+
+def _blank(shape: Any, dtype: Any = float, *, order: str = "C") -> Array:
+    return PUBLIC["zeros"](shape, dtype, order=order)
+
+
+_OTHERS: dict[str, Function] = {
+    "ndarray": _blank,
+    "asanyarray": lambda *args, **kwargs: PUBLIC["asarray"](*args, **kwargs),
+    **{"ascontiguousarray": _laid_out("C"), "asfortranarray": _laid_out("F")},
+}
+
+
+def _tfcs_own(name: str) -> Function | None:
+    """Some of NumPy's functions take no array, so no protocol knows them."""
+    module, _, last = name.rpartition(".")
+    public = getattr(sys.modules.get(f"tfc.{module}" if module else "tfc"), last, None)
+    return _OTHERS.get(name) or PUBLIC.get(name) or (public if not module or module == "fft" else None)
+
+
+def of_numpy(function: Any, name: str) -> Any:
+    if isinstance(function, type) and issubclass(function, np.number | np.bool_):
+        return functools.partial(_as_scalar_type, function)
+    if (own := _tfcs_own(name)) is None or own is function or isinstance(own, type):
+        return function
+
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        given = (*args, *kwargs.values())
+        if (
+            name == "prod"
+            and len(given) == 1
+            and type(sizes := given[0]) in (tuple, list)
+            and holds_traced(sizes, True)
+        ):
+            if all(map(is_size, sizes)):
+                return SymbolicSize(dims.product(map(as_dim, sizes)), is_numpy=True)
+        if not _is_hidden(function, name, given):
+            return function(*args, **kwargs)
+        return own(*args, **{key: value for key, value in kwargs.items() if key != "like"})
+
+    return apply
+
+
+def _is_hidden(function: Any, name: str, given: tuple[Any, ...]) -> bool:
+    if isinstance(function, np.ufunc):
+        return holds_traced([x for x in given if isinstance(x, list | tuple)])
+    if name in _AS_IT_IS and attempt().lessons.owned and isinstance(given[0] if given else None, Array):
+        return True
+    return any(type(x) is SymbolicSize for x in given) or holds_traced(given, sizes=name in _OF_A_SHAPE)
+
+
+def _as_scalar_type(kind: type, *args: Any) -> Any:
+    if len(args) != 1 or not holds_traced(args, sizes=True):
+        return kind(*args)
+    return (
+        SymbolicSize(args[0].expression, True)
+        if kind is np.int64 and type(args[0]) is SymbolicSize
+        else as_new(as_array(args[0], kind))
+    )
+
+
+def of_ndarray(method: Any) -> Function:
+    array, name = method.__self__, method.__name__
+
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        if not is_numeric(array) or not holds_traced((*args, *kwargs.values())) or not hasattr(Array, name):
+            return method(*args, **kwargs)
+        for x in tfc_values(args) if name == "reshape" else ():
+            ask_for_value(x) if isinstance(x, Array) else None
+        if name in _CHANGING_METHODS:
+            refuse_traced_write(array)
+        return getattr(for_viewing(array), name)(*args, **kwargs)
+
+    return apply
+
+
+def _version_of(function: Any) -> Function | None:
+    for name, own in SCIPY_FUNCTIONS.items():
+        module, _, last = name.rpartition(".")
+        if last == function.__name__ and getattr(sys.modules.get(module), last, None) is function:
+            return own
+    return None
+
+
+def of_scipy(function: Any) -> Function:
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        given = (*args, *kwargs.values())
+        if not holds_traced(given):
+            return function(*args, **kwargs)
+        if (own := _version_of(function)) is not None:
+            return own(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        except TracerError:
+            public = [part for part in str(function.__module__).split(".") if not part.startswith("_")]
+            hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
+            raise UnsupportedError(f"tfc has no version of {'.'.join(public)}.{function.__name__}", hint) from None
+
+    return apply

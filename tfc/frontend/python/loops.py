@@ -1,0 +1,229 @@
+"""`for` and `while`: which steps Python runs itself, and from which on the loop is compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from tfc.frontend.core.attempts import NotAsPython, Restart
+from tfc.frontend.core.conversion import as_array, check
+from tfc.frontend.core.trace import current_scope, expect, has_example, specialize
+from tfc.frontend.python.branches import Way, then
+from tfc.frontend.python.compiled_loops import CompiledLoop, Course, NothingTraced
+from tfc.frontend.python.jumps import BREAK, CONTINUE, DONE, END, Jump, Site, done_unless, renamed
+from tfc.frontend.python.merging import Mismatch
+from tfc.frontend.python.notes import attempt, is_staging, notes, setting
+from tfc.frontend.python.raising import from_a_body
+from tfc.frontend.python.steps import Steps, steps_of
+from tfc.ir import dims
+from tfc.ir.errors import ShapeError, TracerError
+from tfc.ir.relations import at_most
+
+# Up to so many steps, counting those of the loops around it, a loop is unrolled. One with another inside counts more.
+_FEW_STEPS, _WEIGHT_OF_A_NEST = 32, 8
+# Up to so many, it is also unrolled if its sizes change or its integers may outgrow 64 bits.
+_SOME_STEPS = 1024
+# So many steps may be needed before all variables have the types that they keep.
+_MAX_FIRST_STEPS = 3
+_NO_ITEM: Any = object()
+
+
+def _goes_on(jump: Jump | None) -> bool:
+    return jump is None or END in jump.kinds
+
+
+def for_(site: tuple[Any, ...], items: Any, body: Callable[[Any], Jump | None]) -> Jump | None:
+    def step(item: Any) -> Jump | None:
+        return renamed(body(item), CONTINUE, END)
+
+    if is_staging() and (steps := steps_of(items)) is not None:
+        return _For(Site(*site), body, step, steps).run(None)
+    jump: Jump | None = None
+    for item in items:
+        jump = step(item) if jump is None else then(site, jump, partial(step, item), [body], [item])
+        if not _goes_on(jump):
+            break
+        if jump is not None and isinstance(items, Iterator):
+            message = "traced values decide when this loop ends, so tfc cannot tell how far to advance its iterator"
+            raise TracerError(message, "Make a list of its items first, or loop over a range.")
+    return jump
+
+
+def while_(site: tuple[Any, ...], test: Callable[[], Any], body: Callable[[], Jump | None]) -> Jump | None:
+    def step(_: Any = None) -> Jump | None:
+        if (jump := renamed(body(), CONTINUE, END)) is None:
+            return done_unless(test())
+        at_test = Site(*site)._replace(live_at_entry=Site(*site).live_at_continue)
+        return then(at_test, jump, lambda: done_unless(test()), [test], ())
+
+    jump = done_unless(test())
+    if is_staging():
+        jump = _Loop(Course(Site(*site), [body, test], (), step, None)).run(jump)
+    while _goes_on(jump):
+        jump = step()
+    return renamed(jump, DONE, END)
+
+
+def after_loop(site: tuple[Any, ...], jump: Jump | None, otherwise: Way) -> Jump | None:
+    if otherwise is None:
+        return renamed(jump, BREAK, END)
+    return renamed(then(site, renamed(jump, BREAK, DONE), otherwise), DONE, END)
+
+
+class _Loop:
+    """A `while`."""
+
+    def __init__(self, course: Course) -> None:
+        self._course, self._site = course, course.site
+        self._taken = self._first_steps = 0
+        self._refused: set[tuple[int, bool]] = set()
+        self._is_plain = notes().is_plain
+
+    def _length(self) -> int:
+        """As far as it is known."""
+        return max(self._taken, attempt().lessons.long_loops.get(self._site.number, 0))
+
+    def _is_open(self, jump: Jump | None) -> bool:
+        """Whether Python lacks a value that it needs to go on."""
+        return jump is not None
+
+    def _can_unroll(self, jump: Jump | None) -> bool:
+        return jump is None
+
+    def _is_long(self) -> bool:
+        return self._length() > _FEW_STEPS
+
+    def _repeats(self) -> int:
+        return 1
+
+    def _next(self) -> Any:
+        return None
+
+    def _require_step(self, jump: Jump | None, reason: Mismatch) -> None:
+        if jump is not None:
+            check(as_array(jump.kind == END), ShapeError, *_without_steps(reason))
+
+    def _unroll(self) -> None:
+        """From here on Python runs the steps."""
+
+    def _wants_compiling(self, jump: Jump | None) -> bool:
+        if not self._can_unroll(jump):
+            return True
+        key, current = (self._site.number, self._length() <= _SOME_STEPS), attempt()
+        # A handler around it may be meant for an error that Python raises in some step.
+        if current.unrolls or notes().handlers or key in self._refused or key in notes().refused:
+            return False
+        is_known = self._site.number in current.lessons.long_loops
+        return self._is_open(jump) or (not self._is_plain and (is_known or self._is_long()))
+
+    def run(self, jump: Jump | None) -> Jump | None:
+        while _goes_on(jump):
+            if self._wants_compiling(jump):
+                try:
+                    return self._compiled(jump)
+                except _StepFirst as request:
+                    if not self._taken:
+                        self._require_step(jump, request.args[0])
+                        jump = None
+                    elif jump is None:
+                        self._require_step(jump, request.args[0])
+                except _Unroll:
+                    self._unroll()
+            else:
+                self._unroll()
+            if (item := self._next()) is _NO_ITEM:
+                break
+            with setting(notes(), repeats=notes().repeats * self._repeats(), is_plain=self._is_plain):
+                jump = then(self._site, jump, partial(self._course.step, item), self._course.blocks, [item])
+            self._taken += 1
+        notes().refused |= self._refused
+        return jump
+
+    def _compiled(self, jump: Jump | None) -> Jump | None:
+        current, is_optional = attempt(), self._can_unroll(jump)
+        is_cautious, checks = is_optional and self._length() <= _SOME_STEPS, len(current.final_checks)
+        loop = CompiledLoop(self._course, self._taken, jump)
+        try:
+            with from_a_body(), setting(current, is_optional=is_optional, is_cautious=is_cautious):
+                loop.trace(only_if_traced=not self._is_open(jump))
+        except NothingTraced:
+            self._is_plain = True
+            raise _Unroll from None
+        except (Exception, NotAsPython) as error:
+            del current.final_checks[checks:]
+            if isinstance(error, Mismatch) and error.loop is loop and self._first_steps < _MAX_FIRST_STEPS:
+                self._first_steps += 1
+                raise _StepFirst(error) from None
+            if not is_optional:
+                raise
+            self._refused.add((self._site.number, is_cautious))
+            raise _Unroll from None
+        current.has_compiled_by_choice |= is_optional
+        known = current.lessons.long_loops
+        if (
+            self._taken > self._first_steps
+            and current.may_restart
+            and known.get(self._site.number, -1) < self._length()
+        ):
+            # The steps that Python has run would be compiled too, each on its own.
+            known[self._site.number] = self._length()
+            raise Restart(current)
+        with from_a_body():
+            return loop.emit()
+
+
+class _StepFirst(Exception):
+    pass
+
+
+class _Unroll(Exception):
+    pass
+
+
+def _without_steps(reason: Mismatch) -> tuple[str, str]:
+    return f"this loop was compiled for at least one step, since {reason.message}", reason.hint
+
+
+class _For(_Loop):
+    def __init__(self, site: Site, body: Any, step: Callable[[Any], Jump | None], steps: Steps) -> None:
+        super().__init__(Course(site, [body], steps.sources, step, steps))
+        self._steps, self._count = steps, steps.count
+        self._items = iter(steps) if isinstance(self._count, int) else None
+
+    def _length(self) -> int:
+        count = dims.substitute(self._count, current_scope().example)
+        return count if isinstance(count, int) else _SOME_STEPS + 1
+
+    def _is_open(self, jump: Jump | None) -> bool:
+        return jump is not None or not isinstance(self._count, int)
+
+    def _can_unroll(self, jump: Jump | None) -> bool:
+        """Steps that may not run are each a branch."""
+        return has_example(dims.symbols([self._count])) and (jump is None or self._length() <= _SOME_STEPS)
+
+    def _is_long(self) -> bool:
+        weight = notes().repeats * (_WEIGHT_OF_A_NEST if self._site.has_loop else 1)
+        return self._length() > 1 and self._length() * weight > _FEW_STEPS
+
+    def _wants_compiling(self, jump: Jump | None) -> bool:
+        is_over = isinstance(self._count, int) and self._taken >= self._count
+        return not is_over and super()._wants_compiling(jump)
+
+    def _repeats(self) -> int:
+        return self._count if isinstance(self._count, int) and not self._first_steps else 1
+
+    def _unroll(self) -> None:
+        self._count = specialize(self._count)
+
+    def _next(self) -> Any:
+        if self._items is not None:
+            return next(self._items, _NO_ITEM)
+        is_over = isinstance(self._count, int) and self._taken >= self._count
+        return _NO_ITEM if is_over else self._steps.item(self._taken)
+
+    def _require_step(self, jump: Jump | None, reason: Mismatch) -> None:
+        if not isinstance(self._count, int) and not expect(
+            at_most(self._taken + 1, self._count), *_without_steps(reason), ShapeError
+        ):
+            self._unroll()

@@ -1,0 +1,58 @@
+"""What one try at a trace keeps about the Python that it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfc.frontend.core.attempts import Attempt, current_attempt
+from tfc.frontend.core.trace import current_trace
+
+
+@dataclass
+class Notes:
+    # How many converted loops and branches are being traced, one inside the other.
+    depth: int = 0
+    # How often the loops that Python is running repeat the code under way, and whether one of those needs no trace.
+    repeats: int = 1
+    is_plain: bool = False
+    # The loops that only Python could run, each with whether it was taken to be short.
+    refused: set[tuple[int, bool]] = field(default_factory=set)
+    # By its site, what a loop was last found to carry. So an inner loop is traced once for each trace of the outer.
+    carried: dict[int, Any] = field(default_factory=dict)
+    # For each `try` under way, what it catches. And the exception of the last `raise`.
+    handlers: list[Callable[[], Any]] = field(default_factory=list)
+    raised: BaseException | None = None
+    # By their identities, the arrays that stand for NumPy's arrays, and for the states of its generators.
+    stand_ins: dict[Hashable, Any] = field(default_factory=dict)
+    generators: dict[int, Any] = field(default_factory=dict)
+
+
+def attempt() -> Attempt:
+    current = current_attempt()
+    assert current is not None
+    return current
+
+
+def notes() -> Notes:
+    current = attempt()
+    current.notes = current.notes or Notes()
+    return current.notes
+
+
+def is_staging() -> bool:
+    """Whether a branch or a loop can become an op here."""
+    trace = current_trace()
+    return trace is not None and trace.is_staged and current_attempt() is not None
+
+
+@contextmanager
+def setting(holder: Any, **values: Any) -> Iterator[None]:
+    before = {name: getattr(holder, name) for name in values}
+    vars(holder).update(values)
+    try:
+        yield
+    finally:
+        vars(holder).update(before)

@@ -1,0 +1,170 @@
+"""Expressions that Python or NumPy would evaluate without asking tfc."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from tfc.frontend.source.syntax import delayed, helper, load, located
+from tfc.frontend.source.variables import Names
+
+# Each names one place in the source.
+sites = itertools.count()
+# What tfc finds in bytecode by these names must stay there, and the last looks at the frame that calls it.
+_LEFT_ALONE = frozenset({"getattr", "hasattr", "isinstance", "type", "super"})
+_BOUND_TO_A_SCOPE = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
+_MAY_BE_NEW_ARRAYS = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
+
+
+def _can_wait(*nodes: ast.expr) -> bool:
+    """Whether they mean the same inside a lambda."""
+    return not any(isinstance(each, _BOUND_TO_A_SCOPE) for node in nodes for each in ast.walk(node))
+
+
+def _is_bool(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and type(node.value) is bool
+
+
+class Expressions(ast.NodeTransformer):
+    """`unsure` are the variables that may have a value on some ways only. `instance` is a method's first parameter."""
+
+    def __init__(self, unsure: Names, instance: str | None, define: Callable[[Any], ast.AST]) -> None:
+        self.unsure, self._instance = unsure, instance
+        self.visit_FunctionDef = self.visit_Lambda = define  # type: ignore[method-assign,assignment]
+
+    def visit(self, node: Any) -> Any:
+        new = self._operand(node)
+        if not isinstance(node, _MAY_BE_NEW_ARRAYS) or not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+            return new
+        # Most attributes and plain subscripts give what was there already.
+        is_old = isinstance(node, ast.Attribute) and node.attr not in ("T", "real", "imag")
+        is_old |= isinstance(node, ast.Subscript) and _is_named_entry(node)
+        return new if is_old else located(helper("made", next(sites), new), node)
+
+    def _operand(self, node: Any) -> Any:
+        """For a value that nothing keeps."""
+        new = super().visit(node)
+        return located(new, node) if new is not node else new
+
+    def test(self, node: ast.expr) -> ast.expr:
+        """For an expression of which only the truth matters."""
+        if isinstance(node, ast.BoolOp) and _can_wait(*node.values[1:]):
+            return self._chained(node, list(map(self.test, node.values)))
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return located(helper("not_", self.test(node.operand)), node)
+        return located(helper("truth", self._operand(node)), node)
+
+    def steps(self, node: ast.expr) -> ast.expr:
+        """For what a `for` goes through."""
+        if not isinstance(node, ast.Call) or (isinstance(node.func, ast.Name) and node.func.id in _LEFT_ALONE):
+            return self.visit(node)
+        is_adapter = isinstance(node.func, ast.Name) and node.func.id in ("enumerate", "zip", "reversed")
+        node.func = located(helper("steps", self._operand(node.func)), node)
+        node.args = [self.steps(each) if is_adapter else self.visit(each) for each in node.args]
+        node.keywords = list(map(self.visit, node.keywords))
+        return node
+
+    def _chained(self, node: ast.BoolOp, values: list[ast.expr]) -> ast.expr:
+        name, result = "and_" if isinstance(node.op, ast.And) else "or_", values[-1]
+        for value in reversed(values[:-1]):
+            result = helper(name, value, delayed(result))
+        return located(result, node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        if not _can_wait(*node.values[1:]):
+            return self.generic_visit(node)
+        return self._chained(node, list(map(self.visit, node.values)))
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
+        if not _can_wait(node.body, node.orelse):
+            return self.generic_visit(node)
+        return helper("choose", self.test(node.test), delayed(self.visit(node.body)), delayed(self.visit(node.orelse)))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.op, ast.Not):
+            return self.test(node)
+        node.operand = self._operand(node.operand)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        node.left, node.right = self._operand(node.left), self._operand(node.right)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if node.ops[1:] and not _can_wait(*node.comparators[1:]):
+            return self.generic_visit(node)
+        return self._compared(self._operand(node.left), node.ops, list(map(self._operand, node.comparators)))
+
+    def _compared(self, left: ast.expr, operators: list[ast.cmpop], others: list[ast.expr]) -> ast.expr:
+        if operators[1:]:
+            first = self._compared(load("<left>"), operators[:1], [load("<middle>")])
+            rest = self._compared(load("<middle>"), operators[1:], others[1:])
+            return ast.Call(delayed(helper("and_", first, delayed(rest)), "<left>", "<middle>"), [left, others[0]], [])
+        (operator,), (right,) = operators, others
+        if isinstance(operator, ast.In | ast.NotIn):
+            found = helper("is_in", left, right)
+        elif isinstance(operator, ast.Is | ast.IsNot) and _is_bool(right):
+            found = helper("is_bool", left, right)
+        else:
+            return ast.Compare(left, operators, others)
+        return helper("not_", found) if isinstance(operator, ast.NotIn | ast.IsNot) else found
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        name = node.func.id if isinstance(node.func, ast.Name) else ""
+        if name == "super" and not node.args and self._instance:  # A part of a method has no instance of its own.
+            node.args = [located(load(each), node) for each in ("__class__", self._instance)]
+        if name not in _LEFT_ALONE:
+            node.func = located(helper("call", self._operand(node.func)), node)
+        node.args = [self._text(each) if name == "print" else self.visit(each) for each in node.args]
+        node.keywords = list(map(self.visit, node.keywords))
+        return node
+
+    def _text(self, node: ast.expr) -> ast.expr:
+        """An f-string that is printed may have to wait for its values."""
+        if not isinstance(node, ast.JoinedStr):
+            return self.visit(node)
+        pieces = [
+            ast.Tuple(
+                [self.visit(x.value), ast.Constant(x.conversion), self.visit(x.format_spec or ast.Constant(""))],
+                ast.Load(),
+            )
+            if isinstance(x, ast.FormattedValue)
+            else x
+            for x in (located(each, node) for each in node.values)
+        ]
+        return located(helper("text", *pieces), node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        node.value, node.slice = self.visit(node.value), self.visit(node.slice)
+        if not isinstance(node.ctx, ast.Del) and not _is_named_entry(node):
+            node.value = located(helper("indexed", node.value), node)
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return helper("bound", node) if isinstance(node.ctx, ast.Load) and node.id in self.unsure else node
+
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        if node.exc is not None and _can_wait(node.exc):
+            node.exc = located(helper("raised", delayed(self.visit(node.exc))), node)
+        return node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        """A variable with an annotation cannot be shared with a part of the function."""
+        return ast.Assign([self.visit(node.target)], self.visit(node.value)) if node.value else ast.Pass()
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        """Its methods are converted when they are called. A lambda could not see its variables."""
+        return node
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
+        return node
+
+    def visit_match_case(self, node: ast.match_case) -> ast.AST:
+        node.guard, node.body = node.guard and self.visit(node.guard), list(map(self.visit, node.body))
+        return node
+
+
+def _is_named_entry(node: ast.Subscript) -> bool:
+    return isinstance(node.slice, ast.Constant) and isinstance(node.slice.value, str)
