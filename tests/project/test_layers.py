@@ -51,9 +51,9 @@ def test_only_the_top_imports_an_integration(layer, above):
 ROOMS = {
     "frontend": (
         "core driver functions indexing mutation environment,recipes tracing transforms rules,algorithms numpy jit"
-        " graphs cli"
+        " graphs,profiling cli"
     ),
-    "codegen": "sizes,toolchain lowering graph plan emit math host loops cpu,gpu stages,reuse",
+    "codegen": "sizes,toolchain lowering graph plan emit math host loops cpu,gpu profiling,stages,reuse",
 }
 
 

@@ -29,10 +29,10 @@ class HostCalls:
         module = iree().PyModuleInterface(HOST_MODULE, lambda _: None)
         for call in self._calls:
             convention = f"0{'r' * len(call.inputs) + 'I' * len(call.symbols) or 'v'}_{'r' * len(call.outputs)}"
-            callbacks.export(module, call.import_name, convention, self._entry(call, queue))
+            callbacks.export(module, call.import_name, convention, self.entry(call, queue))
         return [module.create()]
 
-    def _entry(self, call: HostCall, queue: Queue) -> Callable[..., Any]:
+    def entry(self, call: HostCall, queue: Queue) -> Callable[..., Any]:
         answer_for, view_type = lru_cache(256)(self._answerer(call)), iree().HalBufferView
         dtypes = [type.dtype for type in call.inputs]
 

@@ -45,12 +45,14 @@ class _Entry(KernelCode):
         if isinstance(launch.kernel, WholeFunction):
             helpers |= leave_offer(self, launch.kernel.whole, written.routine, addresses, words)
         sharing = Sharing(self, "entry")
+        self.backend.mark(self, launch)
         if not dims.is_nonnegative(1 - launch.workgroups):
             sharing.run(name, self.argument(launch.workgroups, 1), local, addresses + words)
         elif isinstance(launch.kernel, LoopKernel):  # Its steps share helpers in any way.
             sharing.run_alone(name, local, addresses + words)
         else:
             call(self, name, [self.integer(0), self.integer(1), local, *addresses, *words])
+        self.backend.mark(self, None)
         helpers |= sharing.helpers
         return self.source(_AS_WRITTEN)._replace(helpers=helpers, scratch_bytes=local_bytes * has_scratch)
 

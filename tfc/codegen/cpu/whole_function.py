@@ -64,10 +64,12 @@ class WholeFunction(Kernel):
             words = [word for dim, count in source.given(launch) for word in split_words(size(dim), count)]
             arguments, local = [*map(address, launch.buffers), *words], code.local_memory(source.routine.local_bytes)
             with code.when((parts := size(launch.workgroups)) > 0):
+                code.backend.mark(code, launch)
                 if dims.is_nonnegative(1 - launch.workgroups):
                     sharing.run_alone(source.routine.name, local.address(), arguments)
                 else:
                     sharing.run(source.routine.name, parts, local.address(), arguments)
+        code.backend.mark(code, None)
         verdict = code.variable(Verdict.DONE)
 
         def require(holds: Register, failure: Failure, shown: Sequence[Register]) -> None:

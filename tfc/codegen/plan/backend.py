@@ -92,6 +92,10 @@ class Backend(ABC):
         """The source of what the host dispatches for it."""
         return self.write(launch)
 
+    def mark(self, code: Any, launch: Launch | None) -> None:
+        """Called where `code` starts a launch, and with None where it goes back to the host. A profile writes here."""
+        return
+
     @abstractmethod
     def gains_from(self, merged: Nest, parts: Sequence[Nest]) -> bool:
         """Whether one kernel with several results costs less than a kernel for each part."""

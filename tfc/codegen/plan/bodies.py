@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tfc.codegen.graph import nodes
-from tfc.codegen.graph.nodes import Node
+from tfc.codegen.graph.nodes import Node, cost_of
 from tfc.codegen.plan.layouts import Affine, Index, Stored, identity_index, operand_index, source_layout
-from tfc.codegen.plan.nest import Apply, Body, Literal, Load, Position, Step, Within
+from tfc.codegen.plan.nest import Apply, Body, Lines, Literal, Load, Position, Step, Within
 from tfc.ir import dims
 from tfc.ir.dims import Shape
 from tfc.ir.types import BOOL
@@ -29,13 +29,14 @@ def body_of(outputs: Sequence[Node], stored: Mapping[Node, Stored], gathered: Ga
     """Over the common shape of `outputs`. With the step of each."""
     builder = _Builder(outputs[0].type.shape, stored, gathered)
     values = tuple(map(builder.compute, outputs))
-    return Body(outputs[0].type.shape, builder.steps), values
+    return Body(outputs[0].type.shape, builder.steps, lines=builder.lines), values
 
 
 class _Builder:
     def __init__(self, shape: Shape, stored: Mapping[Node, Stored], gathered: Gathered) -> None:
         self._shape, self._rank, self._stored, self._gathered = shape, len(shape), stored, gathered
         self.steps: list[Step] = []
+        self.lines = Lines()
         self._done: dict[_Element, int] = {}
         self._guards: dict[Tests, int] = {}
 
@@ -110,6 +111,7 @@ class _Builder:
         dtype, fixed = node.type.dtype, (0,) * self._rank
         match None if node in self._stored else node.op:
             case nodes.Elementwise(name):
+                self.lines[node.where] += cost_of(name, node.operands[0].type.dtype)
                 return self._add(Apply(name, dtype, tuple(values)))
             case nodes.Join():
                 value = values[0] if values else self._add(Literal(0, dtype))
@@ -117,6 +119,7 @@ class _Builder:
                     value = self._add(Apply("select", dtype, (self._all(own), piece, value)))
                 return value
             case nodes.Take(source, addressing) as take:
+                self.lines[node.where] += 1
                 buffer, (start, strides) = self._gathered(take, node.operands[0])
                 window = Affine(start, tuple(strides[axis] for axis in addressing.spanned_axes(len(strides))))
                 # An empty operand has nothing to clamp to.

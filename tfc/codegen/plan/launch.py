@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from tfc.codegen.plan.layouts import Buffer, Stored
-from tfc.codegen.plan.nest import Nest
+from tfc.codegen.plan.nest import Lines, Nest
 from tfc.ir.dims import Dim, DimExpr, product, symbol
 from tfc.ir.source import SourceLine
 from tfc.ir.types import TensorType
@@ -107,6 +107,8 @@ class Launch:
     is_alternative: bool = False
     # Values for the symbols that are the kernel's own.
     arguments: Mapping[str, Dim] = field(default_factory=dict)
+    # What else is computed in it, beside the op at `where`.
+    lines: Lines = field(default_factory=Lines)
 
     @property
     def buffers(self) -> list[Buffer]:

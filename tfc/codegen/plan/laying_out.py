@@ -63,7 +63,9 @@ class _Scheduler:
         chosen: list[Statement] = []
         for each in fewer:
             if isinstance(each, Nest):
-                chosen += [replace(launch, where=each.where) for launch in self.backend.run_nest(each)]
+                chosen += [
+                    replace(launch, where=each.where, lines=each.lines) for launch in self.backend.run_nest(each)
+                ]
             else:
                 chosen.append(each)
         return Block(chosen)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from tfc.codegen.plan.nest import Load, Nest, renumbered, step_key
+from tfc.codegen.plan.nest import Lines, Load, Nest, renumbered, step_key
 from tfc.ir import dims
 from tfc.ir.dims import Shape
 
@@ -44,7 +44,7 @@ def merged(first: Nest, second: Nest, limits: Limits) -> Nest | None:
     stores = [store for store in first.stores if store.buffer not in second.outputs]
     stores += [store._replace(values=tuple(places[i] for i in store.values)) for store in second.stores]
     stores.sort(key=lambda store: bool(store.combiner))
-    nest = replace(first, steps=steps, stores=stores, serial=first.serial or second.serial)
+    nest = replace(first, steps=steps, stores=stores, serial=first.serial or second.serial, lines=_lines(first, second))
     return nest if shares and _is_within(nest, limits) else None
 
 
@@ -67,8 +67,12 @@ def continued(first: Nest, second: Nest) -> Nest | None:
     reads = {load for load in sequel.loads if load.buffer is result.buffer}
     if reads != {Load(result.buffer, address)} or not {*first.inputs, *first.outputs}.isdisjoint(second.outputs):
         return None
-    nest = replace(first, stores=[result._replace(address=address)], sequel=sequel)
+    nest = replace(first, stores=[result._replace(address=address)], sequel=sequel, lines=_lines(first, second))
     return nest if _count_sizes(nest) <= _MAX_SIZES and len(nest.inputs + nest.outputs) <= GENEROUS.buffers else None
+
+
+def _lines(first: Nest, second: Nest) -> Lines:
+    return first.lines + second.lines + Lines([second.where])
 
 
 def _without_unit_loops(nest: Nest) -> Nest:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,6 +22,9 @@ from tfc.ir.source import SourceLine
 from tfc.ir.types import BOOL, INT64, Axes
 
 _FAR = 1 << 40
+
+# The user's lines that are fused in one kernel, each with its estimated cost in additions.
+Lines = Counter[SourceLine | None]
 
 
 class Load(NamedTuple):
@@ -107,6 +111,7 @@ class Body:
 
     sizes: Shape
     steps: list[Step]
+    lines: Lines = field(default_factory=Counter, kw_only=True)
 
     @cached_property
     def loads(self) -> list[Load]:

@@ -12,7 +12,7 @@ from tfc.codegen.plan.bodies import body_of
 from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Affine, Buffer, Stored, dense_layout, identity_index, layout_of, source_layout
-from tfc.codegen.plan.nest import Body, Nest, Store
+from tfc.codegen.plan.nest import Body, Lines, Nest, Store
 from tfc.codegen.plan.overwriting import Overwriting
 from tfc.codegen.plan.phases import Statement
 from tfc.ir.dims import Dim, Shape, estimate
@@ -59,12 +59,13 @@ class Storage:
         self.write(node, place := Stored.new(node.type))
         return place
 
-    def write(self, piece: Node, window: Stored) -> None:
-        self.statements.append(self._nest(piece, window, self.stored))
+    def write(self, piece: Node, window: Stored, whole: Node | None = None) -> None:
+        """If it is part of a `whole`, the kernel has that one's line."""
+        self.statements.append(replace(self._nest(piece, window, self.stored), where=(whole or piece).where))
 
     def _nest(self, piece: Node, window: Stored, stored: dict[Node, Stored]) -> Nest:
         body, values = self._body([piece], stored)
-        return Nest(body.sizes, body.steps, [Store(*window, values)], where=piece.where)
+        return Nest(body.sizes, body.steps, [Store(*window, values)], lines=body.lines)
 
     def take_over(self, x: Node, update: Node | None = None, reads: int = 0) -> Buffer | None:
         """The buffer of `x`, if it may be changed by `update`, or by the next effect, which `reads` it so many times.
@@ -112,8 +113,10 @@ class Storage:
             case nodes.Update(starts, strides):
                 return self._update(node, starts, strides)
             case nodes.Pad(starts, strides):
-                self.write(Node(nodes.Broadcast(()), node.type, operands[1:]), place := Stored.new(node.type, order))
-                self.write(operands[0], _window(place, starts, strides))
+                self.write(
+                    Node(nodes.Broadcast(()), node.type, operands[1:]), place := Stored.new(node.type, order), node
+                )
+                self.write(operands[0], _window(place, starts, strides), node)
                 return place
             case nodes.Concatenate(axis):
                 return self._concatenate(node, axis, Stored.new(node.type, order))
@@ -124,8 +127,8 @@ class Storage:
                 return self._compute(node, operands, tuple(range(node.type.rank)), (axis,), direction)
         return self._compute(node, [node], tuple(range(node.type.rank)))
 
-    def _launch(self, node: Node, launches: list[Launch], result: Stored) -> Stored:
-        self.statements += [replace(launch, where=node.where) for launch in launches]
+    def _launch(self, node: Node, launches: list[Launch], result: Stored, fused: Lines | None = None) -> Stored:
+        self.statements += [replace(launch, where=node.where, lines=fused or Lines()) for launch in launches]
         return result
 
     def _compute(self, node: Node, terms: list[Node], loops: Axes, serial: Axes = (), combiner: str = "") -> Stored:
@@ -136,7 +139,7 @@ class Storage:
         if not combiner and self._backend.overwrites_operands:
             buffer = self.overwriting.buffer_for(node, body, address) or buffer
         store = Store(buffer, address, values, combiner)
-        self.statements.append(Nest(body.sizes, body.steps, [store], serial, where=node.where))
+        self.statements.append(Nest(body.sizes, body.steps, [store], serial, where=node.where, lines=body.lines))
         return Stored(buffer, layout)
 
     def _body(self, outputs: Sequence[Node], stored: Mapping[Node, Stored] | None = None) -> tuple[Body, Axes]:
@@ -163,7 +166,7 @@ class Storage:
             body, values = self._body([spread, updates], {offsets: self.stored[offsets], updates: self.copy(updates)})
         within = Affine(0, (0,) * len(positions) + (() if put.is_sorted else put.strides))
         nest = Nest(body.sizes, body.steps, [Store(place.buffer, within, values, put.combiner)], positions, True)
-        return self._launch(node, self._backend.scatter(nest, put), place)
+        return self._launch(node, self._backend.scatter(nest, put), place, body.lines)
 
     def _update(self, node: Node, starts: Shape, strides: Shape) -> Stored:
         place, update = self._changed_by(node), node.operands[1]
@@ -177,7 +180,9 @@ class Storage:
         """Each piece is written straight into its window of the result."""
         start: Dim = 0
         for part in node.operands:
-            self.write(part, _window(place, replace_at((0,) * part.type.rank, axis, start), (1,) * part.type.rank))
+            self.write(
+                part, _window(place, replace_at((0,) * part.type.rank, axis, start), (1,) * part.type.rank), node
+            )
             start += part.type.shape[axis]
         return place
 

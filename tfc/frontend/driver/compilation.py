@@ -47,6 +47,11 @@ def resolve_target(kind: str, arch: str | None = None) -> Target:
     return find_target(kind, archs[-1])
 
 
+def requirements_of(module: HostModule) -> Requirements:
+    target, imported = module.backend.target, sorted({name for name, _ in module.imports})
+    return Requirements(target.kind, target.arch, module.scalar_types(), imported)
+
+
 def _describe_installation() -> str:
     """It changes with any file of tfc, in a checkout too, where the version does not."""
     files = sorted((str(file), file.stat()) for file in Path(PACKAGE_FOLDER).rglob("*.py"))
@@ -105,15 +110,13 @@ class Compilation:
 
     def _compile(self) -> tuple[bytes, str, Any]:
         module, target = self._generated(), self.target
-        imported = sorted({name for name, _ in module.imports})
-        needs = Requirements(target.kind, target.arch, module.scalar_types(), imported)
         key = cache_key(text := module.text(), target)
         if (binary := cache.read(key)) is None:
             with self.log.stage("IREE"):
                 reuses = self.reuses_routines and can_reuse(target)
                 binary = compile_reusing(module, target) if reuses else compile_module(text, target)
             cache.write(key, binary)
-        return binary, key, needs
+        return binary, key, requirements_of(module)
 
     def bodies(self) -> dict[str, HostFunction]:
         """The NumPy functions that the compiled code calls, by family."""
@@ -147,9 +150,12 @@ class Compilation:
             run_passes(self._module, for_compiling(self.form))
         return self._module
 
-    def _generated(self) -> HostModule:
+    def stablehlo(self) -> Any:
         optimized = self._optimized
         with self.log.stage("StableHLO"):
-            lowered = lower_to_stablehlo(optimized)
+            return lower_to_stablehlo(optimized)
+
+    def _generated(self) -> HostModule:
+        lowered = self.stablehlo()
         with self.log.stage("kernels"):
             return generate(lowered, self.target, self.structures)

@@ -95,13 +95,16 @@ class Program:
                     {"main": self.function}, self.target, log=log, form=form, reuses_routines=True
                 )
                 with using(self._rules):
-                    entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]
+                    entry = self._load(compilation).functions["main"]
                 self._entries[form] = entry
                 if not self._is_part:
                     entry.after = lambda failure: self.entry_point(form.after(failure))
                 if form is Form.QUICK:
                     self.on_compile()
             return self._entries[form]
+
+    def _load(self, compilation: Compilation) -> Executable:
+        return Executable(*compilation.binary(), compilation.bodies())
 
     def run(self, arrays: Sequence[np.ndarray], form: Form = Form.QUICK) -> list[np.ndarray]:
         if (runner := self._runners.get(key := (form, *map(_type_of, arrays)))) is None:
