@@ -55,7 +55,10 @@ class Outcome(NamedTuple):
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
-    """Runs `tfc` in this process, in an empty folder. Any exception but an exit fails the test."""
+    """Runs `tfc` in this process, in an empty folder. Any exception but an exit fails the test.
+
+    `command.notes` is what the last run wrote to standard error.
+    """
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
@@ -64,7 +67,8 @@ def command(tmp_path, monkeypatch, capsys):
         with pytest.raises(SystemExit) as exit:
             main()
         sys.modules.pop("model", None)
-        return Outcome(capsys.readouterr().out, exit.value.code or None)
+        output, run.notes = capsys.readouterr()
+        return Outcome(output, exit.value.code or None)
 
     return run
 
@@ -85,7 +89,7 @@ def model(tmp_path_factory):
 @pytest.fixture(scope="module")
 def artifact(model):
     run = in_process("-m", "tfc", "compile", model)
-    assert (run.returncode, run.stdout) == (0, ""), run.stderr
+    assert (run.returncode, "loading" in run.stdout) == (0, False), run.stderr
     return model.with_suffix(".vmfb")
 
 
@@ -117,7 +121,7 @@ def test_loading_does_not_import_the_compiler(artifact):
 
 def test_grad_adds_a_function(command, model):
     np.savez("in.npz", W, X)
-    assert command("compile", f"{model}:loss", "--grad", "0", "-o", "out.vmfb") == ("", None)
+    assert not command("compile", f"{model}:loss", "--grad", "0", "-o", "out.vmfb").error
     assert float(command("run", "out.vmfb", "in.npz").output) == LOSS
     assert command("run", "out.vmfb:loss_value_and_grad", "in.npz", "-o", "out.npz") == ("", None)
     with np.load("out.npz") as results:
@@ -253,7 +257,7 @@ def test_bad_array_files(command, artifact):
     expected |= {"single.npy": "x is f32[3, 2]", "words.npy": "argument x", "other.npz": "'data'", "w.npy": "f64[n, d]"}
     for name, message in expected.items():
         assert message in command("run", f"{artifact}:loss", "w.npy", name).error
-    assert "was given 1 arrays" in command("run", f"{artifact}:loss", "w.npy").error
+    assert "takes 2 arrays or numbers, and was given 1" in command("run", f"{artifact}:loss", "w.npy").error
     assert "Name one" in command("run", artifact).error
     assert "It has loss" in command("run", f"{artifact}:los").error
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
-from tfc.frontend.cli import bench, cache, compile, describe, opt, run
+import tfc
+from tfc.frontend.cli import bench, cache, compile, describe, inputs, opt, run
+from tfc.frontend.cli.files import show
 from tfc.ir.errors import Error
 
 _COMMAND_LINE_FOLDERS = os.path.dirname(typer.__file__)
@@ -20,12 +23,27 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("compile")(compile.command)
-app.command("run")(run.command)
-app.command("bench")(bench.command)
+app.command("run", context_settings=inputs.SETTINGS)(run.command)
+app.command("bench", context_settings=inputs.SETTINGS)(bench.command)
 app.command("opt", epilog=opt.PASS_HELP, context_settings={"ignore_unknown_options": True})(opt.command)
 app.command("inspect")(describe.inspect)
 app.command("devices")(describe.devices)
 app.add_typer(cache.app, name="cache")
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        show(f"tfc {tfc.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -2,89 +2,143 @@
 
 from __future__ import annotations
 
+import copy
+import math
 import statistics
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
-from tfc.frontend.cli.files import show, split_function
-from tfc.frontend.cli.model import choose_functions, open_model, running_user_code
+from tfc.frontend.cli import gradients
+from tfc.frontend.cli.calls import Call, call_of_artifact, call_of_model, leaves_for, on_target, only_function
+from tfc.frontend.cli.files import is_model, show, split_function
+from tfc.frontend.cli.inputs import HELP, Inputs, read_inputs, refuse_option
+from tfc.frontend.cli.model import choose_function, choose_functions, open_model, refuse_for_artifact, running_user_code
+from tfc.frontend.cli.random_arguments import DEFAULT_SIZE, choose_sizes, random_arguments
+from tfc.frontend.cli.timings import format_profile, format_time
 from tfc.frontend.core import pytrees
+from tfc.frontend.jit.artifact import load
 from tfc.frontend.jit.jitted import Jitted
-from tfc.ir import dims
-from tfc.ir.errors import ArgumentError, LimitError
+from tfc.frontend.profiling.profiled import Profiled, check_target
+from tfc.ir.errors import ArgumentError
 from tfc.ir.types import TensorType
 
-_DEFAULT_SIZE = 100
+# It gives some hundreds of samples.
+_LEAST_SECONDS_SAMPLED = 0.25
 
 
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL.py[:FUNCTION]")],
-    size: Annotated[list[str] | None, typer.Option(help=f"As in n=1000. Default: {_DEFAULT_SIZE} for each.")] = None,
+    file: Annotated[str, typer.Argument(metavar="MODEL.py|MODEL.vmfb[:FUNCTION]")],
+    inputs: Annotated[list[str] | None, typer.Argument(help=f"{HELP} Default: made up from the signature.")] = None,
+    size: Annotated[list[str] | None, typer.Option(help=f"As in n=1000. Default: {DEFAULT_SIZE} for each.")] = None,
     arg: Annotated[list[str] | None, typer.Option(help='The type of the next argument, as in "f64[n, d]".')] = None,
+    grad: Annotated[str | None, typer.Option(help=gradients.HELP)] = None,
     target: Annotated[str | None, typer.Option(help="Default: the function's own.")] = None,
     seconds: Annotated[float, typer.Option(min=0, help="How long to keep calling each function.")] = 1.0,
+    profile: Annotated[bool, typer.Option("--profile", help="Measure the time of each line, on the CPU.")] = False,
 ) -> None:
-    """Time the functions that `tfc compile` would compile, on random floats in [0, 1) and integer zeros."""
-    path, name = split_function(model)
+    """Time the functions of a Python file or of an artefact, by default on random floats and integer zeros."""
+    refuse_option(file)
+    path, name = split_function(file)
+    given = read_inputs(inputs) if inputs else None
+    if given and (size or arg):
+        raise ArgumentError(f"{'--size' if size else '--arg'} is for made-up arguments, and inputs are given too")
+    if not math.isfinite(seconds):
+        raise ArgumentError(f"--seconds is {seconds}", "Give a finite number.")
+    if not is_model(path):
+        refuse_for_artifact(path, arg=arg, grad=grad, target=target, profile=profile or None)
+        for each, arch, call in _calls_of_artifact(path, name, given, size or []):
+            _show_times(each, arch, call, _times(_with_own_arguments(call), seconds))
+        return
     with open_model(path) as namespace:
-        _time_all(path, choose_functions(path, namespace, name, arg or []), size or [], target, seconds)
-
-
-def _time_all(path: Path, functions: dict[str, Jitted], size: list[str], target: str | None, seconds: float) -> None:
-    specs = [spec for f in functions.values() for entry in f.parameters.entries or () for spec in entry.specs if spec]
-    sizes = _sizes(size, dims.symbols(each for spec in specs for each in spec.shape))
-    for name, function in functions.items():
-        if target is not None:
-            function = Jitted(function.function, **function.options | {"target": target, "arch": None})
-        arguments = _arguments(function, sizes)
         with running_user_code(path):
-            first, *times = _times(function, arguments, seconds)
-        types = ", ".join(str(TensorType(x.dtype, x.shape)) for x in pytrees.flatten(arguments)[0])
-        show(f"{name}({types}) on {function.target.arch}\n  first call: {_shown(first)}")
-        show(f"  {len(times)} more: median {_shown(statistics.median(times))}, fastest {_shown(min(times))}")
+            if given:
+                calls = _calls_on_inputs(*choose_function(path, namespace, name), given, target, grad)
+            else:
+                functions = choose_functions(path, namespace, name, arg or [])
+                calls = _calls_on_random_arguments(functions, size or [], target, grad)
+        for call in calls.values() if profile else ():
+            check_target(call.function.options["target"])
+        for name, call in calls.items():
+            with running_user_code(path):
+                times = _times(_with_own_arguments(call), seconds)
+            _show_times(name, call.function.target.arch, call, times)
+            if profile:
+                _profile(path, call, max(seconds, _LEAST_SECONDS_SAMPLED))
 
 
-def _sizes(settings: list[str], names: frozenset[str]) -> dict[str, int]:
-    sizes = dict.fromkeys(sorted(names), _DEFAULT_SIZE)
-    for setting in settings:
-        name, _, value = (part.strip() for part in setting.partition("="))
-        if name not in names or not value.isdecimal():
-            hint = f"Write a name and a whole number, as in n=1000. The names are: {', '.join(sizes) or 'none'}."
-            raise ArgumentError(f"--size is {setting!r}", hint)
-        sizes[name] = int(value)
-    return sizes
+def _calls_of_artifact(
+    path: Path, name: str | None, given: Inputs | None, size: list[str]
+) -> Iterator[tuple[str, str, Call]]:
+    artifact = load(path)
+    if name is None and given:
+        name = only_function(path, artifact)
+        names = [each for each in artifact if each in (name, f"{name}_value_and_grad")]
+    else:
+        names = [name] if name else list(artifact)
+    sizes = choose_sizes(size, (type for each in names for type in artifact[each].entry.interface.inputs))
+    for each in names:
+        function, entry = artifact[each], artifact[each].entry
+        if given:
+            leaves = leaves_for(function, given)
+        else:
+            leaves = dict(zip(function.argument_names, random_arguments(entry.interface.inputs, sizes)))
+        yield each, entry.executable.requirements.arch, call_of_artifact(function, leaves)
 
 
-def _arguments(function: Jitted, sizes: dict[str, int]) -> list[object]:
-    random = np.random.default_rng(0)
-
-    def filled(type: TensorType) -> np.ndarray:
-        shape = [dims.estimate(size) for size in type.substitute(sizes).shape]
-        try:
-            return np.asarray(random.random(shape) * (type.dtype.kind in "fc"), type.dtype)
-        except (MemoryError, ValueError) as error:
-            raise LimitError(f"cannot make an argument of {type}: {error}", "Give other sizes with --size.") from None
-
-    return [
-        entry.nesting.unflatten(filled(TensorType(spec.dtype, spec.shape)) for spec in entry.specs)  # type: ignore
-        for entry in function.parameters.entries or ()
-    ]
+def _calls_on_inputs(name: str, function: Any, given: Inputs, target: str | None, grad: str | None) -> dict[str, Call]:
+    call = call_of_model(name, function, given, target)
+    return {key: call._replace(function=f) for key, f in gradients.with_gradients({name: call.function}, grad).items()}
 
 
-def _times(function: Jitted, arguments: list[object], seconds: float) -> list[float]:
-    times, spent = list[float](), 0.0
-    while len(times) < 2 or spent < seconds:
+def _calls_on_random_arguments(
+    functions: dict[str, Jitted], size: list[str], target: str | None, grad: str | None
+) -> dict[str, Call]:
+    functions = gradients.with_gradients({name: on_target(f, target) for name, f in functions.items()}, grad)
+    sizes, calls = choose_sizes(size, (type for f in functions.values() for type in _types_of(f))), {}
+    for name, function in functions.items():
+        leaves, entries = iter(random_arguments(_types_of(function), sizes)), function.parameters.entries or ()
+        calls[name] = Call(function, tuple(x.nesting.unflatten([next(leaves) for _ in x.specs]) for x in entries), {})
+    return calls
+
+
+def _types_of(function: Jitted) -> list[TensorType]:
+    specs = (spec for entry in function.parameters.entries or () for spec in entry.specs)
+    return [TensorType(spec.dtype, spec.shape) for spec in specs if spec and spec.dtype is not None]
+
+
+def _with_own_arguments(call: Call) -> Call:
+    """A function may change them, and each timing should start from the same values."""
+    return Call(call.function, *copy.deepcopy((call.args, call.kwargs)))
+
+
+def _times(call: Call, seconds: float, least: int = 2) -> list[float]:
+    """The `seconds` count from the last of the `least` calls on."""
+    (function, args, kwargs), times, spent = call, list[float](), 0.0
+    while len(times) < least or spent < seconds:
         start = time.perf_counter()
-        function(*arguments)
+        function(*args, **kwargs)
         times.append(time.perf_counter() - start)
-        spent += times[-1] * (len(times) > 1)
+        spent += times[-1] * (len(times) >= least)
     return times
 
 
-def _shown(seconds: float) -> str:
-    factor, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
-    return f"{factor * seconds:.3g} {unit}"
+def _show_times(name: str, arch: str, call: Call, times: list[float]) -> None:
+    leaves, (first, *later) = pytrees.flatten((call.args, call.kwargs))[0], times
+    types = (TensorType(x.dtype, x.shape) if isinstance(x, np.ndarray | np.generic) else x for x in leaves)
+    show(f"{name}({', '.join(map(str, types))}) on {arch}\n  first call: {format_time(first)}")
+    show(f"  {len(later)} more: median {format_time(statistics.median(later))}, fastest {format_time(min(later))}")
+
+
+def _profile(path: Path, call: Call, seconds: float) -> None:
+    call = _with_own_arguments(call._replace(function=(profiled := Profiled(call.function))))
+    with running_user_code(path):
+        profiled(*call.args, **call.kwargs)
+        with profiled.sampled() as samples:
+            times = _times(call, seconds, least=1)
+    for line in format_profile(samples, statistics.median(times)):
+        show(f"  {line}")

@@ -23,6 +23,15 @@ def split_function(argument: str) -> tuple[Path, str | None]:
     return (Path(path), name) if is_split else (Path(argument), None)
 
 
+def is_model(path: Path) -> bool:
+    """Any other file is taken for an artefact, so that nothing is run as Python by mistake."""
+    return path.suffix.lower() == ".py"
+
+
+def is_standard_output(path: Path | None) -> bool:
+    return path is None or str(path) == "-" or _is_same_file(path, 1)
+
+
 def _is_same_file(path: Path, other: Path | int) -> bool:
     """By identity, so that no link or spelling hides it."""
     try:
@@ -48,7 +57,7 @@ def check_output(path: Path | None, inputs: Iterable[Path | int]) -> None:
 def write_output(path: Path | None, data: bytes) -> None:
     """To standard output if there is no path, or it is `-`."""
     # Replacing the file behind /dev/stdout would drop what `>>` was to keep.
-    if path is None or str(path) == "-" or _is_same_file(path, 1):
+    if path is None or is_standard_output(path):
         _write_to_standard_output(data)
         return
     try:
@@ -65,6 +74,13 @@ def write_output(path: Path | None, data: bytes) -> None:
 def show(text: str) -> None:
     """As `print`, but a failure is an error of the command."""
     _write_to_standard_output(f"{text}\n".encode(sys.stdout.encoding if sys.stdout else "ascii", "backslashreplace"))
+
+
+def note(text: str) -> None:
+    """For the person, on standard error, so that a pipe gets only the output."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError):
+            print(text, file=sys.stderr, flush=True)
 
 
 def _write_to_standard_output(data: bytes) -> None:

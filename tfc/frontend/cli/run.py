@@ -2,83 +2,95 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from tokenize import TokenError
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import typer
 
-from tfc.frontend.cli.files import check_output, split_function
+from tfc.frontend.cli.calls import call_of_model, leaves_for, only_function
+from tfc.frontend.cli.files import check_output, is_model, note, split_function
+from tfc.frontend.cli.inputs import HELP, Inputs, read_inputs, refuse_option
+from tfc.frontend.cli.model import choose_function, open_model, refuse_for_artifact, running_user_code
+from tfc.frontend.cli.reads import watching_reads
 from tfc.frontend.cli.results import check_format, write_arrays
+from tfc.frontend.cli.signatures import named_changes
 from tfc.frontend.jit.artifact import load
-from tfc.ir.errors import ArgumentError, ArtifactError, SignatureError
+from tfc.frontend.jit.prepared import Outcome
+from tfc.ir.errors import ArgumentError
+
+
+class _Saved(NamedTuple):
+    """Positions among the flat results, by the names that they are saved under."""
+
+    results: dict[str, int]
+    changes: dict[str, int]
 
 
 def command(
-    artifact: Annotated[str, typer.Argument(metavar="MODEL.vmfb[:FUNCTION]")],
-    inputs: Annotated[list[Path] | None, typer.Argument(help="A .npy for each argument, or a .npz of several.")] = None,
+    file: Annotated[str, typer.Argument(metavar="MODEL.vmfb|MODEL.py[:FUNCTION]")],
+    inputs: Annotated[list[str] | None, typer.Argument(help=HELP)] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="A .npz for the results, or a .npy for one. Default: print them."),
     ] = None,
+    target: Annotated[str | None, typer.Option(help="For a .py file. Default: the function's own.")] = None,
 ) -> None:
-    """Call a compiled function on arrays from files."""
-    path, name = split_function(artifact)
-    loaded = load(path)
-    if name is None:
-        # The functions that --grad added do not make the choice ambiguous.
-        names = [each for each in loaded if each.removesuffix("_value_and_grad") not in set(loaded) - {each}]
-        if len(names) != 1:
-            raise ArgumentError(f"{path} has the functions {', '.join(loaded)}", f"Name one, as in {path}:{names[0]}.")
-        name = names[0]
-    function = loaded[name]
+    """Call a function of an artefact or of a Python file, on arrays from files and on numbers."""
+    refuse_option(file)
+    path, name = split_function(file)
+    given = read_inputs(inputs or [])
     # Before the call, which may take hours.
-    check_output(output, [path, *(inputs or [])])
-    saved = function.named_results()
-    if len(saved) != 1 or output is None or output.suffix.lower() != ".npy":
-        saved |= {name: i for name, i in function.named_changes().items() if i not in saved.values()}
-    check_format(output, len(saved))
-    named: dict[str, np.ndarray] = {}
-    in_order: list[np.ndarray] = []
-    for file in inputs or []:
-        for key, array in _read(file):
-            if key is None:
-                in_order.append(array)
-            elif key in named or key not in function.argument_names:
-                raise SignatureError(
-                    f"{file} holds {key!r}, which is {'given twice' if key in named else 'no argument'} of {function}"
-                )
-            else:
-                named[key] = array
-    rest = [each for each in function.argument_names if each not in named]
-    if len(in_order) != len(rest):
-        raise SignatureError(f"{function} was given {len(named) + len(in_order)} arrays")
-    # A file does not tell a scalar from an array without axes.
-    leaves = {key: x if x.ndim else x[()] for key, x in (named | dict(zip(rest, in_order))).items()}
-    results = function.call_flat(leaves)
-    write_arrays(output, {name: np.asarray(results[i]) for name, i in saved.items()})
+    check_output(output, [path, *given.files])
+    if is_model(path):
+        saved, flat = _run_model(path, name, given, output, target)
+    else:
+        refuse_for_artifact(path, target=target)
+        saved, flat = _run_artifact(path, name, given, output)
+    results, changes = ({name: np.asarray(flat[i]) for name, i in part.items()} for part in saved)
+    if output is not None:
+        write_arrays(output, results | changes)
+        return
+    write_arrays(None, results)
+    for name, array in changes.items():
+        note(f"{name} after the call:")
+        write_arrays(None, {name: array})
 
 
-def _read(path: Path) -> list[tuple[str | None, np.ndarray]]:
-    """The arrays of a file, with their names if they have any."""
-    try:
-        content = np.load(path, allow_pickle=False)
-        if isinstance(content, np.ndarray):
-            return [(None, content)]
-        with content:
-            members = dict(content)
-        if stray := [key for key, member in members.items() if not isinstance(member, np.ndarray)]:
-            raise ValueError(f"its member {stray[0]!r} is no array")
-        numbers = {key: int(digits) for key in members if (digits := key.removeprefix("arr_")).isdecimal()}
-        keys = sorted(members, key=lambda key: numbers.get(key, 0))
-        return [(None if key in numbers else key, members[key]) for key in keys]
-    except OSError as error:
-        raise ArtifactError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
-        reason = "it is not a .npy or .npz file of numbers" if "pickle" in str(error) else error
-        raise ArtifactError(
-            f"cannot read {path}: {reason}", "Save arrays of numbers with numpy.save or numpy.savez."
-        ) from None
+def _run_artifact(path: Path, name: str | None, given: Inputs, output: Path | None) -> tuple[_Saved, Sequence[Any]]:
+    artifact = load(path)
+    function = artifact[name := name or only_function(path, artifact)]
+    leaves = leaves_for(function, given)
+    return _what_to_save(name, function.outcome, output), function.call_flat(leaves)
+
+
+def _run_model(
+    path: Path, name: str | None, given: Inputs, output: Path | None, target: str | None
+) -> tuple[_Saved, Sequence[Any]]:
+    # The model may move to another folder.
+    anchored = None if output is None or str(output) == "-" else output.absolute()
+    with watching_reads() as reads, open_model(path) as namespace, running_user_code(path):
+        name, chosen = choose_function(path, namespace, name)
+        function, args, kwargs = call_of_model(name, chosen, given, target)
+        traced, operands = function.specialize(args, kwargs)
+        saved = _what_to_save(name, traced, output)
+        check_output(anchored, list(reads))
+        flat = traced.program.run(list(map(np.asarray, operands)))
+    check_output(output, reads)
+    return saved, flat
+
+
+def _what_to_save(name: str, outcome: Outcome, output: Path | None) -> _Saved:
+    results = {f"arr_{i}": i for i in range(outcome.structure.num_leaves)}
+    changes = {key: i for key, i in named_changes(outcome).items() if i >= len(results)}
+    if not results and not changes:
+        message = f"{name} returns nothing and changes no argument"
+        if output is not None:
+            raise ArgumentError(f"{message}, so there is nothing to write to {output}", "Return what it computes.")
+        note(message)
+    elif changes and len(results) == 1 and output is not None and output.suffix.lower() == ".npy":
+        note(f"{output} gets only the result. A .npz would also hold the new {', '.join(changes)}.")
+        changes = {}
+    check_format(output, len(results | changes))
+    return _Saved(results, changes)

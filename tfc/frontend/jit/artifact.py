@@ -21,7 +21,7 @@ from tfc.frontend.jit.prepared import Outcome, PreparedCall
 from tfc.frontend.jit.specializations import Specialization
 from tfc.frontend.mutation.layouts import strides_of
 from tfc.frontend.rules.extension import ExtensionOp
-from tfc.frontend.tracing.changes import Changes, Refilled, Source, Written, name_of_path, parts_of
+from tfc.frontend.tracing.changes import Changes, Refilled, Source, Written
 from tfc.ir.errors import AliasError, ArtifactError, DTypeError, MissingFunctionError, SignatureError
 from tfc.ir.ops.custom import HostFunction
 from tfc.ir.source import SourceLine
@@ -65,6 +65,12 @@ def _changes(effects: dict[str, Any]) -> Changes:
     return Changes(written, refilled)
 
 
+def outcome_of(stored: Any, outputs: int) -> Outcome:
+    """From what `describe_structure` gave, for a function with so many flat `outputs`."""
+    effects, structure = stored.get("effects", {}), pytrees.flatten(_decode(stored["results"], list(range(outputs))))[1]
+    return Outcome(structure, effects.get("without_axes", []), _changes(effects), effects.get("values", []), None)
+
+
 def _encode(tree: Any) -> Any:
     if tree is None or isinstance(tree, int):
         return tree
@@ -94,12 +100,8 @@ class LoadedFunction(CompiledFunction):
     def __init__(self, name: str, entry: EntryPoint) -> None:
         self.__name__, self.entry, stored = name, entry, entry.interface.structure
         self.argument_names: list[str] = stored["arguments"]
-        self._effects = effects = stored.get("effects", {})
-        structure = pytrees.flatten(_decode(stored["results"], list(range(len(entry.interface.outputs)))))[1]
-        self._outcome = Outcome(
-            structure, effects.get("without_axes", []), _changes(effects), effects.get("values", []), None
-        )
-        self.changes, kind = self._outcome.changes, inspect.Parameter.POSITIONAL_OR_KEYWORD
+        self._effects, self.outcome = stored.get("effects", {}), outcome_of(stored, len(entry.interface.outputs))
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in stored["parameters"]])
         super().__init__(Parameters(self, None, (), ()))
         self.parameters.shown = repr(self)
@@ -118,7 +120,7 @@ class LoadedFunction(CompiledFunction):
 
     def _prepare(self, flat: FlatCall, leaves: list[Any]) -> PreparedCall:
         bound = bind_arguments(self.entry, flat.arrays, self.argument_names)
-        return PreparedCall(bound, self._outcome, self.parameters.by_name(flat.call), leaves, flat.arrays)
+        return PreparedCall(bound, self.outcome, self.parameters.by_name(flat.call), leaves, flat.arrays)
 
     def _on_traced(self, flat: FlatCall) -> Runner:
         """An artefact has no derivative, so only values that need none may enter it."""
@@ -136,19 +138,6 @@ class LoadedFunction(CompiledFunction):
             if strides_of(leaf):
                 message = f"{self.__name__} writes through a reshape, and {name} is not in row-major order"
                 raise AliasError(message, f"Pass {name}.copy().")
-
-    def named_results(self) -> dict[str, int]:
-        """The positions of the result's leaves, among all that `call_flat` gives."""
-        return {f"arr_{i}": i for i in range(self._outcome.structure.num_leaves)}
-
-    def named_changes(self) -> dict[str, int]:
-        """Those of the new values, by the names of the arguments that get them."""
-        paths = [each.path for each in self.changes.written]
-        for each in self.changes.refilled:
-            entries = dict(zip(each.keys, each.nest(list(range(len(each.sources))))))
-            places = {part: path for path, part, _ in parts_of(entries) if type(part) is int}
-            paths += [each.path + places[i] for i, (kind, _) in enumerate(each.sources) if kind in ("array", "number")]
-        return dict(zip(map(name_of_path, paths), self._outcome.changed_at))
 
     def _leaves(self, name: str, tree: Any) -> Iterator[tuple[str, Any]]:
         """As under `jit`, a list is one array where the signature has one."""

@@ -116,14 +116,19 @@ class Jitted(CompiledFunction, KeyedByIdentity):
         # What it closes over may be a value of this one derivative.
         return (lambda _, values: call.run(flat.arrays, values)) if any(x._trace for x in made.captured) else call
 
-    def prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, list[Array], pytrees.Structure]:
-        """For a caller that runs it itself: the program of this call, its operands, and how its results nest."""
+    def specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialization, list[Array]]:
+        """The trace that serves this call, and the operands of its program."""
         flat = self._flatten(self.parameters.split(args, kwargs))
         made = self._specialize(flat)
+        return made, flat.arrays + made.captured
+
+    def prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, list[Array], pytrees.Structure]:
+        """For a caller that runs it itself: the program of this call, its operands, and how its results nest."""
+        made, operands = self.specialize(args, kwargs)
         if made.changes:
             where = made.changes.written[0].where if made.changes.written else None
             raise EffectError(f"{name_of(self.function)} changes its arguments", "Change copies of them.", where)
-        return made.program, flat.arrays + made.captured, made.structure
+        return made.program, operands, made.structure
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Trace for these arguments. With a signature that gives every dtype and size, they can be left out."""
