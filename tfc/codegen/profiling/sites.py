@@ -17,7 +17,7 @@ class Overhead(Enum):
 
     HOST = "outside the kernels: the call, allocation and dispatch"
     LOOP = "starting loops, and copying what they carry"
-    UNPLACED = "kernels of no line, such as copies of arguments"
+    UNPLACED = "work of no line, such as copying arguments or judging a derivative"
 
 
 # Lines that share a kernel come in the order of their estimated costs, the highest first.

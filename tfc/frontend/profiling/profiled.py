@@ -59,12 +59,13 @@ class _MarkingProgram(Program):
     def _load(self, compilation: Compilation) -> Executable:
         """The disk cache is neither read nor written."""
         backend = MarkingBackend(self.target, self._word.address, self._sites)
-        plans = plan(compilation.stablehlo(), backend)
+        plans, caller = plan(compilation.stablehlo(), backend), user_line()
         for function in (function for each in plans for function in each.schedule.functions):
-            place_preparations(function.body, user_line())
+            place_preparations(function.body, caller)
         module, bodies = emit(plans, backend), compilation.bodies()
         executable = Executable(compile_module(module.text(), self.target), requirements_of(module), bodies)
         calls = [call for entry in executable.functions.values() for call in entry.interface.calls]
+        calls = [call._replace(where=None) if call.where == caller else call for call in calls]
         executable.host = _MarkingHostCalls(calls, bodies, self._word, self._sites)
         return executable
 
