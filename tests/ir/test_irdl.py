@@ -65,6 +65,12 @@ def slope(a):
     return tfc.jvp(lambda t: spectral(a * t), (1.0,), (1.0,))[1]
 
 
+def observed(x):
+    tfc.debug.print("{}", x)
+    tfc.debug.callback(print, x)
+    return tfc.log(x)
+
+
 def call_of_a_jitted_function():
     """Only a derivative outside `jit` holds this op, and that has no stages to print."""
     function = tfc.jit(tfc.sin).lower(np.ones(3)).function
@@ -82,6 +88,7 @@ def real_modules():
     careful = ["differentiate-carefully", "expand"]
     yield from stages(tfc.grad(spectral), np.eye(2, dtype=complex), passes=careful)
     yield from stages(tfc.grad(slope), np.eye(2), passes=careful[:1])
+    yield from stages(observed, np.ones(3), passes=["check-nan"])
     yield call_of_a_jitted_function()
 
 

@@ -26,13 +26,15 @@ from tfc.passes.ad.rules.registry import FLAT, JOINT_RULES
 from tfc.passes.batching import BATCH_RULES
 
 COMPUTED = {"select", *elementwise._INTEGER, *elementwise._FLOAT, *elementwise._COMPLEX}
-ANSWERED_BY_A_PASS = {ops.call, *REQUESTS, *EXPANDED}
+ANSWERED_BY_A_PASS = {ops.call, ops.callback, *REQUESTS, *EXPANDED}
 # `test_equal_values.py` makes these, after the last derivative.
 OF_A_LIMIT = {careful.jittered, careful.judged, careful.measured_noise, careful.probed, careful.stepped}
 # Only `grad` outside `jit` makes this op, and the interpreter runs it.
 NEVER_COMPILED = {ops.call_compiled}
 # `test_extensions.py` makes this op.
 INSIDE_A_CUSTOM_OP = {ops.host_call}
+# `tests/debugging` makes these. A loop takes the elements of a batch past them one by one.
+FOR_DEBUGGING = {ops.print_, ops.callback, ops.blame}
 # These take functions, dtypes or another library's arrays, or write to an array, and have tests of their own.
 NOT_ARRAY_FUNCTIONS = {
     *("check_grads", "devices", "from_dlpack", "grad", "jit", "jvp", "linear_transpose", "linearize", "load"),
@@ -87,7 +89,7 @@ def test_op_has_a_reference(op):
     assert hasattr(op, "evaluate"), f"{op} needs a reference in {file_for(op, 'tfc/ir/ops')}"
 
 
-@each_op({ops.call, *REQUESTS}, NEVER_COMPILED)
+@each_op({ops.call, *REQUESTS}, NEVER_COMPILED, FOR_DEBUGGING)
 def test_op_has_a_batching_rule(op):
     has_operands = any(p.kind is not p.KEYWORD_ONLY for p in op.signature.parameters.values())
     needs_rule = has_operands and not op.is_elementwise and not op.is_library
@@ -133,7 +135,7 @@ def test_elementwise_op_has_a_kernel(op):
 
 
 @pytest.mark.xdist_group("emitted")
-@each_op(ANSWERED_BY_A_PASS, SETTLED, NEVER_COMPILED, INSIDE_A_CUSTOM_OP, OF_A_LIMIT)
+@each_op(ANSWERED_BY_A_PASS, SETTLED, NEVER_COMPILED, INSIDE_A_CUSTOM_OP, OF_A_LIMIT, FOR_DEBUGGING)
 def test_op_is_emitted_by_a_row(op):
     assert op in emitted_ops(), f"{op} needs a row in {file_for(op, 'tests/support/op_cases')}"
 

@@ -50,8 +50,8 @@ def test_only_the_top_imports_an_integration(layer, above):
 # From the bottom up. Rooms in one entry do not import each other.
 ROOMS = {
     "frontend": (
-        "core driver functions indexing mutation environment,recipes tracing transforms rules,algorithms numpy jit"
-        " graphs cli"
+        "core driver functions indexing mutation environment,recipes tracing transforms rules,algorithms"
+        " debugging,numpy jit graphs cli"
     ),
     "codegen": "sizes,toolchain lowering graph plan emit math host loops cpu,gpu stages,reuse",
 }

@@ -109,6 +109,10 @@ class ConvergenceError(Error, RuntimeError):
     """An iteration did not reach its tolerance."""
 
 
+class NanError(Error, FloatingPointError):
+    """Under `TFC_CHECK=nan`, a NaN that an op made has reached a result, or has failed a check."""
+
+
 class CompileError(Error, RuntimeError):
     """A program could not be compiled."""
 

@@ -30,6 +30,9 @@ from tfc.passes.batching import batch
 from tfc.passes.cleanup import clean_up
 from tfc.passes.cse import eliminate_common_subexpressions
 from tfc.passes.dce import eliminate_dead_code, eliminate_dead_ops
+from tfc.passes.debugging.mode import checks_nan
+from tfc.passes.debugging.observers import callbacks_to_host_calls, is_observed
+from tfc.passes.debugging.origins import check_nan
 from tfc.passes.extents import annotate_extents
 from tfc.passes.fold import fold_constants
 from tfc.passes.guards import resolve_guards
@@ -72,13 +75,29 @@ def expand_all(module: Module) -> None:
             eliminate_dead_ops(function)
 
 
+def _form_for(module: Module, form: Form) -> Form:
+    """A run that prints or calls back cannot start again in another form."""
+    return Form.BOTH if any(f.is_public and is_observed(f) for f in module.functions.values()) else form
+
+
+def _answering(form: Form) -> list[ModulePass]:
+    return [lambda module: differentiate(module, _form_for(module, form)), expand_all]
+
+
 def for_interpreting(form: Form) -> list[ModulePass]:
-    return [lambda module: differentiate(module, form), expand_all]
+    return _answering(form) + [check_nan] * checks_nan()
 
 
-def for_compiling(form: Form) -> list[ModulePass]:
-    finishing = map(_on_each, (settle, resolve_guards, narrow_windows, clean_up))
-    return [lambda module: inline_through_jit(module, form), roll_loops, *for_interpreting(form), *finishing]
+def for_compiling(form: Form, with_nan_check: bool = False) -> list[ModulePass]:
+    return [
+        lambda module: inline_through_jit(module, _form_for(module, form)),
+        roll_loops,
+        *_answering(form),
+        _on_each(settle),
+        *[check_nan] * with_nan_check,
+        *map(_on_each, (resolve_guards, narrow_windows, clean_up)),
+        callbacks_to_host_calls,
+    ]
 
 
 def run_passes(module: Module, passes: Sequence[ModulePass]) -> None:
@@ -152,6 +171,7 @@ PASSES: dict[str, NamedPass] = {
     "differentiate-carefully": _plain("the same, with the careful form", lambda m: differentiate(m, Form.BOTH)),
     "expand": _plain("replace the ops that exist only for derivatives", expand_all),
     "settle": _plain("turn what the quick form needs into checks", _on_each(settle)),
+    "check-nan": _plain("blame the op whose NaN reaches a result or fails a check", check_nan),
     "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),
     "narrow-windows": _plain("read and write through views straight in their arrays", _on_each(narrow_windows)),
     "extents": _plain("mark each size as exact, bounded or unknown", _on_each(annotate_extents)),

@@ -28,7 +28,7 @@ class HostCalls:
             return []
         module = iree().PyModuleInterface(HOST_MODULE, lambda _: None)
         for call in self._calls:
-            convention = f"0{'r' * len(call.inputs) + 'I' * len(call.symbols) or 'v'}_{'r' * len(call.outputs)}"
+            convention = f"0{'r' * len(call.inputs) + 'I' * len(call.symbols) or 'v'}_{'r' * len(call.outputs) or 'v'}"
             callbacks.export(module, call.import_name, convention, self._entry(call, queue))
         return [module.create()]
 
@@ -43,7 +43,7 @@ class HostCalls:
             except Error as error:
                 error.place_at(call.where)
                 raise
-            return views[0] if len(views) == 1 else tuple(views)
+            return views[0] if len(views) == 1 else tuple(views) or None
 
         return entry
 

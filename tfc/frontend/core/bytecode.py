@@ -43,19 +43,21 @@ def _instructions(code: CodeType) -> list[dis.Instruction]:
     return list(dis.get_instructions(code))
 
 
-def _codes(code: CodeType, free: frozenset[str]) -> Iterator[tuple[CodeType, frozenset[str]]]:
+def _codes(
+    code: CodeType, free: frozenset[str], skipped: frozenset[CodeType]
+) -> Iterator[tuple[CodeType, frozenset[str]]]:
     """With those of the functions inside it, each with its variables that come from the outermost closure."""
     yield code, free
     for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant, free & frozenset(constant.co_freevars))
+        if isinstance(constant, CodeType) and constant not in skipped:
+            yield from _codes(constant, free & frozenset(constant.co_freevars), skipped)
 
 
 @functools.lru_cache(1 << 12)
-def names_in(function: CodeType) -> Names:
+def names_in(function: CodeType, skipped: frozenset[CodeType] = frozenset()) -> Names:
     chains, attributes, imports = dict[Chain, None](), set[str](), set[tuple[str, int]]()
     asked, compares_with_bools = {"hasattr"}, False
-    for code, free in _codes(function, frozenset(function.co_freevars)):
+    for code, free in _codes(function, frozenset(function.co_freevars), skipped):
         steps = [step for step in _instructions(code) if step.opname != "EXTENDED_ARG" or step.is_jump_target]
         asked.update(() if _PROTOCOLS.isdisjoint(code.co_names) else ["isinstance"])
         for position, step in enumerate(steps):

@@ -26,6 +26,8 @@ from tfc.ir.module import Function, Module
 from tfc.ir.ops.custom import HostFunction
 from tfc.ir.source import PACKAGE_FOLDER
 from tfc.passes.ad.careful import Form
+from tfc.passes.debugging.mode import checks_nan
+from tfc.passes.debugging.observers import refuse_callbacks
 from tfc.passes.pipeline import for_compiling, run_passes
 from tfc.runtime.device import Requirements, survey
 
@@ -68,6 +70,8 @@ class Compilation:
     form: Form = Form.QUICK
     # An artefact does not, so that its bytes never depend on what the cache holds.
     reuses_routines: bool = False
+    is_artefact: bool = False
+    with_nan_check: bool = field(default_factory=checks_nan)
 
     def text(self, stage: str, locations: bool = False) -> str:
         match stage:
@@ -85,6 +89,8 @@ class Compilation:
 
     def binary(self) -> tuple[bytes, Requirements]:
         """The cache holds a module by IREE's input, and by the trace a note that leads to it without the passes."""
+        if self.is_artefact and self._module.objects:
+            refuse_callbacks(self._optimized)
         with self.log.stage("cache"):
             trace_key = self._trace_key()
             key, *needs = json.loads((trace_key and cache.read(trace_key)) or "[null]")
@@ -100,7 +106,7 @@ class Compilation:
         """None if the trace refers to Python's objects, such as rules, which its text does not show."""
         if self._module.objects:
             return None
-        parts = [_INSTALLATION, np.__version__, self.target, self.structures, self.form]
+        parts = [_INSTALLATION, np.__version__, self.target, self.structures, self.form, self.with_nan_check]
         return cache_key("\0".join(map(str, [*parts, self._module.text(locations=True)])), self.target)
 
     def _compile(self) -> tuple[bytes, str, Any]:
@@ -144,7 +150,7 @@ class Compilation:
     @cached_property
     def _optimized(self) -> Module:
         with self.log.stage("passes"):
-            run_passes(self._module, for_compiling(self.form))
+            run_passes(self._module, for_compiling(self.form, self.with_nan_check))
         return self._module
 
     def _generated(self) -> HostModule:

@@ -13,12 +13,14 @@ from tfc.frontend.driver.compilation import Compilation
 from tfc.frontend.driver.compile_log import CompileLog
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
-from tfc.ir.locks import new_lock
+from tfc.ir.locks import cached_property, new_lock
 from tfc.ir.module import Function, Module, full
 from tfc.ir.ops.calls import inexact_positions
 from tfc.ir.symbols import bound_in
 from tfc.ir.types import Axes, TensorType, other_axes
 from tfc.passes.ad.careful import Form
+from tfc.passes.debugging.mode import checks_nan
+from tfc.passes.debugging.observers import without_observers
 from tfc.passes.regions import picked
 from tfc.runtime.device import CPU, devices
 from tfc.runtime.executable import EntryPoint, Executable
@@ -55,7 +57,8 @@ def wrap_request(request: ops.Op, callee: Function, wrt: Axes, of: Axes) -> Func
             remaining = iter(given)
             is_missing = [len(fixed) < len(inputs) and i in wrt for i in range(len(inputs))]
             ops.call(
-                *(full(t, 0) if missing else next(remaining) for t, missing in zip(inputs, is_missing)), callee=callee
+                *(full(t, 0) if missing else next(remaining) for t, missing in zip(inputs, is_missing)),
+                callee=without_observers(callee),
             )
             operands = [ops.reshape(x, shape=seed.shape) for x, seed in zip(operands, seeds)]
         return builder.finish(request(*given, *operands, callee=callee, wrt=wrt, of=of))
@@ -86,13 +89,32 @@ class Program:
         self._derived: dict[tuple[ops.Op, Axes, Axes, RuleSet | None, bool], Program] = {}
         self._lock = new_lock()
 
+    @property
+    def quiet(self) -> Program:
+        """Without its prints and callbacks, for a derivative that computes it again."""
+        return self._quiet_twin or self
+
+    @cached_property
+    def _quiet_twin(self) -> Program | None:
+        if (function := without_observers(self.function)) is self.function:
+            return None
+        with using(self._rules):
+            return Program(function, self.target, self.on_compile, self._is_part)
+
     def entry_point(self, form: Form = Form.QUICK) -> EntryPoint:
         with self._lock:
             if form not in self._entries:
                 devices(self.target.kind)  # Without a device, the compile would be wasted.
                 log = self.log if form is Form.QUICK else CompileLog(f"a derivative needs its {form.value} form")
+                # The rest of a derivative may yet mask the NaN of a part.
+                with_nan_check = checks_nan() and not self._is_part
                 compilation = Compilation(
-                    {"main": self.function}, self.target, log=log, form=form, reuses_routines=True
+                    {"main": self.function},
+                    self.target,
+                    log=log,
+                    form=form,
+                    reuses_routines=True,
+                    with_nan_check=with_nan_check,
                 )
                 with using(self._rules):
                     entry = Executable(*compilation.binary(), compilation.bodies()).functions["main"]

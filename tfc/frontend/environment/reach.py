@@ -23,6 +23,7 @@ from tfc.frontend.environment import probes
 from tfc.frontend.environment.attributes import REFLECTION, follow_attributes
 from tfc.frontend.environment.built_ins import STAND_INS
 from tfc.frontend.environment.contents import visit_contents
+from tfc.frontend.environment.deferred import Deferred
 from tfc.frontend.environment.probes import MISSING
 from tfc.frontend.environment.walk import ATOMS, KNOWN_LIBRARIES, WORLD, Found, Walk
 
@@ -34,14 +35,16 @@ _WITH_OWN_GENERATORS = KNOWN_LIBRARIES - {"scipy", "torch", "jax"}
 _FORM = ("shape", "ndim", "size", "dtype")
 
 
-def reach(roots: Sequence[Any], reads_arrays: bool) -> Walk:
-    walk = Walk(reads_arrays)
+def reach(roots: Sequence[Any], reads_arrays: bool, deferred: Deferred) -> Walk:
+    walk = Walk(reads_arrays, deferred)
     for root in roots:
         walk.add("an argument", root, False)
     while walk.pending:
         while walk.pending:
             found = walk.pending.popleft()
-            if walk.is_new((id(found.value), found.is_private), found.value):
+            if id(found.value) not in deferred.callables and walk.is_new(
+                (id(found.value), found.is_private), found.value
+            ):
                 (_visit_function if type(found.value) is types.FunctionType else visit_contents)(walk, found)
         for holder, done in walk.holders:
             follow_attributes(walk, holder, done)
@@ -68,7 +71,7 @@ def _visit_function(walk: Walk, found: Found) -> None:
             with suppress(ValueError):
                 walk.add(variable, cell.cell_contents, True)
         return
-    names, is_private = names_in(function.__code__), owner is Owner.LIBRARY
+    names, is_private = names_in(function.__code__, walk.deferred.codes), owner is Owner.LIBRARY
     for attribute in ("__code__", "__defaults__", "__kwdefaults__"):
         if getattr(function, attribute) is not None:
             value = walk.keep_once(probes.of_attribute(name, function, attribute), function, attribute, is_private)
@@ -122,6 +125,8 @@ def _follow(walk: Walk, chain: Chain, value: Any, is_private: bool) -> None:
     name = chain.name
     for is_attribute, key in chain.links:
         kind = type(value)
+        if is_attribute and (id(value), key) in walk.deferred.methods:
+            return
         if is_attribute and kind is list and key == "append":
             # A list that is only appended to is a log. Like `print`, it gives the function nothing.
             walk.logs.append((chain.name, value, len(value)))

@@ -13,6 +13,7 @@ import numpy as np
 
 from tfc.frontend.core.callers import Owner, owner_of, package_of
 from tfc.frontend.environment import probes
+from tfc.frontend.environment.deferred import Deferred
 from tfc.frontend.environment.probes import MISSING, Probe
 
 ATOMS = frozenset({int, float, complex, bool, str, bytes, types.NoneType, range, np.float64, np.int64, np.ufunc})
@@ -45,8 +46,8 @@ def is_written_in_python(cls: type) -> bool:
 
 
 class Walk:
-    def __init__(self, reads_arrays: bool) -> None:
-        self.reads_arrays = reads_arrays
+    def __init__(self, reads_arrays: bool, deferred: Deferred) -> None:
+        self.reads_arrays, self.deferred = reads_arrays, deferred
         self.probes: list[Probe] = []
         self.generators: list[Probe] = []
         self.may_ask_the_world = self.may_miss_attributes = self.compares_with_bools = False

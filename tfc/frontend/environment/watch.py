@@ -5,12 +5,14 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tfc.frontend.environment import probes, world
 from tfc.frontend.environment.built_ins import standing_in
+from tfc.frontend.environment.deferred import Deferred
 from tfc.frontend.environment.probes import Probe
 from tfc.frontend.environment.reach import reach
 
@@ -19,7 +21,11 @@ class Watch:
     """It is made before the function is traced, from the function and the objects that it is given."""
 
     def __init__(self, *roots: Any, reads_arrays: bool = True) -> None:
-        walk = reach(roots, reads_arrays)
+        self._reach = partial(reach, roots, reads_arrays)
+        self._start(Deferred())
+
+    def _start(self, deferred: Deferred) -> None:
+        walk = self._reach(deferred)
         self._probes, self._generators = walk.probes, walk.generators
         self._built_ins, self._listens = list(walk.built_ins.values()), walk.may_ask_the_world
         self.may_vary = walk.may_ask_the_world or bool(walk.generators)
@@ -61,13 +67,18 @@ class Watch:
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        with world.questions() if self._listens else nullcontext(self.questions) as self.questions, self.standing_in():
+        asking = world.questions() if self._listens else nullcontext(self.questions)
+        with asking as self.questions, self.standing_in(), (deferred := Deferred()).collecting():
             yield
         self.drawn = [probe for probe in self._generators if not probe.holds()]
         changed = [probe for probe in self._probes if not probe.holds()]
         self.changed = [probe for probe in changed if not probe.is_private]
         self.is_spent = bool(self.changed or self.drawn or self.questions or self.unwatched)
-        if len(changed) > len(self.changed):
+        if deferred.callables and not (self.changed or self.drawn or self.questions):
+            logs = self._logs
+            self._start(deferred)  # Only now is it known which functions are callbacks.
+            self._logs, self.is_spent = logs, bool(self.unwatched)
+        elif len(changed) > len(self.changed):
             # What a library changes as it works is its own affair.
             dropped = {id(probe) for probe in changed if probe.is_private}
             self._probes = [probe for probe in self._probes if id(probe) not in dropped]

@@ -17,6 +17,7 @@ from tfc.passes.ad.activity import active_values
 from tfc.passes.ad.careful import Form
 from tfc.passes.ad.differentiate import differentiate
 from tfc.passes.ad.kinks import more_derivatives
+from tfc.passes.debugging.mode import checks_nan
 
 # About what MLIR and the key hold for one op.
 _BYTES_PER_OP = 400
@@ -66,5 +67,5 @@ class TransformCache(BoundedCache[Derivative]):
         self, structure: Hashable, primal: Callable[[], Function], request: ops.Op, wrt: Axes, of: Axes
     ) -> Derivative:
         """`primal` makes a function that may be changed. Rules are only added, so their number tells sets apart."""
-        key = structure, request, wrt, of, len(self.rules)
+        key = structure, request, wrt, of, len(self.rules), checks_nan()
         return self.get(key, lambda: Derivative(primal(), request, wrt, of, self.rules))

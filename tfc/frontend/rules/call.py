@@ -35,7 +35,7 @@ _CLOSURE_HINT = "Pass it as an argument."
 _NEEDS_VALUES = (TracerError, UnsupportedError)
 _ONE = TensorType(FLOAT64, ())
 # A rule may call its own function, whose rule then waits until a pass asks for it.
-_is_in_rule = ContextVar("is_in_rule", default=False)
+is_in_rule = ContextVar("is_in_rule", default=False)
 
 
 class CallWithRules:
@@ -79,9 +79,9 @@ class CallWithRules:
         self._result_types = [type.with_shape(shape) for type, shape in zip(body.function.output_types, shapes)]
         self._operand_types = body.function.input_types
         if self._outer and self._outer.runs_once:
-            may_change = self._outer.scope.rules_may_vary and not _is_in_rule.get()
+            may_change = self._outer.scope.rules_may_vary and not is_in_rule.get()
         else:
-            may_change = not (self.has_fixed_rules or _is_in_rule.get())
+            may_change = not (self.has_fixed_rules or is_in_rule.get())
         key = self._key, body.structure, tuple(self._weak), may_change and self._key_of_rule()
         attributes = self._attributes(body.function, key)
         return body.structure.unflatten(bind_many(ops.custom, inputs + body.captured, attributes, uses_symbols=True))
@@ -101,7 +101,7 @@ class CallWithRules:
         if not any(x._trace for x in inputs + outputs):
             return self._structure.unflatten(outputs)
         self._closure, self._binds, self._result_types = [], (), [x._type for x in outputs]
-        key = object() if _is_in_rule.get() else self._trace_rule_now(inputs)
+        key = object() if is_in_rule.get() else self._trace_rule_now(inputs)
         operands, count = inputs + self._closure + outputs, len(outputs)
         body = unnamed([x._type for x in operands], lambda arguments: arguments[-count:])
         return self._structure.unflatten(
@@ -176,12 +176,12 @@ class CallWithRules:
 
     @contextmanager
     def _in_rule(self) -> Iterator[None]:
-        token = _is_in_rule.set(True)
+        token = is_in_rule.set(True)
         try:
             with self._outer.active() if self._outer else nullcontext():
                 yield
         finally:
-            _is_in_rule.reset(token)
+            is_in_rule.reset(token)
 
     def _transposed(self, wrt: Axes) -> Function:
         count = len(self._types)

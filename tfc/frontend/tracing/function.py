@@ -29,6 +29,8 @@ from tfc.ir.module import Function, Module
 from tfc.ir.symbols import used_in
 from tfc.ir.types import Axes, TensorType
 from tfc.passes.ad.careful import Form
+from tfc.passes.debugging.mode import checks_nan
+from tfc.passes.debugging.observers import without_observers
 from tfc.passes.pipeline import for_interpreting, run_passes
 from tfc.runtime.device import Device
 
@@ -106,7 +108,10 @@ class TracedFunction:
 
     def computed(self, arrays: list[np.ndarray]) -> list[Any]:
         """What a trace that is not staged has computed on the way."""
-        return [output._data for output in self.outputs]
+        results: list[Any] = [output._data for output in self.outputs]
+        if checks_nan() and any(x is not None and np.isnan(x).any() for x in results):
+            EagerFunction(without_observers(self.function)).run(arrays)  # It raises if an op made the NaN.
+        return results
 
     def call(self, arguments: Sequence[Array]) -> list[Array]:
         """The results, for the arguments that were traced, in the trace outside this one."""
@@ -134,7 +139,7 @@ class TracedFunction:
             return EagerFunction(wrap_request(op, self.function, wrt, of))
 
         key = self._made.key() if isinstance(self._made, Notebook) else None
-        return make() if key is None else _derivatives.get((key, op, wrt, of, active_rules()), make)
+        return make() if key is None else _derivatives.get((key, op, wrt, of, active_rules(), checks_nan()), make)
 
 
 def jitted_calls(function: Function) -> list[Program]:
@@ -162,7 +167,7 @@ class EagerFunction:
 
         if function.module.objects:
             return plan(), jitted_calls(function)
-        return _plans.get((form, function.module.text(locations=True)), plan), []
+        return _plans.get((form, checks_nan(), function.module.text(locations=True)), plan), []
 
     def run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
         form = Form.QUICK

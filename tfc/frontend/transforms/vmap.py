@@ -25,6 +25,7 @@ from tfc.ir import ops
 from tfc.ir.builder import current_builder, replay_into
 from tfc.ir.errors import ArgumentError, AxisError, EffectError
 from tfc.ir.module import Value, full
+from tfc.passes.debugging.observers import without_observers
 from tfc.passes.flow import dependents
 from tfc.passes.pipeline import flattened
 
@@ -100,7 +101,7 @@ def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any
 
 def _unmapped_results(body: TracedFunction, count: int, axes: list[int | None]) -> Iterator[Array]:
     """They are computed on their own, since the batch may be empty."""
-    function = flattened(body.function)
+    function = without_observers(flattened(body.function))
     mapped, wanted = dependents(function, tuple(range(count))), [x for x, a in zip(function.results, axes) if a is None]
     if stray := [result for result in wanted if result in mapped]:
         raise ArgumentError(f"out_axes is None for a {stray[0].type} that depends on a mapped argument")

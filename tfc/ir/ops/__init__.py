@@ -7,6 +7,7 @@ from tfc.ir.ops.checks import check, guard
 from tfc.ir.ops.control import checkpoint, scan, switch, while_
 from tfc.ir.ops.creation import bind_size, constant, iota, size
 from tfc.ir.ops.custom import adjoint, custom, fixed_point, host_call, linear_fixed_point, zero_map
+from tfc.ir.ops.debugging import blame, callback, print_
 from tfc.ir.ops.definition import REGISTRY, Op
 from tfc.ir.ops.elementwise import (
     abs,

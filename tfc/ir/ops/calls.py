@@ -29,6 +29,10 @@ class Compiled(Protocol):
     @property
     def function(self) -> Any: ...
 
+    @property
+    def quiet(self) -> Compiled:
+        """The same without its prints and callbacks: itself, if it has none."""
+
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]: ...
 
     def runner(self, types: Sequence[TensorType]) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]: ...

@@ -17,6 +17,7 @@ from tfc.passes.ad.careful.requests import Request, answer, drop_nan_checks
 from tfc.passes.ad.kinks import smooth_kinks
 from tfc.passes.batching import batch
 from tfc.passes.cleanup import clean_up
+from tfc.passes.debugging.observers import is_observed, without_observers
 from tfc.passes.inline import inline_calls
 from tfc.passes.windows import narrow_windows
 
@@ -33,6 +34,8 @@ def _pair_calls_with_requests(function: Function) -> dict[Any, Any]:
         if call.op is not ops.call or not any(o.op.has_bodies for o in call.attributes["callee"].operations()):
             continue
         callee, results = call.attributes["callee"], set(call.results)
+        if is_observed(callee):  # Only the call prints.
+            continue
         sizes = bound_in(callee)
         for later in operations[position + 1 :]:
             is_request = later.op in (ops.jvp, ops.vjp) and later.attributes["callee"] is callee
@@ -56,7 +59,9 @@ def _answer_requests(function: Function, form: Form) -> None:
         if operation.op is ops.vmap:
             return ops.call(*operands, callee=batch(**operation.attributes))
         call = pairs.get(operation.handle)
-        results = answer(Request(operation.op, **operation.attributes), operands, form, with_values=bool(call))
+        request = Request(operation.op, **operation.attributes)
+        request = request._replace(callee=without_observers(request.callee, function.module))
+        results = answer(request, operands, form, with_values=bool(call))
         if count := len(results) - len(operation.results):
             values[call] = results[:count]
         return results[count:]

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from tfc.ir.builder import Builder, replay
+from tfc.ir.builder import Builder, current_builder, replay
 from tfc.ir.errors import AdError, MissingRuleError
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.types import Axes
@@ -20,6 +20,8 @@ from tfc.passes.ad.chain_rules import Chains
 from tfc.passes.ad.rules import LINEARIZE_RULES, differentiable_operands
 from tfc.passes.ad.rules.registry import JOINT_RULES
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
+from tfc.passes.debugging.mode import checks_nan
+from tfc.passes.debugging.sites import derivative_line
 from tfc.passes.regions import picked
 
 
@@ -32,7 +34,7 @@ def linearize(function: Function, wrt: Axes, of: Axes, with_values: bool = False
     builder = Builder(function.module, function.name_with("jvp"), inputs + picked(inputs, wrt))
     arguments, seeds = builder.arguments[: len(inputs)], builder.arguments[len(inputs) :]
     tangents: dict[Value, Tangent] = dict(zip(picked(function.arguments, wrt), seeds))
-    apply_rule = partial(_apply_rule, Chains())
+    apply_rule = partial(_apply_rule, Chains(), checks_nan())
 
     def visit(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
         if active.isdisjoint(operation.results):
@@ -56,12 +58,19 @@ def linearize(function: Function, wrt: Axes, of: Axes, with_values: bool = False
 
 
 def _apply_rule(
-    chains: Chains, operation: Operation, operands: list[Value], incoming: list[Tangent], active: set[Value]
+    chains: Chains,
+    marks_lines: bool,
+    operation: Operation,
+    operands: list[Value],
+    incoming: list[Tangent],
+    active: set[Value],
 ) -> tuple[list[Value], list[Tangent]]:
     op, attributes = operation.op, operation.attributes
     if op not in LINEARIZE_RULES:
         raise MissingRuleError(f"{op} has no linearize rule", "Wrap its operands in tfc.stop_gradient.")
     out = op(*operands, **attributes)
+    if marks_lines:
+        current_builder().move_to(derivative_line(operation))
     outgoing = LINEARIZE_RULES[op](out, *operands, *incoming, **attributes)
     if op.has_result_list:
         return out, outgoing

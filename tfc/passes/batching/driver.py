@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tfc.ir import ops
@@ -11,6 +12,7 @@ from tfc.ir.dims import Dim
 from tfc.ir.errors import MissingRuleError, ShapeError
 from tfc.ir.module import Function, Operation, Value
 from tfc.ir.ops.control import Loop, shapes_of
+from tfc.ir.ops.debugging import OBSERVERS
 from tfc.ir.symbols import bound_in
 from tfc.ir.types import Axes, TensorType, other_axes
 from tfc.passes.regions import has_any_of, picked
@@ -80,15 +82,17 @@ class Batch:
 
 
 def batch(callee: Function, mapped: Axes, size: Dim) -> Function:
-    """All the results are batched. Where sizes inside differ from element to element, a loop takes one at a time."""
+    """All the results are batched. Where sizes inside differ from element to element, a loop takes one at a time.
+
+    So it does around prints and callbacks, which then run as in a Python loop over the elements.
+    """
     over = Batch(size)
     name, types = callee.name_with("batched"), over.types(callee.input_types, mapped)
-    try:
-        with Builder(callee.module, name, types) as builder:
+    if not callee.holds(*OBSERVERS):
+        with suppress(RaggedError), Builder(callee.module, name, types) as builder:
             return builder.finish(over.run(callee, builder.arguments))
-    except RaggedError:
-        with Builder(callee.module, name, types) as builder:
-            return builder.finish(over.one_by_one(callee, mapped, builder.arguments))
+    with Builder(callee.module, name, types) as builder:
+        return builder.finish(over.one_by_one(callee, mapped, builder.arguments))
 
 
 def behind_batch(axes: Iterable[int]) -> Axes:

@@ -19,6 +19,7 @@ from tfc.passes.ad.linearize import linearize
 from tfc.passes.ad.masking import Seeds, mask_all, mask_unchosen
 from tfc.passes.ad.transpose import transpose
 from tfc.passes.dce import eliminate_dead_ops
+from tfc.passes.debugging.observers import is_observed, without_observers
 from tfc.passes.flow import dependents
 from tfc.passes.regions import has_any_of, picked
 
@@ -60,6 +61,8 @@ def answer(request: Request, operands: list[Value], form: Form, with_values: boo
     has_found_sizes = any(has_any_of(type, found) for type in callee.output_types)
     with_values &= form is Form.QUICK or (form is Form.BOTH and not is_nested and not has_found_sizes)
     quick = request.by_rules(_opened(request, Form.QUICK) if is_nested else callee, with_values)
+    if form is not Form.BOTH and is_observed(quick):  # A backward rule prints, and another form would print again.
+        return answer(request, operands, Form.BOTH, with_values=False)
     # What an inner derivative has lost track of is lost to this one too.
     may_be_nan = is_nested or quick.holds(ops.needs_numbers)
     may_be_nan |= mask_unchosen(quick, seeds)
@@ -95,7 +98,7 @@ def _careful(request: Request, seeds: Seeds, quick: Function, needs_masks: bool)
     callee = _opened(request, Form.CAREFUL)
     if request.point:
         callee = _with_own_sizes(callee, f"again{len(request.callee.module.functions)}")
-    full_results = request.by_rules(callee, with_values=bool(request.point))
+    full_results = without_observers(request.by_rules(callee, with_values=bool(request.point)))
     count, results = len(callee.output_types), range(len(full_results.output_types))
     wanted = [*request.of, *results[count:]] if request.point else results
     derivative = build(quick.input_types, lambda xs: picked(inline(full_results, xs), wanted))

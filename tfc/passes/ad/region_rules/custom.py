@@ -24,6 +24,7 @@ from tfc.passes.ad.rules.registry import (
 )
 from tfc.passes.ad.transpose import transpose
 from tfc.passes.ad.zero import ZERO, Tangent, among_zeros, materialize, nonzero_positions
+from tfc.passes.debugging.observers import without_observers
 from tfc.passes.flow import dependents, positions_in
 from tfc.passes.regions import fitted, picked, types_of
 
@@ -35,7 +36,8 @@ def _linearize_custom(
     operation: Operation, operands: list[Value], tangents: list[Tangent], active: set[Value]
 ) -> tuple[list[Value], list[Tangent]]:
     rules, types = operation.attributes["rules"], types_of(operation.results)
-    rule, inexact = rules.linearized(nonzero_positions(tangents)), inexact_positions(types_of(operands))
+    rule = without_observers(rules.linearized(nonzero_positions(tangents)))  # It computes the function again.
+    inexact = inexact_positions(types_of(operands))
     slots = tuple(range(len(operands), len(rule.input_types)))
     _require_linear(rules.name, rule, slots, len(types))
     moving = tuple(picked(slots, nonzero_positions(picked(tangents, inexact))))
@@ -96,10 +98,10 @@ JOINT_RULES[ops.host_call] = _refuse_host_call
 def forward_map(bodies: Sequence[Function], fixed: int) -> Function:
     """The function that an `adjoint` computes."""
     if len(bodies) == 2:
-        return bodies[1]
+        return without_observers(bodies[1])
     inputs, outputs = bodies[0].input_types, bodies[0].output_types
     try:
-        return transpose(bodies[0], tuple(range(fixed, len(inputs))), tuple(range(len(outputs))))
+        return transpose(without_observers(bodies[0]), tuple(range(fixed, len(inputs))), tuple(range(len(outputs))))
     except NonLinearError as error:
         message = f"forward mode transposes a backward rule, and this one is not linear: {error.message}"
         raise NonLinearError(message, "Use reverse mode, or give a forward rule.", error.where) from None

@@ -1,0 +1,1 @@
+"""`tfc.debug`: printing and calling Python from compiled code."""

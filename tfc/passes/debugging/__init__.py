@@ -1,0 +1,1 @@
+"""What the passes do for `tfc.debug` and for `TFC_CHECK`."""
