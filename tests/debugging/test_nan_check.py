@@ -183,9 +183,19 @@ def test_what_derivatives_mask_passes(f, expected, compiled):
     assert np.allclose(compiled(tfc.grad(f))(X), expected)
 
 
-def test_what_is_masked_around_a_jitted_part_passes():
-    root = tfc.jit(lambda x: np.sqrt(abs(x)))
-    assert tfc.grad(lambda x: np.where(x > 0, root(x), 0).sum())(X).tolist() == [0, 0, 0.25]
+def root(x):
+    return np.sqrt(x)  # here
+
+
+@pytest.mark.parametrize(
+    "part",
+    [tfc.jit(root), tfc.checkpoint(root), lambda x: tfc.fori_loop(0, 1, lambda _, x: root(x), x)],
+    ids=["jit", "checkpoint", "loop"],
+)
+def test_a_derivative_outside_jit_is_checked_as_a_whole(part):
+    assert tfc.grad(lambda x: np.where(x > 0, part(x), 0).sum())(X).tolist() == [0, 0, 0.25]
+    blames("^sqrt made a NaN", tfc.grad(lambda x: part(x).sum()), X)
+    blames("^sqrt made a NaN", part if isinstance(part, tfc.Jitted) else tfc.vmap(part), X)
 
 
 @WAYS

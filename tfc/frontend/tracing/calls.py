@@ -24,6 +24,7 @@ from tfc.frontend.tracing.changes import (
 )
 from tfc.frontend.tracing.function import TracedFunction, name_of
 from tfc.ir.errors import AliasError, EffectError, TracerError
+from tfc.ir.ops.debugging import provisional_results
 from tfc.ir.types import DTYPE_NAMES
 
 Arguments = dict[Any, Any]
@@ -97,7 +98,7 @@ class TracedCall:
             return result, values
 
         try:
-            with watch.standing_in():
+            with watch.standing_in(), provisional_results(bool(own)):
                 self.traced = TracedFunction(trace, run)
         finally:
             tracked.undo()

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import json
 import string
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,8 @@ from tfc.ir.ops.definition import defop, require
 from tfc.ir.source import SourceLine
 from tfc.ir.types import INT64, TensorType
 
+IN_A_RESULT = "which reached a result"
+_are_provisional = ContextVar("results_are_provisional", default=False)
 _NAN_HINT = "Its operands had no NaN. Look for a value outside its domain, or for 0 / 0, inf - inf or 0 * inf."
 
 
@@ -65,7 +70,19 @@ def blame(site: TensorType, *shown: TensorType, sites: str, outcome: str) -> lis
     return []
 
 
+@contextmanager
+def provisional_results(are_provisional: bool) -> Iterator[None]:
+    """For a derivative outside `jit`. Its function may yet mask what a part returns, and is checked as a whole."""
+    token = _are_provisional.set(are_provisional or _are_provisional.get())
+    try:
+        yield
+    finally:
+        _are_provisional.reset(token)
+
+
 @blame.reference
 def _(site: np.ndarray, *shown: np.ndarray, sites: str, outcome: str) -> list[np.ndarray]:
+    if outcome == IN_A_RESULT and _are_provisional.get():
+        return []
     culprit, line = json.loads(sites)[int(site)]
     raise NanError(f"{culprit} made a NaN, {fill_in(outcome, shown)}", _NAN_HINT, line and SourceLine(*line))

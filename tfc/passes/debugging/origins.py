@@ -24,6 +24,7 @@ from tfc.ir.constants import fill_of
 from tfc.ir.errors import GUARD_ERRORS, CarefulFormNeeded
 from tfc.ir.module import Function, Module, Operation, Value, full
 from tfc.ir.ops.control import LOOPS, Loop
+from tfc.ir.ops.debugging import IN_A_RESULT
 from tfc.ir.types import INT64, Axes, TensorType, is_inexact
 from tfc.passes.dce import eliminate_dead_ops
 from tfc.passes.debugging.refusals import REFUSING, elements_read
@@ -116,7 +117,7 @@ class _Follower:
             results = inline(self._function, builder.arguments, self._visit)
             if origins := self._origins_among([x for x in results if _is_inexact(x)]):
                 first = reduce(ops.minimum, (_over_all(ops.reduce_min, x) for x in origins))
-                self._blame(first, "which reached a result")
+                self._blame(first, IN_A_RESULT)
             builder.finish(results, replacing=self._function)
 
     def _origin_of(self, x: Value) -> Value:
