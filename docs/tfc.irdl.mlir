@@ -93,6 +93,14 @@ irdl.dialect @tfc {
     %attr.bound = irdl.base @tfc::@dim
     irdl.attributes {"name" = %attr.name, "bound" = %attr.bound}
   }
+  irdl.operation @blame {
+    %site = irdl.base "!builtin.tensor"
+    %shown = irdl.base "!builtin.tuple"
+    irdl.operands(site: %site, shown: %shown)
+    %attr.sites = irdl.base "#builtin.string"
+    %attr.outcome = irdl.base "#builtin.string"
+    irdl.attributes {"sites" = %attr.sites, "outcome" = %attr.outcome}
+  }
   irdl.operation @broadcast {
     %x = irdl.base "!builtin.tensor"
     %result = irdl.base "!builtin.tensor"
@@ -118,6 +126,12 @@ irdl.dialect @tfc {
     %attr.target = irdl.base "#builtin.integer"
     %attr.sizes = irdl.base @tfc::@shape
     irdl.attributes {"target" = %attr.target, "sizes" = %attr.sizes}
+  }
+  irdl.operation @callback {
+    %shown = irdl.base "!builtin.tuple"
+    irdl.operands(shown: %shown)
+    %attr.function = irdl.base "#builtin.integer"
+    irdl.attributes {"function" = %attr.function}
   }
   irdl.operation @cbrt {
     %x = irdl.base "!builtin.tensor"
@@ -714,6 +728,12 @@ irdl.dialect @tfc {
     %x = irdl.base "!builtin.tensor"
     irdl.operands(x: %x, y: %x)
     irdl.results(result: %x)
+  }
+  irdl.operation @print {
+    %shown = irdl.base "!builtin.tuple"
+    irdl.operands(shown: %shown)
+    %attr.template = irdl.base "#builtin.string"
+    irdl.attributes {"template" = %attr.template}
   }
   irdl.operation @probed {
     %run = irdl.base "!builtin.tensor"
