@@ -1,0 +1,1 @@
+"""NPBench's programs, read unchanged from a checkout of github.com/spcl/npbench."""
