@@ -157,3 +157,13 @@ def test_zeros_of_a_cotangent_stay_exact():
         return x[1]
 
     np.testing.assert_allclose(tfc.jit(tfc.grad(f))(np.array([0.0, 1.0])), [0, 0.75**STEPS], rtol=1e-12)
+
+
+def test_a_few_tiny_steps_at_the_end_of_a_long_function():
+    def f(x):
+        x = euler(np.ones(2), x)
+        for _ in range(8):
+            x = np.cos(x)
+        return x
+
+    assert float(tfc.jit(f)(np.ones(4))) == pytest.approx(f(np.ones(4)))

@@ -130,9 +130,9 @@ def find_runs(listing: Listing) -> list[Run]:
 
     found = [_in_longer_steps(listing, run) for period in _likely_periods(listing) for run in _runs(listing, period)]
     chosen: list[Run] = []
-    for run in sorted(found, key=saved, reverse=True):
+    for run in sorted((run for run in found if run.steps >= _LEAST_STEPS), key=saved, reverse=True):
         is_apart = all(run.stop <= other.start or other.stop <= run.start for other in chosen)
-        if is_apart and run.steps >= _LEAST_STEPS and saved(run) >= LEAST_SAVED:
+        if is_apart and saved(run) >= LEAST_SAVED:
             chosen.append(run)
     return sorted(chosen)
 
