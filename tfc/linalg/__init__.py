@@ -4,17 +4,23 @@ from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.functions.manipulation import matrix_transpose
 from tfc.frontend.functions.products import matmul, tensordot, vecdot
 from tfc.ir.errors import LinAlgError as LinAlgError
+from tfc.linalg.banded import solve_banded
 from tfc.linalg.eigen import eig, eigh, eigvals, eigvalsh
-from tfc.linalg.functions import det, expm, matrix_power, slogdet
+from tfc.linalg.factored import cho_factor, cho_solve, lu_factor, lu_solve
+from tfc.linalg.functions import det, expm, logm, matrix_power, slogdet, sqrtm
 from tfc.linalg.least_squares import lstsq, pinv
 from tfc.linalg.norms import cond, matrix_norm, norm, vector_norm
 from tfc.linalg.products import cross, diagonal, multi_dot, outer, trace
 from tfc.linalg.singular import matrix_rank, svd, svdvals
 from tfc.linalg.solves import inv, solve, solve_triangular, tensorinv, tensorsolve
+from tfc.linalg.structured import block_diag
 from tfc.linalg.triangular import cholesky, lu, qr
 from tfc.linalg.truncation import low_rank, svd_truncated
 
 __all__ = [
+    "block_diag",
+    "cho_factor",
+    "cho_solve",
     "cholesky",
     "cond",
     "cross",
@@ -26,9 +32,12 @@ __all__ = [
     "eigvalsh",
     "expm",
     "inv",
+    "logm",
     "low_rank",
     "lstsq",
     "lu",
+    "lu_factor",
+    "lu_solve",
     "matmul",
     "matrix_norm",
     "matrix_power",
@@ -41,7 +50,9 @@ __all__ = [
     "qr",
     "slogdet",
     "solve",
+    "solve_banded",
     "solve_triangular",
+    "sqrtm",
     "svd",
     "svd_truncated",
     "svdvals",

@@ -1,4 +1,4 @@
-"""Determinants, powers and the exponential."""
+"""Determinants, powers, the exponential and the logarithm."""
 
 from __future__ import annotations
 
@@ -34,6 +34,16 @@ def slogdet(a: ArrayLike) -> SlogdetResult:
 def expm(a: ArrayLike) -> Array:
     """The matrix exponential."""
     return bind(factorizations.expm, as_square("expm", a))
+
+
+def sqrtm(A: ArrayLike) -> Array:
+    """The principal square root. A real matrix with a negative eigenvalue must be passed as a complex one."""
+    return bind(factorizations.sqrtm, as_square("sqrtm", A))
+
+
+def logm(A: ArrayLike) -> Array:
+    """The principal logarithm. A real matrix with a negative eigenvalue must be passed as a complex one."""
+    return bind(factorizations.logm, as_square("logm", A))
 
 
 def matrix_power(a: ArrayLike, n: Any) -> Array:

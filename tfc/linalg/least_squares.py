@@ -27,7 +27,7 @@ from tfc.linalg.solves import solve
 _NOT_GIVEN: Any = object()
 
 
-def _pseudo_inverse_times(a: Array, rtol: ArrayLike, b: Array | None) -> tuple[Array, Array]:
+def pseudo_inverse_times(a: Array, rtol: ArrayLike, b: Array | None) -> tuple[Array, Array]:
     """`pinv(a) @ b`, and which singular values count.
 
     It inverts `a` between its two kept spaces, so that the derivatives are exact at equal values, as in `low_rank`.
@@ -50,7 +50,7 @@ def pinv(a: ArrayLike, rcond: Any = None, hermitian: bool = False, *, rtol: Any 
         rcond = 1e-15 if rtol is _NOT_GIVEN else rounding_level(x) if rtol is None else rtol
     elif rtol is not _NOT_GIVEN:
         raise ArgumentError("pinv takes rcond or rtol, and was given both")
-    return _pseudo_inverse_times(x, rcond, None)[0]
+    return pseudo_inverse_times(x, rcond, None)[0]
 
 
 def lstsq(a: ArrayLike, b: ArrayLike, rcond: Any = None) -> tuple[Array, Array, Array, Array]:
@@ -65,7 +65,7 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: Any = None) -> tuple[Array, Array, 
     count = columns._type.shape[1]
     columns = conform(columns, (m, count), f"lstsq: the rows of {matrix._type} and {given._type} differ")
     rtol = rounding_level(matrix) if rcond is None else as_array(rcond)
-    x, is_kept = _pseudo_inverse_times(matrix, where(rtol < 0, np.finfo(matrix.dtype).eps / 2, rtol), columns)
+    x, is_kept = pseudo_inverse_times(matrix, where(rtol < 0, np.finfo(matrix.dtype).eps / 2, rtol), columns)
     rank, most = is_kept.sum(), count * dims.minimum(dims.maximum(m - n, 0), 1)
     length = 0 if most == 0 else measure(where(rank == as_size(n), as_size(most), 0), count)
     residuals = window(squared_magnitude(matrix @ x - columns).sum(0), 0, 0, length)

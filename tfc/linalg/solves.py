@@ -23,10 +23,16 @@ from tfc.linalg.operands import as_square, in_common_precision, require_square
 Spread = Callable[[Array, int], Array]
 
 
-def _system(name: str, a: ArrayLike, b: ArrayLike, solver: Callable[[Array, Array, Spread], Array]) -> Array:
+def solve_system(
+    name: str,
+    a: ArrayLike,
+    b: ArrayLike,
+    solver: Callable[[Array, Array, Spread], Array],
+    require_form: Callable[[str, Array], Array] = require_square,
+) -> Array:
     """As in NumPy, `b` is a vector only if it has one axis, and the batches broadcast."""
     matrix, given = in_common_precision(name, a, b)
-    matrix, message = require_square(name, matrix), f"{name}: the shapes of {matrix._type} and {given._type} do not fit"
+    matrix, message = require_form(name, matrix), f"{name}: the shapes of {matrix._type} and {given._type} do not fit"
     if not given.ndim:
         raise ShapeError(message)
     columns = given[:, None] if given.ndim == 1 else given
@@ -48,7 +54,7 @@ def _by_lu(matrix: Array, columns: Array, spread: Spread) -> Array:
 
 def solve(a: ArrayLike, b: ArrayLike) -> Array:
     """`x` with `a @ x = b`."""
-    return _system("solve", a, b, _by_lu)
+    return solve_system("solve", a, b, _by_lu)
 
 
 def solve_triangular(
@@ -63,7 +69,7 @@ def solve_triangular(
         matrix = matrix.conj() if trans in (1, "T") else matrix
         return bind(factorizations.solve_triangular, spread(matrix, 2), columns, **options)
 
-    return _system("solve_triangular", a, b, substitute)
+    return solve_system("solve_triangular", a, b, substitute)
 
 
 def inv(a: ArrayLike) -> Array:

@@ -66,6 +66,10 @@ def of_scipy(la, a):
     return la.expm(a), *la.lu(a), la.solve_triangular(a, a, lower=True)
 
 
+def of_bands_and_roots(la, a):
+    return la.solve_banded((1, 1), a + 2, a), la.sqrtm(a), la.logm(a)
+
+
 def products(xp, a, b):
     la = xp.linalg
     return la.multi_dot([a.T, a, b]), la.cross(a, b), la.outer(b, b), la.trace(a), la.diagonal(a), la.vector_norm(a)
@@ -102,6 +106,12 @@ CASES = [
     Row("inverses", inverses, "3, 3; 3", inputs=(spread, ANY)),
     Row("truncations", truncations, "3, 3", oracle=truncations_by_numpy),
     Row("of-scipy", lambda xp, a: of_scipy(xp.linalg, a), "3, 3", oracle=lambda _, a: of_scipy(scipy.linalg, a)),
+    Row(
+        "bands-and-roots",
+        lambda xp, a: of_bands_and_roots(xp.linalg, a),
+        "3, 3",
+        oracle=lambda _, a: of_bands_and_roots(scipy.linalg, a),
+    ),
     Row("linalg-products", products, "3, 3; 3", inputs=ANY),
     Row("of-rules", of_rules, "3, 3; 3, 3", inputs=(spread, ANY), oracle=of_rules_by_numpy),
 ]

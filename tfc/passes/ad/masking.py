@@ -26,7 +26,7 @@ from tfc.ir.builder import build, builder_like, inline, replay_into
 from tfc.ir.constants import fill_of, is_zero
 from tfc.ir.module import Function, Operation, Value, full
 from tfc.ir.ops.control import LOOPS, Loop
-from tfc.ir.ops.factorizations import lu_solve, solve_triangular
+from tfc.ir.ops.factorizations import lu_solve, solve_banded, solve_triangular
 from tfc.ir.types import BOOL, INT64, Axes, other_axes
 from tfc.passes.ad.factor_supports import MOVING, FactorSupports
 from tfc.passes.ad.rules.formulas import cast
@@ -216,7 +216,7 @@ class _Masks:
         results = self._builder.emit(op, operands, attributes)
         # Each matrix of a stack stands alone, as does each column of a solve, and each line of a transform.
         rank = support.type.rank
-        mixed = attributes.get("axes", (-2,) if op in (lu_solve, solve_triangular) else (-2, -1))
+        mixed = attributes.get("axes", (-2,) if op in (lu_solve, solve_banded, solve_triangular) else (-2, -1))
         axes = tuple(sorted(axis % rank for axis in mixed))
         reached = reduce(ops.or_, (ops.reduce_max(self._supports[x], axes=axes) for x in terms))
         return [

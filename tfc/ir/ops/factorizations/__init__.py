@@ -1,7 +1,9 @@
 """Factorisations and solves, by LAPACK. Each works on the last two axes of a stack of matrices."""
 
+from tfc.ir.ops.factorizations.banded import solve_banded
 from tfc.ir.ops.factorizations.functions import cofactor, det, expm, slogdet
 from tfc.ir.ops.factorizations.perturbation import anchors, leading_triplets, resolvent, singular_resolvent
+from tfc.ir.ops.factorizations.principal import logm, sqrtm
 from tfc.ir.ops.factorizations.spectral import eig, eigh, eigvalsh, svd, svdvals
 from tfc.ir.ops.factorizations.triangular import (
     cholesky,
@@ -25,13 +27,16 @@ __all__ = [
     "eigvalsh",
     "expm",
     "leading_triplets",
+    "logm",
     "lu",
     "lu_solve",
     "qr",
     "resolvent",
     "singular_resolvent",
     "slogdet",
+    "solve_banded",
     "solve_triangular",
+    "sqrtm",
     "svd",
     "svdvals",
 ]

@@ -60,7 +60,7 @@ slogdet.reference(lambda a: _sign_and_logarithm(_signed_pivots(*lu.evaluate(a)[:
 det.reference(lambda a: _product(_signed_pivots(*lu.evaluate(a)[:2])))
 
 
-def _derivative_type(a: TensorType, directions: tuple[TensorType, ...]) -> TensorType:
+def derivative_type(a: TensorType, directions: tuple[TensorType, ...]) -> TensorType:
     square_sizes(a)
     for direction in directions:
         require_type(direction, a.dtype, *a.shape)
@@ -70,7 +70,7 @@ def _derivative_type(a: TensorType, directions: tuple[TensorType, ...]) -> Tenso
 @defop(library=True)
 def cofactor(a: TensorType, *directions: TensorType) -> TensorType:
     """The matrix of cofactors, differentiated once along each of `directions`. `a` may be singular."""
-    return _derivative_type(a, directions)
+    return derivative_type(a, directions)
 
 
 @for_each_matrix(cofactor)
@@ -86,8 +86,8 @@ def _cofactor(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
                 return result
     # Rows and columns are scaled first, since singular values are accurate only relative to the largest.
     wide = np.result_type(a, np.float64)
-    rows = _power_of_two(abs(a).max(1, keepdims=True))
-    columns = _power_of_two(abs(a / rows).max(0, keepdims=True))
+    rows = power_of_two(abs(a).max(1, keepdims=True))
+    columns = power_of_two(abs(a / rows).max(0, keepdims=True))
     u, s, vh = svd.evaluate(a.astype(wide) / rows / columns)
     rotated = [u.conj().T @ (direction / rows / columns) @ vh.conj().T for direction in directions]
     # The scales come back last, as one exponent and in two steps, which keeps every product within range.
@@ -98,7 +98,7 @@ def _cofactor(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
     return (det.evaluate(u @ vh) * (u.conj() @ core @ vh.conj()) * root * root).astype(a.dtype)
 
 
-def _power_of_two(magnitude: np.ndarray) -> np.ndarray:
+def power_of_two(magnitude: np.ndarray) -> np.ndarray:
     """The largest that is at most `magnitude`, or any for zero. Scaling by it is exact."""
     return np.ldexp(0.5, np.frexp(magnitude)[1])
 
@@ -127,7 +127,7 @@ def _cofactor_of_diagonal(s: np.ndarray, directions: list[np.ndarray]) -> np.nda
 @defop(library=True)
 def expm(a: TensorType, *directions: TensorType) -> TensorType:
     """The matrix exponential, differentiated once along each of `directions`."""
-    return _derivative_type(a, directions)
+    return derivative_type(a, directions)
 
 
 @for_each_matrix(expm)
@@ -144,7 +144,7 @@ def _expm(a: np.ndarray, *directions: np.ndarray) -> np.ndarray:
         return _expm(a * ratios, *(x * ratios for x in directions)) / ratios
     # f([[a, e], [0, a]]) has the derivative of f along e in its corner. A large e would only add squarings.
     first, *rest = directions
-    scale, zero = _power_of_two(abs(first).max()).astype(real_dtype(a.dtype)), np.zeros_like(a)
+    scale, zero = power_of_two(abs(first).max()).astype(real_dtype(a.dtype)), np.zeros_like(a)
     doubled = _expm(np.block([[a, first / scale], [zero, a]]), *(np.block([[x, zero], [zero, x]]) for x in rest))
     return doubled[: len(a), len(a) :] * scale
 

@@ -18,7 +18,7 @@ from tfc.ir.ops.factorizations.matrices import (
 )
 from tfc.ir.types import BOOL, INT64, TensorType
 
-_CONJUGATE_TRANSPOSE = 2
+CONJUGATE_TRANSPOSE = 2
 
 
 @defop(library=True)
@@ -125,7 +125,7 @@ def lu_solve(a: TensorType, packed: TensorType, swaps: TensorType, b: TensorType
 def _lu_solve(a: np.ndarray, packed: np.ndarray, swaps: np.ndarray, b: np.ndarray, *, adjoint: bool) -> np.ndarray:
     if not packed.diagonal().all():
         require_zero(int(np.argmin(packed.diagonal() != 0)) + 1, "lu_solve", SINGULAR)
-    return routine("getrs", a.dtype)(packed, swaps, b, trans=_CONJUGATE_TRANSPOSE * adjoint)[0]
+    return routine("getrs", a.dtype)(packed, swaps, b, trans=CONJUGATE_TRANSPOSE * adjoint)[0]
 
 
 @defop(library=True)
@@ -138,6 +138,6 @@ def solve_triangular(a: TensorType, b: TensorType, *, lower: bool, unit_diagonal
 def _solve_triangular(a: np.ndarray, b: np.ndarray, *, lower: bool, unit_diagonal: bool, adjoint: bool) -> np.ndarray:
     if not np.isfinite(a).all():
         require_finite("solve_triangular", np.tril(a if lower else a.T, -unit_diagonal))
-    x, info = routine("trtrs", a.dtype)(a, b, lower=lower, trans=_CONJUGATE_TRANSPOSE * adjoint, unitdiag=unit_diagonal)
+    x, info = routine("trtrs", a.dtype)(a, b, lower=lower, trans=CONJUGATE_TRANSPOSE * adjoint, unitdiag=unit_diagonal)
     require_zero(info, "solve_triangular", SINGULAR)
     return x

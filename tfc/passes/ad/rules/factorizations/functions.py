@@ -1,4 +1,4 @@
-"""Rules of the determinant and the exponential."""
+"""Rules of the determinant, the exponential, the square root and the logarithm."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 from tfc.ir import ops
 from tfc.ir.module import Value
-from tfc.ir.ops.factorizations import cofactor, det, expm, slogdet
+from tfc.ir.ops.factorizations import cofactor, det, expm, logm, slogdet, sqrtm
 from tfc.passes.ad.rules.factorizations.matrices import adjoint, inverse, transposed
 from tfc.passes.ad.rules.formulas import cast, conj, is_complex
 from tfc.passes.ad.rules.registry import Linear, linearize_rule, transpose_rule
@@ -56,3 +56,5 @@ def _derivatives_along_directions(op: ops.Op, dual: Callable[[Value], Value]) ->
 
 _derivatives_along_directions(cofactor, conj)
 _derivatives_along_directions(expm, adjoint)
+_derivatives_along_directions(sqrtm, adjoint)
+_derivatives_along_directions(logm, adjoint)
