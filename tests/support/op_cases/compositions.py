@@ -6,9 +6,12 @@
 from functools import partial
 
 import numpy as np
+import scipy.fft
+import scipy.linalg
 
 import tfc
 from support.op_cases.case import NONZERO, POSITIVE, UNIT, Bad, Case, among, between, edges
+from support.op_cases.factorizations import InDouble
 
 Row = partial(Case, ulps=64)
 Real = partial(Row, kinds="iuf")
@@ -456,4 +459,23 @@ ARRANGEMENTS = [
     ),
 ]
 
-CASES = [*ELEMENTWISE, *STATISTICS, *SIGNALS, *ARRANGEMENTS]
+
+def with_factors(xp, a):
+    la = scipy.linalg if xp.linalg is np.linalg else xp.linalg
+    definite = a @ a.conj().T + 4 * xp.eye(3, dtype=a.dtype)
+    return la.cho_solve(la.cho_factor(definite), a), la.lu_solve(la.lu_factor(definite), a), la.block_diag(a, a)
+
+
+def beyond_numpys_transforms(xp, x):
+    fft = scipy.fft if xp.fft is np.fft else xp.fft
+    y = fft.idctn(fft.dstn(fft.idst(fft.dct(x, n=fft.next_fast_len(13)), n=fft.prev_fast_len(13))))
+    y = fft.idstn(fft.dctn(fft.idct(fft.dst(y))))
+    return fft.hfft2(fft.ihfftn(y)), fft.hfftn(fft.ihfft2(y))
+
+
+OF_SCIPY = [
+    InDouble("factors", with_factors, "3, 3", ulps=64),
+    InDouble("cosines", beyond_numpys_transforms, FILLED, ulps=64),
+]
+
+CASES = [*ELEMENTWISE, *STATISTICS, *SIGNALS, *ARRANGEMENTS, *OF_SCIPY]

@@ -11,7 +11,6 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axis
 from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conversion import PYTHON_NUMBERS, ArrayLike, DTypeLike, as_array, as_operand, cast
-from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_dim, as_shape, as_size, is_size
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import asarray, iota
@@ -24,16 +23,11 @@ from tfc.ir.ops import fourier
 from tfc.ir.relations import at_most
 from tfc.ir.types import replace_at
 
-__all__ = [
-    *("fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift", "ihfft"),
-    *("irfft", "irfft2", "irfftn", "rfft", "rfft2", "rfftfreq", "rfftn"),
-]
-
 # Each axis to transform, with its length.
 Plan = list[tuple[int, Dim]]
 
 
-def _checked_norm(norm: str | None) -> str:
+def checked_norm(norm: str | None) -> str:
     if norm not in (None, *fourier.OPPOSITE_NORMS):
         raise ArgumentError(f"norm is {norm!r}", 'Use "backward", "ortho" or "forward".')
     return norm or "backward"
@@ -45,7 +39,7 @@ def _as_list(name: str, values: Any) -> list[Any]:
     return list(values)
 
 
-def _plan(x: Array, sizes: Any, axes: Any, is_half: bool = False) -> Plan:
+def plan_of(x: Array, sizes: Any, axes: Any, is_half: bool = False) -> Plan:
     """`is_half` says that the last axis holds half of a spectrum."""
     sizes = None if sizes is None else _as_list("s", sizes)
     axes = range(-(x.ndim if sizes is None else len(sizes)), 0) if axes is None else _as_list("axes", axes)
@@ -68,12 +62,12 @@ def _checked_length(size: Any) -> Dim:
     return as_shape(length)[0]
 
 
-def _one(n: Any) -> list[Dim] | None:
+def as_lengths(n: Any) -> list[Dim] | None:
     """`n` as `s`, in which -1 would stand for the whole axis."""
     return None if n is None else [_checked_length(n)]
 
 
-def _resized(x: Array, plan: Plan) -> Array:
+def resized(x: Array, plan: Plan) -> Array:
     """Cut, or padded with zeros, at the end of each axis."""
     for axis, length in plan:
         kept = dims.minimum(length, x._type.shape[axis])
@@ -87,7 +81,7 @@ def _resized(x: Array, plan: Plan) -> Array:
 
 def _apply(op: ops.Op, x: Array, plan: Plan, norm: str | None, **attributes: Any) -> Array:
     axes = tuple(axis - x.ndim for axis, _ in plan)
-    return bind(op, _resized(x, plan), axes=axes, norm=_checked_norm(norm), **attributes)
+    return bind(op, resized(x, plan), axes=axes, norm=checked_norm(norm), **attributes)
 
 
 def _repeats_an_axis(plan: Plan) -> bool:
@@ -113,13 +107,13 @@ def _require_an_axis(x: Array, plan: Plan) -> None:
 def fftn(a: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = None) -> Array:
     """The transform along `axes`, or along all, which are first cut or padded with zeros to the lengths `s`."""
     x = as_array(a)
-    return _complex_transform(x, _plan(x, s, axes), norm, inverse=False)
+    return _complex_transform(x, plan_of(x, s, axes), norm, inverse=False)
 
 
 def ifftn(a: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = None) -> Array:
     """The inverse of `fftn`."""
     x = as_array(a)
-    return _complex_transform(x, _plan(x, s, axes), norm, inverse=True)
+    return _complex_transform(x, plan_of(x, s, axes), norm, inverse=True)
 
 
 def rfftn(a: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = None) -> Array:
@@ -127,7 +121,7 @@ def rfftn(a: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = None
     x = as_array(a)
     if x.dtype.kind == "c":
         raise DTypeError(f"a real Fourier transform does not take {x._type}", "Take x.real, or use tfc.fft.fft.")
-    plan = _plan(x, s, axes)
+    plan = plan_of(x, s, axes)
     _require_an_axis(x, plan)
     x = cast(x, np.finfo(np.result_type(x.dtype, 1j)).dtype)
     if _repeats_an_axis(plan):
@@ -138,7 +132,7 @@ def rfftn(a: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = None
 def irfftn(a: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = None) -> Array:
     """The inverse of `rfftn`. Without `s`, the last of `axes` gets an even length."""
     x = as_array(a)
-    plan = _plan(x, s, axes, is_half=True)
+    plan = plan_of(x, s, axes, is_half=True)
     _require_an_axis(x, plan)
     *others, (axis, length) = plan
     if _repeats_an_axis(plan):
@@ -150,33 +144,32 @@ def irfftn(a: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = Non
 
 def fft(a: ArrayLike, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
     """The transform along one axis, which is first cut or padded with zeros to the length `n`."""
-    return fftn(a, _one(n), [axis], norm)
+    return fftn(a, as_lengths(n), [axis], norm)
 
 
 def ifft(a: ArrayLike, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
     """The inverse of `fft`."""
-    return ifftn(a, _one(n), [axis], norm)
+    return ifftn(a, as_lengths(n), [axis], norm)
 
 
 def rfft(a: ArrayLike, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
     """`fft` of real values, without the negative frequencies."""
-    return rfftn(a, _one(n), [axis], norm)
+    return rfftn(a, as_lengths(n), [axis], norm)
 
 
 def irfft(a: ArrayLike, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
     """The inverse of `rfft`, with `n` values. Without `n` their number is even."""
-    return irfftn(a, _one(n), [axis], norm)
+    return irfftn(a, as_lengths(n), [axis], norm)
 
 
 def hfft(a: ArrayLike, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
     """The real spectrum of a Hermitian signal, of which `a` is the first half."""
-    x = as_array(a)
-    return irfft(x.conj() if x.dtype.kind == "c" else x, n, axis, fourier.OPPOSITE_NORMS[_checked_norm(norm)])
+    return hfftn(a, as_lengths(n), [axis], norm)
 
 
 def ihfft(a: ArrayLike, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
     """The inverse of `hfft`."""
-    return rfft(a, n, axis, fourier.OPPOSITE_NORMS[_checked_norm(norm)]).conj()
+    return ihfftn(a, as_lengths(n), [axis], norm)
 
 
 def fft2(a: ArrayLike, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Array:
@@ -197,6 +190,27 @@ def rfft2(a: ArrayLike, s: Any = None, axes: Any = (-2, -1), norm: str | None = 
 def irfft2(a: ArrayLike, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Array:
     """The inverse of `rfft2`."""
     return irfftn(a, s, axes, norm)
+
+
+def hfftn(x: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = None) -> Array:
+    """The real spectrum of a Hermitian signal, of which `x` holds the first half along the last of `axes`."""
+    half = as_array(x)
+    return irfftn(half.conj() if half.dtype.kind == "c" else half, s, axes, fourier.OPPOSITE_NORMS[checked_norm(norm)])
+
+
+def ihfftn(x: ArrayLike, s: Any = None, axes: Any = None, norm: str | None = None) -> Array:
+    """The inverse of `hfftn`."""
+    return rfftn(x, s, axes, fourier.OPPOSITE_NORMS[checked_norm(norm)]).conj()
+
+
+def hfft2(x: ArrayLike, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Array:
+    """`hfftn`, by default along the last two axes."""
+    return hfftn(x, s, axes, norm)
+
+
+def ihfft2(x: ArrayLike, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Array:
+    """The inverse of `hfft2`."""
+    return ihfftn(x, s, axes, norm)
 
 
 def _halves_swapped(a: ArrayLike, axes: Any, first_is_longer: bool) -> Array:
@@ -238,7 +252,3 @@ def rfftfreq(n: Any, d: ArrayLike = 1.0, device: Any = None, *, dtype: DTypeLike
     """The frequency of each result of `rfft`, for `n` samples that lie `d` apart."""
     step = _frequency_step(n, d)
     return asarray(iota(as_size(fourier.half_length(as_dim(n)))) * step, dtype, device=device)
-
-
-for _name in __all__:
-    numpy_function(globals()[_name], f"fft.{_name}")
