@@ -40,7 +40,7 @@ def api():
     public = sorted((name, thing) for name, thing in vars(tfc).items() if not name.startswith("_"))
     own = [(name, f) for name, f in public if inspect.isfunction(f) and (f is tfc.load or not hasattr(np, name))]
     yield table("Functions", ("Call", "Gives"), functions(own))
-    for module in (tfc.linalg, tfc.fft, tfc.special, tfc.interop, tfc.distributed):
+    for module in (tfc.linalg, tfc.fft, tfc.random, tfc.special, tfc.interop, tfc.distributed):
         members = ((name, getattr(module, name)) for name in sorted(module.__all__))
         yield table(
             f"`{module.__name__}`", ("Call", "Gives"), functions(x for x in members if inspect.isfunction(x[1]))
