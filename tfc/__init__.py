@@ -23,7 +23,7 @@ from numpy import (
     uint64,
 )
 
-from tfc import distributed, fft, interop, linalg, special
+from tfc import distributed, fft, interop, linalg, random, scipy, special
 from tfc.frontend.algorithms.along_axis import apply_along_axis
 from tfc.frontend.algorithms.assembly import (
     append,
