@@ -574,6 +574,13 @@ irdl.dialect @tfc {
     irdl.operands(x: %x)
     irdl.results(result: %x)
   }
+  irdl.operation @logm {
+    %a = irdl.base "!builtin.tensor"
+    %directions = irdl.base "!builtin.tuple"
+    %result = irdl.base "!builtin.tensor"
+    irdl.operands(a: %a, directions: %directions)
+    irdl.results(result: %result)
+  }
   irdl.operation @lt {
     %x = irdl.base "!builtin.tensor"
     %result = irdl.base "!builtin.tensor"
@@ -941,6 +948,17 @@ irdl.dialect @tfc {
     irdl.operands(a: %a)
     irdl.results(result0: %result0, result1: %result1)
   }
+  irdl.operation @solve_banded {
+    %band = irdl.base "!builtin.tensor"
+    %b = irdl.base "!builtin.tensor"
+    irdl.operands(band: %band, b: %b)
+    irdl.results(result: %b)
+    %attr.above = irdl.base @tfc::@dim
+    %attr.adjoint.0 = irdl.is true
+    %attr.adjoint.1 = irdl.is false
+    %attr.adjoint = irdl.any_of(%attr.adjoint.0, %attr.adjoint.1)
+    irdl.attributes {"above" = %attr.above, "adjoint" = %attr.adjoint}
+  }
   irdl.operation @solve_triangular {
     %a = irdl.base "!builtin.tensor"
     %b = irdl.base "!builtin.tensor"
@@ -970,6 +988,13 @@ irdl.dialect @tfc {
     %x = irdl.base "!builtin.tensor"
     irdl.operands(x: %x)
     irdl.results(result: %x)
+  }
+  irdl.operation @sqrtm {
+    %a = irdl.base "!builtin.tensor"
+    %directions = irdl.base "!builtin.tuple"
+    %result = irdl.base "!builtin.tensor"
+    irdl.operands(a: %a, directions: %directions)
+    irdl.results(result: %result)
   }
   irdl.operation @stepped {
     %run = irdl.base "!builtin.tensor"
