@@ -20,7 +20,7 @@ def _like(x, rng):
 
 
 def check(program):
-    """The least relative difference, and the seconds to the first gradient. None if there is nothing to differentiate."""
+    """The least relative difference, and the seconds to the first gradient. None if nothing is real."""
     import tfc
 
     function, rng = program.port("numpy"), np.random.default_rng(0)

@@ -216,7 +216,7 @@ class GradientCheckError(AdError, AssertionError):
 
 
 class RaisedError(Error):
-    """Compiled code has reached a `raise` or a failing `assert`. It is also an instance of the class that was raised."""
+    """Compiled code has reached a `raise` or a failing `assert`. It is also of the class that was raised."""
 
     def __init__(self, message: str, hint: str = "", where: SourceLine | None = None) -> None:
         """Not that of the other class, whose parameters may be any."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import reduce
 
 from tfc.ir import dims, ops
 from tfc.ir.dims import Atom, Dim
@@ -47,3 +48,40 @@ def _bound_of_atom(atom: Atom, measured: Mapping[str, Dim]) -> Dim | None:
         largest = dims.maximum(largest, bound)
     divisor = atom.operands[-1]
     return largest // divisor if atom.kind == "floordiv" and isinstance(divisor, int) else largest
+
+
+def largest(dim: Dim, limits: Mapping[str, Dim | None]) -> Dim | None:
+    """A looser bound than `upper_bound`, for any form of size. `limits` has None for a symbol without one."""
+    found = _interval(dim, limits)
+    return None if found is None else dims.maximum(found[1], 0)
+
+
+def _interval(dim: Dim, limits: Mapping[str, Dim | None]) -> tuple[Dim, Dim] | None:
+    low: Dim = 0
+    high: Dim = 0
+    for monomial, coefficient in dims.terms(dim):
+        ends: list[Dim] = [coefficient]
+        for atom in monomial:
+            if (interval := _interval_of_atom(atom, limits)) is None:
+                return None
+            ends = list(dict.fromkeys(end * factor for end in ends for factor in interval))
+        low, high = low + reduce(dims.minimum, ends), high + reduce(dims.maximum, ends)
+    return low, high
+
+
+def _interval_of_atom(atom: Atom, limits: Mapping[str, Dim | None]) -> tuple[Dim, Dim] | None:
+    if dims.symbols([whole := dims.of_atom(atom)]).isdisjoint(limits):
+        return whole, whole
+    if atom.kind == "symbol":
+        high = None if (limit := limits[atom.text]) is None else largest(limit, limits)
+        return None if high is None else (0, high)
+    parts = [interval for operand in atom.operands if (interval := _interval(operand, limits)) is not None]
+    if len(parts) < len(atom.operands):
+        return None
+    (low, high), divisor = parts[0], atom.operands[-1]
+    if atom.kind != "floordiv":
+        return 0, dims.maximum(reduce(dims.maximum, (high for _, high in parts)), 0)
+    if isinstance(divisor, int):
+        return low // divisor, high // divisor
+    reach = dims.maximum(high, -low)
+    return 0 if dims.is_nonnegative(whole) else -reach, reach

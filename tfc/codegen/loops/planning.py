@@ -19,22 +19,25 @@ from tfc.codegen.plan.layouts import Buffer
 from tfc.codegen.plan.phases import Block, Exit, Loop, Phase, Read, Resume, Statement, Switch
 from tfc.ir import dims
 from tfc.ir.dims import Dim
-from tfc.ir.interface import MAX_FUEL, Failure
+from tfc.ir.extents import largest
+from tfc.ir.interface import MAX_AXIS_SIZE, MAX_FUEL, Failure
 from tfc.ir.relations import at_most
 
 # A dispatch takes 64 words.
 _MAX_SYMBOLS = 29
 # Of the areas of a workspace: a cache line.
 _ALIGNMENT = 64
+# A temporary whose size differs from step to step gets room for the largest. Past this, the host allocates each.
+_MAX_SPARE_BYTES = 1 << 28
 
 
 def run_loop(loop: Loop, estimates: Estimates, steps: type[Steps]) -> list[Statement]:
     if not (survey := _Survey(loop, estimates, steps)).fits_a_kernel():
         return [loop]
-    excess: Dim = 0
+    excess = survey.spare_bytes // _MAX_SPARE_BYTES
     if survey.small_step:
         launches = (launch for phase in loop.step.block.walk() for launch in phase.launches)
-        excess = sum(estimates.guessed(survey.at_first(launch.work)) for launch in launches) // survey.small_step
+        excess += sum(estimates.guessed(survey.at_first(launch.work)) for launch in launches) // survey.small_step
     is_small = at_most(excess, 0).decide()
     if is_small is False or (is_small and not loop.finals):
         return survey.as_kernel() if is_small else [loop]
@@ -66,6 +69,13 @@ def _taking_turns(buffers: list[Buffer], phases: list[Phase], lasting: set[Buffe
     return groups
 
 
+def _limits_of(loop: Loop, reads: list[Read]) -> dict[str, Dim | None]:
+    """The largest value of each symbol that a step binds, in the order in which it does."""
+    limits: dict[str, Dim | None] = {str(counter.symbol): None for counter in loop.counters}
+    bindings = (read.action for read in reads if isinstance(read.action, Binding))
+    return limits | {str(x.symbol): None if x.bound == MAX_AXIS_SIZE else x.bound for x in bindings}
+
+
 class _Survey:
     """What a kernel of the loop would hold."""
 
@@ -90,6 +100,7 @@ class _Survey:
         self.from_outside = [buffer for buffer in dict.fromkeys(used) if buffer not in self.made]
         bindings = [read.action.symbol for read in self.reads if isinstance(read.action, Binding)]
         self.bound = dims.symbols([*(counter.symbol for counter in loop.counters), *bindings])
+        self._limits = _limits_of(loop, self.reads)
         self.small_step = steps.small_step(len(self.launches), len(self.reads))
         self.checks = [read for read in self.reads if not isinstance(read.action, Binding)]
         shown = [len(shown_by(guard, estimates.guesses)) for guard in self.guards]
@@ -100,8 +111,23 @@ class _Survey:
     def at_first(self, size: Dim) -> Dim:
         return dims.substitute(size, self._firsts)
 
+    def _room_for(self, buffer: Buffer) -> Dim | None:
+        """In bytes, in every step."""
+        return largest(buffer.bytes, self._limits) if self.bound & dims.symbols([buffer.size]) else buffer.bytes
+
+    @property
+    def spare_bytes(self) -> Dim:
+        varying = (buffer for buffer in self.written if self.bound & dims.symbols([buffer.size]))
+        return sum(self.at_first(room) for room in map(self._room_for, varying) if room is not None)
+
     def symbols(self) -> frozenset[str]:
-        sizes = [b.size for b in self.made], [guard.holds for guard in self.guards], [s.choice for s in self.switches]
+        rooms = [self._room_for(buffer) for buffer in self.written]
+        sizes = (
+            rooms,
+            [b.size for b in self.made],
+            [guard.holds for guard in self.guards],
+            [s.choice for s in self.switches],
+        )
         grids = [launch.workgroups for launch in self.launches]
         own = symbols_in([sizes, self.loop.holds, self.loop.counters, costs(self.launches, 0), grids])
         return own.union(*(launch.kernel.symbols for launch in self.launches))
@@ -119,7 +145,8 @@ class _Survey:
             and all(not phase.growths and isinstance(phase.then, Switch | Resume | None) for phase in self.phases)
             and len(self.launches) <= self._steps.max_launches
             and len(self.from_outside) + own <= self._steps.max_buffers
-            and self.bound.isdisjoint(dims.symbols(buffer.size for buffer in self.made))
+            and self.bound.isdisjoint(dims.symbols(x.size for x in (*self.loop.carried, *self.loop.fresh)))
+            and all(self._room_for(buffer) is not None for buffer in self.written)
             and len(self.symbols() - self.bound_further_in()) <= _MAX_SYMBOLS
         )
 
@@ -150,7 +177,9 @@ class _Survey:
         written = [buffer for buffer in self.written if buffer not in elsewhere]
         for slot in [[old] for old, _ in moving] + _taking_turns(written, self.phases, passed):
             areas |= dict.fromkeys(slot, end)
-            end += dims.ceildiv(slot[0].bytes, _ALIGNMENT) * _ALIGNMENT
+            room = self._room_for(slot[0])
+            assert room is not None
+            end += dims.ceildiv(room, _ALIGNMENT) * _ALIGNMENT
         # A gather from an empty area still reads one element.
         return Buffer(U8, end + _ALIGNMENT), scalars, areas, direct
 

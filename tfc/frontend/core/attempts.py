@@ -45,8 +45,11 @@ class Attempt:
         self.unrolls, self.has_compiled_by_choice = unrolls, False
         # Whether a failure may be followed by a try that unrolls, and whether this one is known to be of no use.
         self.may_unroll, self.is_void = True, False
-        # Whether the function has done nothing that a second run would do otherwise, such as advancing an iterator.
+        # Whether a second run would find all as the first did. An iterator cannot be turned back.
         self.may_restart = True
+        # Under `jit`: whether the function has changed anything outside, and whether its trace serves one call only.
+        self.outside_has_changed: Callable[[], bool] | None = None
+        self.is_spent = False
         # By their identities, where NumPy's arrays were made.
         self.sites: dict[int, int] = {}
         # The arguments of `jit` whose values can be had, with their positions.
@@ -55,7 +58,7 @@ class Attempt:
         self.is_optional = self.is_cautious = False
         # Whether an error's message is being made, which may describe a value that it lacks.
         self.is_describing = False
-        # They raise if what was assumed on the way has turned out false. A body that is traced anew drops its final ones.
+        # They raise if an assumption has turned out false. A body that is traced anew drops its final ones.
         self.final_checks: list[Callable[[], None]] = []
         self.lasting_checks: list[Callable[[], None]] = []
         # For the room of Python's own constructs.

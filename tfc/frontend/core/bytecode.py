@@ -18,6 +18,14 @@ _WRITING = frozenset({"fill", "sort", "put", "putmask", "place", "copyto", "fill
 _ENDS_A_PATH = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
+# The file, the line and the name of a function, which it keeps when it is converted.
+Written = tuple[str, int, str]
+
+
+def written_at(code: CodeType) -> Written:
+    return code.co_filename, code.co_firstlineno, code.co_name
+
+
 class Chain(NamedTuple):
     """A name from outside, and the attributes and constant keys that follow it, as in `config.model["beta"]`."""
 
@@ -47,17 +55,19 @@ def _instructions(code: CodeType) -> list[dis.Instruction]:
 
 
 def _codes(
-    code: CodeType, free: frozenset[str], skipped: frozenset[CodeType]
+    code: CodeType, free: frozenset[str], skipped: frozenset[Written]
 ) -> Iterator[tuple[CodeType, frozenset[str]]]:
     """With those of the functions inside it, each with its variables that come from the outermost closure."""
     yield code, free
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType) and constant not in skipped:
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    places = list(map(written_at, inner))
+    for constant, place in zip(inner, places):
+        if place not in skipped or places.count(place) > 1:
             yield from _codes(constant, free & frozenset(constant.co_freevars), skipped)
 
 
 @functools.lru_cache(1 << 12)
-def names_in(function: CodeType, skipped: frozenset[CodeType] = frozenset()) -> Names:
+def names_in(function: CodeType, skipped: frozenset[Written] = frozenset()) -> Names:
     chains, attributes, imports = dict[Chain, None](), set[str](), set[tuple[str, int]]()
     asked, compares_with_bools = {"hasattr"}, False
     may_write = False

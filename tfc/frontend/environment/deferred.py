@@ -13,6 +13,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
+from tfc.frontend.core.bytecode import Written, written_at
+
 _collecting: ContextVar[tuple[Deferred, ...]] = ContextVar("collecting_callbacks", default=())
 
 
@@ -21,14 +23,16 @@ class Deferred:
         # Functions, methods and partials, by identity. An object with `__call__` may hold what the trace reads too.
         self.callables: dict[int, Any] = {}
         # For the functions that are written inside others.
-        self.codes: frozenset[types.CodeType] = frozenset()
+        self.codes: frozenset[Written] = frozenset()
+        # Those that the trace has called itself, whether they are callbacks or not.
+        self.called: set[Written] = set()
         # The identity of the object of each method, with the method's name.
         self.methods: set[tuple[int, str]] = set()
 
     def add(self, function: Any) -> None:
         kind = type(function)
         if kind is types.FunctionType:
-            self.codes |= {function.__code__}
+            self.codes |= {written_at(function.__code__)}
         elif kind is partial:
             self.add(function.func)
         elif kind in (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType):
@@ -41,6 +45,14 @@ class Deferred:
             return
         self.callables[id(function)] = function
 
+    def without_called(self) -> Deferred:
+        rest = Deferred()
+        for function in self.callables.values():
+            if self.called.isdisjoint(_codes_behind(function)):
+                rest.add(function)
+        rest.codes |= self.codes - self.called
+        return rest
+
     @contextmanager
     def collecting(self) -> Iterator[None]:
         token = _collecting.set((*_collecting.get(), self))
@@ -48,6 +60,16 @@ class Deferred:
             yield
         finally:
             _collecting.reset(token)
+
+
+def _codes_behind(function: Any) -> frozenset[Written]:
+    (alone := Deferred()).add(function)
+    return alone.codes
+
+
+def note_called(function: types.FunctionType) -> None:
+    for each in _collecting.get():
+        each.called.add(written_at(function.__code__))
 
 
 def defer(function: Any) -> None:

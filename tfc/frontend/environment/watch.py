@@ -37,7 +37,7 @@ class Watch:
         self.unwatched, self.compares_with_bools = walk.unwatched, walk.compares_with_bools
         self.advanced, self._logs = walk.iterator if walk.calls_next else "", walk.logs
         self.iterator, self.meets_traced = walk.iterator, walk.meets_traced
-        self.may_change_unread = walk.may_write and walk.meets_numpy and not reads_arrays
+        self.may_change_unread = walk.may_write and walk.meets_numpy and not walk.reads_arrays
         # Libraries draw from these without naming them.
         self._generators.append(probes.of_generator("np.random", np.random.mtrand._rand))
         if generator := getattr(sys.modules.get("torch"), "default_generator", None):
@@ -91,7 +91,7 @@ class Watch:
         self.is_spent = bool(self.changed or self.drawn or self.questions or self.unwatched)
         if deferred.callables and not (self.changed or self.drawn or self.questions):
             logs = self._logs
-            self._start(deferred)  # Only now is it known which functions are callbacks.
+            self._start(deferred.without_called())  # Only now is it known which functions are callbacks.
             self._logs, self.is_spent = logs, bool(self.unwatched)
         elif len(changed) > len(self.changed):
             # What a library changes as it works is its own affair.

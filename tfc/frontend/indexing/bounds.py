@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conversion import as_array, cast, check
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.elementwise import maximum, minimum, where
+from tfc.ir import ops
 from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError, DTypeError, IndexingError, NonIntegerIndexError, RangeError
 from tfc.ir.relations import at_most
@@ -18,7 +20,7 @@ from tfc.ir.types import INT64
 
 OUT_OF_RANGE = "index {index} is out of range for axis {axis}, of size {size}"
 _HINT = 'To clamp or skip it instead, use x.at[...] with mode="clip", "drop" or "fill".'
-_LARGEST = np.iinfo(INT64).max
+_LARGEST, _UINT64 = np.iinfo(INT64).max, np.dtype(np.uint64)
 
 
 def is_traced(x: Any) -> bool:
@@ -65,7 +67,10 @@ def require_in_range(indices: Array, axis: int, size: Dim) -> None:
     # Index i and index ~i, which is -i - 1, are in range for the same sizes.
     farthest, culprit = maximum(indices, ~indices), indices
     if indices.ndim:
-        farthest = farthest.max(initial=-1)
-        culprit = where((indices == farthest).any(), farthest, ~farthest)
+        # With the sign in the last bit, one reduction finds both.
+        marked = cast(farthest, _UINT64) * 2 + cast(indices < 0, _UINT64)
+        worst = bind(ops.reduce_max, marked, axes=tuple(range(indices.ndim)))
+        farthest = where(as_array(indices.size) > 0, cast(worst >> 1, INT64), -1)
+        culprit = where((worst & 1) > 0, ~farthest, farthest)
     message = OUT_OF_RANGE.format(index="{0}", axis=axis, size="{1}")
     check(farthest < length, IndexingError, message, _HINT, [culprit, length])

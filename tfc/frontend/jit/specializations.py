@@ -110,11 +110,12 @@ class Request:
         earlier: Constants | None,
         watch: Watch,
     ) -> Specialization:
-        """Where sizes are symbolic, a failure is followed by a trace with plain ones, and only that one unrolls loops."""
+        """With symbolic sizes a failure is followed by a trace with plain ones, and only that unrolls loops."""
         log = CompileLog(reason)
 
         def attempt(current: Attempt) -> Specialization:
             current.may_restart = not watch.iterator
+            current.outside_has_changed = lambda: bool(watch.changed or watch.grown_logs())
             current.may_unroll = not (example or self.has_symbolic_integers)
             return self._attempt(current, types, dict(example), log, Constants(earlier), watch)
 
@@ -153,7 +154,7 @@ class Request:
                 given = {i: stand_in(each, self.leaves[i], own[i], self.names[i]) for i, each in held.items()} | flags
             call = _Call(self.run, self.nest([given.get(i, x) for i, x in enumerate(own)]), own, watch)
             traced = TracedFunction(trace, call.run)
-        watch.is_spent |= bool(flags or call.changes.stored)
+        watch.is_spent |= bool(flags or call.changes.stored or attempt.is_spent)
         program = self.make_program(traced.function)
         program.log = log
         augmented = {

@@ -58,7 +58,7 @@ class Aliases:
                 links = list((other if other in heirs else self)._sources.values())
                 direct = self._sources.get(other) or other._sources.get(self)
                 is_sure = any(link.doubt is None for link in links)
-                doubt = None if is_sure else tuple(relation for link in links for relation in link.doubt or ())
+                doubt = None if is_sure else [relation for link in links for relation in link.doubt or ()]
                 yield memory, direct or links[0]._replace(doubt=doubt)
 
 

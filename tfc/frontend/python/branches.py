@@ -120,7 +120,7 @@ def _branch(
     second: Way,
     blocks: Sequence[Any],
     given: Sequence[Any] = (),
-    kept: Names = Names(),
+    kept: Names = frozenset(),
 ) -> Jump | None:
     """If it cannot be traced, and integer arguments decide it, the next try gets their values."""
     current, has_way_out = attempt(), bool(integers_behind(holds))
@@ -161,7 +161,7 @@ class _Join:
         """A size that the ways do not agree on, or that one finds for itself, is a new symbol."""
         shape = []
         for axis in range(slot.used[0].array.ndim):
-            sizes = tuple(part and part.array._type.shape[axis] for part in slot.parts)
+            sizes = tuple(None if part is None else part.array._type.shape[axis] for part in slot.parts)
             used = [size for size in sizes if size is not None]
             is_free = len(set(used)) > 1 or any(way.has_bound(used[0]) for way in self._ways)
             if is_free and sizes not in self._symbols:
@@ -178,7 +178,7 @@ class _Join:
 
         def results_of(i: int) -> list[Array]:
             values = [value_of(slot.parts[i], filler) for slot, filler in zip(slots, fillers)]
-            return values + [ways[i].memories[x] if x in ways[i].memories else x.contents for x in memories]
+            return values + [ways[i].memories.get(x, x.contents) for x in memories]
 
         bodies = [ways[i].giving(lambda i=i: results_of(i)) for i in (1, 0)]  # type: ignore[misc]
         captured, functions = share_captures(bodies)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfc.frontend.core.attempts import Attempt, current_attempt, require_python
 from tfc.frontend.core.callers import Owner, owner_of, package_of
+from tfc.frontend.environment.deferred import note_called
 from tfc.frontend.python import effects, generators, libraries
 from tfc.frontend.python.built_ins import BUILT_INS
 from tfc.frontend.python.maths import MATHS
@@ -19,6 +20,8 @@ from tfc.frontend.source.conversion import converted
 # Converted code finds its helpers here.
 HELPERS = CellType()
 _REPLACED = {id(function): own for function, own in (BUILT_INS | MATHS).items()}
+# What such an array holds at first would become a constant of the program.
+_BLANK = {id(np.empty): np.zeros, id(np.empty_like): np.zeros_like}
 # Their functions do nothing but give a result, or change what they are given.
 _WITHOUT_EFFECTS = frozenset(
     {"builtins", "math", "cmath", "operator", "_operator", "functools", "_functools", "itertools", "copy"}
@@ -31,6 +34,11 @@ def _is_users(namespace: dict[str, Any], attempt: Attempt) -> bool:
     return owner is Owner.USER or (owner is Owner.LIBRARY and package_of(namespace) == attempt.package)
 
 
+def _converted(function: FunctionType) -> FunctionType:
+    note_called(function)
+    return converted(function, HELPERS)
+
+
 def call(function: Any) -> Any:
     attempt, kind = current_attempt(), type(function)
     if attempt is None or not attempt.lessons.converts:
@@ -38,7 +46,7 @@ def call(function: Any) -> Any:
     if (own := _REPLACED.get(id(function))) is not None:
         return own
     if kind is FunctionType and _is_users(function.__globals__, attempt):
-        return converted(function, HELPERS)
+        return _converted(function)
     if (own := generators.drawing(function) or effects.deferred(function)) is not None:
         return own
     if kind is MethodType:
@@ -50,14 +58,14 @@ def call(function: Any) -> Any:
         return libraries.of_ndarray(function)
     if (own := _of_users_class(function, attempt)) is not None:
         return own
-    return _of_library(function)
+    return _of_library(_BLANK.get(id(function), function))
 
 
 def _of_users_class(function: Any, attempt: Attempt) -> Any:
     """An instance that is called, or a class, whose `__init__` may need converting."""
     special = type(function).__call__
     if type(special) is FunctionType and _is_users(special.__globals__, attempt):
-        return MethodType(converted(special, HELPERS), function)
+        return MethodType(_converted(special), function)
     if not isinstance(function, type) or special is not type.__call__:
         return None
     start = function.__init__  # type: ignore[misc]
@@ -70,8 +78,8 @@ def _of_users_class(function: Any, attempt: Attempt) -> Any:
         return function if module is None or _is_users(vars(module), attempt) else None
 
     def make(*args: Any, **kwargs: Any) -> Any:
-        instance = object.__new__(function)
-        converted(start, HELPERS)(instance, *args, **kwargs)
+        instance: Any = object.__new__(function)
+        _converted(start)(instance, *args, **kwargs)
         return instance
 
     return make

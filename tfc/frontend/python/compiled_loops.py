@@ -82,7 +82,7 @@ class CompiledLoop:
 
     def __init__(self, course: Course, first: int, jump: Jump | None) -> None:
         self._course, self._site, self._first, self._jump = course, course.site, first, jump
-        self._count = course.steps and course.steps.count
+        self._count = None if course.steps is None else course.steps.count
         self._takes_a_step = jump is None and (self._count is None or bool(decided(at_most(first + 1, self._count))))
         self._found: _Found = notes().carried.get(self._site.number, _Found({}, [], set()))
         # For each place, its first value and those that the traces of the body have given it.

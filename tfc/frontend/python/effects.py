@@ -1,18 +1,115 @@
+"""Prints, logs, warnings and writes to files in a compiled loop or branch. They happen each time that it gets there."""
+
 from __future__ import annotations
 
+import functools
+import io
+import logging
+import string
+import warnings
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
+
+from tfc.frontend.core.attempts import require_python
+from tfc.frontend.debugging import printing
+from tfc.frontend.debugging.callbacks import callback
+from tfc.frontend.python.notes import is_staging, notes
+from tfc.frontend.python.tracedness import lacks_value
+
+_LEVELS = ("debug", "info", "warning", "error", "critical", "log")
+_FUNCTIONS = (print, warnings.warn, np.save, np.savez, np.savez_compressed, np.savetxt)
+_IDENTITIES = frozenset(map(id, (*_FUNCTIONS, *(getattr(logging, level) for level in _LEVELS))))
+
+
+class _Text(str):
+    """A `template` for `str.format` or for `%`, with values that come as the program runs."""
+
+    template: str
+    values: tuple[Any, ...]
+    is_percent: bool
+
+
+def _only_shows(function: Any) -> bool:
+    holder, name = getattr(function, "__self__", None), getattr(function, "__name__", None)
+    if issubclass(type(holder), logging.Logger | io.IOBase):
+        return name in (*_LEVELS, "write", "flush")
+    return id(function) in _IDENTITIES
+
+
+def _waits(function: Any, values: Any, needs_values: bool) -> bool:
+    """Outside those bodies text is shown as the function is traced, with a description of each traced value."""
+    if not is_staging() or not lacks_value(values):
+        return False
+    if _only_shows(function):
+        return notes().depth > 0 or (needs_values and function is print)
+    require_python("a traced value would be described")
+    return False
+
+
+def _waiting(template: str, values: tuple[Any, ...], is_percent: bool) -> _Text:
+    text = _Text(template)
+    text.template, text.values, text.is_percent = template, values, is_percent
+    return text
+
+
+def text(function: Any, *pieces: Any) -> str:
+    """An f-string that is passed to `function`. A piece is a string, or a value with its conversion and its format."""
+    fields = [piece for piece in pieces if not isinstance(piece, str)]
+    if not _waits(function, [value for value, _, _ in fields], any(spec and lacks_value(x) for x, _, spec in fields)):
+        return "".join(x if isinstance(x, str) else format(_CONVERSIONS[x[1]](x[0]), x[2]) for x in pieces)
+    parts = (
+        x.replace("{", "{{").replace("}", "}}")
+        if isinstance(x, str)
+        else f"{{{'!' + chr(x[1]) if x[1] > 0 else ''}:{x[2]}}}"
+        for x in pieces
+    )
+    return _waiting("".join(parts), tuple(value for value, _, _ in fields), False)
+
+
+_CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda x: x, ord("s"): str, ord("r"): repr, ord("a"): ascii}
+
+
+def formatted(function: Any, template: str, is_percent: bool, values: Any) -> str:
+    """`template % values` or `template.format(*values)`, likewise."""
+    needs_values = "%" in template.replace("%s", "").replace("%r", "") if is_percent else ":" in template
+    if _waits(function, values, needs_values):
+        return _waiting(template, values if isinstance(values, tuple) else (values,), is_percent)
+    return template % values if is_percent else template.format(*values)
 
 
 def deferred(function: Any) -> Any:
-    if function is print:
-        from tfc.frontend.core.attempts import require_python
-
-        require_python("print")
-    return None
+    """None for any other function."""
+    is_due = _only_shows(function) and is_staging() and (notes().depth or function is print)
+    return functools.partial(_show, function) if is_due else None
 
 
-def text(*pieces: Any) -> Any:
-    return "".join(
-        p if isinstance(p, str) else format({-1: lambda x: x, 115: str, 114: repr, 97: ascii}[p[1]](p[0]), p[2])
-        for p in pieces
-    )
+def _show(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    texts = {i: x for i, x in enumerate(args) if type(x) is _Text}
+    if not notes().depth and not texts:
+        return function(*args, **kwargs)
+    if function is print and kwargs.keys() <= {"flush"} and not any(x.is_percent for x in texts.values()):
+        # Unlike a callback, this can be stored in an artefact.
+        template = " ".join(x.template if type(x) is _Text else "{}" for x in args)
+        if all(_is_numbered_in_turn(x.template) for x in texts.values()):
+            return printing.print(template, *(v for x in args for v in (x.values if type(x) is _Text else [x])))
+    forms = tuple((i, x.template, x.is_percent) for i, x in texts.items())
+    return callback(_replayer(function, forms), *(x.values if type(x) is _Text else x for x in args), **kwargs)
+
+
+def _is_numbered_in_turn(template: str) -> bool:
+    return not any(name for _, name, _, _ in string.Formatter().parse(template))
+
+
+@functools.lru_cache(1 << 8)
+def _replayer(function: Callable[..., Any], forms: tuple[tuple[int, str, bool], ...]) -> Callable[..., None]:
+    """The same object for each trace, so that those can share a program."""
+
+    def replay(*args: Any, **kwargs: Any) -> None:
+        given = list(args)
+        for i, template, is_percent in forms:
+            given[i] = template % args[i] if is_percent else template.format(*args[i])
+        function(*given, **kwargs)
+
+    return replay

@@ -16,7 +16,8 @@ class Helpers:
         self.returning, self.breaking, self.continuing = jumps.returning, jumps.breaking, jumps.continuing
         self.raised, self.trying, self.decided = raising.raised, raising.trying, branches.decided
         self.indexed, self.is_in, self.is_bool = subscripts.indexed, subscripts.is_in, subscripts.is_bool
-        self.call, self.made, self.bound, self.text = calls.call, stand_ins.made, merging.bound, effects.text
+        self.call, self.made, self.bound = calls.call, stand_ins.made, merging.bound
+        self.text, self.formatted = effects.text, effects.formatted
 
 
 calls.HELPERS.cell_contents = Helpers()

@@ -26,7 +26,7 @@ from tfc.ir.errors import TracerError, UnsupportedError
 Function = Callable[..., Any]
 
 # Their sizes come in a tuple.
-_OF_A_SHAPE = frozenset({"zeros", "ones", "empty", "full", "ndarray", "indices", "reshape", "broadcast_to", "tile"})
+_OF_A_SHAPE = frozenset({"zeros", "ones", "empty", "full", "indices", "reshape", "broadcast_to", "tile"})
 # They give tfc's array itself, which would otherwise lend its memory and then refuse a traced value.
 _AS_IT_IS = frozenset({"asarray", "asanyarray", "ascontiguousarray", "asfortranarray"})
 _CHANGING_METHODS = frozenset({"fill", "put", "sort", "partition", "__setitem__"})
@@ -36,12 +36,8 @@ def _laid_out(order: str) -> Function:
     return lambda a, dtype=None: PUBLIC["atleast_1d"](PUBLIC["asarray"](a, dtype, order=order))
 
 
-def _blank(shape: Any, dtype: Any = float, *, order: str = "C") -> Array:
-    return PUBLIC["zeros"](shape, dtype, order=order)
-
-
 _OTHERS: dict[str, Function] = {
-    "ndarray": _blank,
+    "ndarray": np.zeros,
     "asanyarray": lambda *args, **kwargs: PUBLIC["asarray"](*args, **kwargs),
     **{"ascontiguousarray": _laid_out("C"), "asfortranarray": _laid_out("F")},
 }
@@ -62,19 +58,19 @@ def of_numpy(function: Any, name: str) -> Any:
 
     def apply(*args: Any, **kwargs: Any) -> Any:
         given = (*args, *kwargs.values())
-        if (
-            name == "prod"
-            and len(given) == 1
-            and type(sizes := given[0]) in (tuple, list)
-            and holds_traced(sizes, True)
-        ):
-            if all(map(is_size, sizes)):
-                return SymbolicSize(dims.product(map(as_dim, sizes)), is_numpy=True)
+        if name == "prod" and len(given) == 1 and _is_symbolic_shape(given[0]):
+            return SymbolicSize(dims.product(map(as_dim, given[0])), is_numpy=True)
+        if name == "ndarray" and len(args) <= 2 and kwargs.keys() <= {"shape", "dtype", "order"}:
+            return of_numpy(np.zeros, "zeros")(*args, **kwargs)
         if not _is_hidden(function, name, given):
             return function(*args, **kwargs)
         return own(*args, **{key: value for key, value in kwargs.items() if key != "like"})
 
     return apply
+
+
+def _is_symbolic_shape(x: Any) -> bool:
+    return type(x) in (tuple, list) and all(map(is_size, x)) and holds_traced(x, sizes=True)
 
 
 def _is_hidden(function: Any, name: str, given: tuple[Any, ...]) -> bool:
@@ -102,7 +98,8 @@ def of_ndarray(method: Any) -> Function:
         if not is_numeric(array) or not holds_traced((*args, *kwargs.values())) or not hasattr(Array, name):
             return method(*args, **kwargs)
         for x in tfc_values(args) if name == "reshape" else ():
-            ask_for_value(x) if isinstance(x, Array) else None
+            if isinstance(x, Array):
+                ask_for_value(x)
         if name in _CHANGING_METHODS:
             refuse_traced_write(array)
         return getattr(for_viewing(array), name)(*args, **kwargs)
@@ -121,7 +118,7 @@ def _version_of(function: Any) -> Function | None:
 def of_scipy(function: Any) -> Function:
     def apply(*args: Any, **kwargs: Any) -> Any:
         given = (*args, *kwargs.values())
-        if not holds_traced(given):
+        if not holds_traced(given, sizes=function.__name__.endswith("_fast_len")):
             return function(*args, **kwargs)
         if (own := _version_of(function)) is not None:
             return own(*args, **kwargs)

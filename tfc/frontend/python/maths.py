@@ -37,6 +37,8 @@ def _named(name: str) -> Callable[..., Array]:
 
 
 def _require_defined(label: str, name: str, operands: list[Array], result: Array) -> None:
+    given: list[Any]
+    found: Any
     given, found = list(map(stop_gradient_of, operands)), stop_gradient_of(result)
     is_finite = functools.reduce(operator.and_, map(np.isfinite, given))
     has_nan = functools.reduce(operator.or_, map(np.isnan, given))
@@ -86,7 +88,9 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
 
 def _dist(p: Any, q: Any, /) -> Any:
     return (
-        weakened(np.linalg.norm(as_array(p, _REAL) - as_array(q, _REAL))) if holds_traced((p, q)) else math.dist(p, q)
+        weakened(call_named("linalg.norm", (as_array(p, _REAL) - as_array(q, _REAL),), {}))
+        if holds_traced((p, q))
+        else math.dist(p, q)
     )
 
 
@@ -111,5 +115,8 @@ MATHS: dict[Any, Callable[..., Any]] = {
     },
     **{getattr(math, name): _rounding(name) for name in ("floor", "ceil", "trunc")},
     math.hypot: _of_numbers(math, "hypot", lambda *xs: functools.reduce(_named("hypot"), xs[1:], abs(xs[0]))),
-    **{math.isclose: _isclose, math.dist: _dist, math.prod: _prod, cmath.rect: _rect},
+    math.isclose: _isclose,
+    math.dist: _dist,
+    math.prod: _prod,
+    cmath.rect: _rect,
 }

@@ -152,6 +152,10 @@ def _is_same(a: Any, b: Any) -> bool:
     return (type(a) in _NUMBERS or type(a) in (str, bytes)) and repr(a) == repr(b)
 
 
+def _child(part: Part | None, key: Any) -> Part | None:
+    return None if part is None or part.children is None else part.children[key]
+
+
 class Slot(NamedTuple):
     """A traced leaf. It has a part for each way, or None where nothing will read it."""
 
@@ -198,9 +202,7 @@ class Merged:
             raise mismatch(name, [part.describe() for part in used])
         elif used[0].children is not None:
             self._children = {
-                key: Merged(
-                    (*path, key), f"{name}[{key!r}]", [part and part.children[key] for part in self._parts], traced
-                )  # type: ignore[index]
+                key: Merged((*path, key), f"{name}[{key!r}]", [_child(part, key) for part in self._parts], traced)
                 for key in used[0].children
             }
         elif not is_agreed:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,8 +26,10 @@ class Notes:
     handlers: list[Callable[[], Any]] = field(default_factory=list)
     raised: BaseException | None = None
     # By their identities, the arrays that stand for NumPy's arrays, and for the states of its generators.
-    stand_ins: dict[Hashable, Any] = field(default_factory=dict)
+    stand_ins: dict[int, Any] = field(default_factory=dict)
     generators: dict[int, Any] = field(default_factory=dict)
+    # By the identity of each generator that the function has made, the serial of the trace that it was made in.
+    births: dict[int, int] = field(default_factory=dict)
 
 
 def attempt() -> Attempt:

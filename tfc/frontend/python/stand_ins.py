@@ -10,15 +10,17 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.attempts import Attempt, base_of, current_attempt, take_over
 from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.trace import current_trace
 from tfc.frontend.environment.probes import of_ndarray
 from tfc.frontend.mutation import layouts
 from tfc.frontend.mutation.memory import Memory, place_of
 from tfc.frontend.mutation.results import as_new
-from tfc.frontend.python.notes import attempt, notes
+from tfc.frontend.python.notes import attempt, is_staging, notes
 from tfc.ir.errors import AliasError
 from tfc.ir.source import user_line
 from tfc.ir.types import DTYPE_NAMES
 
+GENERATORS = (np.random.Generator, np.random.RandomState)
 # Of the tuples that NumPy's functions return.
 _MAX_RESULTS = 32
 
@@ -40,6 +42,9 @@ def made(site: int, value: Any) -> Any:
     if (kind := type(value)) is np.ndarray:
         if sys.getrefcount(value) == _OF_A_CALL and (current := current_attempt()) is not None:
             return _new(current, site, value)
+    elif kind in GENERATORS:
+        if sys.getrefcount(value) == _OF_A_CALL and is_staging():
+            notes().births[id(value)] = current_trace().serial  # type: ignore[union-attr]
     elif (
         (kind is list or issubclass(kind, tuple))
         and 0 < len(value) <= _MAX_RESULTS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,9 @@ from tfc.frontend.source.variables import Names
 sites = itertools.count()
 # What tfc finds in bytecode by these names must stay there, and the last looks at the frame that calls it.
 _LEFT_ALONE = frozenset({"getattr", "hasattr", "isinstance", "type", "super"})
+_SHOWING = frozenset(
+    {"print", "write", "warn", "debug", "info", "warning", "error", "critical", "save", "savez", "savetxt"}
+)
 _BOUND_TO_A_SCOPE = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
 _MAY_BE_NEW_ARRAYS = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
 
@@ -115,14 +119,21 @@ class Expressions(ast.NodeTransformer):
         name = node.func.id if isinstance(node.func, ast.Name) else ""
         if name == "super" and not node.args and self._instance:  # A part of a method has no instance of its own.
             node.args = [located(load(each), node) for each in ("__class__", self._instance)]
+        shower = copy.deepcopy(node.func) if _may_show(node.func) else None
         if name not in _LEFT_ALONE:
             node.func = located(helper("call", self._operand(node.func)), node)
-        node.args = [self._text(each) if name == "print" else self.visit(each) for each in node.args]
+        node.args = [self._text(shower, each) if shower else self.visit(each) for each in node.args]
         node.keywords = list(map(self.visit, node.keywords))
         return node
 
-    def _text(self, node: ast.expr) -> ast.expr:
-        """An f-string that is printed may have to wait for its values."""
+    def _text(self, shower: ast.expr, node: ast.expr) -> ast.expr:
+        """Text that is shown may have to wait for its values."""
+        match node:
+            case ast.BinOp(ast.Constant(str(template)), ast.Mod(), values) if not isinstance(values, ast.Dict):
+                return located(helper("formatted", shower, template, True, self.visit(values)), node)
+            case ast.Call(ast.Attribute(ast.Constant(str(template)), "format"), arguments, []):
+                values = ast.Tuple(list(map(self.visit, arguments)), ast.Load())
+                return located(helper("formatted", shower, template, False, values), node)
         if not isinstance(node, ast.JoinedStr):
             return self.visit(node)
         pieces = [
@@ -134,7 +145,7 @@ class Expressions(ast.NodeTransformer):
             else x
             for x in (located(each, node) for each in node.values)
         ]
-        return located(helper("text", *pieces), node)
+        return located(helper("text", shower, *pieces), node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         node.value, node.slice = self.visit(node.value), self.visit(node.slice)
@@ -164,6 +175,14 @@ class Expressions(ast.NodeTransformer):
     def visit_match_case(self, node: ast.match_case) -> ast.AST:
         node.guard, node.body = node.guard and self.visit(node.guard), list(map(self.visit, node.body))
         return node
+
+
+def _may_show(function: ast.expr) -> bool:
+    """It is evaluated once more for each text, so it must be a plain name."""
+    root = function
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    return isinstance(root, ast.Name) and getattr(function, "attr", root.id) in _SHOWING
 
 
 def _is_named_entry(node: ast.Subscript) -> bool:
