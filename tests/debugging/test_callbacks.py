@@ -372,7 +372,6 @@ def test_another_function_under_the_same_name_is_called():
     assert seen == ["x", "other"]
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="what only a callback reads is not watched")
 def test_a_function_that_is_both_traced_and_a_callback_is_watched():
     scale = 1.0
 

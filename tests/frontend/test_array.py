@@ -120,7 +120,9 @@ def test_what_tfc_lacks_names_itself(function, match):
         tfc.jit(lambda x: function(x))(np.ones(2))
 
 
-@pytest.mark.parametrize("escape", [float, np.asarray, lambda x: x.item(), lambda x: np.array([x, x]).sum()])
+@pytest.mark.parametrize(
+    "escape", [lambda x: x.tolist(), lambda x: x.__float__(), lambda x: x.__array__(), pickle.dumps]
+)
 def test_a_derivative_is_never_dropped(escape):
     with pytest.raises(tfc.TracerError, match="drop its derivative"):
         tfc.grad(escape)(1.0)

@@ -237,7 +237,7 @@ BAD_CALLS = [
     (tfc.ShapeError, "takes 3 steps", lambda x: tfc.scan(lambda c, row: (c, row), 0.0, x, length=3)),
     (tfc.ArgumentError, "neither xs nor a length", lambda x: tfc.scan(lambda c, row: (c, row), x)),
     (tfc.ShapeError, "cannot stack", lambda x: tfc.scan(lambda c, row: (c, x[x > row]), 0.0, x)),
-    (tfc.TracerError, "has no value", lambda x: tfc.fori_loop(0, 2, lambda i, v: v if i else -v, x)),
+    (tfc.TracerError, "has no value", lambda x: tfc.fori_loop(0, 2, lambda i, v: {0: v, 1: -v}[int(i).__index__()], x)),
 ]
 
 

@@ -262,12 +262,12 @@ def test_the_draws_are_numpys():
 
 
 @pytest.mark.parametrize("name", DRAWS)
-def test_a_body_cannot_draw(name):
+def test_a_body_cannot_draw_outside_jit_or_in_a_batch(name):
     draw = DRAWS[name]
     for run in (
         lambda: tfc.scan(lambda c, x: (c + draw(), None), X, X),
         lambda: tfc.vmap(lambda t: t + draw())(X),
-        lambda: tfc.jit(lambda v: tfc.while_loop(lambda c: c.sum() < 0, lambda c: c + draw(), v))(X),
+        lambda: tfc.jit(tfc.vmap(lambda t: t + draw()))(X),
     ):
         with pytest.raises(tfc.EffectError, match=r"test_outside\.py"):
             run()

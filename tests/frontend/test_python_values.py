@@ -132,15 +132,16 @@ def test_the_text_of_a_size_is_its_number():
     assert [f(np.ones(size)) for size in (2, 3, 4)] == [2, 6, 12]
 
 
-def test_a_traced_number_has_no_text_but_can_be_printed(capsys):
-    gains = {"k2": 2.0, "2": 3.0}
+def test_a_traced_float_has_no_text_but_can_be_printed(capsys):
+    gains = {"k2.0": 2.0, "2.0": 3.0, "k2": 4.0, "2": 5.0}
     for keyed in (
         lambda k: gains.get(f"k{k}", 1),
         lambda k: gains.get(str(k), 1),
         lambda k: np.log(gains.get(str(k), 1)),
     ):
         with pytest.raises(tfc.TracerError, match="no value yet"):
-            tfc.jit(keyed)(2)
+            tfc.jit(keyed)(2.0)
+        assert tfc.jit(keyed)(2) == keyed(2)
     assert tfc.jit(lambda k: print(f"k is {k}", k) or k)(2) == 2
     assert capsys.readouterr().out.count("traced") == 2
 
@@ -151,16 +152,16 @@ def test_a_traced_number_has_no_text_but_can_be_printed(capsys):
 def test_a_refusal_that_is_caught_by_chance_is_raised(transform):
     def by_chance(v):
         try:
-            return float(v[0]) * v[1]
+            return v.tolist()[0] * v[1]
         except TypeError:
             return v[1]
 
     def on_purpose(v):
         with contextlib.suppress(tfc.TracerError):
-            return float(v[0]) * v[1]
+            return v.tolist()[0] * v[1]
         return v[1]
 
-    with pytest.raises(tfc.TracerError, match="float"):
+    with pytest.raises(tfc.TracerError, match="a list"):
         transform(by_chance)(X)
     assert np.array_equal(transform(on_purpose)(X), transform(lambda v: v[1])(X))
 
@@ -173,8 +174,9 @@ def test_a_deep_copy_of_a_computed_variable_keeps_its_derivative():
 
 def test_a_number_stays_a_number():
     assert tfc.jit(lambda x, z: x * z.real + z.conjugate().imag)(np.ones(2, "f4"), 2 + 1j).dtype == np.float32
-    for function in (lambda n: len([0] * n), lambda n: n.real**3, lambda n: tfc.zeros(1, "i1").fill(n / 2)):
-        with pytest.raises((tfc.TracerError, tfc.RangeError)):
+    assert tfc.jit(lambda n: len([0] * n))(3) == 3
+    for function in (lambda n: n.real**3, lambda n: tfc.zeros(1, "i1").fill(n / 2)):
+        with pytest.raises(tfc.RangeError):
             tfc.jit(function)(3_000_000)
 
 

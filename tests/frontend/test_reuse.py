@@ -15,7 +15,7 @@ def layer(w, x, scale=1.0):
 
 def repeat(step, uses):
     def network(w, x):
-        for i in range(uses):
+        for i in iter(range(uses)):  # Python itself runs a loop over an iterator.
             x = step(w, x, 1 / (1 + i))
         return (x * x).sum()
 

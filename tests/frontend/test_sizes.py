@@ -60,7 +60,20 @@ def test_a_size_that_python_needs_is_specialised_without_a_signature():
     assert f.compile_count == 2
 
 
-@pytest.mark.parametrize("name", NEEDS_THE_VALUE)
+def test_with_a_signature_most_of_those_are_computed_as_the_program_runs():
+    uses = {name: NEEDS_THE_VALUE[name] for name in ("int", "sqrt", "exponent", "shift", "if", "min")}
+    f = tfc.jit(lambda x: {name: use(x.shape[0]) for name, use in uses.items()}, signature="f64[n]")
+    for n in (2, 50):
+        assert {name: x.item() for name, x in f(np.zeros(n)).items()} == {k: use(n) for k, use in uses.items()}
+    with pytest.raises(tfc.RangeError, match="overflows"):
+        f(np.zeros(70))
+    with pytest.raises(tfc.ArgumentError, match="negative"):
+        tfc.jit(lambda x: NEEDS_THE_VALUE["negative exponent"](x.shape[0]), signature="f64[n]")(np.zeros(5))
+
+
+@pytest.mark.parametrize(
+    "name", sorted(NEEDS_THE_VALUE.keys() - {"int", "sqrt", "exponent", "negative exponent", "shift", "if", "min"})
+)
 def test_a_size_that_python_needs_is_an_error_with_a_signature(name):
     with pytest.raises(tfc.TracerError, match="leaves to run time"):
         tfc.jit(lambda x: NEEDS_THE_VALUE[name](x.shape[0]), signature="f64[n]")(np.zeros(2))

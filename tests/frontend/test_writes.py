@@ -179,13 +179,10 @@ def test_a_numpy_array_takes_values_but_no_traced_ones():
     total = alias = np.ones(3)
     total += tfc.asarray(X)
     assert total is alias and total.tolist() == [3, 4, 6]
-    for write in (
-        lambda x: _iadd(np.zeros(3), x),
-        lambda x: _set(np.zeros(3), 0, x[0]),
-        lambda x: _set(np.zeros(3), ..., x),
-    ):
-        with pytest.raises(tfc.TracerError, match=r"test_writes\.py"):
+    for write in (lambda x: _iadd(total, x), lambda x: _set(total, 0, x[0]), lambda x: _set(total, ..., x)):
+        with pytest.raises(tfc.TracerError, match=r"(?s)from outside.*test_writes\.py"):
             tfc.jit(write)(X)
+    assert total.tolist() == [3, 4, 6]
 
 
 @pytest.mark.filterwarnings("ignore:you are shuffling")

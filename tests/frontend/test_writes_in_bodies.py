@@ -188,7 +188,7 @@ def test_numpys_zeros_may_start_a_carry_that_is_filled():
     assert fill(tfc.asarray(V), out := np.zeros(3)).tolist() == out.tolist() == [4, 9, 25]
 
 
-def test_but_not_if_they_are_used_again():
+def test_one_that_is_used_again_must_be_the_functions_own():
     kept = np.zeros(3)
 
     def read_again(v):
@@ -196,9 +196,9 @@ def test_but_not_if_they_are_used_again():
         fill(v, out)
         return out.sum()
 
-    for f in (read_again, lambda v: fill(v, kept)):
-        with pytest.raises(tfc.EffectError, match=r"out\[i\] = "):
-            tfc.jit(f)(V)
+    assert tfc.jit(read_again)(V) == 38
+    with pytest.raises(tfc.EffectError, match=r"out\[i\] = "):
+        tfc.jit(lambda v: fill(v, kept))(V)
 
 
 def add_to_first(i, pair):

@@ -26,8 +26,9 @@ def python(*arguments, cwd):
 
 
 @pytest.mark.parametrize("block", BLOCKS)
-def test_block_runs(block):
-    exec(block, {})
+def test_block_runs(block, tmp_path):
+    (script := tmp_path / "block.py").write_text(block, encoding="utf-8")  # tfc reads the source of a function.
+    runpy.run_path(str(script))
 
 
 def test_the_example_finds_the_ground_state_with_one_compile():

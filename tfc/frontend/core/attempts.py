@@ -61,6 +61,8 @@ class Attempt:
         # They raise if an assumption has turned out false. A body that is traced anew drops its final ones.
         self.final_checks: list[Callable[[], None]] = []
         self.lasting_checks: list[Callable[[], None]] = []
+        # For the log: the long loops that Python had to run, each with the reason.
+        self.unrolled: list[str] = []
         # For the room of Python's own constructs.
         self.notes: Any = None
 

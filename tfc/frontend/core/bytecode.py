@@ -18,12 +18,26 @@ _WRITING = frozenset({"fill", "sort", "put", "putmask", "place", "copyto", "fill
 _ENDS_A_PATH = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
+# A function with this parameter is a block of the one around it, which has been converted.
+PART = "<part>"
+
+
+def is_part(code: CodeType) -> bool:
+    return PART in code.co_varnames
+
+
+def parts_of(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType) and is_part(constant):
+            yield from (constant, *parts_of(constant))
+
+
 # The file, the line and the name of a function, which it keeps when it is converted.
 Written = tuple[str, int, str]
 
 
 def written_at(code: CodeType) -> Written:
-    return code.co_filename, code.co_firstlineno, code.co_name
+    return code.co_filename, code.co_firstlineno, code.co_qualname
 
 
 class Chain(NamedTuple):
@@ -133,6 +147,10 @@ def is_in_a_call(frame: FrameType) -> bool:
 
 def is_read_later(frame: FrameType, name: str) -> bool:
     """Whether the code that the frame has yet to run may read this variable before it assigns to it."""
+    if name in frame.f_code.co_cellvars:  # The blocks of a converted function may run in any order.
+        inside = (step for part in parts_of(frame.f_code) for step in _instructions(part))
+        if any(step.opname == "LOAD_DEREF" and step.argval == name for step in inside):
+            return True
     steps = _instructions(frame.f_code)
     positions = {step.offset: position for position, step in enumerate(steps)}
     pending, seen = [next(i for i, step in enumerate(steps) if step.offset > frame.f_lasti)], set[int]()

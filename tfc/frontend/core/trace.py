@@ -81,6 +81,8 @@ class Trace:
         self.is_staged: bool = is_staged or (self.parent is not None and self.parent.is_staged)
         # Whether it is traced once for any number of runs within a call.
         self.is_body = is_staged and scope is None
+        # Whether it is a block of a Python loop or branch. Whatever its tracing does lasts for the trace around it.
+        self.is_block = False
         # Only `jit` brings a scope of its own. Other Python runs again on each call.
         self.runs_once: bool = scope is not None or (self.parent is not None and self.parent.runs_once)
         # Any trace may meet a lazy tensor, while there is one. Otherwise its names start afresh, and so repeat.

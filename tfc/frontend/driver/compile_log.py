@@ -18,6 +18,8 @@ from tfc.ir.module import Function
 class CompileLog:
     reason: str = "its first run"
     seconds: dict[str, float] = field(default_factory=dict)
+    # The long loops that are unrolled, each with the reason.
+    unrolled: list[str] = field(default_factory=list)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -34,4 +36,4 @@ class CompileLog:
         action = "compiled" if "IREE" in self.seconds else "loaded from the cache"
         stages = ", ".join(f"{name} {seconds:.3f}" for name, seconds in self.seconds.items())
         lines = f"tfc: {action} {what} for {target.arch}", f"why: {self.reason}", f"seconds: {stages}"
-        print(*lines, sep="\n  ", file=sys.stderr)
+        print(*lines, *(f"unrolled: {loop}" for loop in dict.fromkeys(self.unrolled)), sep="\n  ", file=sys.stderr)

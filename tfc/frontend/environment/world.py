@@ -63,7 +63,14 @@ def _is_for_user(innermost: FrameType, what: str) -> bool:
         return owner_of(innermost.f_globals) is Owner.USER
     frame: FrameType | None = innermost
     while frame is not None and owner_of(frame.f_globals) is not Owner.USER:
-        if package_of(frame.f_globals) in ("tfc", "importlib", "_frozen_importlib", "linecache", "logging"):
+        is_passing_on = frame.f_globals.get("__name__") == "tfc.frontend.python.libraries"
+        if not is_passing_on and package_of(frame.f_globals) in (
+            "tfc",
+            "importlib",
+            "_frozen_importlib",
+            "linecache",
+            "logging",
+        ):
             return False
         frame = frame.f_back
     return True

@@ -156,7 +156,7 @@ class Request:
             traced = TracedFunction(trace, call.run)
         watch.is_spent |= bool(flags or call.changes.stored or attempt.is_spent)
         program = self.make_program(traced.function)
-        program.log = log
+        program.log, log.unrolled = log, attempt.unrolled
         augmented = {
             i: trace.augmented[x._value] for i, x in enumerate(own) if x._is_scalar and x._value in trace.augmented
         }

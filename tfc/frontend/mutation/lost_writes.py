@@ -35,11 +35,11 @@ def _holds(value: Any, array: np.ndarray, depth: int = _MAX_DEPTH) -> bool:
 
 def abandon(array: np.ndarray, error: Error) -> None:
     """Raise if a variable that holds `array` may be read again, or if it outlives the traces that are under way."""
+    take_over(array)
     for frame in users_frames(sys._getframe()):
         named = {key: frame.f_globals[key] for key in frame.f_code.co_names if key in frame.f_globals}
         for variable, value in (named | dict(frame.f_locals)).items():
             if _holds(value, array) and is_read_later(frame, variable):
-                take_over(array)
                 raise error
     if trace := current_trace():
         trace.abandoned.append((weakref.ref(base_of(array)), error))
@@ -53,6 +53,5 @@ def require_none_alive(trace: Trace) -> None:
     if any(reference() is not None for reference, _ in trace.abandoned):
         gc.collect()
     for reference, error in trace.abandoned:
-        if (array := reference()) is not None:
-            take_over(array)
+        if reference() is not None:
             raise error

@@ -171,11 +171,10 @@ class Memory:
         self._unsettled.append((doubt, error))
         if self.original is not None:
             take_over(self.original)
-        if (
-            self.exports
-            or self.original is not None
-            or ((trace := current_trace()) is not None and self.born < trace.serial)
-        ):
+        trace = current_trace()
+        while trace is not None and trace.is_block:
+            trace = trace.parent
+        if self.exports or self.original is not None or (trace is not None and self.born < trace.serial):
             self._settle()
         else:
             self._expire()

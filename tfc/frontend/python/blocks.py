@@ -40,7 +40,7 @@ class Block:
         # The exception of the `raise` that it always ends with.
         self.raised: Exception | None = None
         with around.unchanged(), leaving_nothing(trace), setting(notes(), depth=notes().depth + 1):
-            trace.is_claimed = True
+            trace.is_claimed = trace.is_block = True
             try:
                 jump = run()
             except Exception as error:
@@ -57,6 +57,11 @@ class Block:
 
     def keeps(self, place: Place) -> bool:
         return not place.is_own or place.name in self._around.site.live_after(self.kinds)
+
+    def forget_if_kept(self, memory: Memory, entered: Array) -> None:
+        """A memory that has only been given the value that the region takes for it."""
+        if memory in self.memories and self.memories[memory]._value is entered._value:
+            del self.memories[memory]
 
     def has_bound(self, size: dims.Dim) -> bool:
         return not self._local.isdisjoint(dims.symbols([size]))

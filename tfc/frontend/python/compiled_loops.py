@@ -16,7 +16,7 @@ from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import Trace, current_scope, decided
 from tfc.frontend.environment.probes import MISSING
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides
-from tfc.frontend.mutation.memory import Memory, place_of
+from tfc.frontend.mutation.memory import Memory, memory_of, place_of
 from tfc.frontend.mutation.write_back import write
 from tfc.frontend.python.blocks import KIND, VALUE, Block, parts_of, value_of
 from tfc.frontend.python.jumps import BREAK, END, UNUSED, Jump, Site, jump_of, spelled_out
@@ -88,7 +88,9 @@ class CompiledLoop:
         # For each place, its first value and those that the traces of the body have given it.
         self._parts: dict[Place, list[Part | None]] = {}
         self._forms: dict[Path, _Form] = {}
+        # The memories from outside that are carried, and those that a trace has been seen to write.
         self._memories: list[Memory] = []
+        self._written: list[Memory] = []
         self._varying: Shape = ()
         self._fillers: dict[Path, Shape] = {}
         # The symbols that the traces of the body have bound, and those among them that count its steps.
@@ -204,7 +206,7 @@ class CompiledLoop:
         self._entered = {path: placeholder(trace, x.type, is_weak=x.is_weak) for path, x in self._forms.items()}
         for path, x in self._entered.items():
             x._strides = self._forms[path].strides
-        contents = [placeholder(trace, memory.contents._type) for memory in self._memories]
+        self._contents = contents = [placeholder(trace, memory.contents._type) for memory in self._memories]
         places = [place for place in self._parts if place.container is not None]
 
         def run() -> Jump | None:
@@ -218,6 +220,8 @@ class CompiledLoop:
 
         with setting(scope, limits=dict(scope.limits)):
             self._block = Block(self._around, trace, run, places)
+        for memory, value in zip(self._memories, contents):
+            self._block.forget_if_kept(memory, value)
         self._per_step |= (scope.measured - known) | dims.symbols(self._varying)
         if self._block.raised:
             raise TracerError(f"every step of this loop raises {self._block.raised!r}") from self._block.raised
@@ -236,17 +240,21 @@ class CompiledLoop:
         """Returns whether the last trace has changed anything that it took to be fixed."""
         block, spoiled = self._block, self._spoiled()
         for place, part in block.parts.items():
-            if any(place.container is source for source in self._course.given):
+            if any(place.container is source for source in (self._course.steps.sources if self._course.steps else ())):
                 raise EffectError("this changes the list that it goes through", "Loop over a copy of it.")
             if place not in self._parts and part is not None:
                 self._add(place)
             if place in self._parts:
                 self._parts[place].append(part)
-        memories = [memory for memory in block.memories if memory not in self._memories]
-        self._memories += memories
         self._merge()
-        before, self._forms = self._forms, self._widened_forms()
-        return bool(memories) or before != self._forms or self._spoiled() != spoiled
+        before, self._forms, carried = self._forms, self._widened_forms(), self._memories
+        # What was written under a name that is carried from now on may never be written again.
+        firsts = [slot.parts[0] for slot in self._slots if slot.path not in before]
+        passed = [part.memory for part in firsts if part is not None and isinstance(part.value, Array)]
+        self._written = [memory for memory in dict.fromkeys([*self._written, *block.memories]) if memory not in passed]
+        if set(self._written) != set(carried):
+            self._memories = list(self._written)
+        return self._memories is not carried or before != self._forms or self._spoiled() != spoiled
 
     def _spoiled(self) -> list[Place]:
         return [place for place, each in self._merged.items() if type(each.constant) is Spoiled]
@@ -257,8 +265,8 @@ class CompiledLoop:
             for slot, form in zip(self._slots, self._forms.values())
             if slot.parts[0] is not None
         }
-        arrays = ((name, x) for name, x in self._around.watch.arrays if isinstance(x, Array) and x._place is not None)
-        written = {name for name, x in arrays if x._place.memory in self._memories}
+        arrays = ((name, x) for name, x in self._around.watch.arrays if issubclass(type(x), Array))
+        written = {name for name, x in arrays if memory_of(x) in self._memories}
         notes().carried[self._site.number] = _Found(leaves, self._memories, written)
 
     @property
@@ -274,7 +282,7 @@ class CompiledLoop:
                 as_array(self._entered[slot.path]) if slot.parts[-1] is None else value_of(slot.parts[-1], form.type)
                 for slot, form in zip(slots, forms)
             ]
-            return [self._counter + 1, *given, *(block.memories[memory] for memory in self._memories)]
+            return [self._counter + 1, *given, *map(block.memories.get, self._memories, self._contents)]
 
         bodies, count = [block.giving(next_values)], self._count
         is_open = count is None or self._ends_early or (isinstance(count, int) and count > MAX_AXIS_SIZE)

@@ -26,9 +26,15 @@ from tfc.ir.errors import TracerError, UnsupportedError
 Function = Callable[..., Any]
 
 # Their sizes come in a tuple.
-_OF_A_SHAPE = frozenset({"zeros", "ones", "empty", "full", "indices", "reshape", "broadcast_to", "tile"})
+_OF_A_SHAPE = frozenset(
+    {"zeros", "ones", "empty", "full", "broadcast_shapes", "indices", "reshape", "broadcast_to", "tile"}
+)
 # They give tfc's array itself, which would otherwise lend its memory and then refuse a traced value.
 _AS_IT_IS = frozenset({"asarray", "asanyarray", "ascontiguousarray", "asfortranarray"})
+# They take no array, so no protocol knows them.
+_WITHOUT_ARRAYS = frozenset(
+    {"indices", "diag_indices", "tril_indices", "triu_indices", "broadcast_shapes", "fft.fftfreq", "fft.rfftfreq"}
+)
 _CHANGING_METHODS = frozenset({"fill", "put", "sort", "partition", "__setitem__"})
 
 
@@ -44,16 +50,14 @@ _OTHERS: dict[str, Function] = {
 
 
 def _tfcs_own(name: str) -> Function | None:
-    """Some of NumPy's functions take no array, so no protocol knows them."""
-    module, _, last = name.rpartition(".")
-    public = getattr(sys.modules.get(f"tfc.{module}" if module else "tfc"), last, None)
-    return _OTHERS.get(name) or PUBLIC.get(name) or (public if not module or module == "fft" else None)
+    module, _, last = f"tfc.{name}".rpartition(".")
+    return getattr(sys.modules[module], last) if name in _WITHOUT_ARRAYS else _OTHERS.get(name) or PUBLIC.get(name)
 
 
 def of_numpy(function: Any, name: str) -> Any:
     if isinstance(function, type) and issubclass(function, np.number | np.bool_):
         return functools.partial(_as_scalar_type, function)
-    if (own := _tfcs_own(name)) is None or own is function or isinstance(own, type):
+    if (own := _tfcs_own(name)) is None:
         return function
 
     def apply(*args: Any, **kwargs: Any) -> Any:

@@ -84,10 +84,8 @@ class Sharing:
     def _has_other_name(self, first: Part) -> bool:
         """One that the body can use, and does not assign to."""
         carried = sum(each is not None and each.value is first.value for each in self._firsts)
-        arrays = (x for _, x in self._around.watch.arrays if x is not first.value and isinstance(x, Array))
-        has_view = any(
-            x._place is not None and x._place.memory.may_be(first.memory) for x in arrays if not self._is_first(x)
-        )
+        others = (x for _, x in self._around.watch.arrays if issubclass(type(x), Array) and not self._is_first(x))
+        has_view = any(memory_of(x).may_be(memory_of(first.value)) for x in others)
         return has_view or self._around.count_of(first.value) > carried
 
     def _is_first(self, x: Array) -> bool:

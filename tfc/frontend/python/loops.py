@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from tfc.frontend.core.attempts import NotAsPython, Restart
@@ -19,6 +19,7 @@ from tfc.frontend.python.steps import Steps, steps_of
 from tfc.ir import dims
 from tfc.ir.errors import ShapeError, TracerError
 from tfc.ir.relations import at_most
+from tfc.ir.source import user_line
 
 # Up to so many steps, counting those of the loops around it, a loop is unrolled. One with another inside counts more.
 _FEW_STEPS, _WEIGHT_OF_A_NEST = 32, 8
@@ -50,6 +51,23 @@ def for_(site: tuple[Any, ...], items: Any, body: Callable[[Any], Jump | None]) 
     return jump
 
 
+def is_sum(function: Any) -> bool:
+    return function is sum and is_staging()
+
+
+def fold(number: int, has_loop: bool, items: Any, add: Callable[[Any, Any], Any], start: Any) -> Any:
+    """The loop of `sum(... for ...)`."""
+    if (steps := steps_of(items)) is None:
+        return reduce(add, items, start)
+    state = {"the sum": start}
+
+    def step(item: Any) -> None:
+        state["the sum"] = add(state["the sum"], item)
+
+    _For(Site(number, has_loop), add, step, steps, state).run(None)
+    return state["the sum"]
+
+
 def while_(site: tuple[Any, ...], test: Callable[[], Any], body: Callable[[], Jump | None]) -> Jump | None:
     def step(_: Any = None) -> Jump | None:
         if (jump := renamed(body(), CONTINUE, END)) is None:
@@ -78,7 +96,7 @@ class _Loop:
         self._course, self._site = course, course.site
         self._taken = self._first_steps = 0
         self._refused: set[tuple[int, bool]] = set()
-        self._is_plain = notes().is_plain
+        self._is_plain, self._reason = notes().is_plain, object()
 
     def _length(self) -> int:
         """As far as it is known."""
@@ -137,7 +155,9 @@ class _Loop:
             with setting(notes(), repeats=notes().repeats * self._repeats(), is_plain=self._is_plain):
                 jump = then(self._site, jump, partial(self._course.step, item), self._course.blocks, [item])
             self._taken += 1
-        notes().refused |= self._refused
+        if self._refused:
+            notes().refused |= self._refused
+            attempt().unrolled.append(f"{user_line()}\n    since {self._reason}")
         return jump
 
     def _compiled(self, jump: Jump | None) -> Jump | None:
@@ -158,6 +178,7 @@ class _Loop:
             if not is_optional:
                 raise
             self._refused.add((self._site.number, is_cautious))
+            self._reason = getattr(error, "message", error)
             raise _Unroll from None
         current.has_compiled_by_choice |= is_optional
         known = current.lessons.long_loops
@@ -186,8 +207,8 @@ def _without_steps(reason: Mismatch) -> tuple[str, str]:
 
 
 class _For(_Loop):
-    def __init__(self, site: Site, body: Any, step: Callable[[Any], Jump | None], steps: Steps) -> None:
-        super().__init__(Course(site, [body], steps.sources, step, steps))
+    def __init__(self, site: Site, body: Any, step: Callable[[Any], Jump | None], steps: Steps, *given: Any) -> None:
+        super().__init__(Course(site, [body], [*steps.sources, *given], step, steps))
         self._steps, self._count = steps, steps.count
         self._items = iter(steps) if isinstance(self._count, int) else None
 

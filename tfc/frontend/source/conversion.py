@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from types import CellType, CodeType, FunctionType
 
+from tfc.frontend.core.bytecode import is_part, parts_of
 from tfc.frontend.core.lru import BoundedCache, CacheLimits
 from tfc.frontend.source.finding import find
 from tfc.frontend.source.statements import rewritten
-from tfc.frontend.source.syntax import HELPERS, PART
+from tfc.frontend.source.syntax import HELPERS
 
 _codes = BoundedCache[CodeType](CacheLimits(1 << 12, 1))
 
@@ -39,20 +40,15 @@ def _converted_code(function: FunctionType) -> CodeType:
     return _named(code, old.co_name, old.co_qualname, _names_with_parts(code))
 
 
-def _is_part(code: CodeType) -> bool:
-    return PART in code.co_varnames
-
-
 def _names_with_parts(code: CodeType) -> frozenset[str]:
-    parts = (each for each in code.co_consts if isinstance(each, CodeType) and _is_part(each))
-    return frozenset(code.co_names).union(*map(_names_with_parts, parts))
+    return frozenset(code.co_names).union(*(part.co_names for part in parts_of(code)))
 
 
 def _named(code: CodeType, name: str, qualified: str, names: frozenset[str]) -> CodeType:
     """A part passes for its function, in tracebacks and wherever tfc asks which names a function uses."""
 
     def inner(each: CodeType) -> CodeType:
-        if _is_part(each):
+        if is_part(each):
             return _named(each, name, qualified, names)
         return _named(each, each.co_name, f"{qualified}.<locals>.{each.co_name}", _names_with_parts(each))
 

@@ -18,6 +18,7 @@ _LEFT_ALONE = frozenset({"getattr", "hasattr", "isinstance", "type", "super"})
 _SHOWING = frozenset(
     {"print", "write", "warn", "debug", "info", "warning", "error", "critical", "save", "savez", "savetxt"}
 )
+_SUM = "<sum>"
 _BOUND_TO_A_SCOPE = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
 _MAY_BE_NEW_ARRAYS = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
 
@@ -116,6 +117,26 @@ class Expressions(ast.NodeTransformer):
         return helper("not_", found) if isinstance(operator, ast.NotIn | ast.IsNot) else found
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Name("sum"), [ast.GeneratorExp() | ast.ListComp() as terms, *start], []):
+                if len(start) < 2 and _can_wait(terms) and not any(isinstance(x, ast.Starred) for x in start):
+                    loop = self._summed(copy.deepcopy(terms), self.visit(copy.deepcopy(start[0])) if start else 0)
+                    return ast.IfExp(helper("is_sum", load("sum")), loop, self._call(node))
+        return self._call(node)
+
+    def _summed(self, terms: ast.GeneratorExp | ast.ListComp, start: Any) -> ast.expr:
+        """A comprehension of one item binds the variables of each step."""
+        clause, *inner = terms.generators
+        total: ast.expr = ast.BinOp(load(_SUM), ast.Add(), terms.elt)
+        if inner:
+            total = ast.Call(load("sum"), [ast.GeneratorExp(terms.elt, inner), load(_SUM)], [])
+        for condition in reversed(clause.ifs):
+            total = ast.IfExp(condition, total, load(_SUM))
+        one = ast.comprehension(clause.target, ast.Tuple([load("<item>")], ast.Load()), [], 0)
+        step = ast.Subscript(ast.ListComp(self.visit(located(total, terms)), [one]), ast.Constant(0), ast.Load())
+        return helper("fold", next(sites), bool(inner), self.steps(clause.iter), delayed(step, _SUM, "<item>"), start)
+
+    def _call(self, node: ast.Call) -> ast.expr:
         name = node.func.id if isinstance(node.func, ast.Name) else ""
         if name == "super" and not node.args and self._instance:  # A part of a method has no instance of its own.
             node.args = [located(load(each), node) for each in ("__class__", self._instance)]

@@ -28,11 +28,9 @@ class Definition(NamedTuple):
 
     def compiled(self, like: CodeType) -> CodeType:
         """With the free variables of `like`, and one for the helpers."""
-        outer: ast.stmt = define("<around>", [*like.co_freevars, HELPERS], [self.node])
-        if self.class_name:
-            outer = ast.parse(f"class {self.class_name}: pass").body[0]
-            outer.body = [define("<around>", [*like.co_freevars, HELPERS], [self.node])]  # type: ignore[attr-defined]
-        module = located(ast.Module([outer], []), self.node)
+        module: Any = ast.parse(f"class {self.class_name}: pass" if self.class_name else "")
+        around = located(define("<around>", [*like.co_freevars, HELPERS], [self.node]), self.node)
+        (module.body[0] if self.class_name else module).body = [around]
         with warnings.catch_warnings(action="ignore"):  # The import has given them.
             code = compile(module, like.co_filename, "exec", like.co_flags & _FUTURE, dont_inherit=True)
         for _ in range(3 if self.class_name else 2):

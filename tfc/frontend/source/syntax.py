@@ -6,11 +6,11 @@ import ast
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from tfc.frontend.core.bytecode import PART
+
 N = TypeVar("N", bound=ast.AST)
 
 HELPERS = "<tfc>"
-# A function with this parameter is a part of the one around it.
-PART = "<part>"
 
 
 def located(new: N, old: Any) -> N:

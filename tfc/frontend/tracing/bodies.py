@@ -11,7 +11,7 @@ from types import CodeType
 from typing import Any, TypeVar
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.bytecode import is_read_later
+from tfc.frontend.core.bytecode import is_part, is_read_later
 from tfc.frontend.core.callers import users_frames
 from tfc.frontend.core.constants import Constants, current_constants
 from tfc.frontend.core.trace import current_trace
@@ -91,7 +91,8 @@ def _checked(what: str, function: Any, trace: Callable[[], T], given: tuple[Any,
 
 def _is_read_around(variable: str) -> bool:
     """Whether it is a variable of the function that is being traced around the body, which goes on to read it."""
-    frame = next(users_frames(sys._getframe()), None) if current_trace() else None
+    wholes = (frame for frame in users_frames(sys._getframe()) if not is_part(frame.f_code))
+    frame = next(wholes, None) if current_trace() else None
     return frame is not None and variable in frame.f_code.co_cellvars and is_read_later(frame, variable)
 
 

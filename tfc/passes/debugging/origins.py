@@ -21,7 +21,7 @@ import numpy as np
 from tfc.ir import ops
 from tfc.ir.builder import build, builder_like, current_builder, inline
 from tfc.ir.constants import fill_of
-from tfc.ir.errors import GUARD_ERRORS, CarefulFormNeeded
+from tfc.ir.errors import CarefulFormNeeded
 from tfc.ir.module import Function, Module, Operation, Value, full
 from tfc.ir.ops.control import LOOPS, Loop
 from tfc.ir.ops.debugging import IN_A_RESULT
@@ -41,6 +41,7 @@ _MOVING = (ops.broadcast, ops.reshape, ops.transpose, ops.reverse, ops.slice)
 _JOINING = (ops.concatenate, ops.pad, ops.update_slice)
 _PASSING = (ops.stop_gradient, ops.needs_gaps, ops.needs_numbers, ops.nudged)
 _MAKING_NONE = (*CONTROL, *_PASSING, ops.constant, ops.select, ops.convert, ops.complex, ops.real, ops.imag)
+_ASKING_FOR_CARE = frozenset(kind.__name__ for kind in CarefulFormNeeded.__subclasses__())
 
 
 def check_nan(module: Module) -> None:
@@ -142,7 +143,7 @@ class _Follower:
         if op in CONTROL:
             return (self._loop if op in LOOPS else self._branches)(operation, operands)
         # Where a check only asks for the careful form, that may well have no NaN.
-        is_final = op is ops.check and not issubclass(GUARD_ERRORS[attributes["error"]], CarefulFormNeeded)
+        is_final = op is ops.check and attributes["error"] not in _ASKING_FOR_CARE
         if is_final and operands[0] in self._origins:
             origin = ops.select(operands[0], _none_for(operands[0]), self._origins[operands[0]])
             self._blame(origin, f"which failed a check: {attributes['message']}", operands[1:])
