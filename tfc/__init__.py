@@ -391,6 +391,7 @@ from tfc.ir.errors import (
 from tfc.polynomials import polyadd, polyder, polyfit, polyint, polymul, polysub, polyval, roots, vander
 from tfc.runtime.device import Device, devices
 from tfc.runtime.vm import release_memory
+from tfc.special import i0
 
 _public.wrap_all(globals(), vars(linalg), vars(fft), vars(special))
 

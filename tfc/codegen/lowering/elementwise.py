@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.codegen.lowering.composite import composite
 from tfc.codegen.lowering.registry import LOWERINGS, lower_body, lowering
+from tfc.codegen.lowering.special import SPECIAL
 from tfc.codegen.lowering.writer import Tensor, Writer, select
 from tfc.ir import ops
 from tfc.ir.builder import Builder
@@ -138,6 +139,7 @@ DECOMPOSED: dict[ops.Op, Callable[..., Value]] = {
     ops.atanh: _atanh,
     ops.hypot: _hypot,
     ops.erf: _erf,
+    **SPECIAL,
 }
 
 

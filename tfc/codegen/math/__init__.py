@@ -11,6 +11,7 @@ from collections.abc import Callable
 from tfc.codegen.emit.numbers import Complex
 from tfc.codegen.emit.register import Register
 from tfc.codegen.math import (
+    bessel,
     complex_arithmetic,
     complex_exponential,
     complex_inverse,
@@ -18,9 +19,12 @@ from tfc.codegen.math import (
     error_function,
     exponential,
     floats,
+    gamma,
     hyperbolic,
     inverse_trigonometric,
     logarithm,
+    normal,
+    polygamma,
     powers,
     remainder,
     trigonometric,
@@ -53,6 +57,23 @@ REAL: dict[str, Callable[..., Register]] = {
     "acosh": hyperbolic.acosh,
     "atanh": hyperbolic.atanh,
     "erf": error_function.erf,
+    "gamma": gamma.gamma,
+    "gammaln": gamma.gammaln,
+    "beta": gamma.beta,
+    "betaln": gamma.betaln,
+    "polygamma": polygamma.polygamma,
+    "erfc": normal.erfc,
+    "erfcx": normal.erfcx,
+    "ndtr": normal.ndtr,
+    "erfinv": normal.erfinv,
+    "erfcinv": normal.erfcinv,
+    "ndtri": normal.ndtri,
+    "i0": bessel.i0,
+    "i1": bessel.i1,
+    "i0e": bessel.i0e,
+    "i1e": bessel.i1e,
+    "j0": bessel.j0,
+    "j1": bessel.j1,
 }
 
 COMPLEX: dict[str, Callable[..., Complex | Register]] = {

@@ -19,4 +19,6 @@ def _arccotangent(n: int) -> Fraction:
 
 PI = 16 * _arccotangent(5) - 4 * _arccotangent(239)  # Machin's formula
 LN2, LN10 = (Fraction(Context(prec=60).ln(n)) for n in (2, 10))
+SQRT_TWO = Fraction(Context(prec=60).sqrt(2))
+HALF_LOG_TWO_PI = Fraction(Context(prec=60).ln(int(2 * PI * 10**60))) / 2 - 30 * LN10
 SQRT_PI = Fraction(isqrt(int(PI * 4**200)), 2**200)

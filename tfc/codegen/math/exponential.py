@@ -6,7 +6,7 @@ from fractions import Fraction
 from math import factorial
 from typing import NamedTuple
 
-from tfc.codegen.emit.register import F32, F64, Register, fma, multiply_add
+from tfc.codegen.emit.register import F32, F64, Register, fma, multiply_add, select
 from tfc.codegen.math.constants import LN2
 from tfc.codegen.math.floats import (
     at_least,
@@ -85,6 +85,12 @@ def exp_scaled(x: Pair) -> Scaled:
     linear = ordered_sum(1, r.high)
     tail = fma(r.high * r.high, _TAIL[r.high.dtype](r.high), fma(r.low, linear.high, linear.low))
     return Scaled(Pair(linear.high, tail), exponent)
+
+
+def exp_saturating(x: Pair) -> Scaled:
+    """exp(x), where x may be too large for its low part to mean anything. It saturates far outside the range."""
+    high = clamp(x.high, 1400)
+    return exp_scaled(Pair(high, select(high == x.high, x.low, 0)))
 
 
 @in_double

@@ -70,6 +70,10 @@ def floor(x: Register) -> Register:
     return x.apply("math.floor")
 
 
+def rint(x: Register) -> Register:
+    return x.apply("math.roundeven")
+
+
 def at_most(x: Register, limit: Operand) -> Register:
     """A NaN in `x` is kept."""
     return select(x > limit, limit, x)

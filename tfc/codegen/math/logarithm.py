@@ -51,6 +51,11 @@ def log_precise(x: Register) -> Pair:
     return (Pair.constant(LN2, x) * exponent).plus_smaller(series).normalized()
 
 
+def log_of_pair(x: Pair) -> Pair:
+    """`log_precise` of a normalized pair."""
+    return (log_precise(x.high) + x.low / x.high).normalized()
+
+
 def with_log_limits(argument: Register, result: Register) -> Register:
     """`result`, unless the logarithm's argument is zero, negative, infinite or NaN."""
     limit = select(argument == 0, -inf, select(argument < 0, nan, argument))

@@ -50,6 +50,9 @@ class Pair:
     def __neg__(self) -> Pair:
         return Pair(-self.high, -self.low)
 
+    def __abs__(self) -> Pair:
+        return select_pair(self.high < 0, -self, self)
+
     def __add__(self, other: Pair | Operand) -> Pair:
         if isinstance(other, Pair):
             return exact_sum(self.high, other.high).plus_small(self.low + other.low)
@@ -102,3 +105,18 @@ def exact_product(a: Register, b: Operand) -> Pair:
 
 def select_pair(condition: Register, if_true: Pair, if_false: Pair) -> Pair:
     return Pair(select(condition, if_true.high, if_false.high), select(condition, if_true.low, if_false.low))
+
+
+class PairVariable:
+    """A mutable pair."""
+
+    def __init__(self, initial: Pair) -> None:
+        self._high, self._low = map(initial.high.code.variable, (initial.high, initial.low))
+
+    @property
+    def value(self) -> Pair:
+        return Pair(self._high.value, self._low.value)
+
+    @value.setter
+    def value(self, new: Pair) -> None:
+        self._high.value, self._low.value = new.high, new.low

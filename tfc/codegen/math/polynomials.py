@@ -8,6 +8,8 @@ from fractions import Fraction
 
 from tfc.codegen.emit.register import Register, multiply_add
 from tfc.codegen.math.floats import constant
+from tfc.codegen.math.pairs import Pair
+from tfc.ir.approximations import Fit
 from tfc.ir.locks import cached_property
 
 # Every series here has converged far below its approximation error by twice the degree plus this.
@@ -19,6 +21,15 @@ def horner(x: Register, coefficients: Sequence[float]) -> Register:
     total = constant(coefficients[-1], x)
     for coefficient in reversed(coefficients[:-1]):
         total = multiply_add(total, x, coefficient)
+    return total
+
+
+def fitted(fit: Fit, v: Pair) -> Pair:
+    """The last steps of Horner's scheme, which decide the error, are taken in pairs."""
+    offset = (v - fit.center).normalized() if fit.center else v
+    total = Pair.of(horner(offset.high, fit.coefficients[len(fit.corrections) :]))
+    for parts in reversed(list(zip(fit.coefficients, fit.corrections))):
+        total = total * offset + Pair(*(constant(part, v.high) for part in parts))
     return total
 
 

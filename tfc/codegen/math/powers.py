@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf, nan
 
 from tfc.codegen.emit.register import F32, F64, Register, fma, select
-from tfc.codegen.math.exponential import SATURATION, exp, exp_scaled
+from tfc.codegen.math.exponential import exp, exp_saturating
 from tfc.codegen.math.floats import (
     at_least,
     at_most,
@@ -26,20 +26,13 @@ from tfc.codegen.math.floats import (
     sqrt,
 )
 from tfc.codegen.math.logarithm import log, log_precise
-from tfc.codegen.math.pairs import Pair
-
-
-def _exp_saturating(x: Pair) -> Register:
-    """exp(x), where x may be too large for its low part to mean anything."""
-    high = clamp(x.high, SATURATION[F64])
-    return exp_scaled(Pair(high, select(high == x.high, x.low, 0))).rounded()
 
 
 @in_double
 def power(x: Register, y: Register) -> Register:
     base = abs(x)
     # Clamping keeps 0 * inf out of (-1)**inf. Every other base has saturated long before.
-    magnitude = _exp_saturating(log_precise(base) * clamp(y, 2.0**100))
+    magnitude = exp_saturating(log_precise(base) * clamp(y, 2.0**100)).rounded()
     limit = select((base == 0) ^ (y < 0), 0, constant(inf, x))
     magnitude = select((base == 0) | (base == inf), limit, magnitude)
 

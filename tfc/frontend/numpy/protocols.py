@@ -32,10 +32,21 @@ def _for_numpy(x: Any) -> Any:
     return x
 
 
-def call_named(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _public_name(name: str, original: Any) -> str:
+    """A ufunc need not know its module. SciPy wraps some of its own, whose names then start with an underscore."""
+    ufunc = getattr(original, "__self__", original)
+    if not isinstance(ufunc, np.ufunc) or getattr(np, ufunc.__name__, None) is ufunc:
+        return f"numpy.{name}"
+    for module in ("scipy.special", "scipy.special._ufuncs"):
+        if getattr(sys.modules.get(module), ufunc.__name__, None) is ufunc:
+            return f"scipy.special.{name.lstrip('_')}"
+    return f"the ufunc {name}"
+
+
+def call_named(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], original: Any = None) -> Any:
     if name not in PUBLIC:
         hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
-        raise UnsupportedError(f"tfc has no version of numpy.{name}", hint)
+        raise UnsupportedError(f"tfc has no version of {_public_name(name, original)}", hint)
     return PUBLIC[name](*args, **kwargs)
 
 
@@ -63,7 +74,7 @@ def _answer(name: str, original: Callable[..., Any], args: tuple[Any, ...], kwar
     lack: UnsupportedError | None = None
     if not is_library_calling(sys._getframe(1).f_back):
         try:
-            return PUBLIC[name](*args, **kwargs) if name in PUBLIC else call_named(name, args, kwargs)
+            return PUBLIC[name](*args, **kwargs) if name in PUBLIC else call_named(name, args, kwargs, original)
         except UnsupportedError as error:
             lack = error
     try:
@@ -71,7 +82,7 @@ def _answer(name: str, original: Callable[..., Any], args: tuple[Any, ...], kwar
     except _IsTraced:
         if lack is not None:
             raise lack from None
-        return call_named(name, args, kwargs)
+        return call_named(name, args, kwargs, original)
     result = original(*plain, **options)
     # In `x += y`, and for any `out`, the result is the array that was given.
     outs = zip(*(x if type(x) is tuple else (x,) for x in (options.get("out"), kwargs.get("out"))))

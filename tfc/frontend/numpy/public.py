@@ -33,12 +33,19 @@ PUBLIC: dict[str, Function] = {}
 _OTHER_ARRAY_FUNCTIONS = {
     *("maximum", "minimum", "top_k", "segment_sum", "gather", "scatter", "dynamic_slice", "dynamic_update_slice"),
     *("indices", "diag_indices", "tril_indices", "triu_indices", "logsumexp", "softmax", "log_softmax"),
+    "polygamma",
 }
 # They take `order=`, and without axes their result is an array, not a scalar.
 _FRESH = {"zeros", "ones", "full", "eye"}
 _COPIES = {"array", "asarray", "astype", "copy", "full_like", "ones_like", "zeros_like"}
 # NumPy lays their results out as their operands are.
-_LIKE_OPERANDS = {*_COPIES, "where", "clip", "nan_to_num", "round", "angle", "sort", "isclose", "sinc", "erf", "expit"}
+_LIKE_OPERANDS = {
+    *_COPIES,
+    *("where", "clip", "nan_to_num", "round", "angle", "sort", "isclose", "sinc"),
+    *("gamma", "gammaln", "loggamma", "digamma", "polygamma", "beta", "betaln", "i0", "i1", "i0e", "i1e", "j0", "j1"),
+    *("erf", "erfc", "erfcx", "erfinv", "erfcinv", "ndtr", "log_ndtr", "ndtri"),
+    *("expit", "log_expit", "logit", "xlogy", "xlog1py"),
+}
 # Their results are in row-major order whatever the operands, or in an order that NumPy does not promise.
 _ROW_MAJOR = {*_FRESH, "dot", "outer", "tensordot", "take", "kron", "repeat", "tile", "argsort"}
 _ANY_ORDER = {"einsum", "apply_along_axis", "delete", "linspace", "logspace", "geomspace", "quantile", "percentile"}

@@ -54,9 +54,27 @@ def _binary(name: str, reference: Callable[..., Any], kinds: str, result: Result
     return op
 
 
-def _erf(x: np.ndarray) -> np.ndarray:
+def _scipy() -> Any:
     # SciPy takes longer to import than all of tfc, so it waits until it is needed.
-    return importlib.import_module("scipy.special").erf(x).astype(x.dtype)
+    return importlib.import_module("scipy.special")
+
+
+def _special(name: str, define: Callable[..., Op] = _unary) -> Op:
+    return define(name, lambda *operands: getattr(_scipy(), name)(*operands).astype(operands[0].dtype), FLOAT)
+
+
+def _polygamma(n: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """SciPy's takes a step for each unit that x lies below 0, even for n = 0. So those far below are reflected."""
+    polygamma = _scipy().polygamma
+    if not n.any():
+        return _scipy().digamma(x).astype(x.dtype)
+    is_far = (x < -1) & (x != np.floor(x))
+    fraction = np.where(is_far, x - np.floor(x), x)
+    result = np.array(polygamma(n, fraction), float)
+    order, sign = n[is_far], (-1.0) ** n[is_far]
+    result[is_far] -= sign * polygamma(order, 1 - fraction[is_far])
+    result[is_far] += sign * polygamma(order, 1 - x[is_far])
+    return result.astype(x.dtype)
 
 
 def _divide(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -107,7 +125,25 @@ tanh = _unary("tanh", np.tanh, INEXACT)
 asinh = _unary("asinh", np.arcsinh, INEXACT)
 acosh = _unary("acosh", np.arccosh, INEXACT)
 atanh = _unary("atanh", np.arctanh, INEXACT)
-erf = _unary("erf", _erf, FLOAT)
+
+erf = _special("erf")
+gamma = _special("gamma")
+gammaln = _special("gammaln")
+erfc = _special("erfc")
+erfcx = _special("erfcx")
+ndtr = _special("ndtr")
+erfinv = _special("erfinv")
+erfcinv = _special("erfcinv")
+ndtri = _special("ndtri")
+i0 = _special("i0")
+i1 = _special("i1")
+i0e = _special("i0e")
+i1e = _special("i1e")
+j0 = _special("j0")
+j1 = _special("j1")
+beta = _special("beta", _binary)
+betaln = _special("betaln", _binary)
+polygamma = _binary("polygamma", _polygamma, FLOAT)  # The order is a whole number, and has no derivative.
 
 add = _binary("add", np.add, NUMBER)
 sub = _binary("sub", np.subtract, NUMBER)

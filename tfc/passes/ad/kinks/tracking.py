@@ -19,8 +19,11 @@ T = TypeVar("T")
 MOVING = (*REARRANGING, ops.gather)
 _ADDING = (ops.add, ops.sub, ops.complex, ops.select)
 LINEAR = (*_ADDING, ops.neg, ops.convert, ops.real, ops.imag, ops.conj)
-ODD = (ops.sin, ops.sinh, ops.tan, ops.tanh, ops.asin, ops.asinh, ops.atan, ops.atanh, ops.erf)
-EVEN = (ops.cos, ops.cosh, ops.abs, ops.hypot)
+ODD = (
+    *(ops.sin, ops.sinh, ops.tan, ops.tanh, ops.asin, ops.asinh, ops.atan, ops.atanh),
+    *(ops.erf, ops.erfinv, ops.i1, ops.j1),
+)
+EVEN = (ops.cos, ops.cosh, ops.abs, ops.hypot, ops.i0, ops.j0)
 
 
 class Parity(Enum):

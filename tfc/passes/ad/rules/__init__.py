@@ -11,6 +11,7 @@ from tfc.passes.ad.rules import (
     norms,
     reduce,
     shape,
+    special,
 )
 from tfc.passes.ad.rules.registry import LINEARIZE_RULES, TRANSPOSE_RULES, differentiable_operands
 
@@ -28,4 +29,5 @@ __all__ = [
     "norms",
     "reduce",
     "shape",
+    "special",
 ]

@@ -1,18 +1,15 @@
-"""Special functions, with SciPy's names."""
+"""Sums of exponentials."""
 
 from __future__ import annotations
 
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.axes import as_axes
-from tfc.frontend.core.bind import bind
 from tfc.frontend.core.broadcasting import broadcast_together
-from tfc.frontend.core.conversion import ArrayLike, as_array, cast, promote
-from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.conversion import ArrayLike, promote
+from tfc.frontend.core.dispatch import scipy_function
 from tfc.frontend.functions.elementwise import (
     exp,
     expm1,
@@ -25,15 +22,7 @@ from tfc.frontend.functions.elementwise import (
     stop_gradient_of,
     where,
 )
-from tfc.ir import ops
-from tfc.ir.types import is_inexact
-
-__all__ = ["erf", "expit", "log_softmax", "logsumexp", "softmax"]
-
-
-def _inexact(a: ArrayLike) -> Array:
-    x = as_array(a)
-    return x if is_inexact(x.dtype) else cast(x, np.dtype(np.float64))
+from tfc.special.operands import inexact
 
 
 def _largest(x: Array, axis: Any) -> Array:
@@ -92,11 +81,12 @@ def _reduced(result: Array, axis: Any, keepdims: bool) -> Array:
     return result if keepdims else result.squeeze(as_axes(axis, result.ndim))
 
 
+@scipy_function("special")
 def logsumexp(
     a: ArrayLike, axis: Any = None, b: ArrayLike = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
     """`log(sum(b * exp(a)))`, without overflow."""
-    x = _inexact(a)
+    x = inexact(a)
     if b is None and x.dtype.kind == "f" and not return_sign:
         peak, lead, rest, _ = _split(x, axis, _largest(x, axis))
         result = (peak + lead) + log1p(rest)
@@ -110,33 +100,21 @@ def logsumexp(
     return _reduced(result, axis, keepdims), _reduced(where(peak == -math.inf, 0, sign(total)), axis, keepdims)
 
 
+@scipy_function("special")
 def softmax(x: ArrayLike, axis: Any = None) -> Array:
     """`exp(x)`, scaled to sum to 1 along `axis`."""
-    x = _inexact(x)
+    x = inexact(x)
     # An infinite peak is kept, so that every weight is NaN, as in SciPy.
     weights = exp(x - _largest(x, axis))
     return weights / weights.sum(axis, keepdims=True)
 
 
+@scipy_function("special")
 def log_softmax(x: ArrayLike, axis: Any = None) -> Array:
     """The logarithm of `softmax`, without its underflow."""
-    x = _inexact(x)
+    x = inexact(x)
     peak = _largest(x, axis)
     if x.dtype.kind == "c":
         return (x - peak) - logsumexp(x - peak, axis, keepdims=True)
     _, lead, rest, leader = _split(x, axis, peak)
     return where(x == leader, 0, x - peak - lead) - log1p(rest)
-
-
-@numpy_function
-def expit(x: ArrayLike) -> Array:
-    """The logistic function `1 / (1 + exp(-x))`."""
-    x = _inexact(x)
-    decay = exp(where(x < 0, x, -x))
-    return where(x < 0, decay, 1) / (1 + decay)
-
-
-@numpy_function
-def erf(x: ArrayLike) -> Array:
-    """The error function of a real number."""
-    return bind(ops.erf, _inexact(x))
