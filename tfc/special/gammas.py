@@ -42,7 +42,7 @@ def betaln(a: ArrayLike, b: ArrayLike) -> Array:
 @numpy_function
 def loggamma(x: ArrayLike) -> Array:
     """`gammaln` of a real number, and NaN below 0."""
-    return in_double("loggamma", lambda x: gammaln(x * where(x < 0, math.nan, 1)), x)
+    return in_double("loggamma", lambda x: gammaln(x) * where(x < 0, math.nan, 1), x)
 
 
 def _polygamma(name: str, n: ArrayLike, x: ArrayLike) -> Array:

@@ -8,7 +8,7 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.broadcasting import broadcast_together
 from tfc.frontend.core.conversion import ArrayLike, promote
 from tfc.frontend.core.dispatch import numpy_function
-from tfc.frontend.functions.elementwise import arctanh, exp, isinf, log, log1p, stop_gradient_of, where
+from tfc.frontend.functions.elementwise import arctanh, exp, isinf, isnan, log, log1p, stop_gradient_of, where
 from tfc.special.operands import in_double, inexact
 
 
@@ -29,13 +29,13 @@ def log_expit(x: ArrayLike) -> Array:
 @numpy_function
 def logit(p: ArrayLike) -> Array:
     """`log(p / (1 - p))`, the inverse of `expit`."""
-    # The logarithms cancel around 1/2, where 2p - 1 is exact.
-    return in_double("logit", lambda p: where(abs(p - 0.5) < 0.25, 2 * arctanh(2 * p - 1), log(p) - log1p(-p)), p)
+    # Around 1/2 the logarithm would magnify the rounding of the odds, and 2p - 1 is exact.
+    return in_double("logit", lambda p: where(abs(p - 0.5) < 0.15, 2 * arctanh(2 * p - 1), log(p / (1 - p))), p)
 
 
 def _weighted(name: str, logarithm: Callable[[Array], Array], pole: int, weight: ArrayLike, of: ArrayLike) -> Array:
     x, y = map(inexact, broadcast_together(name, promote(weight, of)))
-    is_singular = ((y == pole) if y.dtype.kind == "c" else (y <= pole)) | isinf(y)
+    is_singular = ((y == pole) if y.dtype.kind == "c" else (y <= pole)) | (isinf(y) & ~isnan(y))
     # Only a logarithm that is not finite is replaced, since any other is the derivative at a weight of 0.
     product = x * logarithm(where((x == 0) & is_singular, pole + 1, y))
     # The product may be -0.0.

@@ -130,7 +130,8 @@ def _leading_terms(a: Pair, b: Pair, total: Pair) -> Pair:
     largest = select_pair(is_sum_largest, total, -b)
     share = least.over(largest)
     log_share = log_of_pair(abs(least)) - log_of_pair(abs(largest))
-    second = select_pair(share.high < 2.0**-60, -least, middle * log_of_pair((-share + 1).normalized()))
+    series = (-least).plus_small(least.high * share.high * 0.5)
+    second = select_pair(share.high < 2.0**-32, series, middle * log_of_pair((-share + 1).normalized()))
     return least * log_share.normalized() + second
 
 

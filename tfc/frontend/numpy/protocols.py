@@ -39,7 +39,7 @@ def _public_name(name: str, original: Any) -> str:
         return f"numpy.{name}"
     for module in ("scipy.special", "scipy.special._ufuncs"):
         if getattr(sys.modules.get(module), ufunc.__name__, None) is ufunc:
-            return f"scipy.special.{name.lstrip('_')}"
+            return f"scipy.special.{name.lstrip('_').replace('riemann_zeta', 'zeta')}"
     return f"the ufunc {name}"
 
 

@@ -40,9 +40,14 @@ def _betaln(out: Value, a: Value, b: Value, da: Tangent, db: Tangent) -> Tangent
     return sum((d * -_digamma_step(x, y) for x, y, d in ((a, b, da), (b, a, db)) if d is not ZERO), ZERO)
 
 
+def _side(x: Value) -> Value:
+    """The sign, for a formula that is not used at 0. `abs` would mark a kink there, at a cost in every higher order."""
+    return ops.sign(ops.stop_gradient(x))
+
+
 def _gaussian(x: Value, rate: float) -> Value:
     """exp(-rate * x**2). The rounding of x**2 would cost as many ulp, so a short part of x is squared alone."""
-    x = ops.select(is_below(x, 64), x, ops.sign(x) * 64)
+    x = ops.select(is_below(x, 64), x, _side(x) * 64)
     head = ops.rint(x * 256) * (1 / 256)
     return ops.exp(head * head * -rate) * ops.exp((x - head) * (x + head) * -rate)
 
@@ -52,10 +57,15 @@ def _slope_of_erfcx(out: Value, x: Value) -> Value:
     return ops.select(ops.lt(x, x.like(1)), 2 * x * out - 2 / _ROOT_PI, -2 * v * fits.ERFCX_EXCESS(v) * out)
 
 
+def _nearer_end(x: Value, end: float) -> Value:
+    """The distance to 0 or to `end`."""
+    return ops.select(is_below(ops.stop_gradient(x), end / 2), x, end - x)
+
+
 def _growth(y: Value, tail: Value, factor: float) -> Value:
     """factor * exp(y**2), where erfc(|y|) is `tail`. A large y would magnify its own rounding."""
     is_plain = ops.or_(is_below(y, 1), is_infinite(y))
-    return ops.select(is_plain, factor * ops.exp(y * y), factor * ops.erfcx(ops.abs(y)) / tail)
+    return ops.select(is_plain, factor * ops.exp(y * y), factor * ops.erfcx(y * _side(y)) / tail)
 
 
 def _slope_of_order_one(zeroth: Value, first: Value, x: Value, sign: int) -> Value:
@@ -66,12 +76,12 @@ def _slope_of_order_one(zeroth: Value, first: Value, x: Value, sign: int) -> Val
 
 
 def _slope_of_scaled(near: Value, far: Fit, x: Value, parity: Value) -> Value:
-    size = ops.abs(x)
+    size = x * _side(x)
     return ops.select(is_below(x, BESSEL_FAR), near, parity * far(1 / size) / size / ops.sqrt(size))
 
 
 def _slope_of_i0e(out: Value, x: Value) -> Value:
-    return _slope_of_scaled(ops.i1e(x) - ops.sign(x) * out, fits.I0_SLOPE, x, ops.sign(x))
+    return _slope_of_scaled(ops.i1e(x) - ops.sign(x) * out, fits.I0_SLOPE, x, _side(x))
 
 
 def _slope_of_i1e(out: Value, x: Value) -> Value:
@@ -88,9 +98,9 @@ _RULES: dict[ops.Op, Callable[..., Tangent]] = {
     ops.erfc: lambda out, x, dx: dx * (-2 / _ROOT_PI * _gaussian(x, 1)),
     ops.erfcx: lambda out, x, dx: dx * _slope_of_erfcx(out, x),
     ops.ndtr: lambda out, x, dx: dx * (_gaussian(x, 0.5) / math.sqrt(math.tau)),
-    ops.erfinv: lambda out, x, dx: dx * _growth(out, 1 - ops.abs(x), _ROOT_PI / 2),
-    ops.erfcinv: lambda out, y, dy: dy * _growth(out, ops.minimum(y, 2 - y), -_ROOT_PI / 2),
-    ops.ndtri: lambda out, p, dp: dp * _growth(out * math.sqrt(0.5), 2 * ops.minimum(p, 1 - p), math.sqrt(math.tau)),
+    ops.erfinv: lambda out, x, dx: dx * _growth(out, 1 - x * _side(x), _ROOT_PI / 2),
+    ops.erfcinv: lambda out, y, dy: dy * _growth(out, _nearer_end(y, 2), -_ROOT_PI / 2),
+    ops.ndtri: lambda out, p, dp: dp * _growth(out * math.sqrt(0.5), 2 * _nearer_end(p, 1), math.sqrt(math.tau)),
     ops.i0: lambda out, x, dx: dx * ops.i1(x),
     ops.i1: lambda out, x, dx: dx * _slope_of_order_one(ops.i0(x), out, x, 1),
     ops.i0e: lambda out, x, dx: dx * _slope_of_i0e(out, x),
