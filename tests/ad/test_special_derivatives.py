@@ -63,7 +63,7 @@ def derivatives(f, modes):
 @pytest.mark.parametrize("name", POINTS)
 def test_three_orders(name):
     x = np.array(POINTS[name], float)
-    found = tfc.jit(derivatives(getattr(special, name), (reverse, forward, reverse)))(x)
+    found = tfc.jit(derivatives(getattr(special, name), (reverse, forward, forward)))(x)
     for order, (values, bound) in enumerate(zip(found, BOUNDS), 1):
         expected = np.array([true_derivative(name, point, order) for point in x.tolist()])
         # Differences leave noise where a derivative is 0 by symmetry.
@@ -76,6 +76,19 @@ def test_three_orders(name):
 )
 def test_higher_orders_at_zero(name, slopes):
     np.testing.assert_allclose(derivatives(getattr(special, name), [forward] * 5)(tfc.asarray(0.0)), slopes, 1e-15)
+
+
+FROM_THE_RIGHT = pytest.mark.xfail(raises=AssertionError, reason="at 0, i1e has its derivatives from the right")
+
+
+@pytest.mark.parametrize("name", ["i0", pytest.param("i1", marks=FROM_THE_RIGHT)])
+def test_scaling_undone_at_zero(name):
+    """The kinks cancel, and leave a smooth function."""
+    scaled, plain = getattr(special, f"{name}e"), getattr(special, name)
+    found, expected = (
+        derivatives(f, [forward] * 2)(tfc.asarray(0.0)) for f in (lambda x: scaled(x) * tfc.exp(abs(x)), plain)
+    )
+    np.testing.assert_allclose(found, expected, 0, 1e-15)
 
 
 @pytest.mark.parametrize(
@@ -95,12 +108,14 @@ def test_limits(name, x, slope):
         np.testing.assert_allclose(mode(getattr(special, name))(tfc.asarray(x, float)), slope, 1e-15)
 
 
-def check_betaln(points):
-    def slopes(a, b):
-        slope = tfc.grad(lambda a, b: special.betaln(a, b).sum())
-        return slope(a, b), *tfc.grad(lambda a, b: slope(a, b).sum(), (0, 1))(a, b)
+@tfc.jit(signature=("f64[n]", "f64[n]"))
+def slopes_of_betaln(a, b):
+    slope = tfc.grad(lambda a, b: special.betaln(a, b).sum())
+    return slope(a, b), *tfc.grad(lambda a, b: slope(a, b).sum(), (0, 1))(a, b)
 
-    found = tfc.jit(slopes)(*np.array(points).T)
+
+def check_betaln(points):
+    found = slopes_of_betaln(*np.array(points).T.copy())
     with mpmath.workprec(1200):
         for (a, b), *values in zip(points, *map(np.asarray, found)):
             psi, total = TRUTH["polygamma"], mpmath.mpf(a) + b

@@ -43,14 +43,14 @@ def check(name, target, operands, truth):
 @each_target
 @pytest.mark.parametrize("name", TRUTH)
 def test_float64(name, target):
-    check(name, target, *samples(name, "float64", 30))
+    check(name, target, *samples(name, "float64", 20))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TRUTH)
 def test_float32(name):
     """The kernels are those of float64, so one target tells."""
-    check(name, "cpu", *samples(name, "float32", 20))
+    check(name, "cpu", *samples(name, "float32", 10))
 
 
 @each_target

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conversion import ArrayLike
 from tfc.frontend.core.dispatch import numpy_function
 from tfc.ir import ops
-from tfc.special.operands import apply
+from tfc.special.operands import apply, in_double
 
 
 @numpy_function
@@ -24,7 +25,8 @@ def i1(x: ArrayLike) -> Array:
 @numpy_function
 def i0e(x: ArrayLike) -> Array:
     """`i0(x) * exp(-abs(x))`, without its overflow."""
-    return apply(ops.i0e, x)
+    # The op has the derivatives from the right at 0. With `abs`, its kink follows the convention of all others.
+    return in_double("i0e", lambda x: bind(ops.i0e, abs(x)), x)
 
 
 @numpy_function

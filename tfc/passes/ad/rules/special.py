@@ -41,8 +41,8 @@ def _betaln(out: Value, a: Value, b: Value, da: Tangent, db: Tangent) -> Tangent
 
 
 def _side(x: Value) -> Value:
-    """The sign, for a formula that is not used at 0. `abs` would mark a kink there, at a cost in every higher order."""
-    return ops.sign(ops.stop_gradient(x))
+    """The sign, which is 1 at 0. `abs` would mark a kink there, at a cost in every higher order."""
+    return ops.select(ops.lt(ops.stop_gradient(x), x.like(0)), x.like(-1), x.like(1))
 
 
 def _gaussian(x: Value, rate: float) -> Value:
@@ -81,11 +81,11 @@ def _slope_of_scaled(near: Value, far: Fit, x: Value, parity: Value) -> Value:
 
 
 def _slope_of_i0e(out: Value, x: Value) -> Value:
-    return _slope_of_scaled(ops.i1e(x) - ops.sign(x) * out, fits.I0_SLOPE, x, _side(x))
+    return _slope_of_scaled(ops.i1e(x) - _side(x) * out, fits.I0_SLOPE, x, _side(x))
 
 
 def _slope_of_i1e(out: Value, x: Value) -> Value:
-    near = _slope_of_order_one(ops.i0(x), ops.i1(x), x, 1) * ops.exp(-ops.abs(x)) - ops.sign(x) * out
+    near = _slope_of_order_one(ops.i0(x), ops.i1(x), x, 1) * ops.exp(-x * _side(x)) - _side(x) * out
     return _slope_of_scaled(near, fits.I1_SLOPE, x, x.like(1))
 
 
