@@ -108,10 +108,10 @@ def test_numpy_functions_dispatch():
 @pytest.mark.parametrize(
     ("function", "match"),
     [
-        (np.i0, r"numpy\.i0"),
+        (np.sort_complex, r"numpy\.sort_complex"),
         (np.spacing, r"numpy\.spacing"),
         (np.subtract.reduce, r"numpy\.subtract\.reduce"),
-        (scipy.special.j0, "j0"),
+        (scipy.special.dawsn, "dawsn"),
         (lambda x: np.sin(x, signature="d->d"), "signature"),
     ],
 )

@@ -209,7 +209,7 @@ def test_a_matrix_is_not_taken_for_an_array():
 
 
 @pytest.mark.parametrize(
-    "leak", [lambda v: np.array([v[0] ** 2, v[1] ** 2]), lambda v: math.exp(v[0]), np.asarray, np.i0]
+    "leak", [lambda v: np.array([v[0] ** 2, v[1] ** 2]), lambda v: math.exp(v[0]), np.asarray, np.sort_complex]
 )
 def test_the_tape_drops_no_term(leak):
     v = tfc.variable([1.0, 2.0])
@@ -243,7 +243,7 @@ def test_scipy_fits_with_compiled_results(method):
 
 
 @pytest.mark.parametrize(
-    "function", [scipy.special.j0, scipy.special.gammaln, scipy.special.logsumexp, np.i0, np.spacing]
+    "function", [scipy.special.dawsn, scipy.special.gammaln, scipy.special.logsumexp, np.sort_complex, np.spacing]
 )
 def test_an_array_with_values_goes_where_numpys_does(function):
     np.testing.assert_array_equal(function(tfc.asarray(X)), function(X))

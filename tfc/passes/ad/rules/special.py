@@ -47,7 +47,7 @@ def _side(x: Value) -> Value:
 
 def _gaussian(x: Value, rate: float) -> Value:
     """exp(-rate * x**2). The rounding of x**2 would cost as many ulp, so a short part of x is squared alone."""
-    x = ops.select(is_below(x, 64), x, _side(x) * 64)
+    x = ops.select(ops.lt(x.like(64), ops.abs(x)), x.like(64), x)
     head = ops.rint(x * 256) * (1 / 256)
     return ops.exp(head * head * -rate) * ops.exp((x - head) * (x + head) * -rate)
 
