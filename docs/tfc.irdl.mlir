@@ -86,6 +86,16 @@ irdl.dialect @tfc {
     irdl.operands(x: %x)
     irdl.results(result: %x)
   }
+  irdl.operation @beta {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x, y: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @betaln {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x, y: %x)
+    irdl.results(result: %x)
+  }
   irdl.operation @bind_size {
     %count = irdl.is tensor<i64>
     irdl.operands(count: %count)
@@ -331,6 +341,26 @@ irdl.dialect @tfc {
     irdl.operands(x: %x)
     irdl.results(result: %x)
   }
+  irdl.operation @erfc {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @erfcinv {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @erfcx {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @erfinv {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
   irdl.operation @exp {
     %x = irdl.base "!builtin.tensor"
     irdl.operands(x: %x)
@@ -389,6 +419,16 @@ irdl.dialect @tfc {
     irdl.operands(x: %x, y: %x)
     irdl.results(result: %x)
   }
+  irdl.operation @gamma {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @gammaln {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
   irdl.operation @gather {
     %x = irdl.base "!builtin.tensor"
     %indices = irdl.base "!builtin.tensor"
@@ -440,6 +480,26 @@ irdl.dialect @tfc {
     irdl.operands(x: %x, y: %x)
     irdl.results(result: %x)
   }
+  irdl.operation @i0 {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @i0e {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @i1 {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @i1e {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
   irdl.operation @imag {
     %x = irdl.base "!builtin.tensor"
     %result = irdl.base "!builtin.tensor"
@@ -464,6 +524,16 @@ irdl.dialect @tfc {
     %attr.norm.2 = irdl.is "forward"
     %attr.norm = irdl.any_of(%attr.norm.0, %attr.norm.1, %attr.norm.2)
     irdl.attributes {"axes" = %attr.axes, "length" = %attr.length, "norm" = %attr.norm}
+  }
+  irdl.operation @j0 {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @j1 {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
   }
   irdl.operation @jittered {
     %run = irdl.base "!builtin.tensor"
@@ -643,6 +713,16 @@ irdl.dialect @tfc {
     irdl.operands(x: %x, y: %x)
     irdl.results(result: %x)
   }
+  irdl.operation @ndtr {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
+  irdl.operation @ndtri {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x)
+    irdl.results(result: %x)
+  }
   irdl.operation @ne {
     %x = irdl.base "!builtin.tensor"
     %result = irdl.base "!builtin.tensor"
@@ -709,6 +789,11 @@ irdl.dialect @tfc {
     %attr.strides = irdl.base @tfc::@shape
     %attr.shape = irdl.base @tfc::@shape
     irdl.attributes {"starts" = %attr.starts, "strides" = %attr.strides, "shape" = %attr.shape}
+  }
+  irdl.operation @polygamma {
+    %x = irdl.base "!builtin.tensor"
+    irdl.operands(x: %x, y: %x)
+    irdl.results(result: %x)
   }
   irdl.operation @pow {
     %x = irdl.base "!builtin.tensor"
