@@ -4,6 +4,7 @@ import argparse
 import os
 import statistics
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -47,14 +48,15 @@ def report_times(programs, with_peers):
 def report_gradients(programs):
     print("| Program | Relative difference | First gradient, s |\n|---|--:|--:|")
     for name, program in programs:
-        with np.errstate(all="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             found = gradients.check(program)
         print(f"| {name} | {'{:.0e} | {:.1f}'.format(*found) if found else 'nothing is real |'} |", flush=True)
 
 
 def main():
     options = parse_options()
-    programs = ((name, Program.load(options.folder, name, options.preset)) for name in options.programs)
+    changes = gradients.SHORTENED if options.gradients else {}
+    programs = ((x, Program.load(options.folder, x, options.preset, **changes.get(x, {}))) for x in options.programs)
     with tempfile.TemporaryDirectory() as os.environ["TFC_CACHE_DIR"]:  # So that first calls really compile.
         report_gradients(programs) if options.gradients else report_times(programs, not options.numpy_only)
 

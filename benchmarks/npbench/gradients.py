@@ -1,12 +1,15 @@
 """The gradient of a random sum of all that a program gives, against NumPy's finite differences in one direction."""
 
 import time
+import types
 
 import numpy as np
 
 from benchmarks.npbench.programs import outcome
 
-# The best step differs by many orders: some programs round to float32, and some are chaotic.
+# Over longer runs these are so chaotic that no finite difference has more than three digits.
+SHORTENED = {"mandelbrot1": {"maxiter": 15}, "nbody": {"tEnd": 0.5}}
+# The best step differs by many orders between programs.
 _STEPS = 10.0 ** -np.arange(2, 14)
 
 
@@ -24,6 +27,8 @@ def check(program):
     import tfc
 
     function, rng = program.port("numpy"), np.random.default_rng(0)
+    # Some programs round to float32 on the way, which would drown the differences.
+    function.__globals__["np"] = types.SimpleNamespace(**vars(np) | {"float32": np.float64})
     places = [i for i, x in enumerate(program.arguments) if _is_inexact(x)]
     point = [np.asarray(program.arguments[i]) for i in places]
     point = [x.astype(np.result_type(x, np.float64))[()] for x in point]

@@ -18,11 +18,11 @@ class Program:
     arguments: list
 
     @classmethod
-    def load(cls, folder, name, preset):
+    def load(cls, folder, name, preset, **changes):
         if str(folder) not in sys.path:
             sys.path.insert(0, str(folder))
         program = cls(info := json.loads((folder / "bench_info" / f"{name}.json").read_text())["benchmark"], [])
-        values = dict(info["parameters"][preset])
+        values = info["parameters"][preset] | changes
         if start := info.get("init"):
             made = getattr(program.module(""), start["func_name"])(*(values[key] for key in start["input_args"]))
             values |= zip(start["output_args"], made if len(start["output_args"]) > 1 else [made])

@@ -47,7 +47,9 @@ class Watch:
         self.questions: list[world.Question] = []
         # Whether the trace stands for one call only, since the next would find or do something else.
         self.is_spent = False
-        self.arrays: list[tuple[str, Any]] = [(probe.name, probe.array) for probe in self._probes if probe.array is not None]
+        self.arrays: list[tuple[str, Any]] = [
+            (probe.name, probe.array) for probe in self._probes if probe.array is not None
+        ]
         self._gather()
 
     def _gather(self) -> None:

@@ -20,7 +20,7 @@ from tfc.frontend.mutation.write_back import write
 from tfc.frontend.numpy.python_numbers import magnitude_of
 from tfc.frontend.python.blocks import KIND, VALUE, Block, may_share, value_of
 from tfc.frontend.python.jumps import END, RETURN, UNUSED, Jump, Names, Site, jump_of, returning
-from tfc.frontend.python.merging import Mismatch, Part, Path, Slot, merged
+from tfc.frontend.python.merging import Merged, Mismatch, Part, Path, Slot, merged
 from tfc.frontend.python.notes import attempt, is_staging, setting
 from tfc.frontend.python.places import Place, Surroundings
 from tfc.frontend.python.raising import from_a_body, raise_unless
@@ -144,12 +144,23 @@ class _Join:
 
     def __init__(self, around: Surroundings, ways: list[Block]) -> None:
         self._around, self._ways = around, ways
-        self._merged = {
-            place: merged((place,), place.name, self._parts(place), place.is_own and place.name in around.site.unsure)
-            for place in dict.fromkeys(place for way in ways for place in way.parts)
-        }
+        places = dict.fromkeys(place for way in ways for place in way.parts)
+        self._merged = {place: self._merge(place, False) for place in places}
+        # A name that only one way leaves in use may have an array which a result has on the other way. The two differ.
+        arrays = {id(part.value) for each in self._merged.values() for slot in each.slots() for part in slot.used}
+        for place in places:
+            if (
+                id(array := self._merged[place].constant) in arrays
+                and isinstance(array, Array)
+                and None in self._parts(place)
+            ):
+                self._merged[place] = self._merge(place, True)
         self._slots = [slot for each in self._merged.values() for slot in each.slots()]
         self._symbols: dict[tuple[Dim | None, ...], Dim] = {}
+
+    def _merge(self, place: Place, is_traced: bool) -> Merged:
+        is_unsure = place.is_own and place.name in self._around.site.unsure
+        return merged((place,), place.name, self._parts(place), is_unsure, lambda _: is_traced)
 
     def _parts(self, place: Place) -> list[Part | None]:
         return [
