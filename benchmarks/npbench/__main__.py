@@ -20,7 +20,7 @@ def parse_options():
     parser.add_argument("--preset", choices=("S", "M", "L", "paper"), help="by default M, and S for gradients")
     parser.add_argument("--gradients", action="store_true", help="check gradients, and time nothing else")
     parser.add_argument("--numpy-only", action="store_true", help="leave out Numba and JAX")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     known = names_in(options.folder)
     if not known or not set(options.programs) <= set(known):
         parser.error(f"the programs in {options.folder} are: {', '.join(known) or 'none'}")
