@@ -39,6 +39,7 @@ from tfc.passes.guards import resolve_guards
 from tfc.passes.inline import inline_calls, inline_jitted_calls
 from tfc.passes.rolling import roll_loops
 from tfc.passes.simplify import simplify
+from tfc.passes.small_branches import select_small_branches
 from tfc.passes.windows import narrow_windows
 
 ModulePass = Callable[[Module], None]
@@ -95,7 +96,7 @@ def for_compiling(form: Form, with_nan_check: bool = False) -> list[ModulePass]:
         *_answering(form),
         _on_each(settle),
         *[check_nan] * with_nan_check,
-        *map(_on_each, (resolve_guards, narrow_windows, clean_up)),
+        *map(_on_each, (resolve_guards, narrow_windows, select_small_branches, clean_up)),
         callbacks_to_host_calls,
     ]
 
@@ -174,6 +175,9 @@ PASSES: dict[str, NamedPass] = {
     "check-nan": _plain("blame the op whose NaN reaches a result or fails a check", check_nan),
     "shape-guards": _plain("prove, refute or hoist size relations", _on_each(resolve_guards)),
     "narrow-windows": _plain("read and write through views straight in their arrays", _on_each(narrow_windows)),
+    "select-small-branches": _plain(
+        "compute both ways of a branch of a few scalar ops", _on_each(select_small_branches)
+    ),
     "extents": _plain("mark each size as exact, bounded or unknown", _on_each(annotate_extents)),
     "roll-loops": _plain("make a scan of each long run of steps that repeat", roll_loops),
     "inline": _plain("replace calls by their bodies", _on_each(inline_calls)),

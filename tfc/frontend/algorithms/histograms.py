@@ -14,12 +14,13 @@ from tfc.frontend.core.dispatch import numpy_function
 from tfc.frontend.core.sizes import as_dim, as_size
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import full, linspace
-from tfc.frontend.functions.elementwise import isfinite, where
+from tfc.frontend.functions.elementwise import isfinite, stop_gradient_of, where
 from tfc.frontend.functions.manipulation import expand_dims, ndim, ravel
+from tfc.frontend.indexing.keys import At
 from tfc.frontend.indexing.selection import segment_sum
 from tfc.ir.errors import ArgumentError, ShapeError, UnsupportedError
 from tfc.ir.relations import at_most
-from tfc.ir.types import other_axes
+from tfc.ir.types import INT64, other_axes
 
 
 @numpy_function
@@ -42,18 +43,32 @@ def histogram_bin_edges(a: ArrayLike, bins: Any = 10, range: Any = None) -> Arra
         isfinite(low) & isfinite(high) & (low <= high), ArgumentError, "the range of the bins must be finite and rise"
     )
     margin = cast(as_array(low == high), x.dtype) / 2
-    return linspace(
+    edges = linspace(
         as_array(low) - margin, as_array(high) + margin, as_size(count + 1), dtype=result_type(x, low, high)
     )
+    check((edges[:-1] < edges[1:]).all(), ArgumentError, f"the range is too narrow for {count} bins")
+    return edges
 
 
-def _counts(samples: Sequence[Array], edges: Sequence[Array], weights: ArrayLike, density: bool | None) -> Array:
+def _equal_bin(bounds: Array, x: Array) -> Array:
+    """By a division, which rounding can put one bin off."""
+    last, (x, bounds) = bounds.size - 2, (stop_gradient_of(each) for each in (x, bounds))
+    low, high = (as_array(bounds[i], float) for i in (0, -1))
+    share = (as_array(x, float) / 2 - low / 2) / (high / 2 - low / 2)  # The width itself may overflow.
+    guess = cast(where(share > 0, share * (last + 1), 0).clip(0, last), INT64)
+    below, above = (At(bounds, guess + side).get(mode="clip") for side in (0, 1))
+    return guess - cast(x < below, INT64) + cast((x >= above) & (guess < last), INT64)
+
+
+def _counts(
+    samples: Sequence[Array], edges: Sequence[Array], weights: ArrayLike, density: bool | None, are_equal: bool = False
+) -> Array:
     shape, sizes = samples[0]._type.shape, [each.size - 1 for each in edges]
     cells, is_inside = full(shape, 0), full(shape, True)
     for given, bounds, size in zip(samples, edges, sizes):
         x = conform(given, shape, f"the coordinates {samples[0]._type} and {given._type} of a histogram differ")
         # The last bin includes its upper edge.
-        cells = cells * size + searchsorted(bounds[1:-1], x, "right")
+        cells = cells * size + (_equal_bin(bounds, x) if are_equal else searchsorted(bounds[1:-1], x, "right"))
         is_inside = is_inside & (x >= bounds[0]) & (x <= bounds[-1])
     amounts = full(shape, 1) if weights is None else as_array(weights)
     amounts = conform(amounts, shape, f"a histogram needs one weight for each of {samples[0]._type}")
@@ -71,7 +86,7 @@ def histogram(
 ) -> tuple[Array, Array]:
     """The count, or the sum of the weights, in each bin, and the edges of the bins."""
     edges = histogram_bin_edges(a, bins, range)
-    return _counts([as_array(a)], [edges], weights, density), edges
+    return _counts([as_array(a)], [edges], weights, density, not ndim(bins)), edges
 
 
 @numpy_function

@@ -99,6 +99,8 @@ class Trace:
         self.inlined: Any = None
         # By the identity of a mask, the mask and its true positions: `x[mask]` and `y[mask]` have one size.
         self.selections: dict[int, tuple[Any, Any]] = {}
+        # By the value of each `x[mask]`, that array and that mask.
+        self.selected: dict[Value, tuple[Any, Any]] = {}
         # The traced integers that have been used as sizes.
         self.measures: dict[Value, Dim] = {}
         # The memory from outside that has been written, with what it held before and the line of the first write.

@@ -21,6 +21,7 @@ from tfc.frontend.functions import elementwise
 from tfc.frontend.functions.comparisons import isclose
 from tfc.frontend.functions.creation import full, ones_like
 from tfc.frontend.functions.manipulation import along_one_axis, concatenate, merged_last, window
+from tfc.frontend.functions.unmasking import unmasked
 from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError
 from tfc.ir.ops.reduce import identity_of
@@ -68,7 +69,10 @@ def sum(
     where: Any = None,
 ) -> Array:
     """The sum over some axes, or over all."""
-    return _reduce(ops.reduce_sum, _for_accumulating(a, dtype), axis, keepdims, initial, where)
+    x = _for_accumulating(a, dtype)
+    if where is None and not keepdims and axis in (None, 0, -1) and (found := unmasked(x)):
+        (x, where), axis = found, None
+    return _reduce(ops.reduce_sum, x, axis, keepdims, initial, where)
 
 
 @numpy_function

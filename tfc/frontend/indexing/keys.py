@@ -19,6 +19,7 @@ from tfc.frontend.core.sizes import SymbolicSize, as_size
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.elementwise import add, maximum, minimum, multiply, where
 from tfc.frontend.functions.manipulation import stack
+from tfc.frontend.functions.unmasking import is_same_mask, note_selection, unmasked
 from tfc.frontend.indexing.bounds import as_index_array, as_indices, check_mode, require_in_range, wrapped
 from tfc.frontend.indexing.gather_scatter import as_updates, gather_windows, scatter_windows
 from tfc.frontend.indexing.masks import flatnonzero, nonzero
@@ -145,6 +146,8 @@ class At:
                 f"{self._x._type} has no element to clip to",
                 error=IndexingError,
             )
+        if _is_mask(self._key) and self._key._type.shape == self._x._type.shape:
+            note_selection(result, self._x, self._key)
         if mode != "fill":
             return result
         inside = [(each >= 0) & (each < as_size(selection.shape[axis])) for axis, each in selection.picks.items()]
@@ -172,6 +175,9 @@ class At:
     def _update(self, combine: str, values: ArrayLike, mode: str) -> Array:
         check_mode(mode, "raise", "clip", "drop")
         x, updates = self._x, as_updates(values, self._x, combine)
+        is_by_mask = combine == "set" and _is_mask(self._key) and self._key._type.shape == x._type.shape
+        if is_by_mask and (found := unmasked(updates)) and is_same_mask(found[1], self._key):
+            return where(found[1], found[0], x)
         selection = _Selection(x, self._key, mode)
         part = selection.part_of(x)
         if selection.picks:

@@ -33,8 +33,10 @@ from tfc.ir import dims, ops
 from tfc.ir.dims import Shape
 from tfc.ir.errors import EffectError, TracerError
 from tfc.ir.interface import MAX_AXIS_SIZE
+from tfc.ir.module import Function
 from tfc.ir.ops.control import Loop, shapes_of
 from tfc.ir.relations import at_most
+from tfc.ir.symbols import bound_by, used_by
 from tfc.ir.types import INT64, TensorType
 
 _COUNTER = TensorType(INT64, ())
@@ -285,6 +287,8 @@ class CompiledLoop:
             return [self._counter + 1, *given, *map(block.memories.get, self._memories, self._contents)]
 
         bodies, count = [block.giving(next_values)], self._count
+        if self._counters:
+            _drop_if_unused(bodies[0].function, self._counters[-1])
         is_open = count is None or self._ends_early or (isinstance(count, int) and count > MAX_AXIS_SIZE)
         if count is None or is_open:
             bodies.append(stage("test", self._goes_on, types))
@@ -332,6 +336,13 @@ class CompiledLoop:
         )
         self._around.forget(self._site.live_after(kinds | {END}))
         return jump_of(kinds, kind, returned)
+
+
+def _drop_if_unused(body: Function, symbol: str) -> None:
+    """On a GPU the host would wait for the counter in each step."""
+    binding, *others = sorted(body.operations(), key=lambda each: symbol not in bound_by(each.op, each.attributes))
+    if not any(symbol in used_by(each.op, each.attributes) for each in others):
+        binding.handle.erase()
 
 
 def _assign(place: Place, value: Any) -> None:
