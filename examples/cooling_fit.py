@@ -9,7 +9,7 @@ import scipy.optimize
 
 import tfc
 
-THRESHOLD = 0.2
+THRESHOLD, TRUTH = 0.2, (0.3, 4.0)
 
 
 def cool(conductivity, leak, start):
@@ -33,7 +33,6 @@ def misfit(logarithms, start, time, profile):
 
 
 def main():
-    truth = 0.3, 4.0
     objective = tfc.jit(tfc.value_and_grad(misfit), signature=("f64[2]", "f64[n]", "f64[]", "f64[n]"))
 
     def for_scipy(*arguments):
@@ -42,11 +41,12 @@ def main():
 
     for points in (21, 41, 81):
         start = 2 * np.sin(np.pi * np.linspace(0, 1, points) ** 2) ** 2
-        observed = cool(*truth, start)
+        observed = cool(*TRUTH, start)
         fit = scipy.optimize.minimize(for_scipy, np.log([0.5, 1.0]), (start, *observed), jac=True, tol=1e-10)
         conductivity, leak = np.exp(fit.x)
         print(f"{points} points: conductivity {conductivity:.6f}, leak {leak:.6f}, after {fit.nfev} gradients")
     print(f"compiles: {objective.compile_count}")
+    return conductivity, leak
 
 
 if __name__ == "__main__":

@@ -45,6 +45,11 @@ class Program:
     def fresh(self, copy=np.copy):
         return [copy(x) if isinstance(x, np.ndarray) else x for x in self.arguments]
 
+    def compared(self, result, arguments):
+        """What NPBench compares: the results, and the arguments that it names. Without a result, every argument."""
+        named = dict(zip(self.info["input_args"], arguments))
+        return outcome(result, arguments if result is None else [named[name] for name in self.info["output_args"]])
+
     def agrees(self, found, expected):
         return len(found) == len(expected) and all(map(self._agrees, found, expected))
 

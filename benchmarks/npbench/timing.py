@@ -7,8 +7,6 @@ import warnings
 
 import numpy as np
 
-from benchmarks.npbench.programs import outcome
-
 _MAX_RUNS, _SECONDS, _LIMIT = 20, 0.5, 90
 
 
@@ -30,7 +28,7 @@ def numpy(program):
     """Its time, and its outcome."""
     function, arguments = program.port("numpy"), program.fresh()
     first, result = _timed(function, arguments)
-    return first if first > 2 * _SECONDS else _median(function, program.fresh), outcome(result, arguments)
+    return first if first > 2 * _SECONDS else _median(function, program.fresh), program.compared(result, arguments)
 
 
 def _tfc(program, expected):
@@ -39,7 +37,7 @@ def _tfc(program, expected):
     function, arguments = tfc.jit(program.port("numpy")), program.fresh()
     first, result = _timed(function, arguments)
     yield "first", first
-    yield "right", program.agrees(outcome(result, arguments), expected)
+    yield "right", program.agrees(program.compared(result, arguments), expected)
     del result, arguments
     yield "tfc", _median(function, program.fresh)
 

@@ -60,6 +60,12 @@ def test_the_ode_fit_recovers_its_rates(capsys):
     assert capsys.readouterr().out.endswith("1 compile\n")
 
 
+def test_the_cooling_fit_recovers_its_parameters(capsys):
+    example = runpy.run_path(str(ROOT / "examples" / "cooling_fit.py"))
+    assert example["main"]() == pytest.approx(example["TRUTH"], 1e-5)
+    assert capsys.readouterr().out.endswith("compiles: 1\n")
+
+
 def test_the_references_follow_the_source():
     for page, text in runpy.run_path(str(ROOT / "docs" / "reference.py"))["pages"]():
         assert page.read_text(encoding="utf-8") == text, "run docs/reference.py"

@@ -8,6 +8,7 @@ import pytest
 
 import tfc
 
+LOG = logging.getLogger("model")
 X = np.array([0.5, -2.0, 1.5])
 
 
@@ -98,7 +99,7 @@ def reporting(x):
         if step % 40 == 0:
             print(f"step {step:3d}: {x.sum():.3e} {{", step, "of", 100)
             print("%.2f" % x[0], "{:.1f}".format(x[2]), end=";\n")  # noqa: UP031, UP032
-            logging.getLogger("model").error(f"at {step}")
+            LOG.error(f"at {step}")
     if x[0] > 0:
         warnings.warn("positive", stacklevel=1)
     print(f"{x[1]:.4e}")

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 import pytest
+from support.targets import TARGETS
 
 import tfc
 
@@ -174,6 +175,18 @@ def test_what_python_alone_can_do_is_unrolled(function):
     np.testing.assert_allclose(tfc.jit(function)(X), function(X.copy()), 1e-12)
 
 
+def test_a_mistake_after_a_long_loop_is_reported_without_unrolling_it(capsys):
+    def mistaken(x):
+        print("traced")
+        for _ in range(2000):
+            x = x + 1
+        return x.total()
+
+    with pytest.raises(AttributeError, match="total"):
+        tfc.jit(mistaken)(X)
+    assert capsys.readouterr().out == "traced\n"
+
+
 def test_the_log_says_why(monkeypatch, capsys):
     monkeypatch.setenv("TFC_LOG", "compile")
     tfc.jit(with_history)(X)
@@ -240,7 +253,7 @@ def never_ends(x):
         (changes_a_string, tfc.TracerError, "mode is 'low"),
         (advances_an_iterator, tfc.TracerError, "iterator"),
         (shares_and_changes, tfc.AliasError, "may share"),
-        (never_ends, tfc.TracerError, "never ends"),
+        (never_ends, tfc.ArgumentError, "never ends"),
     ],
 )
 def test_what_cannot_be_unrolled_raises_at_its_line(function, error, words):
@@ -307,6 +320,7 @@ def test_a_function_with_its_own_rule_and_the_rule():
     assert (float(gradient(4.0)), float(gradient(400.0))) == pytest.approx((0.25, 0))
 
 
+@pytest.mark.parametrize("target", TARGETS)
 def test_on_every_target(target):
     def settle(x):
         u = np.zeros(len(x))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tfc.ir import ops
 from tfc.ir.module import Function, Module
 from tfc.ir.symbols import bound_by, used_by
 from tfc.ir.verifier import callees_first, callees_of
@@ -33,6 +34,19 @@ def _erase_unused(function: Function) -> bool:
             needed_sizes = (needed_sizes - binds) | used_by(op, operation.attributes)
             has_control |= op in CONTROL
     return has_control
+
+
+def eliminate_dead_sizes(function: Function) -> None:
+    """Sizes that are taken from data and never used. A GPU would wait for each. A callee binds its own for others."""
+    needed: set[str] = set()
+    for operation in reversed(function.operations()):
+        for body in operation.bodies:
+            eliminate_dead_sizes(body)
+        is_own = operation.op is ops.bind_size and (function.is_public or not function.name)
+        if is_own and str(operation.attributes["name"]) not in needed:
+            operation.handle.erase()
+        elif operation.op.attribute_kinds:
+            needed |= used_by(operation.op, operation.attributes)
 
 
 def eliminate_dead_code(module: Module) -> None:

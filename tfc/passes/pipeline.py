@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tfc.ir import bindings as mlir
-from tfc.ir import dims
+from tfc.ir import dims, ops
 from tfc.ir.builder import copy_function
 from tfc.ir.errors import ArgumentError
 from tfc.ir.module import Function, Module
@@ -29,7 +29,7 @@ from tfc.passes.ad.transpose import transpose
 from tfc.passes.batching import batch
 from tfc.passes.cleanup import clean_up
 from tfc.passes.cse import eliminate_common_subexpressions
-from tfc.passes.dce import eliminate_dead_code, eliminate_dead_ops
+from tfc.passes.dce import eliminate_dead_code, eliminate_dead_ops, eliminate_dead_sizes
 from tfc.passes.debugging.mode import checks_nan
 from tfc.passes.debugging.observers import callbacks_to_host_calls, is_observed
 from tfc.passes.debugging.origins import check_nan
@@ -76,6 +76,12 @@ def expand_all(module: Module) -> None:
             eliminate_dead_ops(function)
 
 
+def _without_dead_sizes(function: Function) -> None:
+    if function.holds(ops.bind_size):
+        eliminate_dead_sizes(function)
+        eliminate_dead_ops(function)
+
+
 def _form_for(module: Module, form: Form) -> Form:
     """A run that prints or calls back cannot start again in another form."""
     return Form.BOTH if any(f.is_public and is_observed(f) for f in module.functions.values()) else form
@@ -96,7 +102,7 @@ def for_compiling(form: Form, with_nan_check: bool = False) -> list[ModulePass]:
         *_answering(form),
         _on_each(settle),
         *[check_nan] * with_nan_check,
-        *map(_on_each, (resolve_guards, narrow_windows, select_small_branches, clean_up)),
+        *map(_on_each, (resolve_guards, narrow_windows, select_small_branches, clean_up, _without_dead_sizes)),
         callbacks_to_host_calls,
     ]
 
@@ -184,5 +190,6 @@ PASSES: dict[str, NamedPass] = {
     "fold": _plain("compute ops on constants", _on_each(fold_constants)),
     "simplify": _plain("apply exact algebraic identities", _on_each(simplify)),
     "cse": _plain("merge identical ops", _on_each(eliminate_common_subexpressions)),
+    "drop-sizes": _plain("remove sizes that are taken from data and never used", _on_each(_without_dead_sizes)),
     "dce": _plain("remove unused ops and private functions", eliminate_dead_code),
 }

@@ -330,6 +330,12 @@ class Tracer(Array):
 
     __slots__ = ()
 
+    def __hash__(self) -> int:
+        """An integer argument may be a key."""
+        if not self._is_scalar:
+            raise TypeError("unhashable type: 'Array'")
+        return hash(self._concrete("a key").item())
+
     def _origin(self) -> str:
         source = self._value.producer and self._value.producer.source
         return f" (made at {source.file}:{source.line})" if source else ""

@@ -43,6 +43,8 @@ class Attempt:
         self.lessons, self.parent, self.package = lessons, current_attempt(), package
         # Whether loops run in Python wherever they can, and whether any that could has been compiled.
         self.unrolls, self.has_compiled_by_choice = unrolls, False
+        # Whether such a loop has given a traced value where Python's would have given a plain one.
+        self.has_hidden_values = False
         # Whether a failure may be followed by a try that unrolls, and whether this one is known to be of no use.
         self.may_unroll, self.is_void = True, False
         # Whether a second run would find all as the first did. An iterator cannot be turned back.

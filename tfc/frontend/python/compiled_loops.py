@@ -31,13 +31,13 @@ from tfc.frontend.tracing.staging import bind_staged, share_captures, stage
 from tfc.frontend.transforms.loops import with_free_sizes
 from tfc.ir import dims, ops
 from tfc.ir.dims import Shape
-from tfc.ir.errors import EffectError, TracerError
+from tfc.ir.errors import ArgumentError, EffectError, TracerError
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.module import Function
 from tfc.ir.ops.control import Loop, shapes_of
 from tfc.ir.relations import at_most
-from tfc.ir.symbols import bound_by, used_by
 from tfc.ir.types import INT64, TensorType
+from tfc.passes.flow import dependents
 
 _COUNTER = TensorType(INT64, ())
 _MAX_ROUNDS = 64
@@ -116,8 +116,6 @@ class CompiledLoop:
         else:
             raise TracerError("tfc finds no types that the variables of this loop keep", "Use tfc.while_loop.")
         self._remember()
-        if self._count is None and not self._ends_early:
-            raise TracerError("this loop never ends")
         self._sharing = self._as_own(lambda: Sharing(self._around, self._block, self._slots, self._entered))
 
     def _as_own(self, find: Callable[[], Any]) -> Any:
@@ -276,6 +274,8 @@ class CompiledLoop:
         return self._jump is not None or self._block.kinds != {END}
 
     def emit(self) -> Jump | None:
+        if self._count is None and not self._ends_early:
+            raise ArgumentError("this loop never ends")
         slots, forms, block, scope = self._slots, list(self._forms.values()), self._block, current_scope()
         types = [_COUNTER, *(form.type for form in forms), *(memory.contents._type for memory in self._memories)]
 
@@ -287,8 +287,6 @@ class CompiledLoop:
             return [self._counter + 1, *given, *map(block.memories.get, self._memories, self._contents)]
 
         bodies, count = [block.giving(next_values)], self._count
-        if self._counters:
-            _drop_if_unused(bodies[0].function, self._counters[-1])
         is_open = count is None or self._ends_early or (isinstance(count, int) and count > MAX_AXIS_SIZE)
         if count is None or is_open:
             bodies.append(stage("test", self._goes_on, types))
@@ -307,6 +305,7 @@ class CompiledLoop:
             for slot, form in zip(slots, forms)
         ]
         operands = [*captured, as_array(self._first), *firsts, *(memory.contents for memory in self._memories)]
+        self.hides_values = self._hides_values(functions[0], len(captured), operands)
         counter, *results = bind_staged(ops.while_ if is_open else ops.scan, operands, loop._asdict(), bodies)
         for memory, value in zip(self._memories, results[len(slots) :]):
             write(whole_of(memory), value)
@@ -315,6 +314,18 @@ class CompiledLoop:
             x._strides = form.strides
         self._sharing.finish(leaves, counter - self._first if is_open else steps, self._takes_a_step)
         return self._finish(leaves)
+
+    def _hides_values(self, body: Function, fixed: int, operands: list[Array]) -> bool:
+        """Whether it gives later code a traced value that depends on none, which Python's own loop would not."""
+        traced, known = {i for i, x in enumerate(operands) if x._trace is not None}, set[int]()
+        while traced != known:
+            known, moving = traced, dependents(body, tuple(traced))
+            traced = known | {fixed + i for i, result in enumerate(body.results) if result in moving}
+        after = self._site.live_at_break
+        are_read = [place.name in after or not place.is_own for place, *_ in self._forms] + [True] * len(self._memories)
+        return bool(self._spoiled()) or any(
+            is_read and fixed + i not in traced for i, is_read in enumerate(are_read, 1)
+        )
 
     def _goes_on(self, arguments: list[Array]) -> Array:
         paths = list(self._forms)
@@ -336,13 +347,6 @@ class CompiledLoop:
         )
         self._around.forget(self._site.live_after(kinds | {END}))
         return jump_of(kinds, kind, returned)
-
-
-def _drop_if_unused(body: Function, symbol: str) -> None:
-    """On a GPU the host would wait for the counter in each step."""
-    binding, *others = sorted(body.operations(), key=lambda each: symbol not in bound_by(each.op, each.attributes))
-    if not any(symbol in used_by(each.op, each.attributes) for each in others):
-        binding.handle.erase()
 
 
 def _assign(place: Place, value: Any) -> None:

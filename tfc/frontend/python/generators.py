@@ -141,7 +141,7 @@ class _Draws:
     def __init__(self, generator: Any) -> None:
         self._generator = generator
 
-    def _draw(self, name: str, shape: Any, dtype: Any, parameters: dict[str, Any], **options: Any) -> Any:
+    def _draw(self, name: str, shape: Any, dtype: Any, parameters: dict[str, Any], /, **options: Any) -> Any:
         generator = self._generator
         if not _must_wait(generator, (shape, *parameters.values())):
             return (

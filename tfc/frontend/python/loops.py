@@ -191,7 +191,9 @@ class _Loop:
             known[self._site.number] = self._length()
             raise Restart(current)
         with from_a_body():
-            return loop.emit()
+            jump = loop.emit()
+        current.has_hidden_values |= is_optional and loop.hides_values
+        return jump
 
 
 class _StepFirst(Exception):

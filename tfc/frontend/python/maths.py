@@ -14,7 +14,7 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array, cast, check, weakened
 from tfc.frontend.core.sizes import is_size
-from tfc.frontend.functions.elementwise import stop_gradient_of
+from tfc.frontend.functions.elementwise import stop_gradient_of, where
 from tfc.frontend.numpy.protocols import call_named
 from tfc.frontend.python.built_ins import as_number, to_integer
 from tfc.frontend.python.tracedness import holds_traced
@@ -106,7 +106,7 @@ def _rect(r: Any, phi: Any, /) -> Any:
 
 
 _OF_BOTH = {name: name for name in (*_SHARED, "log")} | _INVERSES
-_OF_REALS = _OF_BOTH | {name: name for name in _ONLY_REAL} | _RENAMED | {"lgamma": "gammaln"}
+_OF_REALS = _OF_BOTH | {name: name for name in _ONLY_REAL} | _RENAMED
 MATHS: dict[Any, Callable[..., Any]] = {
     **{getattr(math, name): _of_numbers(math, name, _named(own)) for name, own in _OF_REALS.items()},
     **{
@@ -115,6 +115,7 @@ MATHS: dict[Any, Callable[..., Any]] = {
     },
     **{getattr(math, name): _rounding(name) for name in ("floor", "ceil", "trunc")},
     math.hypot: _of_numbers(math, "hypot", lambda *xs: functools.reduce(_named("hypot"), xs[1:], abs(xs[0]))),
+    math.lgamma: _of_numbers(math, "lgamma", lambda x: where(x == -math.inf, math.inf, _named("gammaln")(x))),
     math.isclose: _isclose,
     math.dist: _dist,
     math.prod: _prod,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from tfc.frontend.core import pytrees
@@ -16,6 +17,7 @@ from tfc.frontend.core.nodes import Tape
 from tfc.frontend.core.trace import Trace, current_trace, guard
 from tfc.frontend.mutation.memory import is_written
 from tfc.frontend.tracing.function import TracedFunction, placeholder
+from tfc.frontend.tracing.retrying import in_an_attempt
 from tfc.frontend.tracing.staging import is_staged, share_captures, stage, stated_shapes, unnamed
 from tfc.frontend.transforms.tangents import as_seed, flat_seeds, nest_with_zeros, zeros_of
 from tfc.ir import ops
@@ -42,6 +44,8 @@ class CallWithRules:
     """Subclasses give the function and its rules, on flat lists of arrays."""
 
     has_transpose_rule = has_fixed_rules = False
+    # The rules as the user wrote them, where their source is converted.
+    written: Sequence[Any] = ()
 
     def __init__(self, name: str, key: Hashable, inputs: Sequence[Array]) -> None:
         self.name, self._key, self._inputs = name, key, [x._snapshot() for x in inputs]
@@ -157,7 +161,10 @@ class CallWithRules:
         values = self._values or []
         with self._in_rule():
             try:
-                return stage(f"the rule of {self.name}", run, self._types + seeds, self._weak)
+                staged = partial(stage, f"the rule of {self.name}", run, self._types + seeds, self._weak)
+                return (
+                    staged() if values or not self.written else in_an_attempt(self.written[-1], staged, *self.written)
+                )
             except _NEEDS_VALUES:
                 if not values:
                     raise

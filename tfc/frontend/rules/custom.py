@@ -63,7 +63,7 @@ class _Call(CallWithRules):
     def __init__(self, custom: _Custom, args: tuple[Any, ...]) -> None:
         if not all(-len(args) <= i < len(args) for i in custom.nondiff_argnums):
             raise ArgumentError(f"nondiff_argnums is {custom.nondiff_argnums}, and the call has {len(args)} arguments")
-        self._fun, self._rules = custom.fun, custom.rules
+        self._fun, self.written = custom.fun, custom.rules
         self._nondiff = sorted({i % len(args) for i in custom.nondiff_argnums})
         leaves, self._nesting = pytrees.flatten(tuple(x for i, x in enumerate(args) if i not in self._nondiff))
         others, self._other_nesting = pytrees.flatten([args[i] for i in self._nondiff])
@@ -98,9 +98,9 @@ class _Call(CallWithRules):
         return result[0], result[1]
 
     def _rule_at(self, position: int, method: str) -> Function:
-        if not self._rules:
+        if not self.written:
             raise MissingRuleError(f"{self.name} has no rule", f"Give it one with {self.name}.{method}.")
-        return self._rules[position]
+        return as_written(self.written[position])
 
 
 def _key_if_any(static: Any) -> Hashable:
@@ -122,7 +122,9 @@ class _VjpCall(_Call):
 
         def backward(cotangent: Any) -> list[Any]:
             leaves = _leaves_or_none(
-                self.name, self._rules[1](*self._others(inputs), _copied(residuals), cotangent), self._nesting
+                self.name,
+                self._rule_at(1, "defvjp")(*self._others(inputs), _copied(residuals), cotangent),
+                self._nesting,
             )
             return leaves + [None] * (len(inputs) - len(leaves))
 

@@ -12,12 +12,10 @@ from tfc.frontend.core.attempts import Attempt, Lessons, Restart, current_attemp
 from tfc.frontend.core.callers import package_of
 from tfc.frontend.environment.walk import KNOWN_LIBRARIES
 from tfc.frontend.environment.watch import Watch
-from tfc.ir.errors import AliasError, LimitError, Refusal
+from tfc.ir.errors import AliasError, Error, LimitError, Refusal
 
 T = TypeVar("T")
 
-# What may fail only because a compiled loop has left a traced value where Python would have left a plain one.
-_OF_COMPILED_LOOPS = (Refusal, AliasError, NameError)
 _lessons: weakref.WeakKeyDictionary[CodeType, Lessons] = weakref.WeakKeyDictionary()
 
 
@@ -31,6 +29,15 @@ def lessons_outside_jit(function: Any) -> Lessons:
     inner = _innermost(function)
     code = getattr(inner, "__code__", None) or getattr(type(inner).__call__, "__code__", None)
     return _lessons.setdefault(code, Lessons(converts=False)) if isinstance(code, CodeType) else Lessons(converts=False)
+
+
+def _may_come_from_a_loop(error: Exception, attempt: Attempt) -> bool:
+    """Unrolling a long loop takes long, so an ordinary mistake must not lead to it."""
+    if isinstance(error, Error) and not isinstance(error, Refusal):
+        return isinstance(error, AliasError)
+    is_forgotten = type(error) is NameError and "free variable" in str(error)
+    may_be_taken_over = bool(attempt.lessons.owned) and isinstance(error, Refusal | AttributeError)
+    return attempt.has_hidden_values or is_forgotten or may_be_taken_over
 
 
 def retrying(function: Any, lessons: Lessons, trace: Callable[[Attempt], T], watch: Callable[[], Watch]) -> T:
@@ -62,11 +69,7 @@ def retrying(function: Any, lessons: Lessons, trace: Callable[[Attempt], T], wat
             elif isinstance(error, LimitError) and isinstance(error.__cause__, RecursionError):
                 # A converted call takes several frames.
                 lessons, unrolls = Lessons(converts=False), True
-            elif (
-                attempt.may_unroll
-                and attempt.has_compiled_by_choice
-                and (lessons.owned or isinstance(error, _OF_COMPILED_LOOPS))
-            ):
+            elif attempt.may_unroll and attempt.has_compiled_by_choice and _may_come_from_a_loop(error, attempt):
                 lessons.owned.clear()
                 unrolls = True
             else:
