@@ -371,6 +371,7 @@ from tfc.ir.errors import (
     LimitError,
     LinAlgError,
     MalformedFamilyIdError,
+    MismatchError,
     MissingFunctionError,
     MissingPackageError,
     MissingRuleError,

@@ -120,9 +120,7 @@ def test_what_tfc_lacks_names_itself(function, match):
         tfc.jit(lambda x: function(x))(np.ones(2))
 
 
-@pytest.mark.parametrize(
-    "escape", [lambda x: x.tolist(), lambda x: x.__float__(), lambda x: x.__array__(), pickle.dumps]
-)
+@pytest.mark.parametrize("escape", [lambda x: x.__float__(), lambda x: x.__array__(), pickle.dumps])
 def test_a_derivative_is_never_dropped(escape):
     with pytest.raises(tfc.TracerError, match="drop its derivative"):
         tfc.grad(escape)(1.0)

@@ -152,16 +152,16 @@ def test_a_traced_float_has_no_text_but_can_be_printed(capsys):
 def test_a_refusal_that_is_caught_by_chance_is_raised(transform):
     def by_chance(v):
         try:
-            return v.tolist()[0] * v[1]
+            return v.__array__()[0] * v[1]
         except TypeError:
             return v[1]
 
     def on_purpose(v):
         with contextlib.suppress(tfc.TracerError):
-            return v.tolist()[0] * v[1]
+            return v.__array__()[0] * v[1]
         return v[1]
 
-    with pytest.raises(tfc.TracerError, match="a list"):
+    with pytest.raises(tfc.TracerError, match="a NumPy array"):
         transform(by_chance)(X)
     assert np.array_equal(transform(on_purpose)(X), transform(lambda v: v[1])(X))
 

@@ -103,6 +103,7 @@ def reporting(x):
     if x[0] > 0:
         warnings.warn("positive", stacklevel=1)
     print(f"{x[1]:.4e}")
+    print("last " + str(step), step)
     return x.sum()
 
 
@@ -117,3 +118,15 @@ def test_what_a_loop_shows_is_shown_as_it_runs(transform, capsys, caplog):
     jitted = transform(reporting)
     for x in (X, -X):
         assert shown(jitted, x) == shown(reporting, x)
+
+
+def test_arrays_are_saved_as_the_program_runs(tmp_path):
+    def saving(x):
+        for _ in range(2):
+            x = x / 2
+            np.save(tmp_path / "last.npy", x)
+        return x
+
+    jitted = tfc.jit(saving)
+    for x in (X, -X):
+        assert jitted(x).tolist() == np.load(tmp_path / "last.npy").tolist() == (x / 4).tolist()

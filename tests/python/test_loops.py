@@ -163,6 +163,33 @@ def with_a_list_that_grows(x):
     return x
 
 
+def with_another_name(x):
+    u, v = x * 1, x * 2
+    kept = (u,)
+    for _ in range(41):
+        u[0] += 0.01 * kept[0][0]
+        u, v = v, u
+    return u
+
+
+def with_large_powers(x):
+    for k in range(1, 1100):
+        x = x + 1 / k**7
+    return x
+
+
+def with_an_option(x):
+    def shifted(x, by):
+        return x if by is None else x + by
+
+    for i in range(40):
+        shift = None
+        if i % 2:
+            shift = x / 99
+        x = shifted(x, shift)
+    return x
+
+
 def with_a_flag(x):
     for i in range(40):
         late = i > 30
@@ -288,6 +315,20 @@ def test_an_argument_is_changed_only_if_python_would_change_it():
     assert jitted(x).tolist() == [7, 1] and x.tolist() == [1, 4]
     with pytest.raises(tfc.AliasError, match="may be the same"):
         jitted(np.array([0.5, 0.25]))
+
+
+def test_a_python_number_keeps_its_width_on_its_way():
+    def clock(x, steps):
+        time = 0.0
+        for _ in range(steps):
+            time += x[0] if x[0] > 1 else 1e-3
+        return time
+
+    narrow = X.astype(np.float32)
+    assert tfc.jit(clock)(narrow, 100_000).item() == clock(narrow, 100_000)
+    assert tfc.vmap(lambda x: x if x > 0 else 0)(narrow).dtype == np.float32
+    with pytest.raises(tfc.RangeError, match="too large"):
+        tfc.jit(lambda n: n if n > 10 else 0.5, signature="i64[]")(2**53 + 1)
 
 
 def heron(a):

@@ -7,6 +7,7 @@ import operator
 from functools import partial, reduce
 
 import numpy as np
+import scipy.integrate
 
 PROGRAMS = {}
 TABLE, WEIGHTS = np.arange(12.0).reshape(4, 3) ** 1.5, [0.5, -1.0, 2.0, 0.25]
@@ -368,6 +369,53 @@ def sums(x, y):
     n = len(x)
     pairs = sum(x[i] * y[j] for i in range(n) for j in range(i) if x[j] > 0)
     return pairs + sum([a * b for a, b in zip(x, y)], 0.5) + sum(np.cos(k * x) / k**2 for k in range(1, 2000))[0]
+
+
+@program
+def searches(x, y):
+    state = {"level": abs(x[0]) + 0.1}
+
+    def halve():
+        state["level"] /= 2
+        return state["level"] < 0.01
+
+    has_large = any(math.log(a + 0.5) > 0 for a in x if a > -0.5)
+    return any(halve() for _ in range(20)), state, has_large, all(x[i] < b + 1 for i in range(len(x)) for b in y)
+
+
+@program
+def best_so_far(x, y):
+    best, least = None, np.inf
+    for i in range(len(x)):
+        if (cost := abs(x[i])) < least:
+            best, least = y * x[i], cost
+    return y if best is None else best
+
+
+@program
+def perhaps_no_step(x, y):
+    momentum = 0
+    while x[0] > 0.3:
+        momentum = 0.5 * momentum + x
+        x = x - 0.1 * momentum
+    return x
+
+
+@program
+def from_an_integer(x, y):
+    z = 0
+    for i in range(len(x) * 9):
+        z = z * z + complex(x[0], y[0])
+        if abs(z) > 2:
+            return z.real, i
+    return z.imag, -1
+
+
+@program
+def conveniences(x, y):
+    times = np.arange(x[0], 2 + y[0], 0.37)
+    ordered = sorted([x[0], 0.1, *(x[:1].sum() * np.array([1, -2])).tolist()], reverse=True)
+    return times, ordered, np.vectorize(clipped)(x, 0.2), scipy.integrate.trapezoid(y, np.cumsum(x * x))
 
 
 @program

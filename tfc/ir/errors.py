@@ -87,6 +87,13 @@ class TracerError(Refusal):
     """Python needed a value or a size that is not known while tracing."""
 
 
+class MismatchError(TracerError):
+    """Depending on traced values, a variable has values that no one traced value can stand for."""
+
+    # The loop that would carry them, which may take a step in Python first.
+    loop: Any = None
+
+
 class ReadOnlyError(Error, ValueError):
     """An array that is read-only was to be changed."""
 

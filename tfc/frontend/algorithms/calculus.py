@@ -14,7 +14,7 @@ from tfc.frontend.core.bind import bind
 from tfc.frontend.core.broadcasting import stretch
 from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import ArrayLike, as_array, as_operand, cast, check, result_type
-from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.dispatch import numpy_function, scipy_function
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.elementwise import isfinite, isnan, maximum, minimum, where
 from tfc.frontend.functions.manipulation import along, concatenate, moveaxis, ravel
@@ -93,6 +93,7 @@ def gradient(f: ArrayLike, *varargs: ArrayLike, axis: Any = None, edge_order: in
     return results[0] if len(results) == 1 else tuple(results)
 
 
+@scipy_function("integrate")
 @numpy_function
 def trapezoid(y: ArrayLike, x: ArrayLike = None, dx: ArrayLike = 1.0, axis: int = -1) -> Array:
     """The integral by the trapezoidal rule, over the points `x` or with the step `dx`."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfc.frontend.core import dlpack, gpu_dlpack
-from tfc.frontend.core.attempts import ask_for_value, is_describing
+from tfc.frontend.core.attempts import ask_for_value, is_describing, is_in_block
 from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.journal import unrepeatable
@@ -31,6 +31,9 @@ _CHOICE_HINT = (
     "tfc converts if, while and for in your functions, given their source, but not in generators, properties or "
     "operators. Elsewhere use tfc.where or tfc.cond, or make the argument static."
 )
+_OTHER_HINT = "Use NumPy's or tfc's functions on it, or make the argument static."
+_CONDITION = "the condition of an if or a while"
+_HINTS = {**dict.fromkeys(_CONVERSIONS, _FILL_HINT), _CONDITION: _CHOICE_HINT}
 
 
 class Array(Operators):
@@ -213,7 +216,7 @@ class Array(Operators):
     def __str__(self) -> str:
         if self._data is None and is_describing():
             return _SOME_VALUE
-        if self._data is None and not (self._is_weak and is_text_computed_with()):
+        if self._data is None and not ((self._is_weak or is_in_block()) and is_text_computed_with()):
             return repr(self)
         return str(self._known("text"))
 
@@ -222,7 +225,7 @@ class Array(Operators):
             return _SOME_VALUE
         return (
             format(self._known("a formatted number"), spec)
-            if spec or (self._is_weak and is_text_computed_with())
+            if spec or ((self._is_weak or is_in_block()) and is_text_computed_with())
             else str(self)
         )
 
@@ -247,7 +250,7 @@ class Array(Operators):
         return data.item()
 
     def __bool__(self) -> bool:
-        return bool(self._only(self._known("the condition of an if or a while")))
+        return bool(self._only(self._known(_CONDITION)))
 
     def __int__(self) -> int:
         return int(self._only(self._known("a Python int")))
@@ -348,7 +351,7 @@ class Tracer(Array):
         self._check_alive()
         if self._data is None:
             ask_for_value(self)
-            raise _without_value(self, use, _FILL_HINT if use in _CONVERSIONS else _CHOICE_HINT, self._origin())
+            raise _without_value(self, use, _HINTS.get(use, _OTHER_HINT), self._origin())
         return self._data
 
     def _concrete(self, use: str) -> np.ndarray:

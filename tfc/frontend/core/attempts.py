@@ -56,8 +56,10 @@ class Attempt:
         self.sites: dict[int, int] = {}
         # The arguments of `jit` whose values can be had, with their positions.
         self.integers: dict[Value, int] = {}
-        # Whether Python could run the body that is being traced, and whether that would take few enough steps.
-        self.is_optional = self.is_cautious = False
+        # Whether the body of a Python loop or branch is being traced, and whether Python could run it.
+        self.is_in_block = self.is_optional = False
+        # The ways in which compiled code might fail where Python would not. A loop of few steps is unrolled for these.
+        self.cautions: list[str] = []
         # Whether an error's message is being made, which may describe a value that it lacks.
         self.is_describing = False
         # They raise if an assumption has turned out false. A body that is traced anew drops its final ones.
@@ -149,5 +151,9 @@ def require_python(what: str) -> None:
 
 
 def require_python_unless_long(what: str) -> None:
-    if (attempt := current_attempt()) is not None and attempt.is_cautious:
-        raise NotAsPython(what)
+    if (attempt := current_attempt()) is not None and attempt.is_optional:
+        attempt.cautions.append(what)
+
+
+def is_in_block() -> bool:
+    return (attempt := current_attempt()) is not None and attempt.is_in_block

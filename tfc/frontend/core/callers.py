@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 
-from tfc.frontend.core.attempts import current_attempt
+from tfc.frontend.core.attempts import is_in_block
 from tfc.ir.source import PACKAGE_FOLDER
 
 _TRUSTED = frozenset({"tfc", "numpy", "builtins"})
@@ -70,10 +70,8 @@ def is_text_computed_with() -> bool:
     frame = sys._getframe(1).f_back
     if frame is None or owner_of(frame.f_globals) is not Owner.USER:
         return False
-    # Where Python could run a loop itself, it must not get a description in the place of a value.
-    return _SHOWING.isdisjoint(frame.f_code.co_names) or (
-        (attempt := current_attempt()) is not None and attempt.is_optional
-    )
+    # In a compiled loop or branch text is shown as the program runs, where a description would pass for the value.
+    return _SHOWING.isdisjoint(frame.f_code.co_names) or is_in_block()
 
 
 def is_library_calling(frame: FrameType | None) -> bool:

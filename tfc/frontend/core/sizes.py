@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core import ranges
-from tfc.frontend.core.attempts import is_describing, require_python_unless_long
+from tfc.frontend.core.attempts import is_describing, require_python, require_python_unless_long
 from tfc.frontend.core.callers import is_asked_by_user, is_text_computed_with
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.trace import (
@@ -235,9 +235,18 @@ def _within(size: Dim, limit: Dim) -> Dim:
     """`size` if its magnitude is at most `limit`, or else its value, for Python's unbounded arithmetic."""
     message, hint = f"arithmetic on the size {size} overflows 64 bits", "Multiply it by 1.0 first."
     if not has_example(dims.symbols([size])):
-        require_python_unless_long(message)
+        (require_python if _passes(size, limit) else require_python_unless_long)(message)
     is_small = isinstance(size, int) or expect(at_most(dims.maximum(size, -size), limit), message, hint, RangeError)
     return size if is_small else specialize(size)
+
+
+def _passes(size: Dim, limit: Dim) -> bool:
+    """Whether it is known to, in the last step of the loops that are being traced."""
+    scope = current_scope()
+    excess = dims.maximum(size, -size) - limit
+    for name, last in reversed(scope.limits.items()):
+        excess = dims.substitute(excess, {name: last})
+    return isinstance(excess := dims.substitute(excess, scope.example), int) and excess > 0
 
 
 def largest_magnitude(size: Dim) -> int:

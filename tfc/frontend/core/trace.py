@@ -55,8 +55,8 @@ class SizeScope:
     stem: str = "found"
     _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
-    def new_symbol(self) -> Dim:
-        name = f"{self.stem}_{next(self._numbers)}"
+    def new_symbol(self, meaning: str = "") -> Dim:
+        name = f"{meaning}{self.stem}_{next(self._numbers)}"
         while name in self.example or dims.symbol(name) in self.named:
             name += "_"
         self.measured.add(name)
@@ -83,6 +83,8 @@ class Trace:
         self.is_body = is_staged and scope is None
         # Whether it is a block of a Python loop or branch. Whatever its tracing does lasts for the trace around it.
         self.is_block = False
+        # The memories from outside such a block that have lost their values in it, each with the reason.
+        self.invalidated: list[tuple[Any, Any]] = []
         # Only `jit` brings a scope of its own. Other Python runs again on each call.
         self.runs_once: bool = scope is not None or (self.parent is not None and self.parent.runs_once)
         # Any trace may meet a lazy tensor, while there is one. Otherwise its names start afresh, and so repeat.

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import ask_for_value
 from tfc.frontend.core.bind import bind
 from tfc.frontend.core.broadcasting import broadcast_together, stretch
+from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import (
     ArrayLike,
     DTypeLike,
@@ -22,15 +24,16 @@ from tfc.frontend.core.conversion import (
     promote,
 )
 from tfc.frontend.core.dispatch import numpy_function
+from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import SymbolicSize, as_dim, as_shape, as_size, is_size
-from tfc.frontend.core.trace import guard, holds
-from tfc.frontend.functions.elementwise import log10, maximum, sign, where
+from tfc.frontend.core.trace import guard, has_example, holds
+from tfc.frontend.functions.elementwise import log10, maximum, sign, stop_gradient_of, where
 from tfc.frontend.functions.manipulation import expand_dims, moveaxis, ravel
 from tfc.frontend.functions.rounding import floor
 from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError, SizeDivisionError
 from tfc.ir.relations import at_most, unequal
-from tfc.ir.types import other_axes
+from tfc.ir.types import INT64, other_axes
 from tfc.runtime.device import find_device
 
 
@@ -108,11 +111,32 @@ def iota(length: Any) -> Array:
     return bind(ops.iota, length=as_shape(length)[0])
 
 
+def _has_unknown_fraction(arguments: list[Any]) -> bool:
+    sizes = [as_dim(x) for x in arguments if isinstance(x, SymbolicSize)]
+    return not all(map(is_size, arguments)) and not has_example(dims.symbols(sizes))
+
+
+def _traced_arange(arguments: list[Any], dtype: DTypeLike) -> Array:
+    for x in arguments:
+        if isinstance(x, Array) and x._data is None and x.dtype.kind in "iu":
+            ask_for_value(x)
+    start, stop, step = promote(*(conform(as_array(x), (), "arange takes scalars") for x in (*arguments, 0)))[:3]
+    check(step != 0, SizeDivisionError, "the step of arange is zero")
+    span, stride = (stop_gradient_of(x) for x in (stop - start, step))
+    count = -(-span // stride) if span.dtype.kind == "i" else -floor(-span / stride)
+    check(count == count, ArgumentError, "the length of arange is NaN")
+    first, second = as_array(start, dtype), as_array(start + step, dtype)
+    length = measure(cast(count.clip(0, 2**62), INT64))
+    return first + cast(iota(as_size(length)), first.dtype) * (second - first)  # As NumPy rounds it.
+
+
 @numpy_function
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike = None, *, device: Any = None) -> Array:
-    """Evenly spaced values in `[start, stop)`. Its arguments fix its size, so they are numbers or sizes."""
+    """Evenly spaced values in `[start, stop)`. With traced arguments, their number depends on data."""
     start, stop = (0, start) if stop is None else (start, stop)
     arguments = [start, stop, 1 if step is None else step]
+    if any(isinstance(x, Array) and x._trace is not None for x in arguments) or _has_unknown_fraction(arguments):
+        return placed(_traced_arange(arguments, dtype), device)
     if not (any(isinstance(x, SymbolicSize) for x in arguments) and all(map(is_size, arguments))):
         numbers: list[Any] = [int(x) if isinstance(x, SymbolicSize) else np.asarray(x)[()] for x in arguments]
         if numbers[2] == 0:

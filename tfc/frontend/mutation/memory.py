@@ -173,11 +173,16 @@ class Memory:
             take_over(self.original)
         trace = current_trace()
         while trace is not None and trace.is_block:
+            trace.invalidated += [(self, self._unsettled[-1])] * (self.born < trace.serial)
             trace = trace.parent
         if self.exports or self.original is not None or (trace is not None and self.born < trace.serial):
             self._settle()
         else:
             self._expire()
+
+    def revalidate(self, reason: tuple[Doubt, Error]) -> None:
+        """The trace in which it lost its value is not used."""
+        self._unsettled = [each for each in self._unsettled if each is not reason]
 
     def _settle(self) -> None:
         while self._unsettled:

@@ -7,18 +7,21 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.conversion import as_array, cast
+from tfc.frontend.core.conversion import as_array, cast, check
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.functions.creation import zeros
 from tfc.frontend.mutation.memory import Memory
+from tfc.frontend.numpy.python_numbers import magnitude_of
 from tfc.frontend.python.jumps import Jump, spelled_out
 from tfc.frontend.python.merging import Part
-from tfc.frontend.python.notes import notes, setting
+from tfc.frontend.python.notes import attempt, notes, setting
 from tfc.frontend.python.places import Place, Surroundings
 from tfc.frontend.tracing.function import TracedFunction, leaving_nothing
 from tfc.ir import dims
+from tfc.ir.errors import RangeError
 from tfc.ir.types import TensorType
 
+_EXACT_INTEGERS = 2**53
 # The jump that ends a block is merged as two more places.
 KIND, VALUE = Place(0, "kind", None, "the way out"), Place(0, "value", None, "the result")
 
@@ -39,7 +42,7 @@ class Block:
         self.memories: dict[Memory, Array] = {}
         # The exception of the `raise` that it always ends with.
         self.raised: Exception | None = None
-        with around.unchanged(), leaving_nothing(trace), setting(notes(), depth=notes().depth + 1):
+        with around.unchanged(), leaving_nothing(trace), setting(attempt(), is_in_block=True):
             trace.is_claimed = trace.is_block = True
             try:
                 jump = run()
@@ -79,7 +82,14 @@ class Block:
 
 def value_of(part: Part | None, type: TensorType) -> Array:
     """Where nothing will read it, any value of the type does."""
-    return zeros(type.shape, type.dtype) if part is None else as_array(cast(part.array, type.dtype))
+    return zeros(type.shape, type.dtype) if part is None else promoted(part.array, type.dtype)
+
+
+def promoted(x: Array, dtype: np.dtype) -> Array:
+    if x.dtype.kind in "iu" and x.itemsize == 8 and dtype.kind in "fc" and magnitude_of(x) > _EXACT_INTEGERS:
+        message = "an integer that is a float on another way is too large to be one exactly"
+        check(abs(as_array(x, float)) < _EXACT_INTEGERS, RangeError, message, "Give it one type on every way.")
+    return as_array(cast(x, dtype))
 
 
 def may_share(a: Part | None, b: Part | None) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.attempts import NotAsPython, ask_for_value, integers_behind
+from tfc.frontend.core.attempts import NotAsPython, ask_for_value, integers_behind, require_python
 from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, as_operand, cast, weakened, with_magnitude
 from tfc.frontend.core.dispatch import Operators
@@ -20,8 +20,8 @@ from tfc.frontend.mutation.write_back import write
 from tfc.frontend.numpy.python_numbers import magnitude_of
 from tfc.frontend.python.blocks import KIND, VALUE, Block, may_share, value_of
 from tfc.frontend.python.jumps import END, RETURN, UNUSED, Jump, Names, Site, jump_of, returning
-from tfc.frontend.python.merging import Merged, Mismatch, Part, Path, Slot, merged
-from tfc.frontend.python.notes import attempt, is_staging, setting
+from tfc.frontend.python.merging import Merged, Part, Path, Slot, merged
+from tfc.frontend.python.notes import attempt, is_staging, notes, setting
 from tfc.frontend.python.places import Place, Surroundings
 from tfc.frontend.python.raising import from_a_body, raise_unless
 from tfc.frontend.tracing.changes import whole_of
@@ -29,7 +29,7 @@ from tfc.frontend.tracing.staging import bind_staged, share_captures
 from tfc.frontend.transforms.branches import returning as with_results
 from tfc.ir import dims, ops
 from tfc.ir.dims import Dim
-from tfc.ir.errors import ShapeError, TracerError
+from tfc.ir.errors import MismatchError, ShapeError, TracerError
 from tfc.ir.ops.control import shapes_of
 from tfc.ir.types import BOOL, INT64, TensorType
 
@@ -65,7 +65,7 @@ def not_(x: Any) -> Any:
 def if_(site: tuple[Any, ...], holds: Any, first: Way, second: Way) -> Jump | None:
     if type(holds) is bool:
         return None if (way := first if holds else second) is None else way()
-    return _branch(Site(*site), holds, first, second, (first, second))
+    return branch(Site(*site), holds, first, second, (first, second))
 
 
 def then(site: tuple[Any, ...], jump: Jump | None, rest: Way, *reach: Sequence[Any]) -> Jump | None:
@@ -75,7 +75,7 @@ def then(site: tuple[Any, ...], jump: Jump | None, rest: Way, *reach: Sequence[A
     if END not in jump.kinds:
         return jump
     taken, blocks, given = jump_of(jump.kinds - {END}, jump.kind, jump.value), *(reach or ([rest], ()))
-    return _branch(
+    return branch(
         Site(*site), jump.kind == END, rest, lambda: taken, blocks, given, Site(*site).live_after(jump.kinds - {END})
     )
 
@@ -83,25 +83,25 @@ def then(site: tuple[Any, ...], jump: Jump | None, rest: Way, *reach: Sequence[A
 def choose(holds: Any, first: Callable[[], Any], second: Callable[[], Any]) -> Any:
     if type(holds) is bool:
         return first() if holds else second()
-    return result(_branch(Site(), holds, lambda: returning(first()), lambda: returning(second()), (first, second)))
+    return result(branch(Site(), holds, lambda: returning(first()), lambda: returning(second()), (first, second)))
 
 
 def and_(x: Any, rest: Callable[[], Any]) -> Any:
     if type(holds := truth(x)) is bool:
         return rest() if holds else x
-    return result(_branch(Site(), holds, lambda: returning(rest()), lambda: returning(x), [rest], [x]))
+    return result(branch(Site(), holds, lambda: returning(rest()), lambda: returning(x), [rest], [x]))
 
 
 def or_(x: Any, rest: Callable[[], Any]) -> Any:
     if type(holds := truth(x)) is bool:
         return x if holds else rest()
-    return result(_branch(Site(), holds, lambda: returning(x), lambda: returning(rest()), [rest], [x]))
+    return result(branch(Site(), holds, lambda: returning(x), lambda: returning(rest()), [rest], [x]))
 
 
 def result(jump: Jump | None) -> Any:
     """Of a function."""
     if jump is not None and jump.kinds != {RETURN} and jump.value is not None:
-        raise Mismatch(
+        raise MismatchError(
             "depending on traced values, the function returns a value or None", "End it with return or raise."
         )
     return jump and jump.value
@@ -113,7 +113,7 @@ def decided(jump: Jump | None) -> Jump | None:
     return jump
 
 
-def _branch(
+def branch(
     site: Site,
     holds: Array,
     first: Way,
@@ -127,23 +127,27 @@ def _branch(
     try:
         with from_a_body(), setting(current, is_optional=current.is_optional or has_way_out):
             around = Surroundings(site, blocks, given, site.live_at_entry | kept)
-            ways = [Block(around, Trace("branch", True), way or (lambda: None)) for way in (first, second)]
-            if not any(way.raised for way in ways):
-                return _Join(around, ways).run(holds)
-            failing = 0 if ways[0].raised else 1
-            raise_unless(as_array(holds) != (failing == 0), ways[failing].raised)  # type: ignore[arg-type]
+            ways = [Block(around, Trace("branch", True), first or _nothing)]
+            if ways[0].raised is None:
+                ways.append(Block(around, Trace("branch", True), second or _nothing))
+            if (error := ways[-1].raised) is None:
+                return _Join(around, ways, holds).run()
+            raise_unless(as_array(holds) == bool(ways[1:]), error)
     except (Exception, NotAsPython):
         ask_for_value(holds)
         raise
-    other = second if failing == 0 else first
-    return other and other()
+    return ((first if ways[1:] else second) or _nothing)()
+
+
+def _nothing() -> None:
+    pass
 
 
 class _Join:
     """What follows from the two ways together."""
 
-    def __init__(self, around: Surroundings, ways: list[Block]) -> None:
-        self._around, self._ways = around, ways
+    def __init__(self, around: Surroundings, ways: list[Block], holds: Array) -> None:
+        self._around, self._ways, self._holds = around, ways, holds
         places = dict.fromkeys(place for way in ways for place in way.parts)
         self._merged = {place: self._merge(place, False) for place in places}
         # A name that only one way leaves in use may have an array which a result has on the other way. The two differ.
@@ -160,7 +164,14 @@ class _Join:
 
     def _merge(self, place: Place, is_traced: bool) -> Merged:
         is_unsure = place.is_own and place.name in self._around.site.unsure
-        return merged((place,), place.name, self._parts(place), is_unsure, lambda _: is_traced)
+        return merged((place,), place.name, self._parts(place), is_unsure, lambda _: is_traced, self._may_give_none)
+
+    def _may_give_none(self) -> bool:
+        """A loop's counter may decide it. Python's own loop could then pass the None on, which compiled code cannot."""
+        test = self._holds._value.producer
+        if test is not None and any(operand.produced_by(ops.size) for operand in test.operands):
+            require_python("a variable is None in some steps")
+        return True
 
     def _parts(self, place: Place) -> list[Part | None]:
         return [
@@ -178,9 +189,9 @@ class _Join:
             if is_free and sizes not in self._symbols:
                 self._symbols[sizes] = current_scope().new_symbol()
             shape.append(self._symbols[sizes] if is_free else used[0])
-        return TensorType(slot.dtype()[0], tuple(shape))
+        return TensorType(slot.dtype_of_either()[0], tuple(shape))
 
-    def run(self, holds: Array) -> Jump | None:
+    def run(self) -> Jump | None:
         ways, slots = self._ways, self._slots
         memories = list(dict.fromkeys(memory for way in ways for memory in way.memories))
         types, binds = list(map(self._type_of, slots)), list(self._symbols.values())
@@ -195,10 +206,10 @@ class _Join:
         captured, functions = share_captures(bodies)
         regions = tuple(with_results(function, types, binds) for function in functions)
         attributes = {"bodies": regions, "shapes": shapes_of(types), "binds": tuple(binds)}
-        results = bind_staged(ops.switch, [cast(holds, INT64), *captured], attributes, bodies)
+        results = bind_staged(ops.switch, [cast(self._holds, INT64), *captured], attributes, bodies)
         for memory, value in zip(memories, results[len(slots) :]):
             write(whole_of(memory), value)
-        leaves = self._leaves(results)
+        leaves, notes().has_compiled = self._leaves(results), True
         values = {place: each.value(leaves, self._around.holds) for place, each in self._merged.items()}
         kinds, kind, returned = ways[0].kinds | ways[1].kinds, values.pop(KIND), values.pop(VALUE)
         for place, value in values.items():
@@ -208,7 +219,7 @@ class _Join:
     def _leaves(self, results: list[Array]) -> dict[Path, Array]:
         leaves, arrays = dict[Path, Array](), dict[tuple[int, ...], tuple[Slot, Array]]()
         for slot, value in zip(self._slots, results):
-            leaves[slot.path] = x = weakened(value, slot.dtype()[1])
+            leaves[slot.path] = x = weakened(value, slot.dtype_of_either()[1])
             x._strides = slot.strides
             if x._is_weak and x.dtype == INT64:
                 with_magnitude(x, max(magnitude_of(part.array) for part in slot.used))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,19 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conforming import conform
-from tfc.frontend.core.conversion import as_array, as_operand, cast, check, weakened, with_magnitude
+from tfc.frontend.core.conversion import as_array, cast, check, weakened, with_magnitude
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.sizes import SizeCondition, SymbolicSize, as_size, is_size
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.elementwise import stop_gradient_of, where
 from tfc.frontend.numpy.python_numbers import magnitude_of
+from tfc.frontend.python.blocks import promoted
 from tfc.frontend.python.branches import choose, truth
+from tfc.frontend.python.merging import Part, Slot
 from tfc.frontend.python.notes import is_staging
-from tfc.frontend.python.tracedness import holds_traced
+from tfc.frontend.python.tracedness import holds_traced, lacks_value
 from tfc.ir import ops
-from tfc.ir.errors import ArgumentError, DTypeError, RangeError
+from tfc.ir.errors import ArgumentError, DTypeError, RangeError, TracerError
 from tfc.ir.relations import at_most
 from tfc.ir.types import BOOL, INT64
 
@@ -109,11 +111,10 @@ def _pick(holds: Any, first: Any, second: Any) -> Any:
     """`first if holds else second`. Between scalars that needs no branch."""
     if type(holds) is bool or not all(_is_scalar(x) for x in (first, second)):
         return choose(holds, lambda: first, lambda: second)
-    arrays = [weakened(as_array(x)) if type(x) in (bool, int, float) else as_operand(x) for x in (first, second)]
-    picked = weakened(where(holds, *arrays), all(x._is_weak for x in arrays))  # type: ignore[union-attr]
-    return (
-        with_magnitude(picked, max(map(magnitude_of, arrays))) if picked._is_weak and picked.dtype == INT64 else picked
-    )
+    slot = Slot((), "the result", [Part(first, None), Part(second, None)])
+    (dtype, is_weak), arrays = slot.dtype_of_either(), [part.array for part in slot.used]
+    picked = weakened(where(holds, *(promoted(x, dtype) for x in arrays)), is_weak)
+    return with_magnitude(picked, max(map(magnitude_of, arrays))) if is_weak and dtype == INT64 else picked
 
 
 def _is_scalar(x: Any) -> bool:
@@ -176,12 +177,33 @@ def _logical(builtin: Callable[[Any], bool], decides: bool) -> Callable[[Any], A
         found: Any = not decides
         for item in items:
             if type(holds := truth(item)) is not bool:
+                if isinstance(items, Iterator):
+                    message = f"traced values decide how far {builtin.__name__} advances this iterator"
+                    raise TracerError(message, f"Write {builtin.__name__}(... for ...), or make a list first.")
                 found = as_array(found) | holds if decides else as_array(found) & holds
             elif holds is decides:
                 return decides
         return truth(found)
 
     return reduce
+
+
+def _sorted(items: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
+    items = list(items)
+    if key is not None or len(items) > _FEW_ROWS or not lacks_value(items) or not all(map(_is_scalar, items)):
+        return sorted(items, key=key and as_written(key), reverse=reverse)
+    for end in range(len(items) - 1, 0, -1):  # Lists of traced numbers are short.
+        for i in range(end):
+            a, b = items[i : i + 2]
+            swaps = truth(a < b if reverse else b < a)
+            items[i : i + 2] = _pick(swaps, b, a), _pick(swaps, a, b)
+    return items
+
+
+def _tolist(x: Array) -> Any:
+    if x._trace is None or (x._data is not None and x.dtype.kind not in "fc"):
+        return Array.tolist(x)
+    return [_tolist(row) for row in x] if x.ndim else _item(x)
 
 
 def _map(function: Any, *items: Any, **options: Any) -> Any:
@@ -194,6 +216,7 @@ def _reduce(function: Any, *args: Any, **options: Any) -> Any:
 
 BUILT_INS: dict[Any, Callable[..., Any]] = {
     **{float: _float, complex: _complex, int: _int, bool: _bool, len: _len, sum: _sum, Array.item: _item},
+    **{sorted: _sorted, Array.tolist: _tolist},
     **{max: _extreme(max, operator.gt, np.maximum), min: _extreme(min, operator.lt, np.minimum)},
     **{any: _logical(any, True), all: _logical(all, False), map: _map, functools.reduce: _reduce},
 }

@@ -52,6 +52,8 @@ def call(function: Any) -> Any:
     if kind is MethodType:
         inner = call(function.__func__)
         return function if inner is function.__func__ else MethodType(inner, function.__self__)
+    if kind is np.vectorize:
+        return libraries.of_vectorized(function)
     if kind is functools.partial:
         return functools.partial(call(function.func), *function.args, **function.keywords)
     if kind is BuiltinFunctionType and type(function.__self__) is np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfc.frontend.core import ranges
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.attempts import require_python_unless_long
+from tfc.frontend.core.attempts import NotAsPython
 from tfc.frontend.core.bind import bind_many
 from tfc.frontend.core.conversion import as_array, weakened, with_magnitude
 from tfc.frontend.core.sizes import as_size
@@ -21,7 +21,7 @@ from tfc.frontend.mutation.write_back import write
 from tfc.frontend.python.blocks import KIND, VALUE, Block, parts_of, value_of
 from tfc.frontend.python.jumps import BREAK, END, UNUSED, Jump, Site, jump_of, spelled_out
 from tfc.frontend.python.loop_sharing import Sharing
-from tfc.frontend.python.merging import Merged, Mismatch, Part, Path, Slot, Spoiled, merged, mismatch
+from tfc.frontend.python.merging import Merged, Part, Path, Slot, Spoiled, merged, mismatch
 from tfc.frontend.python.notes import attempt, notes, setting
 from tfc.frontend.python.places import Place, Surroundings
 from tfc.frontend.python.steps import Steps
@@ -31,7 +31,7 @@ from tfc.frontend.tracing.staging import bind_staged, share_captures, stage
 from tfc.frontend.transforms.loops import with_free_sizes
 from tfc.ir import dims, ops
 from tfc.ir.dims import Shape
-from tfc.ir.errors import ArgumentError, EffectError, TracerError
+from tfc.ir.errors import ArgumentError, EffectError, MismatchError, TracerError
 from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.module import Function
 from tfc.ir.ops.control import Loop, shapes_of
@@ -99,29 +99,40 @@ class CompiledLoop:
         self._per_step: set[str] = set()
         self._counters: list[str] = []
 
-    def trace(self, only_if_traced: bool) -> None:
+    def trace(self, only_if_traced: bool, is_cautious: bool) -> None:
         site, live = self._site, self._site.live_after([END, BREAK])
         kept = site.live_at_entry if self._takes_a_step else live
         self._around = around = Surroundings(site, self._course.blocks, self._course.given, kept | site.live_at_break)
         has_own = attempt().lessons.owned and any(isinstance(x, Array) for _, x in around.watch.arrays)
         if only_if_traced and not (around.watch.meets_traced or has_own):
             raise NothingTraced
+        self._is_cautious, current = is_cautious, attempt()
         self._guess()
-        checks = len(attempt().final_checks)
+        checks = len(current.final_checks)
         for _ in range(_MAX_ROUNDS):
-            del attempt().final_checks[checks:]
-            self._trace_body()
+            del current.final_checks[checks:]
+            with setting(current, cautions=(cautions := list[str]())):
+                self._trace_body()
             if not self._widen():
                 break
         else:
             raise TracerError("tfc finds no types that the variables of this loop keep", "Use tfc.while_loop.")
+        if is_cautious and cautions:
+            raise NotAsPython(cautions[0])
         self._remember()
-        self._sharing = self._as_own(lambda: Sharing(self._around, self._block, self._slots, self._entered))
+        self._sharing = self._as_own(
+            lambda: Sharing(self._around, self._block, self._slots, self._entered, self._reached_otherwise)
+        )
+
+    def _reached_otherwise(self) -> list[Any]:
+        blanks = dict.fromkeys(self._entered)
+        places = (place for place in self._merged if place.container is not None)
+        return self._around.arrays_reached_with({x: self._merged[x].value(blanks, lambda _: False) for x in places})
 
     def _as_own(self, find: Callable[[], Any]) -> Any:
         try:
             return find()
-        except Mismatch as error:
+        except MismatchError as error:
             error.loop = error.loop or self
             raise
 
@@ -155,7 +166,7 @@ class CompiledLoop:
         def merge(place: Place) -> Merged:
             is_unsure = place.is_own and place.name in self._site.unsure
             found = merged((place,), place.name, self._parts[place], is_unsure, self._is_traced)
-            if type(spoiled := found.constant) is Spoiled and isinstance(spoiled.error, Mismatch):
+            if type(spoiled := found.constant) is Spoiled and isinstance(spoiled.error, MismatchError):
                 spoiled.error.loop = spoiled.error.loop or self
             return found
 
@@ -167,8 +178,8 @@ class CompiledLoop:
         given = [(slot.parts[-1] if slot.parts[1:] else None, forms[slot.path].type) for slot in self._slots]
         last = [type if part is None else part.array._type for part, type in given]
         types, added = with_free_sizes([type for _, type in given], last, self._varying)
-        if added and not self._has_sizes_from_data(last):
-            require_python_unless_long("the sizes of an array change from step to step")
+        if added and self._is_cautious and not self._has_sizes_from_data(last):
+            raise NotAsPython("the sizes of an array change from step to step")
         self._varying += added
         return {path: form._replace(type=type) for (path, form), type in zip(forms.items(), types)}
 
@@ -218,8 +229,12 @@ class CompiledLoop:
             steps = self._course.steps
             return self._course.step(steps and steps.item(self._position(counter, steps)))
 
-        with setting(scope, limits=dict(scope.limits)):
-            self._block = Block(self._around, trace, run, places)
+        try:
+            with setting(scope, limits=dict(scope.limits)):
+                self._block = Block(self._around, trace, run, places)
+        finally:
+            for memory, reason in trace.invalidated:  # Until it is known that this trace is the one that is used.
+                memory.revalidate(reason)
         for memory, value in zip(self._memories, contents):
             self._block.forget_if_kept(memory, value)
         self._per_step |= (scope.measured - known) | dims.symbols(self._varying)
@@ -230,7 +245,7 @@ class CompiledLoop:
         """As a size where it fits one, so that slices and indices that use it need no arrays."""
         if isinstance(steps.count, int) and steps.count > MAX_AXIS_SIZE:
             return with_magnitude(weakened(counter), _MANY_STEPS)
-        name = current_scope().new_symbol()
+        name = current_scope().new_symbol("step_")
         bind_many(ops.bind_size, [counter], {"name": name, "bound": dims.maximum(steps.count - 1, 0)})
         current_scope().limits[str(name)] = steps.reach - 1
         self._counters.append(str(name))
@@ -276,6 +291,8 @@ class CompiledLoop:
     def emit(self) -> Jump | None:
         if self._count is None and not self._ends_early:
             raise ArgumentError("this loop never ends")
+        for memory, (doubt, error) in self._block.trace.invalidated:
+            memory.invalidate(error, doubt)
         slots, forms, block, scope = self._slots, list(self._forms.values()), self._block, current_scope()
         types = [_COUNTER, *(form.type for form in forms), *(memory.contents._type for memory in self._memories)]
 
@@ -313,6 +330,7 @@ class CompiledLoop:
         for x, form in zip(leaves.values(), forms):
             x._strides = form.strides
         self._sharing.finish(leaves, counter - self._first if is_open else steps, self._takes_a_step)
+        notes().has_compiled = True
         return self._finish(leaves)
 
     def _hides_values(self, body: Function, fixed: int, operands: list[Array]) -> bool:
@@ -321,7 +339,7 @@ class CompiledLoop:
         while traced != known:
             known, moving = traced, dependents(body, tuple(traced))
             traced = known | {fixed + i for i, result in enumerate(body.results) if result in moving}
-        after = self._site.live_at_break
+        after = self._site.live_at_break | self._site.live_when_done
         are_read = [place.name in after or not place.is_own for place, *_ in self._forms] + [True] * len(self._memories)
         return bool(self._spoiled()) or any(
             is_read and fixed + i not in traced for i, is_read in enumerate(are_read, 1)

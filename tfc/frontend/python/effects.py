@@ -12,15 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from tfc.frontend.core.attempts import require_python
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import is_in_block
 from tfc.frontend.debugging import printing
 from tfc.frontend.debugging.callbacks import callback
 from tfc.frontend.python.notes import is_staging, notes
 from tfc.frontend.python.tracedness import lacks_value
+from tfc.ir.errors import TracerError
 
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
-_FUNCTIONS = (print, warnings.warn, np.save, np.savez, np.savez_compressed, np.savetxt)
-_IDENTITIES = frozenset(map(id, (*_FUNCTIONS, *(getattr(logging, level) for level in _LEVELS))))
+_SAVING = (np.save, np.savez, np.savez_compressed, np.savetxt)
+_IDENTITIES = frozenset(map(id, (print, warnings.warn, *_SAVING, *(getattr(logging, level) for level in _LEVELS))))
 
 
 class _Text(str):
@@ -43,8 +45,9 @@ def _waits(function: Any, values: Any, needs_values: bool) -> bool:
     if not is_staging() or not lacks_value(values):
         return False
     if _only_shows(function):
-        return notes().depth > 0 or (needs_values and function is print)
-    require_python("a traced value would be described")
+        return is_in_block() or (function is print and (needs_values or notes().has_compiled))
+    if is_in_block():
+        raise TracerError("this text needs a traced value, which has none yet", "Pass it to tfc.debug.callback.")
     return False
 
 
@@ -76,19 +79,27 @@ def formatted(function: Any, template: str, is_percent: bool, values: Any) -> st
     needs_values = "%" in template.replace("%s", "").replace("%r", "") if is_percent else ":" in template
     if _waits(function, values, needs_values):
         return _waiting(template, values if isinstance(values, tuple) else (values,), is_percent)
+    if is_percent and _only_shows(function):  # `%f` would ask for a float, which has no derivative.
+        values = tuple(map(_as_shown, values)) if isinstance(values, tuple) else _as_shown(values)
     return template % values if is_percent else template.format(*values)
+
+
+def _as_shown(x: Any) -> Any:
+    return x._data[()] if isinstance(x, Array) and x._trace is not None and x._data is not None else x
 
 
 def deferred(function: Any) -> Any:
     """None for any other function."""
-    is_due = _only_shows(function) and is_staging() and (notes().depth or function is print)
+    is_due = _only_shows(function) and is_staging() and (is_in_block() or function in (print, *_SAVING))
     return functools.partial(_show, function) if is_due else None
 
 
 def _show(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     texts = {i: x for i, x in enumerate(args) if type(x) is _Text}
-    if not notes().depth and not texts:
+    has_to_wait = lacks_value((*args, *kwargs.values())) and (notes().has_compiled or function is not print)
+    if not (is_in_block() or texts or has_to_wait or notes().shows_later):
         return function(*args, **kwargs)
+    notes().shows_later = True
     if function is print and kwargs.keys() <= {"flush"} and not any(x.is_percent for x in texts.values()):
         # Unlike a callback, this can be stored in an artefact.
         template = " ".join(x.template if type(x) is _Text else "{}" for x in args)

@@ -13,7 +13,8 @@ class Helpers:
         self.if_, self.then, self.choose, self.result = branches.if_, branches.then, branches.choose, branches.result
         self.truth, self.not_, self.and_, self.or_ = branches.truth, branches.not_, branches.and_, branches.or_
         self.for_, self.while_, self.after_loop, self.steps = loops.for_, loops.while_, loops.after_loop, steps.steps
-        self.is_sum, self.fold = loops.is_sum, loops.fold
+        self.is_built_in, self.fold, self.search = loops.is_built_in, loops.fold, loops.search
+        self.is_none = merging.is_none
         self.returning, self.breaking, self.continuing = jumps.returning, jumps.breaking, jumps.continuing
         self.raised, self.trying, self.decided = raising.raised, raising.trying, branches.decided
         self.indexed, self.is_in, self.is_bool = subscripts.indexed, subscripts.is_in, subscripts.is_bool

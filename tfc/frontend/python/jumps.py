@@ -29,6 +29,8 @@ class Site(NamedTuple):
     live_at_continue: Names = Names()
     live_at_break: Names = Names()
     live_at_return: Names = Names()
+    # For a loop, after its last step. There `live_at_end` is after any step.
+    live_when_done: Names = Names()
 
     def live_after(self, kinds: Iterable[int]) -> Names:
         live = self.live_at_end, self.live_at_continue, self.live_at_break, self.live_at_return, self.live_at_end

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,7 @@ from tfc.frontend.numpy.public import PUBLIC
 from tfc.frontend.python.notes import attempt
 from tfc.frontend.python.stand_ins import for_viewing, is_numeric
 from tfc.frontend.python.tracedness import holds_traced, tfc_values
+from tfc.frontend.transforms.vmap import vmap
 from tfc.ir import dims
 from tfc.ir.errors import TracerError, UnsupportedError
 
@@ -111,6 +113,20 @@ def of_ndarray(method: Any) -> Function:
     return apply
 
 
+def of_vectorized(function: np.vectorize) -> Function:
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        if not holds_traced(args) or kwargs or function.signature or function.excluded:
+            return function(*args, **kwargs)
+        arrays = PUBLIC["broadcast_arrays"](*args)
+        results = vmap(function.pyfunc)(*(x.ravel() for x in arrays))
+        is_many = isinstance(results, tuple)
+        typed = zip(results if is_many else [results], function.otypes or itertools.repeat(None))
+        shaped = tuple(PUBLIC["array"](x.reshape(arrays[0].shape), dtype) for x, dtype in typed)
+        return shaped if is_many else shaped[0]
+
+    return apply
+
+
 def _version_of(function: Any) -> Function | None:
     for name, own in SCIPY_FUNCTIONS.items():
         module, _, last = name.rpartition(".")
@@ -131,6 +147,8 @@ def of_scipy(function: Any) -> Function:
         except TracerError:
             public = [part for part in str(function.__module__).split(".") if not part.startswith("_")]
             hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
-            raise UnsupportedError(f"tfc has no version of {'.'.join(public)}.{function.__name__}", hint) from None
+            raise UnsupportedError(
+                f"tfc has no version of {'.'.join(public)}.{getattr(function, '__qualname__', function.__name__)}", hint
+            ) from None
 
     return apply

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,10 @@ from tfc.frontend.mutation.memory import Memory, memory_of, place_of, refuse_tra
 from tfc.frontend.mutation.write_back import write
 from tfc.frontend.python.blocks import Block, may_share
 from tfc.frontend.python.branches import MAY_BE_ONE
-from tfc.frontend.python.merging import Mismatch, Part, Path, Slot
+from tfc.frontend.python.merging import Part, Path, Slot
 from tfc.frontend.python.places import Surroundings
 from tfc.ir.dims import Dim
-from tfc.ir.errors import AliasError
+from tfc.ir.errors import AliasError, MismatchError
 from tfc.ir.relations import at_most
 
 _HINT = "Assign a copy to it, or write x = x + y for x += y."
@@ -35,8 +36,15 @@ def _closure(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> list
 class Sharing:
     """It raises where a write in some step would reach an array by a way that the op does not have."""
 
-    def __init__(self, around: Surroundings, block: Block, slots: Sequence[Slot], entered: dict[Path, Array]) -> None:
-        self._around, self._block = around, block
+    def __init__(
+        self,
+        around: Surroundings,
+        block: Block,
+        slots: Sequence[Slot],
+        entered: dict[Path, Array],
+        reached_otherwise: Callable[[], list[Any]],
+    ) -> None:
+        self._block, self._reached_otherwise = block, cache(reached_otherwise)
         self._slots = slots = [slot for slot in slots if slot.strides is not None or slot.used[0].array.ndim]
         self._firsts: list[Any] = [slot.parts[0] for slot in slots]
         self._givens: list[Any] = [slot.parts[-1] for slot in slots]
@@ -79,17 +87,12 @@ class Sharing:
             # After a step of Python's own, the name may have an array to itself.
             is_lost = is_hot and not self._cycle(j) and first.memory.is_argument
             if is_written or is_lost or (is_hot and (_is_shared(j, self._firsts) or self._has_other_name(first))):
-                raise Mismatch(message, _HINT)
+                raise MismatchError(message, _HINT)
 
     def _has_other_name(self, first: Part) -> bool:
-        """One that the body can use, and does not assign to."""
-        carried = sum(each is not None and each.value is first.value for each in self._firsts)
-        others = (x for _, x in self._around.watch.arrays if issubclass(type(x), Array) and not self._is_first(x))
-        has_view = any(memory_of(x).may_be(memory_of(first.value)) for x in others)
-        return has_view or self._around.count_of(first.value) > carried
-
-    def _is_first(self, x: Array) -> bool:
-        return any(each is not None and each.value is x for each in self._firsts)
+        """One that the body can use, and that is not carried."""
+        others = (x for x in self._reached_otherwise() if issubclass(type(x), Array))
+        return any(memory_of(x).may_be(memory_of(first.value)) for x in others)
 
     def finish(self, leaves: dict[Path, Any], taken: Array | Dim, takes_a_step: bool) -> None:
         """`leaves` are the results of the op, after so many steps."""

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any
 
 from tfc.frontend.core.attempts import NotAsPython, Restart
 from tfc.frontend.core.conversion import as_array, check
+from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import current_scope, expect, has_example, specialize
-from tfc.frontend.python.branches import Way, then
+from tfc.frontend.python.branches import Way, branch, not_, then, truth
 from tfc.frontend.python.compiled_loops import CompiledLoop, Course, NothingTraced
-from tfc.frontend.python.jumps import BREAK, CONTINUE, DONE, END, Jump, Site, done_unless, renamed
-from tfc.frontend.python.merging import Mismatch
+from tfc.frontend.python.jumps import BREAK, CONTINUE, DONE, END, Jump, Site, done_unless, jump_of, renamed
 from tfc.frontend.python.notes import attempt, is_staging, notes, setting
 from tfc.frontend.python.raising import from_a_body
 from tfc.frontend.python.steps import Steps, steps_of
 from tfc.ir import dims
-from tfc.ir.errors import ShapeError, TracerError
+from tfc.ir.errors import MismatchError, ShapeError, TracerError
 from tfc.ir.relations import at_most
 from tfc.ir.source import user_line
 
@@ -35,11 +36,12 @@ def _goes_on(jump: Jump | None) -> bool:
 
 
 def for_(site: tuple[Any, ...], items: Any, body: Callable[[Any], Jump | None]) -> Jump | None:
-    def step(item: Any) -> Jump | None:
-        return renamed(body(item), CONTINUE, END)
+    return _through(Site(*site), items, body, lambda item: renamed(body(item), CONTINUE, END))
 
+
+def _through(site: Site, items: Any, body: Any, step: Callable[[Any], Jump | None]) -> Jump | None:
     if is_staging() and (steps := steps_of(items)) is not None:
-        return _For(Site(*site), body, step, steps).run(None)
+        return _For(site, body, step, steps).run(None)
     jump: Jump | None = None
     for item in items:
         jump = step(item) if jump is None else then(site, jump, partial(step, item), [body], [item])
@@ -51,8 +53,8 @@ def for_(site: tuple[Any, ...], items: Any, body: Callable[[Any], Jump | None]) 
     return jump
 
 
-def is_sum(function: Any) -> bool:
-    return function is sum and is_staging()
+def is_built_in(function: Any, name: str) -> bool:
+    return function is getattr(builtins, name) and is_staging()
 
 
 def fold(number: int, has_loop: bool, items: Any, add: Callable[[Any, Any], Any], start: Any) -> Any:
@@ -66,6 +68,18 @@ def fold(number: int, has_loop: bool, items: Any, add: Callable[[Any, Any], Any]
 
     _For(Site(number, has_loop), add, step, steps, state).run(None)
     return state["the sum"]
+
+
+def search(number: int, has_loop: bool, items: Any, test: Callable[[Any], Any], decides: bool) -> Any:
+    """The loop of `any(... for ...)` or of `all`, which stops at the first item that `decides`."""
+
+    def step(item: Any) -> Jump | None:
+        holds = truth(test(item))
+        return renamed(done_unless(not_(holds) if decides else holds), DONE, BREAK)
+
+    jump = _through(Site(number, has_loop), items, test, step)
+    is_decided = jump is not None and (END not in jump.kinds or jump.kind == BREAK)
+    return is_decided if decides else not_(is_decided)
 
 
 def while_(site: tuple[Any, ...], test: Callable[[], Any], body: Callable[[], Jump | None]) -> Jump | None:
@@ -118,7 +132,7 @@ class _Loop:
     def _next(self) -> Any:
         return None
 
-    def _require_step(self, jump: Jump | None, reason: Mismatch) -> None:
+    def _require_step(self, jump: Jump | None, reason: MismatchError) -> None:
         if jump is not None:
             check(as_array(jump.kind == END), ShapeError, *_without_steps(reason))
 
@@ -135,17 +149,42 @@ class _Loop:
         is_known = self._site.number in current.lessons.long_loops
         return self._is_open(jump) or (not self._is_plain and (is_known or self._is_long()))
 
-    def run(self, jump: Jump | None) -> Jump | None:
+    def _takes_a_step(self, jump: Jump | None) -> Any:
+        return True if jump is None else jump.kind == END
+
+    def _from_a_first_step(self, jump: Jump | None, reason: MismatchError) -> Jump | None:
+        """The loop as a branch, unless what is read afterwards is of another kind when there is no step."""
+        site, course, state = self._site, self._course, dict(vars(self))
+        ended = jump and jump_of(jump.kinds - {END}, jump.kind, jump.value)
+        site = site._replace(
+            live_at_entry=site.live_after([END, BREAK]), live_at_end=site.live_when_done, unsure=frozenset()
+        )
+        try:
+            return branch(
+                site,
+                self._takes_a_step(jump),
+                partial(self.run, None, True),
+                lambda: ended,
+                course.blocks,
+                course.given,
+            )
+        except MismatchError:
+            vars(self).update(state)
+        self._require_step(jump, reason)
+        return self.run(None, steps_first=True)
+
+    def run(self, jump: Jump | None, steps_first: bool = False) -> Jump | None:
         while _goes_on(jump):
-            if self._wants_compiling(jump):
+            if steps_first:
+                steps_first = False
+            elif self._wants_compiling(jump):
                 try:
                     return self._compiled(jump)
                 except _StepFirst as request:
-                    if not self._taken:
-                        self._require_step(jump, request.args[0])
-                        jump = None
-                    elif jump is None:
-                        self._require_step(jump, request.args[0])
+                    if not self._taken and type(self._takes_a_step(jump)) is not bool:
+                        return self._from_a_first_step(jump, *request.args)
+                    if jump is None:
+                        self._require_step(jump, *request.args)
                 except _Unroll:
                     self._unroll()
             else:
@@ -165,14 +204,14 @@ class _Loop:
         is_cautious, checks = is_optional and self._length() <= _SOME_STEPS, len(current.final_checks)
         loop = CompiledLoop(self._course, self._taken, jump)
         try:
-            with from_a_body(), setting(current, is_optional=is_optional, is_cautious=is_cautious):
-                loop.trace(only_if_traced=not self._is_open(jump))
+            with from_a_body(), setting(current, is_optional=is_optional):
+                loop.trace(not self._is_open(jump), is_cautious)
         except NothingTraced:
             self._is_plain = True
             raise _Unroll from None
         except (Exception, NotAsPython) as error:
             del current.final_checks[checks:]
-            if isinstance(error, Mismatch) and error.loop is loop and self._first_steps < _MAX_FIRST_STEPS:
+            if isinstance(error, MismatchError) and error.loop is loop and self._first_steps < _MAX_FIRST_STEPS:
                 self._first_steps += 1
                 raise _StepFirst(error) from None
             if not is_optional:
@@ -204,7 +243,7 @@ class _Unroll(Exception):
     pass
 
 
-def _without_steps(reason: Mismatch) -> tuple[str, str]:
+def _without_steps(reason: MismatchError) -> tuple[str, str]:
     return f"this loop was compiled for at least one step, since {reason.message}", reason.hint
 
 
@@ -236,6 +275,9 @@ class _For(_Loop):
     def _repeats(self) -> int:
         return self._count if isinstance(self._count, int) and not self._first_steps else 1
 
+    def _takes_a_step(self, jump: Jump | None) -> Any:
+        return truth(as_size(self._count) > 0)
+
     def _unroll(self) -> None:
         self._count = specialize(self._count)
 
@@ -245,7 +287,7 @@ class _For(_Loop):
         is_over = isinstance(self._count, int) and self._taken >= self._count
         return _NO_ITEM if is_over else self._steps.item(self._taken)
 
-    def _require_step(self, jump: Jump | None, reason: Mismatch) -> None:
+    def _require_step(self, jump: Jump | None, reason: MismatchError) -> None:
         if not isinstance(self._count, int) and not expect(
             at_most(self._taken + 1, self._count), *_without_steps(reason), ShapeError
         ):

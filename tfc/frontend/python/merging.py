@@ -23,38 +23,33 @@ from tfc.frontend.core.sizes import SymbolicSize
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.environment.probes import MISSING
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides, strides_of
-from tfc.frontend.mutation.memory import Memory, place_of
+from tfc.frontend.mutation.memory import Memory, memory_of
 from tfc.frontend.python.jumps import UNUSED
 from tfc.frontend.python.notes import attempt
 from tfc.frontend.python.stand_ins import is_numeric, memory_for
-from tfc.ir.errors import AliasError, RaisedError, TracerError, name_for_raising
+from tfc.ir.errors import AliasError, ArgumentError, MismatchError, RaisedError, name_for_raising
 from tfc.ir.source import user_line
 from tfc.ir.types import DTYPE_NAMES
 
 Path = tuple[Any, ...]
 _MAX_DEPTH = 8
+_NONE, _UNBOUND = "None", "without a value"
 _NUMBERS = frozenset({bool, int, float, complex, *(dtype.type for dtype in DTYPE_NAMES)})
 
 
-class Mismatch(TracerError):
-    """A place would have values that no one traced value can stand for."""
-
-    # The loop that would carry them.
-    loop: Any = None
-
-
-def mismatch(name: str, found: Sequence[str]) -> Mismatch:
+def mismatch(name: str, found: Sequence[str]) -> MismatchError:
     message = f"{name} is {' or '.join(dict.fromkeys(found))}, depending on traced values"
-    return Mismatch(message, "Give it one kind of value, with one dtype and number of axes, on every way.")
+    return MismatchError(message, "Give it one kind of value, with one dtype and number of axes, on every way.")
 
 
 @dataclasses.dataclass
 class Unsure:
-    """In a variable that has a value only on some ways."""
+    """In a variable that has a value only on some ways. On the others it is `otherwise`."""
 
     value: Any
     is_bound: Any
     name: str
+    otherwise: str
 
 
 @dataclasses.dataclass
@@ -69,9 +64,19 @@ def bound(value: Any) -> Any:
         raise value.error
     if type(value) is not Unsure:
         return value
-    message = f"{name_for_raising(UnboundLocalError)}: the variable {value.name} has no value here"
-    check(as_array(value.is_bound), RaisedError, message)
+    if value.otherwise == _NONE:
+        message = f"{value.name} is None here, and compiled code can only ask whether it is"
+        check(as_array(value.is_bound), ArgumentError, message, f"Test `{value.name} is None` first.")
+    else:
+        message = f"{name_for_raising(UnboundLocalError)}: the variable {value.name} has no value here"
+        check(as_array(value.is_bound), RaisedError, message)
     return value.value
+
+
+def is_none(value: Any) -> Any:
+    if type(value) is Unsure and value.otherwise == _NONE:
+        return weakened(~as_array(value.is_bound))
+    return bound(value) is None
 
 
 def _children(value: Any) -> dict[Any, Any] | None:
@@ -103,6 +108,7 @@ class Part:
     def __init__(self, value: Any, trace: Trace | None, depth: int = 0) -> None:
         self.value, self.trace, self.children = value, trace, None
         kind = type(value)
+        self.strides: Strides = strides_of(value) if issubclass(kind, Array | np.ndarray) else None
         self.is_numeric = issubclass(kind, Operators) or kind in _NUMBERS or is_numeric(value)
         # Whether it can be used only inside that block.
         self.is_local = trace is not None and (kind is np.ndarray or issubclass(kind, Operators))
@@ -121,19 +127,16 @@ class Part:
         return self.array
 
     @cached_property
-    def strides(self) -> Strides:
-        return strides_of(self.value) if isinstance(self.value, Array | np.ndarray) else None
-
-    @cached_property
     def memory(self) -> Memory | None:
         """None for what cannot change."""
         if type(self.value) is np.ndarray:
             return memory_for(self.value)
-        return place_of(self.value).memory if isinstance(self.value, Array) and not self.value._is_scalar else None
+        is_mutable = issubclass(type(self.value), Array) and (self.strides is not None or self.array.ndim)
+        return memory_of(self.value) if is_mutable else None
 
     def describe(self) -> str:
         if self.value is MISSING or self.value is None:
-            return "None" if self.value is None else "without a value"
+            return _NONE if self.value is None else _UNBOUND
         if self.is_numeric:
             return str(self.array._type)
         size = (
@@ -183,6 +186,15 @@ class Slot(NamedTuple):
             raise mismatch(self.name, [part.describe() for part in self.used])
         return dtype, all(x._is_weak for x in arrays)
 
+    def dtype_of_either(self) -> tuple[np.dtype, bool]:
+        """As `dtype`, but a Python number keeps its width, if it may be the one that goes on."""
+        dtype, is_weak = self.dtype()
+        wide = np.result_type(dtype, *(part.array.dtype for part in self.used))
+        numbers = (part.array for part in self.used if part.array._is_weak)
+        is_neutral = all(x._host is not None and (abs(x._host) in (0, 1) or not np.isfinite(x._host)) for x in numbers)
+        is_narrow = wide != dtype and wide.kind == dtype.kind.replace("u", "i")
+        return (wide, True) if is_narrow and not is_neutral else (dtype, is_weak)
+
 
 class Merged:
     """The common form of `parts`. `traced` are the paths of leaves that are traced though all agree."""
@@ -206,7 +218,10 @@ class Merged:
                 for key in used[0].children
             }
         elif not is_agreed:
-            raise mismatch(name, [part.describe() for part in used] + ["another"])
+            raise mismatch(
+                name,
+                [part.describe() for part in used] if isinstance(used[0].value, str) else ["one object", "another"],
+            )
 
     def _is_local(self) -> bool:
         """A value that was there before the block is not, whatever it holds."""
@@ -258,24 +273,23 @@ def merged(
     name: str,
     parts: Sequence[Part | None],
     is_unsure: bool,
-    traced: Callable[[Path], bool] = lambda _: False,
+    traced: Callable[[Path], bool],
+    may_be_none: Callable[[], bool] = bool,
 ) -> Merged:
     """For a whole place. `is_unsure` tells whether each read of it is checked."""
     values = [part.value for part in parts if part is not None]
     try:
         if spoiled := [value for value in values if type(value) is Spoiled]:
             raise spoiled[0].error
-        if (
-            is_unsure
-            and any(x is MISSING or type(x) is Unsure for x in values)
-            and any(x is not MISSING for x in values)
-        ):
-            found = Merged(path, name, [part and _as_unsure(part, name) for part in parts], traced)
+        has_none = any(x is None for x in values) and any(x is not None for x in values)
+        has_gap = any(x is MISSING for x in values) and any(x is not MISSING for x in values)
+        if is_unsure and (has_gap or any(type(x) is Unsure for x in values) or (has_none and may_be_none())):
+            found = Merged(path, name, [part and _as_unsure(part, name, values) for part in parts], traced)
             if any(not _is_immutable(part.children["value"]) for part in found._used):  # type: ignore[index]
                 raise mismatch(name, [part.describe() for part in parts if part is not None])
             return found
         return Merged(path, name, parts, traced)
-    except Mismatch as error:
+    except MismatchError as error:
         if not is_unsure:
             raise
         return Merged(path, name, [Part(Spoiled(error), None)], lambda _: False)
@@ -286,11 +300,13 @@ def _is_immutable(part: Part) -> bool:
     return part.children is None or (isinstance(part.value, tuple) and all(map(_is_immutable, part.children.values())))
 
 
-def _as_unsure(part: Part, name: str) -> Part:
+def _as_unsure(part: Part, name: str, values: list[Any]) -> Part:
     if type(part.value) is Unsure:
         return part
-    is_bound = part.value is not MISSING
-    wrapped = Part(Unsure(UNUSED, is_bound, name), part.trace)
+    known = (x.otherwise for x in values if type(x) is Unsure)
+    otherwise = _UNBOUND if any(x is MISSING for x in values) else next(known, _NONE)
+    is_bound = part.value is not (None if otherwise == _NONE else MISSING)
+    wrapped = Part(Unsure(UNUSED, is_bound, name, otherwise), part.trace)
     if is_bound and wrapped.children:
         wrapped.children["value"], wrapped.is_local = part, part.is_local
     return wrapped

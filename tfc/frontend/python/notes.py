@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,8 +13,9 @@ from tfc.frontend.core.trace import current_trace
 
 @dataclass
 class Notes:
-    # How many converted loops and branches are being traced, one inside the other.
-    depth: int = 0
+    # Whether a Python loop or branch has been compiled, and whether anything is shown as the program runs.
+    has_compiled: bool = False
+    shows_later: bool = False
     # How often the loops that Python is running repeat the code under way, and whether one of those needs no trace.
     repeats: int = 1
     is_plain: bool = False
@@ -26,7 +27,7 @@ class Notes:
     handlers: list[Callable[[], Any]] = field(default_factory=list)
     raised: BaseException | None = None
     # By their identities, the arrays that stand for NumPy's arrays, and for the states of its generators.
-    stand_ins: dict[int, Any] = field(default_factory=dict)
+    stand_ins: dict[Hashable, Any] = field(default_factory=dict)
     generators: dict[int, Any] = field(default_factory=dict)
     # By the identity of each generator that the function has made, the serial of the trace that it was made in.
     births: dict[int, int] = field(default_factory=dict)

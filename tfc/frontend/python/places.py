@@ -66,7 +66,8 @@ class Surroundings:
     def __init__(self, site: Site, blocks: Sequence[Any], given: Sequence[Any], kept: Names) -> None:
         self.site, self.variables = site, _variables(site, blocks)
         self.forget(kept)
-        self.watch = Watch(*blocks, *given)
+        self._roots = [*blocks, *given]
+        self.watch = Watch(*self._roots)
         self._entries = [(probe, self._entries_of(probe)) for probe in self.watch.places()]
         self._holders = {id(each) for probe, _ in self._entries for each in (probe.holder, probe.container)}
 
@@ -80,11 +81,16 @@ class Surroundings:
             return any(isinstance(x, np.ndarray) and np.may_share_memory(x, thing) for _, x in self.watch.arrays)
         return id(thing) in self._holders
 
-    def count_of(self, thing: Any) -> int:
-        """How many places hold it."""
-        single = {(id(probe.container), probe.key) for probe, _ in self._entries if probe.expected is thing}
-        entries = ((id(probe.container), key, x) for probe, before in self._entries for key, x in before.items())
-        return len(single.union((identity, key) for identity, key, x in entries if x is thing))
+    def arrays_reached_with(self, values: Mapping[Place, Any]) -> list[Any]:
+        """If these places had these values."""
+        before = {place: place.get() for place in values}
+        try:
+            for place, value in values.items():
+                place.set(value)
+            return [x for _, x in Watch(*self._roots).arrays]
+        finally:
+            for place, value in before.items():
+                place.set(value)
 
     @staticmethod
     def _entries_of(probe: Probe) -> dict[Any, Any]:

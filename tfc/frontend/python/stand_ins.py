@@ -99,6 +99,8 @@ def memory_for(array: np.ndarray) -> Memory:
 def for_viewing(array: np.ndarray) -> Array:
     """A copy of the array, to take views from that nothing will write to."""
     memory_for(array)
-    x = as_new(as_array(array), layouts.strides_of(array))
-    place_of(x).memory.original = array
-    return x
+    known, key = notes().stand_ins, (array.ctypes.data, array.shape, array.strides, array.dtype)
+    if key not in known:
+        known[key] = x = as_new(as_array(array), layouts.strides_of(array))
+        place_of(x).memory.original = array
+    return known[key]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tfc.frontend.source.syntax import delayed, helper, load, located
-from tfc.frontend.source.variables import Names
+from tfc.frontend.source.variables import Names, is_none
 
 # Each names one place in the source.
 sites = itertools.count()
@@ -18,7 +18,7 @@ _LEFT_ALONE = frozenset({"getattr", "hasattr", "isinstance", "type", "super"})
 _SHOWING = frozenset(
     {"print", "write", "warn", "debug", "info", "warning", "error", "critical", "save", "savez", "savetxt"}
 )
-_SUM = "<sum>"
+_SUM, _ITEM = "<sum>", "<item>"
 _BOUND_TO_A_SCOPE = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
 _MAY_BE_NEW_ARRAYS = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
 
@@ -98,6 +98,11 @@ class Expressions(ast.NodeTransformer):
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        match node:
+            case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as test], [other]):
+                if name in self.unsure and is_none(other):
+                    found = helper("is_none", node.left)
+                    return found if isinstance(test, ast.Is) else helper("not_", found)
         if node.ops[1:] and not _can_wait(*node.comparators[1:]):
             return self.generic_visit(node)
         return self._compared(self._operand(node.left), node.ops, list(map(self._operand, node.comparators)))
@@ -121,20 +126,35 @@ class Expressions(ast.NodeTransformer):
             case ast.Call(ast.Name("sum"), [ast.GeneratorExp() | ast.ListComp() as terms, *start], []):
                 if len(start) < 2 and _can_wait(terms) and not any(isinstance(x, ast.Starred) for x in start):
                     loop = self._summed(copy.deepcopy(terms), self.visit(copy.deepcopy(start[0])) if start else 0)
-                    return ast.IfExp(helper("is_sum", load("sum")), loop, self._call(node))
+                    return ast.IfExp(helper("is_built_in", load("sum"), "sum"), loop, self._call(node))
+            case ast.Call(ast.Name("any" | "all" as name), [ast.GeneratorExp() as tests], []) if _can_wait(tests):
+                loop = self._searched(name, copy.deepcopy(tests))
+                return ast.IfExp(helper("is_built_in", load(name), name), loop, self._call(node))
         return self._call(node)
 
     def _summed(self, terms: ast.GeneratorExp | ast.ListComp, start: Any) -> ast.expr:
-        """A comprehension of one item binds the variables of each step."""
         clause, *inner = terms.generators
         total: ast.expr = ast.BinOp(load(_SUM), ast.Add(), terms.elt)
         if inner:
             total = ast.Call(load("sum"), [ast.GeneratorExp(terms.elt, inner), load(_SUM)], [])
+        step = delayed(self._for_one(clause, total, load(_SUM)), _SUM, _ITEM)
+        return helper("fold", next(sites), bool(inner), self.steps(clause.iter), step, start)
+
+    def _searched(self, name: str, tests: ast.GeneratorExp) -> ast.expr:
+        clause, *inner = tests.generators
+        test = ast.Call(load(name), [ast.GeneratorExp(tests.elt, inner)], []) if inner else tests.elt
+        step = delayed(
+            self._for_one(clause, ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), test)), ast.Constant(name == "all")),
+            _ITEM,
+        )
+        return helper("search", next(sites), bool(inner), self.steps(clause.iter), step, name == "any")
+
+    def _for_one(self, clause: ast.comprehension, value: ast.expr, if_skipped: ast.expr) -> ast.expr:
+        """A comprehension of one item binds the variables of a step."""
         for condition in reversed(clause.ifs):
-            total = ast.IfExp(condition, total, load(_SUM))
-        one = ast.comprehension(clause.target, ast.Tuple([load("<item>")], ast.Load()), [], 0)
-        step = ast.Subscript(ast.ListComp(self.visit(located(total, terms)), [one]), ast.Constant(0), ast.Load())
-        return helper("fold", next(sites), bool(inner), self.steps(clause.iter), delayed(step, _SUM, "<item>"), start)
+            value = ast.IfExp(condition, value, copy.copy(if_skipped))
+        one = ast.comprehension(clause.target, ast.Tuple([load(_ITEM)], ast.Load()), [], 0)
+        return ast.Subscript(ast.ListComp(self.visit(located(value, clause.iter)), [one]), ast.Constant(0), ast.Load())
 
     def _call(self, node: ast.Call) -> ast.expr:
         name = node.func.id if isinstance(node.func, ast.Name) else ""
@@ -155,7 +175,7 @@ class Expressions(ast.NodeTransformer):
             case ast.Call(ast.Attribute(ast.Constant(str(template)), "format"), arguments, []):
                 values = ast.Tuple(list(map(self.visit, arguments)), ast.Load())
                 return located(helper("formatted", shower, template, False, values), node)
-        if not isinstance(node, ast.JoinedStr):
+        if (parts := _joined(node)) is None:
             return self.visit(node)
         pieces = [
             ast.Tuple(
@@ -164,7 +184,7 @@ class Expressions(ast.NodeTransformer):
             )
             if isinstance(x, ast.FormattedValue)
             else x
-            for x in (located(each, node) for each in node.values)
+            for x in (located(each, node) for each in parts)
         ]
         return located(helper("text", shower, *pieces), node)
 
@@ -196,6 +216,21 @@ class Expressions(ast.NodeTransformer):
     def visit_match_case(self, node: ast.match_case) -> ast.AST:
         node.guard, node.body = node.guard and self.visit(node.guard), list(map(self.visit, node.body))
         return node
+
+
+def _joined(node: ast.expr) -> list[ast.expr] | None:
+    """The pieces of an f-string, or of a sum of strings such as `"x = " + str(x)`."""
+    match node:
+        case ast.JoinedStr(values):
+            return values
+        case ast.Constant(str()):
+            return [node]
+        case ast.Call(ast.Name("str"), [value], []) if not isinstance(value, ast.Starred):
+            return [ast.FormattedValue(value, ord("s"), None)]
+        case ast.BinOp(left, ast.Add(), right):
+            first, second = _joined(left), _joined(right)
+            return None if first is None or second is None else first + second
+    return None
 
 
 def _may_show(function: ast.expr) -> bool:

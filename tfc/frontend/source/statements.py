@@ -24,6 +24,7 @@ from tfc.frontend.source.variables import (
     Names,
     bound_in,
     declared,
+    given_none,
     in_scope,
     live_at_head,
     live_before,
@@ -80,6 +81,7 @@ class _Function:
         self._own = bound_in(body).union(parameters) - self._globals - self._nonlocals
         self._lasting = read_at_any_time(body) & self._own
         self._unsure = ((live_before(body, Exits()) & self._own) - set(parameters)) | self._lasting
+        self._unsure |= given_none(body) & self._own
         every = self._unsure | (unsure - self._own)
         self.expressions = Expressions(every, next(iter(parameters), None), lambda inner: rewritten(inner, every))
 
@@ -101,9 +103,9 @@ class _Function:
         shared, outside = sorted(bound - self._globals), sorted(self._globals)
         return [*[ast.Nonlocal(shared)] * bool(shared), *[ast.Global(outside)] * bool(outside)]
 
-    def _site(self, body: Sequence[ast.AST], entry: Names, exits: Exits) -> tuple[Any, ...]:
+    def _site(self, body: Sequence[ast.AST], entry: Names, exits: Exits, ended: Names = NONE) -> tuple[Any, ...]:
         """The fields of a `Site`."""
-        live = ((names | self._lasting) & self._own for names in (entry, *exits, NONE))
+        live = ((names | self._lasting) & self._own for names in (entry, *exits, NONE, ended))
         has_loop = any(isinstance(node, _LOOPS) for node in in_scope(body))
         return next(sites), has_loop, self._own, bound_in(body) & self._own, self._unsure, *live
 
@@ -165,7 +167,7 @@ class _Function:
             body = [located(ast.Assign([node.target], load(_ITEM)), node), *body]
         # A step of a `while` ends with the test.
         entry, parts = live_before(body, inner), [*body, getattr(node, "test", ast.Pass())]
-        site = self._site(parts, entry, Exits(entry | ended, head, exits.end))
+        site = self._site(parts, entry, Exits(entry | ended, head, exits.end), ended)
         ending = self._site(node.orelse, ended, exits)
         if isinstance(node, ast.For):
             name, first, steering = "for_", [], self.expressions.steps(node.iter)

@@ -37,6 +37,17 @@ def bound_in(nodes: Iterable[ast.AST]) -> Names:
     return Names(name for name in found if isinstance(name, str))
 
 
+def given_none(body: Iterable[ast.AST]) -> Names:
+    """Those of each assignment that spells None out."""
+    assignments = (node for node in in_scope(body) if isinstance(node, ast.Assign | ast.AnnAssign))
+    values = ((node, getattr(node.value, "elts", [node.value])) for node in assignments)
+    return bound_in(node for node, each in values if any(is_none(x) for x in each))
+
+
+def is_none(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
+
+
 def declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> Names:
     return Names(name for node in in_scope(nodes) if isinstance(node, kind) for name in node.names)
 

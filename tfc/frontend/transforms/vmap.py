@@ -25,6 +25,7 @@ from tfc.ir import ops
 from tfc.ir.builder import current_builder, replay_into
 from tfc.ir.errors import ArgumentError, AxisError, EffectError
 from tfc.ir.module import Value, full
+from tfc.passes.dce import eliminate_dead_sizes
 from tfc.passes.debugging.observers import without_observers
 from tfc.passes.flow import dependents
 from tfc.passes.pipeline import flattened
@@ -90,6 +91,7 @@ def _mapped(fun: Callable[..., Any], in_axes: Any, out_axes: Any, axis_size: Any
     body = without_effects(
         "the function of vmap", fun, partial(stage, name_of(fun), one, types, (), strides), *unmapped
     )
+    eliminate_dead_sizes(body.function)  # One that differs between elements would have them taken one by one.
     attributes = {"callee": body.function, "mapped": tuple(range(len(operands))), "size": sizes[0]}
     result, values = body.structure.unflatten(bind_staged(ops.vmap, operands + body.captured, attributes, [body]))
     (results, nesting), placed = pytrees.flatten(result), _axis_for_each_leaf("out_axes", out_axes, result)
