@@ -8,7 +8,7 @@ func.func @small(%i: tensor<i64>, %x: tensor<f64>) -> tensor<f64> {
   ^bb0(%a: tensor<f64>):
     %n = "tfc.neg"(%a) : (tensor<f64>) -> tensor<f64>
     "tfc.yield"(%n) : (tensor<f64>) -> ()
-  }) {shapes = [#tfc.shape<>], binds = #tfc.shape<>} : (tensor<i64>, tensor<f64>) -> tensor<f64>
+  }) {shapes = #tfc.shapes<[]>, binds = #tfc.shape<>} : (tensor<i64>, tensor<f64>) -> tensor<f64>
   return %r : tensor<f64>
 }
 // CHECK-LABEL: @small
@@ -25,7 +25,7 @@ func.func @costly(%i: tensor<i64>, %x: tensor<f64>) -> tensor<f64> {
   ^bb0(%a: tensor<f64>):
     %n = "tfc.exp"(%a) : (tensor<f64>) -> tensor<f64>
     "tfc.yield"(%n) : (tensor<f64>) -> ()
-  }) {shapes = [#tfc.shape<>], binds = #tfc.shape<>} : (tensor<i64>, tensor<f64>) -> tensor<f64>
+  }) {shapes = #tfc.shapes<[]>, binds = #tfc.shape<>} : (tensor<i64>, tensor<f64>) -> tensor<f64>
   return %r : tensor<f64>
 }
 // CHECK-LABEL: @costly

@@ -168,7 +168,7 @@ def test_a_model_saved_on_windows(command, encoding):
         ("import sys\nsys.exit(0)\n", [], ["ModelError", "SystemExit", "model.py:2"]),
         ("\0", [], ["ModelError", "null bytes"]),
         (SMALL.replace("x * x", "y"), [], ["ModelError", "NameError", "model.py:4"]),
-        (SMALL.replace("x * x", "x if x[0] else x.sum()"), [], ["TracerError", "model.py:4"]),
+        (SMALL.replace("x * x", "x if x[0] else x.sum()"), [], ["MismatchError", "model.py:4"]),
         (SMALL.replace("f64[n]", "f64[n"), [], ["SignatureError", "model.py:2"]),
         (SMALL.replace("tfc.sum", ""), ["--grad", "0"], ["NonScalarGradError", "f returns f64[n]"]),
         (SMALL, ["--grad", "1"], ["ArgumentError", "1 positional"]),

@@ -86,7 +86,7 @@ def test_a_comparison_specialises_only_to_its_answer():
 
 
 def test_only_the_size_that_python_needs_is_specialised():
-    f = tfc.jit(lambda x: sum(row for row in x), dynamic=True)
+    f = tfc.jit(lambda x: sum(list(x)), dynamic=True)
     for shape in [(2, 3), (2, 5), (2, 0), (3, 5)]:
         assert_array_equal(np.asarray(f(np.ones(shape))), np.ones(shape).sum(0))
     assert f.compile_count == 2

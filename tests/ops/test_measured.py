@@ -127,7 +127,7 @@ def test_seeds_of_the_wrong_size_are_refused():
 
 def test_python_cannot_use_a_measured_size():
     with pytest.raises(tfc.TracerError, match="depends on the data"):
-        tfc.jit(lambda x: len(x[x > 0]))(X)
+        tfc.jit(lambda x: [0] * len(x[x > 0]))(X)
 
 
 def test_an_inactive_operand_costs_no_op():

@@ -66,11 +66,13 @@ def test_a_room_imports_only_those_below_it(layer):
     assert [(a, b) for a, b in edges if room_of[a] != room_of[b] and floors[room_of[a]] <= floors[room_of[b]]] == []
 
 
-def test_only_numpys_room_looks_functions_up_by_name():
+def test_only_the_rooms_of_numpy_and_python_look_functions_up_by_name():
     """Anywhere else, a look-up would be an import that the tests above cannot see."""
     names = {name: {getattr(node, "id", None) for node in ast.walk(tree)} for name, tree in TREES.items()}
     users = {name for name in TREES if names[name] & {"FUNCTIONS", "PUBLIC"}}
-    assert {name for name in users if not is_in(name, "frontend.numpy")} == {"tfc.frontend.core.dispatch"}
+    assert {name for name in users if not is_in(name, "frontend.numpy", "frontend.python")} == {
+        "tfc.frontend.core.dispatch"
+    }
 
 
 def test_shared_stages_never_ask_which_back_end_they_have():

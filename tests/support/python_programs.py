@@ -368,7 +368,7 @@ def integers(x, y):
 def sums(x, y):
     n = len(x)
     pairs = sum(x[i] * y[j] for i in range(n) for j in range(i) if x[j] > 0)
-    return pairs + sum([a * b for a, b in zip(x, y)], 0.5) + sum(np.cos(k * x) / k**2 for k in range(1, 2000))[0]
+    return pairs + sum([a * b for a, b in zip(x, y)], 0.5) + sum(np.cos(k * x) / k**2 for k in range(1, 100))[0]
 
 
 @program

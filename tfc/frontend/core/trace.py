@@ -85,6 +85,8 @@ class Trace:
         self.is_block = False
         # The memories from outside such a block that have lost their values in it, each with the reason.
         self.invalidated: list[tuple[Any, Any]] = []
+        # How many derivatives are being taken of it.
+        self.order: int = self.parent.order if self.parent else 0
         # Only `jit` brings a scope of its own. Other Python runs again on each call.
         self.runs_once: bool = scope is not None or (self.parent is not None and self.parent.runs_once)
         # Any trace may meet a lazy tensor, while there is one. Otherwise its names start afresh, and so repeat.

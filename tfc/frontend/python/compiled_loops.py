@@ -13,7 +13,7 @@ from tfc.frontend.core.attempts import NotAsPython
 from tfc.frontend.core.bind import bind_many
 from tfc.frontend.core.conversion import as_array, weakened, with_magnitude
 from tfc.frontend.core.sizes import as_size
-from tfc.frontend.core.trace import Trace, current_scope, decided
+from tfc.frontend.core.trace import Trace, current_scope, decided, is_in_eager_derivative
 from tfc.frontend.environment.probes import MISSING
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides
 from tfc.frontend.mutation.memory import Memory, memory_of, place_of
@@ -33,10 +33,11 @@ from tfc.ir import dims, ops
 from tfc.ir.dims import Shape
 from tfc.ir.errors import ArgumentError, EffectError, MismatchError, TracerError
 from tfc.ir.interface import MAX_AXIS_SIZE
-from tfc.ir.module import Function
+from tfc.ir.module import Function, Value
 from tfc.ir.ops.control import Loop, shapes_of
 from tfc.ir.relations import at_most
 from tfc.ir.types import INT64, TensorType
+from tfc.passes.ad.kinks.driver import holds_magnitude
 from tfc.passes.flow import dependents
 
 _COUNTER = TensorType(INT64, ())
@@ -119,10 +120,19 @@ class CompiledLoop:
             raise TracerError("tfc finds no types that the variables of this loop keep", "Use tfc.while_loop.")
         if is_cautious and cautions:
             raise NotAsPython(cautions[0])
+        if current.is_optional and self._carries_a_kink():
+            current_scope().is_for_eager_derivative = is_in_eager_derivative()
+            if self._block.trace.order > 1:
+                raise NotAsPython("a second derivative cannot follow a magnitude from step to step")
         self._remember()
         self._sharing = self._as_own(
             lambda: Sharing(self._around, self._block, self._slots, self._entered, self._reached_otherwise)
         )
+
+    def _carries_a_kink(self) -> bool:
+        arrays = [part.array for slot in self._slots for part in (slot.parts[0], slot.parts[-1]) if part is not None]
+        arrays += [*(memory.contents for memory in self._memories), *self._block.memories.values()]
+        return holds_magnitude([x._value for x in arrays if type(x._value) is Value and x.dtype.kind in "fc"])
 
     def _reached_otherwise(self) -> list[Any]:
         blanks = dict.fromkeys(self._entered)

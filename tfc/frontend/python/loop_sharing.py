@@ -33,6 +33,10 @@ def _closure(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> list
     return found
 
 
+class SharedAtFirst(MismatchError, AliasError):
+    """The first value of a name is the trouble."""
+
+
 class Sharing:
     """It raises where a write in some step would reach an array by a way that the op does not have."""
 
@@ -87,7 +91,7 @@ class Sharing:
             # After a step of Python's own, the name may have an array to itself.
             is_lost = is_hot and not self._cycle(j) and first.memory.is_argument
             if is_written or is_lost or (is_hot and (_is_shared(j, self._firsts) or self._has_other_name(first))):
-                raise MismatchError(message, _HINT)
+                raise SharedAtFirst(message, _HINT)
 
     def _has_other_name(self, first: Part) -> bool:
         """One that the body can use, and that is not carried."""

@@ -18,7 +18,7 @@ from tfc.frontend.python.notes import attempt, is_staging, notes, setting
 from tfc.frontend.python.raising import from_a_body
 from tfc.frontend.python.steps import Steps, steps_of
 from tfc.ir import dims
-from tfc.ir.errors import MismatchError, ShapeError, TracerError
+from tfc.ir.errors import AliasError, MismatchError, ShapeError, TracerError
 from tfc.ir.relations import at_most
 from tfc.ir.source import user_line
 
@@ -214,7 +214,8 @@ class _Loop:
             if isinstance(error, MismatchError) and error.loop is loop and self._first_steps < _MAX_FIRST_STEPS:
                 self._first_steps += 1
                 raise _StepFirst(error) from None
-            if not is_optional:
+            # A trace with other symbols for its sizes may find that the arrays can be swapped.
+            if not is_optional or (isinstance(error, AliasError) and not current.may_unroll):
                 raise
             self._refused.add((self._site.number, is_cautious))
             self._reason = getattr(error, "message", error)

@@ -10,7 +10,7 @@ from tfc.frontend.source.syntax import parameters_of
 
 Names = frozenset[str]
 NONE = Names()
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -21,7 +21,7 @@ def in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield (node := pending.pop())
         if isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
-        elif not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        elif not isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
             pending += ast.iter_child_nodes(node)
 
 
@@ -56,7 +56,7 @@ def read_in(node: ast.AST) -> Names:
     """With those that the functions inside it take from around them."""
     if isinstance(node, ast.Name):
         return NONE if isinstance(node.ctx, ast.Store) else Names([node.id])
-    if isinstance(node, FUNCTIONS):
+    if isinstance(node, _FUNCTIONS):
         body: Sequence[ast.AST] = node.body if isinstance(node.body, list) else [node.body]
         own = bound_in(body).union(each.arg for each in parameters_of(node.args))
         now = _read_in_all([node.args, *getattr(node, "decorator_list", ())])
@@ -76,7 +76,7 @@ def read_at_any_time(body: Sequence[ast.stmt]) -> Names:
     nodes = list(in_scope(body))
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     passed = {id(each) for call in calls for each in (*call.args, *(keyword.value for keyword in call.keywords))}
-    closures = (node for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.GeneratorExp)))
+    closures = (node for node in nodes if isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.GeneratorExp)))
     handlers = (each for node in nodes for field in ("handlers", "finalbody") for each in getattr(node, field, ()))
     return _read_in_all(node for node in closures if id(node) not in passed) | _read_in_all(handlers)
 

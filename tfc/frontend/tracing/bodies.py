@@ -11,6 +11,7 @@ from types import CodeType
 from typing import Any, TypeVar
 
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.attempts import current_attempt
 from tfc.frontend.core.bytecode import is_part, is_read_later
 from tfc.frontend.core.callers import users_frames
 from tfc.frontend.core.constants import Constants, current_constants
@@ -54,6 +55,8 @@ def constants_of(function: Any) -> Iterator[None]:
 def without_effects(what: str, function: Any, trace: Callable[[], T], *given: Any) -> T:
     """`trace()`, which runs `function` on the objects `given`, and only once: two runs might undo each other."""
     with constants_of(function):
+        if current_attempt() is not None:  # Deep nests have no frames to spare.
+            return _checked(what, function, trace, given)
         return in_an_attempt(function, lambda: _checked(what, function, trace, given), *given)
 
 

@@ -39,7 +39,7 @@ class _Differentiable:
         self._primals = [given[i] for i in self._inexact]
 
         def enter(trace: Trace) -> tuple[Arguments, list[Array]]:
-            own = {}
+            own, trace.order = {}, trace.order + 1
             for i, x in zip(self._inexact, self._primals):
                 x._check_alive()
                 stand_in = placeholder(trace, x._type, None if is_linear else x._data, x._is_weak, x._device)

@@ -90,12 +90,12 @@ def _meets_jitted_kink(function: Function) -> bool:
         if operation.op is ops.call_compiled:
             is_used = [any(use.owner.name != "func.return" for use in x.handle.uses) for x in operation.results]
             results = operation.attributes["target"].function.results
-            if _holds_magnitude([*operation.operands, *(x for x, used in zip(results, is_used) if used)]):
+            if holds_magnitude([*operation.operands, *(x for x, used in zip(results, is_used) if used)]):
                 return True
     return False
 
 
-def _holds_magnitude(values: Sequence[Value]) -> bool:
+def holds_magnitude(values: Sequence[Value]) -> bool:
     """Whether one of `values` is a magnitude that has at most been moved and scaled."""
     pending, seen = list(values), set[Value]()
     while pending:
