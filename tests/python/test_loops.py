@@ -44,6 +44,16 @@ def test_a_number_of_steps_is_a_run_time_value(function):
     np.testing.assert_array_equal(jitted(X, -3), function(X, -3))
 
 
+def test_a_short_loop_around_a_call_of_a_long_one_is_compiled():
+    def outer(x):
+        for _ in range(20):
+            x = decay(x, 100) + x
+        return x
+
+    assert tfc.jit(outer).lower(X).text("tfc").count('"tfc.scan"') == 2
+    np.testing.assert_allclose(tfc.jit(outer)(X), outer(X), 1e-12)
+
+
 def test_an_integer_that_is_a_size_becomes_symbolic_when_it_changes():
     jitted = tfc.jit(lambda x, n: np.linspace(0, 1, n) * x + np.zeros((2, n))[1])
     for n in (4, 4, 7, 0, 30, 4):

@@ -341,6 +341,7 @@ class CompiledLoop:
             x._strides = form.strides
         self._sharing.finish(leaves, counter - self._first if is_open else steps, self._takes_a_step)
         notes().has_compiled = True
+        notes().compiled_loops += 1
         return self._finish(leaves)
 
     def _hides_values(self, body: Function, fixed: int, operands: list[Array]) -> bool:

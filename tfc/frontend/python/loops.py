@@ -146,7 +146,7 @@ class _Loop:
         # A handler around it may be meant for an error that Python raises in some step.
         if current.unrolls or notes().handlers or key in self._refused or key in notes().refused:
             return False
-        is_known = self._site.number in current.lessons.long_loops
+        is_known = self._length() > 1 and self._site.number in current.lessons.long_loops
         return self._is_open(jump) or (not self._is_plain and (is_known or self._is_long()))
 
     def _takes_a_step(self, jump: Jump | None) -> Any:
@@ -251,7 +251,7 @@ def _without_steps(reason: MismatchError) -> tuple[str, str]:
 class _For(_Loop):
     def __init__(self, site: Site, body: Any, step: Callable[[Any], Jump | None], steps: Steps, *given: Any) -> None:
         super().__init__(Course(site, [body], [*steps.sources, *given], step, steps))
-        self._steps, self._count = steps, steps.count
+        self._steps, self._count, self._loops_before = steps, steps.count, notes().compiled_loops
         self._items = iter(steps) if isinstance(self._count, int) else None
 
     def _length(self) -> int:
@@ -265,8 +265,12 @@ class _For(_Loop):
         """Steps that may not run are each a branch."""
         return has_example(dims.symbols([self._count])) and (jump is None or self._length() <= _SOME_STEPS)
 
+    def _is_a_nest(self) -> bool:
+        """A loop in a function that it calls shows only after a step."""
+        return self._site.has_loop or notes().compiled_loops > self._loops_before
+
     def _is_long(self) -> bool:
-        weight = notes().repeats * (_WEIGHT_OF_A_NEST if self._site.has_loop else 1)
+        weight = notes().repeats * (_WEIGHT_OF_A_NEST if self._is_a_nest() else 1)
         return self._length() > 1 and self._length() * weight > _FEW_STEPS
 
     def _wants_compiling(self, jump: Jump | None) -> bool:

@@ -16,6 +16,7 @@ class Notes:
     # Whether a Python loop or branch has been compiled, and whether anything is shown as the program runs.
     has_compiled: bool = False
     shows_later: bool = False
+    compiled_loops: int = 0
     # How often the loops that Python is running repeat the code under way, and whether one of those needs no trace.
     repeats: int = 1
     is_plain: bool = False
