@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 
-_MAX_RUNS, _SECONDS, _LIMIT = 20, 0.5, 90
+_MAX_RUNS, _SECONDS, _LIMIT = 20, 0.5, 60
 
 
 def _timed(function, arguments):

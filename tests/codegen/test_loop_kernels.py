@@ -193,3 +193,16 @@ def test_steps_whose_kernels_share_a_helper():
     compiled = tfc.jit(tfc.grad(loss, (0, 1)), signature=("c128[n, 3]", "c128[3, 3]"))
     for found, expected in zip(compiled(x, w), tfc.grad(loss, (0, 1))(x, w)):
         np.testing.assert_allclose(found, expected, rtol=1e-11)
+
+
+def over_growing_slices(a):
+    for i in range(1, len(a)):
+        a[i, :i] += np.flip(a[i, :i]) * a[i - 1, :i].sum() / 99
+    return a
+
+
+@pytest.mark.parametrize("signature", [None, "f64[n, n]"])
+def test_a_temporary_whose_size_changes_from_step_to_step(signature):
+    a, jitted = np.random.default_rng(0).normal(size=(70, 70)), tfc.jit(over_growing_slices, signature=signature)
+    np.testing.assert_allclose(jitted(a.copy()), over_growing_slices(a.copy()), 1e-12)
+    assert "loop that pauses" in jitted.lower(a).text("plan")

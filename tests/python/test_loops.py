@@ -54,6 +54,16 @@ def test_a_short_loop_around_a_call_of_a_long_one_is_compiled():
     np.testing.assert_allclose(tfc.jit(outer)(X), outer(X), 1e-12)
 
 
+def test_a_first_step_that_python_could_decide_is_not_compiled_twice():
+    def settle(x):
+        change = 1.0
+        while change > 1e-9:
+            change, x = abs(np.cos(x) - x).max(), np.cos(x)
+        return x
+
+    assert tfc.jit(settle).lower(X).text("tfc").count('"tfc.reduce_max"') == 1
+
+
 def test_an_integer_that_is_a_size_becomes_symbolic_when_it_changes():
     jitted = tfc.jit(lambda x, n: np.linspace(0, 1, n) * x + np.zeros((2, n))[1])
     for n in (4, 4, 7, 0, 30, 4):

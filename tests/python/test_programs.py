@@ -61,5 +61,6 @@ def test_gradients_against_finite_differences(name, compiled):
     for seed in range(4 if compiled else 1):
         (x, y), (u, v), step = inputs(seed, 6), inputs(99, 6), 1e-6
         dx, dy = gradient(x, y)
-        estimate = (total(x + step * u, y + step * v) - total(x - step * u, y - step * v)) / (2 * step)
+        near, far = (total(x + h * u, y + h * v) - total(x - h * u, y - h * v) for h in (step, 2 * step))
+        estimate = (8 * near - far) / (12 * step)
         assert float(dx @ u + dy @ v) == pytest.approx(estimate, 2e-6, 1e-7)

@@ -24,8 +24,8 @@ class Lessons:
     long_loops: dict[int, int] = field(default_factory=dict)
     # By the position of an integer argument that is used as a size, whether it has only been a bound of a loop.
     integers: dict[int, bool] = field(default_factory=dict)
-    # Whether any try has succeeded.
-    is_proven: bool = False
+    # Whether the function may change NumPy arrays outside it, which a second try must find as they were.
+    may_change_numpy: bool = True
 
 
 class Restart(BaseException):

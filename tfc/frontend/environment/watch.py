@@ -37,7 +37,7 @@ class Watch:
         self.unwatched, self.compares_with_bools = walk.unwatched, walk.compares_with_bools
         self.advanced, self._logs = walk.iterator if walk.calls_next else "", walk.logs
         self.iterator, self.meets_traced = walk.iterator, walk.meets_traced
-        self.may_change_unread = walk.may_write and walk.meets_numpy and not walk.reads_arrays
+        self.may_change_numpy = walk.may_write and walk.meets_numpy
         # Libraries draw from these without naming them.
         self._generators.append(probes.of_generator("np.random", np.random.mtrand._rand))
         if generator := getattr(sys.modules.get("torch"), "default_generator", None):

@@ -56,7 +56,7 @@ class Block:
                 self.parts[place] = Part(place.get(), trace) if self.keeps(place) else None
             self.parts |= parts_of(jump, trace)
             self.memories = {memory: memory.contents for memory in trace.written}
-        self._local = trace.scope.measured - known
+        self.symbols = trace.scope.measured - known
 
     def keeps(self, place: Place) -> bool:
         return not place.is_own or place.name in self._around.site.live_after(self.kinds)
@@ -67,7 +67,7 @@ class Block:
             del self.memories[memory]
 
     def has_bound(self, size: dims.Dim) -> bool:
-        return not self._local.isdisjoint(dims.symbols([size]))
+        return not self.symbols.isdisjoint(dims.symbols([size]))
 
     def outside_memories(self, part: Part | None) -> list[Memory]:
         """Those from before the block that the part may be a view of."""

@@ -1,14 +1,14 @@
 """Draws from NumPy's generators that cannot be made while tracing: in a loop or a branch, or with traced arguments.
 
 The generator's state becomes an array, and a draw a call of NumPy from one state to the next. So a derivative that
-computes a step again gets the same numbers. The last state goes back to the generator when the call has succeeded.
+computes a step again gets the same numbers.
 """
 
 from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,21 +20,18 @@ from tfc.frontend.core.host_calls import bind_host_call
 from tfc.frontend.core.sizes import as_shape, as_size
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions.elementwise import exp, stop_gradient_of
-from tfc.frontend.mutation.memory import Memory
 from tfc.frontend.mutation.results import as_new
 from tfc.frontend.mutation.write_back import write
+from tfc.frontend.python.generator_states import HINT, is_live, packed, state_for, unpack
 from tfc.frontend.python.notes import attempt, is_staging, notes
 from tfc.frontend.python.stand_ins import GENERATORS
 from tfc.frontend.python.subscripts import indexed
 from tfc.frontend.python.tracedness import holds_traced, lacks_value
 from tfc.frontend.tracing.changes import whole_of
-from tfc.ir.errors import ArgumentError, EffectError, UnsupportedError
+from tfc.ir.errors import ArgumentError, UnsupportedError
 from tfc.ir.ops.custom import HostFunction
-from tfc.ir.source import user_line
 from tfc.ir.types import TensorType
 
-_HINT = "Draw those numbers beforehand and pass them in, or use tfc.random."
-_INTEGER_BYTES = 16
 _REQUIRED: Any = object()
 # The methods that draw each element on its own, with their parameters before `size`.
 _ELEMENTWISE: dict[str, dict[str, Any]] = {
@@ -54,70 +51,6 @@ _OF_INTEGERS = frozenset({"integers", "randint", "poisson", "binomial", "geometr
 _SHIFTED = {"normal": "standard_normal", "laplace": "laplace", "logistic": "logistic", "gumbel": "gumbel"}
 
 
-def _state_of(generator: Any) -> dict[str, Any]:
-    is_legacy = isinstance(generator, np.random.RandomState)
-    return generator.get_state(legacy=False) if is_legacy else generator.bit_generator.state
-
-
-def _entries(state: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str, Any]]:
-    for key, value in state.items():
-        yield from _entries(value) if isinstance(value, dict) else [(state, key, value)] * (not isinstance(value, str))
-
-
-def _packed(generator: Any) -> np.ndarray:
-    values = (value for _, _, value in _entries(_state_of(generator)))
-    parts = (x.to_bytes(_INTEGER_BYTES, "little") if isinstance(x, int) else np.asarray(x).tobytes() for x in values)
-    return np.frombuffer(b"".join(parts), np.uint8)
-
-
-def _unpack(packed: np.ndarray, generator: Any) -> None:
-    state, data, start = _state_of(generator), packed.tobytes(), 0
-    for holder, key, old in _entries(state):
-        end = start + (_INTEGER_BYTES if isinstance(old, int) else np.asarray(old).nbytes)
-        if isinstance(old, int):
-            holder[key] = int.from_bytes(data[start:end], "little")
-        else:
-            holder[key] = np.frombuffer(data[start:end], np.asarray(old).dtype).reshape(np.shape(old))[()]
-        start = end
-    if isinstance(generator, np.random.RandomState):
-        generator.set_state(state)
-    else:
-        generator.bit_generator.state = state
-
-
-class _State(Memory):
-    def __init__(self, generator: Any, born: int) -> None:
-        self.generator, self.first = generator, _packed(generator)
-        root = Array(self.first)
-        root._born = born
-        super().__init__(root)
-
-    def replace(self, value: Array) -> None:
-        super().replace(value)
-        if value._trace is None and not self.born:
-            _unpack(value._known("a state"), self.generator)
-
-
-def _state_for(generator: Any) -> _State:
-    """One that only a discarded trace of a body has drawn from is kept, unless the generator has moved since."""
-    known = notes().generators
-    state = known.get(id(generator))
-    if state is None or (state.is_concrete and (state.first != _packed(generator)).any()):
-        known[id(generator)] = state = _State(generator, notes().births.get(id(generator), 0))
-        attempt().is_spent |= not state.born
-    if not any(getattr(each, "args", [None])[0] is state for each in attempt().final_checks):
-        attempt().final_checks.append(functools.partial(_require_in_step, state, user_line()))
-    return state
-
-
-def _require_in_step(state: _State, where: Any) -> None:
-    if (state.first != _packed(state.generator)).any():
-        raise EffectError("compiled code draws from this generator, and other code uses it afterwards", _HINT, where)
-    if state.born and (has_changed := attempt().outside_has_changed) and has_changed():
-        message = "this generator is made in a function that changes something outside it, and so might outlive it"
-        raise EffectError(message, "Make it beforehand.", where)
-
-
 _scratch = threading.local()
 
 
@@ -126,11 +59,11 @@ def _drawer(kind: type, bits: type, name: str, given: tuple[str, ...], options: 
     def draw(state: np.ndarray, size: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, Any]:
         # Seeding a generator takes longer than a draw.
         generator = vars(_scratch).get(key := f"{kind} {bits}") or vars(_scratch).setdefault(key, kind(bits()))
-        _unpack(state, generator)
+        unpack(state, generator)
         parameters = {key: x[()] for key, x in zip(given, arrays)} | dict(options)
         method = getattr(generator, name)
         drawn = method(int(size[0])) if name == "permutation" else method(size=tuple(size), **parameters)
-        return _packed(generator), drawn
+        return packed(generator), drawn
 
     return HostFunction(f"{kind.__name__}.{name}({bits.__name__}, {given}, {options})", draw)
 
@@ -149,7 +82,7 @@ class _Draws:
                 if name == "permutation"
                 else getattr(generator, name)(size=tuple(shape), **parameters, **options)[()]
             )
-        state, sizes = _state_for(generator), as_shape(shape)
+        state, sizes = state_for(generator), as_shape(shape)
         kinds: tuple[Any, Any] = type(generator), type(generator._bit_generator)
         function = _drawer(*kinds, name, tuple(parameters), tuple(options.items()))
         inputs = [state.contents, as_array(list(map(as_size, sizes)), int), *map(as_array, parameters.values())]
@@ -161,7 +94,7 @@ class _Draws:
         names = [*_ELEMENTWISE[name], "size", "dtype"]
         given = _ELEMENTWISE[name] | dict(zip(names, args)) | kwargs
         if len(args) > len(names) or any(x is _REQUIRED for x in given.values()) or "out" in given:
-            raise UnsupportedError(f"compiled code cannot draw from {name} with these arguments", _HINT)
+            raise UnsupportedError(f"compiled code cannot draw from {name} with these arguments", HINT)
         size, parameters = given.pop("size", None), {key: given.pop(key) for key in _ELEMENTWISE[name]}
         parameters = {key: x for key, x in parameters.items() if x is not None}
         shapes = (as_array(x).shape for x in parameters.values())
@@ -212,7 +145,7 @@ class _Draws:
 
     def shuffle(self, x: Any) -> None:
         if not isinstance(x, Array | np.ndarray):
-            raise UnsupportedError(f"compiled code cannot shuffle a {type(x).__name__}", _HINT)
+            raise UnsupportedError(f"compiled code cannot shuffle a {type(x).__name__}", HINT)
         indexed(x)[...] = self.permutation(x)
 
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
@@ -228,17 +161,13 @@ def _as_python_number(x: Any) -> Any:
     return weakened(x) if isinstance(x, Array) else x.item()
 
 
-def _is_live(generator: Any) -> bool:
-    return id(generator) in notes().generators and not notes().generators[id(generator)].is_concrete
-
-
 def _must_wait(generator: Any, arguments: Any) -> bool:
     if not is_staging() or attempt().outside_has_changed is None:
         return False
     trace, born = current_trace(), notes().births.get(id(generator), 0)
     while trace is not None and trace.serial > born and not trace.is_body:
         trace = trace.parent
-    return (trace is not None and trace.serial > born) or _is_live(generator) or lacks_value(arguments)
+    return (trace is not None and trace.serial > born) or is_live(generator) or lacks_value(arguments)
 
 
 def drawing(function: Any) -> Callable[..., Any] | None:
@@ -253,7 +182,7 @@ def drawing(function: Any) -> Callable[..., Any] | None:
         if not _must_wait(generator, arguments) and (own is None or not holds_traced(arguments)):
             return function(*args, **kwargs)
         if own is None:
-            raise UnsupportedError(f"compiled code cannot call {name} of a generator", _HINT)
+            raise UnsupportedError(f"compiled code cannot call {name} of a generator", HINT)
         return own(*args, **kwargs)
 
     return draw

@@ -84,14 +84,12 @@ class TracedCall:
 
     def _watching(self, others: list[Any]) -> Watch:
         """Arrays are copied only if a second try may have to undo a change to them."""
-        attempt = self._attempt
-        is_new = attempt is not None and not attempt.lessons.is_proven
-        watch = Watch(self._function, *others, reads_arrays=bool(self._lent) or is_new)
-        if attempt is not None:
-            if watch.may_change_unread:
-                watch = Watch(self._function, *others)
-            attempt.may_restart = not watch.iterator
-        return watch
+        if (attempt := self._attempt) is None:
+            return Watch(self._function, *others, reads_arrays=bool(self._lent))
+        copies = bool(self._lent) or attempt.lessons.may_change_numpy
+        watch = Watch(self._function, *others, reads_arrays=copies)
+        attempt.lessons.may_change_numpy, attempt.may_restart = watch.may_change_numpy, not watch.iterator
+        return Watch(self._function, *others) if watch.may_change_numpy and not copies else watch
 
     def _trace(self, wraps: bool) -> None:
         trace = Trace(name_of(self._function), self._is_staged)

@@ -51,7 +51,6 @@ def retrying(function: Any, lessons: Lessons, trace: Callable[[Attempt], T], wat
                 for check in attempt.final_checks + attempt.lasting_checks:
                     check()
             if not attempt.is_void:
-                lessons.is_proven = True
                 return result
         except Restart as restart:
             if restart.attempt is not attempt:
