@@ -89,3 +89,14 @@ def test_a_folder_for_temporary_files_whose_name_a_shell_would_split(tmp_path, m
     assert_as_numpy(lambda a: a @ a, (9, 9))
     assert_as_numpy(lambda a: a @ a + 1, (9, 9))
     assert not list(folder.iterdir())
+
+
+def test_a_routine_that_an_earlier_program_never_called():
+    def running_sums(a):
+        sums = np.zeros(len(a))
+        for i in range(len(a)):
+            sums[i] = a[i, :i].sum()  # Too short to share among threads, which only LLVM finds out.
+        return sums
+
+    assert_as_numpy(running_sums, (70, 70))
+    assert_as_numpy(running_sums, (70, 70), signature="f64[n, n]")

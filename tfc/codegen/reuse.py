@@ -32,7 +32,7 @@ def compile_reusing(module: HostModule, target: Target) -> bytes:
         return compile_module(module.text(), target)
     files, objects = _from_earlier_compiles(keys)
     for name, key in keys.items():
-        text, symbol = helpers[name], f"tfc_{key[:32]}"
+        text, symbol = helpers[name], _symbol(key)
         helpers[name] = _as_jump(text, symbol, files[name]) if name in files else _with_public_name(name, text, symbol)
     needed = _CallGraph(helpers).reached(name for body in module.bodies for name in _NAME.findall(body))
     text = module.text({name: text for name, text in helpers.items() if name in needed})
@@ -49,7 +49,15 @@ def _from_earlier_compiles(keys: Mapping[str, str]) -> tuple[dict[str, str], dic
     places = {name: place.decode() for name, key in keys.items() if (place := cache.read(key))}
     first = list(dict.fromkeys(places.values()))[:_MAX_OBJECTS]
     objects = {f"{place}.o": code for place in first if (code := cache.read(place))}
-    return {name: f"{place}.o" for name, place in places.items() if f"{place}.o" in objects}, objects
+    files = {name: f"{place}.o" for name, place in places.items()}
+    # LLVM drops a routine, name and all, where it proves that nothing calls it.
+    return {
+        name: file for name, file in files.items() if _symbol(keys[name]).encode() in objects.get(file, b"")
+    }, objects
+
+
+def _symbol(key: str) -> str:
+    return f"tfc_{key[:32]}"
 
 
 def _with_public_name(name: str, text: str, symbol: str) -> str:

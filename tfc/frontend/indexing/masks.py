@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from tfc.frontend.core.array import Array
@@ -14,10 +15,13 @@ from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions import elementwise
 from tfc.frontend.functions.creation import full, iota
 from tfc.frontend.functions.manipulation import stack
+from tfc.frontend.functions.unmasking import is_same_mask
 from tfc.frontend.indexing.gather_scatter import scatter_windows
 from tfc.ir.errors import ShapeError
 from tfc.ir.ops.indexing import Addressing
 from tfc.ir.types import BOOL
+
+_RECENT_MASKS = 4
 
 
 @numpy_function
@@ -27,7 +31,9 @@ def flatnonzero(a: ArrayLike) -> Array:
     if given._data is not None:
         return Array(given._known("a mask").reshape(-1).nonzero()[0], device=given._device)
     selections = trace.selections if trace else {}
-    if (identity := identity_of(given)) not in selections:
+    recent = itertools.islice(reversed(selections.items()), _RECENT_MASKS)
+    identity = next((key for key, (mask, _) in recent if is_same_mask(mask, given)), identity_of(given))
+    if identity not in selections:
         mask = as_array(given, BOOL).ravel()
         count = measure(mask.sum(), mask._type.size)
         ranks = where(mask, mask.cumsum() - 1, -1)
