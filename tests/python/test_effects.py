@@ -1,5 +1,6 @@
 """NumPy's generators, prints, logs and warnings in compiled loops and branches."""
 
+import io
 import logging
 import warnings
 
@@ -28,6 +29,17 @@ def test_the_numbers_are_numpys_and_fresh_at_each_call(bits, signature):
     jitted = tfc.jit(lambda x: walk(x, rng), signature=signature)
     for _ in range(4):
         np.testing.assert_allclose(jitted(X), walk(X, twin), 1e-12)
+        assert rng.random() == twin.random()
+    assert jitted.compile_count <= 2
+
+
+@pytest.mark.parametrize("options", [{}, {"signature": ("f64[n]", None)}])
+def test_a_generator_as_an_argument(options):
+    jitted, gradient = tfc.jit(walk, **options), tfc.jit(tfc.grad(lambda x, rng: walk(x, rng).sum()), **options)
+    for seed in range(4):
+        rng, twin = np.random.default_rng(seed), np.random.default_rng(seed)
+        np.testing.assert_allclose(jitted(X, rng), walk(X, twin), 1e-12)
+        np.testing.assert_allclose(gradient(X, rng=rng), tfc.grad(lambda x, rng: walk(x, rng).sum())(X, twin), 1e-10)
         assert rng.random() == twin.random()
     assert jitted.compile_count <= 2
 
@@ -130,3 +142,14 @@ def test_arrays_are_saved_as_the_program_runs(tmp_path):
     jitted = tfc.jit(saving)
     for x in (X, -X):
         assert jitted(x).tolist() == np.load(tmp_path / "last.npy").tolist() == (x / 4).tolist()
+
+
+def test_a_file_that_the_function_opens_is_written_by_python():
+    def counted(x):
+        text = io.StringIO()
+        for _ in range(40):
+            x = x * 1.01
+            text.write("step")
+        return x * len(text.getvalue())
+
+    np.testing.assert_allclose(tfc.jit(counted)(X), counted(X), 1e-14)

@@ -17,6 +17,7 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.ir.errors import DTypeError, LimitError
 
+GENERATORS = (np.random.Generator, np.random.RandomState)
 _BY_VALUE = (int, str, bytes, enum.Enum, np.dtype, pathlib.PurePath, types.NoneType, types.EllipsisType)
 # Code is keyed by identity. What it reads from outside is watched, as for the jitted function itself.
 _BY_IDENTITY = (type, types.FunctionType, types.ModuleType, np.ufunc, type(np.sum))
@@ -31,6 +32,15 @@ class KeyedByIdentity:
     def rules_in_use(self) -> Iterable[Any]:
         """Users' functions that a derivative of it may call, and that it does not hold."""
         return ()
+
+
+class GivenGenerator(KeyedByIdentity):
+    """One of NumPy's, as an argument of `jit`. A trace that draws serves one call, so any of its type has its key."""
+
+    watched = ("generator",)
+
+    def __init__(self, generator: Any) -> None:
+        self.generator = generator
 
 
 def importable_name(wrapper: Any) -> str | None:
@@ -58,6 +68,8 @@ def _data_of(value: Any) -> np.ndarray:
 def _contents(value: Any) -> Hashable:
     if isinstance(value, np.ndarray | np.generic | Array) and (array := _data_of(value)).dtype != object:
         return array.dtype, array.shape, array.tobytes()
+    if type(value) is GivenGenerator:
+        return (type(value.generator),)
     if isinstance(value, (*_BY_VALUE, *_BY_IDENTITY, KeyedByIdentity)):
         return value
     if isinstance(value, float | complex):

@@ -94,7 +94,7 @@ class CompiledFunction(ABC):
         prepared = self._calls.get(key)
         if prepared is not None and prepared.is_current():
             return prepared.run(leaves, values)
-        call = Call(dict(zip(arrangement.traced, values)), static or {})
+        call = Call(dict(zip(arrangement.traced, values)), static or {}).with_generators_static()
         run, leaves = self._find(arrangement, call, structure is None)
         return run(leaves, values)
 

@@ -14,6 +14,7 @@ from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.static import GENERATORS, GivenGenerator
 from tfc.ir.errors import ArgumentError, DTypeError, SignatureError
 from tfc.ir.signature import Spec, parse_spec, solve
 
@@ -24,8 +25,14 @@ class Call(NamedTuple):
     traced: dict[int | str, Any]
     static: dict[int | str, Any]
 
+    def with_generators_static(self) -> Call:
+        """Each leaves None in its place among the traced arguments."""
+        found = {key: GivenGenerator(x) for key, x in (self.traced | self.static).items() if type(x) in GENERATORS}
+        return Call(self.traced | dict.fromkeys(found.keys() & self.traced.keys()), self.static | found)
+
     def invoke(self, function: Callable[..., Any], traced: Sequence[Any]) -> Any:
-        arguments = self.static | dict(zip(self.traced, traced))
+        static = {key: x.generator if type(x) is GivenGenerator else x for key, x in self.static.items()}
+        arguments = dict(zip(self.traced, traced)) | static
         keywords = {key: value for key, value in arguments.items() if isinstance(key, str)}
         return as_written(function)(*(arguments[i] for i in range(len(arguments) - len(keywords))), **keywords)
 
@@ -166,7 +173,7 @@ class Parameters:
     def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         arrangement = self.arrange(len(args), list(kwargs))
         values, static = self.sort(arrangement, args, kwargs)
-        return Call(dict(zip(arrangement.traced, values)), static)
+        return Call(dict(zip(arrangement.traced, values)), static).with_generators_static()
 
     def by_name(self, call: Call) -> dict[str, Any]:
         """A keyword that goes to `**kwargs` may have the name of another argument, so one that is taken gets a tail."""

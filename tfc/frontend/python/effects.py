@@ -18,7 +18,7 @@ from tfc.frontend.debugging import printing
 from tfc.frontend.debugging.callbacks import callback
 from tfc.frontend.python.notes import is_staging, notes
 from tfc.frontend.python.tracedness import lacks_value
-from tfc.ir.errors import TracerError
+from tfc.ir.errors import EffectError, TracerError
 
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 _SAVING = (np.save, np.savez, np.savez_compressed, np.savetxt)
@@ -96,8 +96,16 @@ def deferred(function: Any) -> Any:
 
 def _show(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     texts = {i: x for i, x in enumerate(args) if type(x) is _Text}
+    is_own = any(
+        id(x) in notes().births
+        for x in (getattr(function, "__self__", None), *args, *kwargs.values())
+        if isinstance(x, io.IOBase)
+    )
+    if is_own and (is_in_block() or texts):
+        message = "this writes to a file that the function has opened, and may close or read before compiled code runs"
+        raise EffectError(message, "Open it outside the function, or write in tfc.debug.callback.")
     has_to_wait = lacks_value((*args, *kwargs.values())) and (notes().has_compiled or function is not print)
-    if not (is_in_block() or texts or has_to_wait or notes().shows_later):
+    if not (is_in_block() or texts or has_to_wait or (notes().shows_later and not is_own)):
         return function(*args, **kwargs)
     notes().shows_later = True
     if function is print and kwargs.keys() <= {"flush"} and not any(x.is_percent for x in texts.values()):

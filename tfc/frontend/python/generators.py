@@ -18,13 +18,13 @@ from tfc.frontend.core.broadcasting import broadcast_shapes
 from tfc.frontend.core.conversion import as_array, check, weakened
 from tfc.frontend.core.host_calls import bind_host_call
 from tfc.frontend.core.sizes import as_shape, as_size
+from tfc.frontend.core.static import GENERATORS
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions.elementwise import exp, stop_gradient_of
 from tfc.frontend.mutation.results import as_new
 from tfc.frontend.mutation.write_back import write
 from tfc.frontend.python.generator_states import HINT, is_live, packed, state_for, unpack
 from tfc.frontend.python.notes import attempt, is_staging, notes
-from tfc.frontend.python.stand_ins import GENERATORS
 from tfc.frontend.python.subscripts import indexed
 from tfc.frontend.python.tracedness import holds_traced, lacks_value
 from tfc.frontend.tracing.changes import whole_of

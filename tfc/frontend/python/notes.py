@@ -30,7 +30,7 @@ class Notes:
     # By their identities, the arrays that stand for NumPy's arrays, and for the states of its generators.
     stand_ins: dict[Hashable, Any] = field(default_factory=dict)
     generators: dict[int, Any] = field(default_factory=dict)
-    # By the identity of each generator that the function has made, the serial of the trace that it was made in.
+    # By the identity of each generator and file that the function has made, the serial of the trace that made it.
     births: dict[int, int] = field(default_factory=dict)
 
 

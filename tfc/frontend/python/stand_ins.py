@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.attempts import Attempt, base_of, current_attempt, take_over
 from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.static import GENERATORS
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.environment.probes import of_ndarray
 from tfc.frontend.mutation import layouts
@@ -20,7 +22,9 @@ from tfc.ir.errors import AliasError
 from tfc.ir.source import user_line
 from tfc.ir.types import DTYPE_NAMES
 
-GENERATORS = (np.random.Generator, np.random.RandomState)
+_WITH_A_STATE = frozenset(
+    {*GENERATORS, io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom, io.StringIO, io.BytesIO}
+)
 # Of the tuples that NumPy's functions return.
 _MAX_RESULTS = 32
 
@@ -42,7 +46,7 @@ def made(site: int, value: Any) -> Any:
     if (kind := type(value)) is np.ndarray:
         if sys.getrefcount(value) == _OF_A_CALL and (current := current_attempt()) is not None:
             return _new(current, site, value)
-    elif kind in GENERATORS:
+    elif kind in _WITH_A_STATE:
         if sys.getrefcount(value) == _OF_A_CALL and is_staging():
             notes().births[id(value)] = current_trace().serial  # type: ignore[union-attr]
     elif (
