@@ -32,7 +32,7 @@ def _rk4_step(xp, parameters, state, dt=0.01):
 
 def unrolled(step, state, steps, library, xp):
     def loss(parameters, state):
-        for _ in range(steps):
+        for _ in iter(range(steps)):  # A loop over an iterator is unrolled.
             state = step(xp, parameters, state)
         return xp.sum(state**2)
 

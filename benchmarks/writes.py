@@ -20,7 +20,7 @@ SIDE, STEPS, LENGTH, UNROLLED = 2000, 1000, 100_000, 100
 
 
 def _in_python(first, last, body, state):
-    for i in range(first, last):
+    for i in iter(range(first, last)):  # A loop over an iterator is unrolled.
         state = body(i, state)
     return state
 

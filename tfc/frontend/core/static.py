@@ -69,7 +69,7 @@ def _contents(value: Any) -> Hashable:
     if isinstance(value, np.ndarray | np.generic | Array) and (array := _data_of(value)).dtype != object:
         return array.dtype, array.shape, array.tobytes()
     if type(value) is GivenGenerator:
-        return (type(value.generator),)
+        return value.generator.__class__
     if isinstance(value, (*_BY_VALUE, *_BY_IDENTITY, KeyedByIdentity)):
         return value
     if isinstance(value, float | complex):
