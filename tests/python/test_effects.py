@@ -1,5 +1,6 @@
 """NumPy's generators, prints, logs and warnings in compiled loops and branches."""
 
+import copy
 import io
 import logging
 import warnings
@@ -42,6 +43,22 @@ def test_a_generator_as_an_argument(options):
         np.testing.assert_allclose(gradient(X, rng=rng), tfc.grad(lambda x, rng: walk(x, rng).sum())(X, twin), 1e-10)
         assert rng.random() == twin.random()
     assert jitted.compile_count <= 2
+
+
+def put_back(x, rng):
+    saved, noise = rng.bit_generator.state, rng.normal(size=3)
+    rng.bit_generator.state = saved
+    return x + noise
+
+
+@pytest.mark.parametrize("peek", [put_back, lambda x, rng: x + copy.deepcopy(rng).normal(size=3)])
+def test_a_generator_that_is_read_and_not_moved(peek):
+    kept = np.random.default_rng(0)
+    closed, given = tfc.jit(lambda x: peek(x, kept)), tfc.jit(peek)
+    for seed in range(3):
+        np.testing.assert_allclose(closed(X), peek(X, kept), 1e-14)
+        np.testing.assert_allclose(given(X, rng := np.random.default_rng(seed)), peek(X, rng), 1e-14)
+        kept.random()
 
 
 def many_kinds(x, rng):

@@ -53,6 +53,7 @@ def visit_contents(walk: Walk, found: Found) -> None:
         walk.may_ask_the_world = True
     elif issubclass(kind, _GENERATORS):
         walk.generators.append(probes.of_generator(name, value))
+        walk.users_generator = walk.users_generator if is_private else name
     elif issubclass(kind, types.ModuleType):
         walk.may_ask_the_world |= not is_private and value.__name__.rpartition(".")[2] in WORLD
         walk.holders.append((found._replace(name=value.__name__), set()))

@@ -32,6 +32,7 @@ _EVALUATION = frozenset({"eval", "exec", "globals", "__import__"})
 # The nearest of the functions of other installed packages. Each call of a jitted function checks what they read.
 _MAX_LIBRARY_FUNCTIONS = 100
 _WITH_OWN_GENERATORS = KNOWN_LIBRARIES - {"scipy", "torch", "jax"}
+_PEEKS = frozenset({"state", "get_state", "getstate", "__getstate__", "seed_seq", "jumped", "deepcopy", "dumps"})
 _FORM = ("shape", "ndim", "size", "dtype")
 
 
@@ -86,6 +87,7 @@ def _visit_function(walk: Walk, found: Found) -> None:
         walk.may_miss_attributes |= not used.isdisjoint(("getattr", "hasattr", "AttributeError"))
         walk.may_call_any_class |= not used.isdisjoint(("type", "__class__", "replace", "__init__"))
         walk.calls_next |= not used.isdisjoint(("next", "__next__", "send"))
+        walk.may_peek |= not used.isdisjoint(_PEEKS) or any(chain.name == "copy" for chain in names.chains)
         walk.compares_with_bools |= names.compares_with_bools
         for module, level in names.imports:
             _visit_import(walk, "." * level + module, namespace)

@@ -51,6 +51,8 @@ class Walk:
         self.meets_traced = self.meets_numpy = self.may_write = False
         self.probes: list[Probe] = []
         self.generators: list[Probe] = []
+        # A generator of the user's, and whether the user's code may read the state of one without moving it.
+        self.users_generator, self.may_peek = "", False
         self.may_ask_the_world = self.may_miss_attributes = self.compares_with_bools = False
         # What the function may read and nothing can watch, such as an iterator.
         self.unwatched = ""

@@ -35,6 +35,7 @@ class Watch:
         self._built_ins, self._listens = list(walk.built_ins.values()), walk.may_ask_the_world
         self.may_vary = walk.may_ask_the_world or bool(walk.generators)
         self.unwatched, self.compares_with_bools = walk.unwatched, walk.compares_with_bools
+        self._peeked = walk.users_generator if walk.may_peek else ""
         self.advanced, self._logs = walk.iterator if walk.calls_next else "", walk.logs
         self.iterator, self.meets_traced = walk.iterator, walk.meets_traced
         self.may_change_numpy = walk.may_write and walk.meets_numpy
@@ -90,11 +91,11 @@ class Watch:
         self.drawn = self.moved_generators()
         changed = [probe for probe in self._probes if not probe.holds()]
         self.changed = [probe for probe in changed if not probe.is_private]
-        self.is_spent = bool(self.changed or self.drawn or self.questions or self.unwatched)
+        self.is_spent = bool(self.changed or self.drawn or self.questions or self.unwatched or self._peeked)
         if deferred.callables and not (self.changed or self.drawn or self.questions):
             logs = self._logs
             self._start(deferred.without_called())  # Only now is it known which functions are callbacks.
-            self._logs, self.is_spent = logs, bool(self.unwatched)
+            self._logs, self.is_spent = logs, bool(self.unwatched or self._peeked)
         elif len(changed) > len(self.changed):
             # What a library changes as it works is its own affair.
             dropped = {id(probe) for probe in changed if probe.is_private}
@@ -117,6 +118,8 @@ class Watch:
             return f"it {world.ENTROPY if self.drawn else self.questions[0].what}"
         if self.changed or self.unwatched:
             return f"it changes {self.changed[0].name}" if self.changed else f"it reads {self.unwatched}"
+        if self._peeked:
+            return f"it may read the state of {self._peeked}"
         return next((f"{probe.name} has changed" for probe in self._probes if not probe.holds()), "something changed")
 
     def start_again(self) -> None:
