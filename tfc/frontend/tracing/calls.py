@@ -71,6 +71,8 @@ class TracedCall:
 
     def _try(self, attempt: Attempt | None) -> None:
         self._attempt = attempt
+        if attempt is not None:
+            attempt.may_restart = False  # Until there is a watch, an error is about the arguments.
         try:
             self._trace(wraps=False)
         except (TracerError, EffectError):
