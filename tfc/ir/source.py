@@ -6,13 +6,14 @@ import functools
 import linecache
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from types import FrameType
 from typing import NamedTuple
 
 import numpy as np
+
+from tfc.ir.contexts import holding
 
 # By the package's name, so that it stays right wherever this file moves.
 PACKAGE_FOLDER = sys.modules["tfc"].__path__[0] + os.sep
@@ -44,14 +45,9 @@ def is_user_file(path: str) -> bool:
 _blamed: ContextVar[SourceLine | None] = ContextVar("blamed", default=None)
 
 
-@contextmanager
-def blaming(line: SourceLine | None) -> Iterator[None]:
+def blaming(line: SourceLine | None) -> AbstractContextManager[None]:
     """For ops that belong to a line which has been left."""
-    token = _blamed.set(line)
-    try:
-        yield
-    finally:
-        _blamed.reset(token)
+    return holding(_blamed, line)
 
 
 def user_line() -> SourceLine | None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tfc.ir import ops
+from tfc.ir.contexts import holding
 from tfc.ir.module import Value
 
 
@@ -70,13 +71,8 @@ class Attempt:
         # For the room of Python's own constructs.
         self.notes: Any = None
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        token = _current.set(self)
-        try:
-            yield
-        finally:
-            _current.reset(token)
+    def active(self) -> AbstractContextManager[None]:
+        return holding(_current, self)
 
 
 _current: ContextVar[Attempt | None] = ContextVar("attempt", default=None)

@@ -10,14 +10,15 @@ import itertools
 import sys
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfc.ir.contexts import holding
 from tfc.ir.ops import Op
 from tfc.ir.source import SourceLine, is_user_file, user_line
 from tfc.ir.symbols import bound_by, used_by
@@ -28,13 +29,8 @@ _NO_DATA: Mapping[int, np.ndarray] = {}
 is_recording = ContextVar("is_recording", default=True)
 
 
-@contextmanager
-def recording(is_on: bool) -> Iterator[None]:
-    token = is_recording.set(is_on)
-    try:
-        yield
-    finally:
-        is_recording.reset(token)
+def recording(is_on: bool) -> AbstractContextManager[None]:
+    return holding(is_recording, is_on)
 
 
 class Node:

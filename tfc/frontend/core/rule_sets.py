@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
+from tfc.ir.contexts import holding
 from tfc.ir.errors import ArgumentError, DTypeError, DuplicateRuleError, MalformedFamilyIdError
 from tfc.ir.locks import new_lock
 
@@ -99,10 +100,5 @@ def current_rules(otherwise: RuleSet = DEFAULT_RULES) -> RuleSet:
     return otherwise if active is None else active
 
 
-@contextmanager
-def using(rules: RuleSet | None) -> Iterator[None]:
-    token = _active.set(rules)
-    try:
-        yield
-    finally:
-        _active.reset(token)
+def using(rules: RuleSet | None) -> AbstractContextManager[None]:
+    return holding(_active, rules)

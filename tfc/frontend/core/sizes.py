@@ -134,7 +134,7 @@ class SymbolicSize(_Scoped):
         return str(self.__index__() if self._needs_value_as_text() and is_text_computed_with() else self._expression)
 
     def _has_example(self) -> bool:
-        return self._scope is current_scope() and dims.symbols([self._expression]) <= self._scope.example.keys()
+        return self._scope is current_scope() and has_example(dims.symbols([self._expression]))
 
     def __bool__(self) -> bool:
         return holds(unequal(self.expression, 0))

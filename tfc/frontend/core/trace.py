@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +15,7 @@ from tfc.frontend.core.nodes import LazyGraph, recording
 from tfc.frontend.core.notebook import Notebook
 from tfc.ir import dims, ops
 from tfc.ir.builder import Builder
+from tfc.ir.contexts import holding
 from tfc.ir.dims import Dim
 from tfc.ir.errors import Error, LimitError, ShapeError, TracerError
 from tfc.ir.module import Module, Value
@@ -154,14 +155,9 @@ _current: ContextVar[Trace | None] = ContextVar("current_trace", default=None)
 current_trace = _current.get
 
 
-@contextmanager
-def resumed(trace: Trace | None) -> Iterator[None]:
+def resumed(trace: Trace | None) -> AbstractContextManager[None]:
     """Back in a trace around the current one, or outside all."""
-    token = _current.set(trace)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+    return holding(_current, trace)
 
 
 def is_in_eager_derivative() -> bool:

@@ -7,13 +7,13 @@ they can reach.
 from __future__ import annotations
 
 import types
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 from tfc.frontend.core.bytecode import Written, written_at
+from tfc.ir.contexts import holding
 
 _collecting: ContextVar[tuple[Deferred, ...]] = ContextVar("collecting_callbacks", default=())
 
@@ -53,13 +53,8 @@ class Deferred:
         rest.codes |= self.codes - self.called
         return rest
 
-    @contextmanager
-    def collecting(self) -> Iterator[None]:
-        token = _collecting.set((*_collecting.get(), self))
-        try:
-            yield
-        finally:
-            _collecting.reset(token)
+    def collecting(self) -> AbstractContextManager[None]:
+        return holding(_collecting, (*_collecting.get(), self))
 
 
 def _codes_behind(function: Any) -> frozenset[Written]:

@@ -43,10 +43,14 @@ def _public_name(name: str, original: Any) -> str:
     return f"the ufunc {name}"
 
 
+def no_version_of(name: str) -> UnsupportedError:
+    hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
+    return UnsupportedError(f"tfc has no version of {name}", hint)
+
+
 def call_named(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], original: Any = None) -> Any:
     if name not in PUBLIC:
-        hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
-        raise UnsupportedError(f"tfc has no version of {_public_name(name, original)}", hint)
+        raise no_version_of(_public_name(name, original))
     return PUBLIC[name](*args, **kwargs)
 
 

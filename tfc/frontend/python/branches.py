@@ -13,13 +13,12 @@ from tfc.frontend.core.conversion import as_array, as_operand, cast, weakened, w
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.sizes import SizeCondition, SymbolicSize
 from tfc.frontend.core.trace import Trace, current_scope, has_example
-from tfc.frontend.environment.probes import MISSING
 from tfc.frontend.mutation.aliases import Link
 from tfc.frontend.mutation.memory import place_of
 from tfc.frontend.mutation.write_back import write
 from tfc.frontend.numpy.python_numbers import magnitude_of
 from tfc.frontend.python.blocks import KIND, VALUE, Block, may_share, value_of
-from tfc.frontend.python.jumps import END, RETURN, UNUSED, Jump, Names, Site, jump_of, returning
+from tfc.frontend.python.jumps import END, RETURN, Jump, Names, Site, jump_of, returning
 from tfc.frontend.python.merging import Merged, Part, Path, Slot, merged
 from tfc.frontend.python.notes import attempt, is_staging, notes, setting
 from tfc.frontend.python.places import Place, Surroundings
@@ -213,7 +212,7 @@ class _Join:
         values = {place: each.value(leaves, self._around.holds) for place, each in self._merged.items()}
         kinds, kind, returned = ways[0].kinds | ways[1].kinds, values.pop(KIND), values.pop(VALUE)
         for place, value in values.items():
-            place.set(MISSING if value is UNUSED else value)
+            place.assign(value)
         return jump_of(kinds, kind, returned)
 
     def _leaves(self, results: list[Array]) -> dict[Path, Array]:

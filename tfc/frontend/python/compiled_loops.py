@@ -12,19 +12,19 @@ from tfc.frontend.core.bind import bind_many
 from tfc.frontend.core.conversion import as_array, weakened, with_magnitude
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import Trace, current_scope, decided, is_in_eager_derivative
-from tfc.frontend.environment.probes import MISSING
 from tfc.frontend.mutation.write_back import write
 from tfc.frontend.python.blocks import KIND, VALUE, Block, value_of
 from tfc.frontend.python.carry import Carry, blaming_first_values
-from tfc.frontend.python.jumps import BREAK, END, UNUSED, Jump, Site, jump_of, spelled_out
+from tfc.frontend.python.jumps import BREAK, END, Jump, Site, jump_of, spelled_out
 from tfc.frontend.python.loop_sharing import Sharing
 from tfc.frontend.python.merging import Path
 from tfc.frontend.python.notes import attempt, notes, setting
-from tfc.frontend.python.places import Place, Surroundings
+from tfc.frontend.python.places import Surroundings
 from tfc.frontend.python.steps import Steps
 from tfc.frontend.tracing.changes import whole_of
 from tfc.frontend.tracing.function import placeholder
 from tfc.frontend.tracing.staging import bind_staged, share_captures, stage
+from tfc.frontend.transforms.loops import MANY_STEPS
 from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError, EffectError, TracerError
 from tfc.ir.interface import MAX_AXIS_SIZE
@@ -37,8 +37,6 @@ from tfc.passes.flow import dependents
 
 _COUNTER = TensorType(INT64, ())
 _MAX_ROUNDS = 64
-# No loop lasts for this many steps.
-_MANY_STEPS = 2**56
 
 
 class NothingTraced(Exception):
@@ -110,7 +108,7 @@ class CompiledLoop:
             for memory, value in zip(self._carry.memories, contents):
                 write(whole_of(memory), value)
             for place in places:
-                _assign(place, self._carry.merged[place].value(self._entered, self.around.holds))
+                place.assign(self._carry.merged[place].value(self._entered, self.around.holds))
             self.around.forget(self._site.live_at_entry)
             steps = self._course.steps
             return self._course.step(steps and steps.item(self._position(counter, steps)))
@@ -132,7 +130,7 @@ class CompiledLoop:
     def _position(self, counter: Array, steps: Steps) -> Any:
         """As a size where it fits one, so that slices and indices that use it need no arrays."""
         if isinstance(steps.count, int) and steps.count > MAX_AXIS_SIZE:
-            return with_magnitude(weakened(counter), _MANY_STEPS)
+            return with_magnitude(weakened(counter), MANY_STEPS)
         name = current_scope().new_symbol("step_")
         bind_many(ops.bind_size, [counter], {"name": name, "bound": dims.maximum(steps.count - 1, 0)})
         current_scope().limits[str(name)] = steps.reach - 1
@@ -217,13 +215,9 @@ class CompiledLoop:
         values = {place: each.value(leaves, may_remain) for place, each in self._carry.merged.items()}
         kind, returned = values.pop(KIND), values.pop(VALUE)
         for place, value in values.items():
-            _assign(place, value)
+            place.assign(value)
         kinds = (spelled_out(self._jump).kinds | self._block.kinds) - {END} | (
             {END} if self._count is not None else set()
         )
         self.around.forget(self._site.live_after(kinds | {END}))
         return jump_of(kinds, kind, returned)
-
-
-def _assign(place: Place, value: Any) -> None:
-    place.set(MISSING if value is UNUSED else value)

@@ -17,13 +17,14 @@ from tfc.frontend.core.dispatch import SCIPY_FUNCTIONS
 from tfc.frontend.core.sizes import SymbolicSize, as_dim, is_size
 from tfc.frontend.mutation.memory import refuse_traced_write
 from tfc.frontend.mutation.results import as_new
+from tfc.frontend.numpy.protocols import no_version_of
 from tfc.frontend.numpy.public import PUBLIC
 from tfc.frontend.python.notes import attempt
 from tfc.frontend.python.stand_ins import for_viewing, is_numeric
 from tfc.frontend.python.tracedness import holds_traced, tfc_values
 from tfc.frontend.transforms.vmap import vmap
 from tfc.ir import dims
-from tfc.ir.errors import TracerError, UnsupportedError
+from tfc.ir.errors import TracerError
 
 Function = Callable[..., Any]
 
@@ -146,9 +147,6 @@ def of_scipy(function: Any) -> Function:
             return function(*args, **kwargs)
         except TracerError:
             public = [part for part in str(function.__module__).split(".") if not part.startswith("_")]
-            hint = "Write it with functions that tfc has. Where no derivative is needed, call it outside jit."
-            raise UnsupportedError(
-                f"tfc has no version of {'.'.join(public)}.{getattr(function, '__qualname__', function.__name__)}", hint
-            ) from None
+            raise no_version_of(".".join([*public, getattr(function, "__qualname__", function.__name__)])) from None
 
     return apply

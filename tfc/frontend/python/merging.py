@@ -8,7 +8,6 @@ import dataclasses
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -28,6 +27,7 @@ from tfc.frontend.python.jumps import UNUSED
 from tfc.frontend.python.notes import attempt
 from tfc.frontend.python.stand_ins import is_numeric, memory_for
 from tfc.ir.errors import AliasError, ArgumentError, MismatchError, RaisedError, name_for_raising
+from tfc.ir.locks import cached_property
 from tfc.ir.source import user_line
 from tfc.ir.types import DTYPE_NAMES
 
@@ -113,18 +113,16 @@ class Part:
         # Whether it can be used only inside that block.
         self.is_local = trace is not None and (kind is np.ndarray or issubclass(kind, Operators))
         if issubclass(kind, Operators):
-            self.array: Array = as_operand(value)._snapshot()  # type: ignore[union-attr]
+            self.array = as_operand(value)._snapshot()  # type: ignore[union-attr]
             self.is_local &= trace is not None and (not issubclass(kind, Array) or value._born >= trace.serial)
         elif depth < _MAX_DEPTH and not self.is_numeric and (children := _children(value)) is not None:
             self.children = {key: Part(child, trace, depth + 1) for key, child in children.items()}
             self.is_local = any(child.is_local for child in self.children.values())
 
-    def __getattr__(self, name: str) -> Array:
+    @cached_property
+    def array(self) -> Array:
         """A number or a NumPy array is converted only if it has to be traced."""
-        if name != "array":
-            raise AttributeError(name)
-        self.array = weakened(as_array(self.value), type(self.value) in (bool, int, float, complex))
-        return self.array
+        return weakened(as_array(self.value), type(self.value) in (bool, int, float, complex))
 
     @cached_property
     def memory(self) -> Memory | None:

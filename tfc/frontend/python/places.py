@@ -14,7 +14,7 @@ import numpy as np
 from tfc.frontend.core.attempts import take_over
 from tfc.frontend.environment.probes import MISSING, Probe, is_empty
 from tfc.frontend.environment.watch import Watch
-from tfc.frontend.python.jumps import Names, Site
+from tfc.frontend.python.jumps import UNUSED, Names, Site
 from tfc.ir.errors import EffectError
 
 _SEQUENCES = (list, collections.deque)
@@ -38,6 +38,10 @@ class Place:
             return self.container.get(self.key, MISSING)
         is_item = isinstance(self.container, _SEQUENCES) and isinstance(self.key, int)
         return self.container[self.key] if is_item else getattr(self.container, self.key, MISSING)
+
+    def assign(self, value: Any) -> None:
+        """As `set`, but a value that nothing will read leaves it empty."""
+        self.set(MISSING if value is UNUSED else value)
 
     def set(self, value: Any) -> None:
         holder, key = self.container, "cell_contents" if type(self.container) is CellType else self.key

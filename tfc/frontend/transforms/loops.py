@@ -34,7 +34,7 @@ Step = Callable[[Any, Any], tuple[Any, Any]]
 
 
 # No loop lasts for this many steps.
-_MANY_STEPS = 2**56
+MANY_STEPS = 2**56
 
 
 def with_free_sizes(
@@ -195,7 +195,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
     carry, last = _Carry(body_fun, (start, init_val), has_counter=True), last._snapshot()
 
     def advance(state: tuple[Array, Any]) -> tuple[Array, Any]:
-        counter = with_magnitude(state[0], min(max(reach), reach[0] + _MANY_STEPS))
+        counter = with_magnitude(state[0], min(max(reach), reach[0] + MANY_STEPS))
         return weakened(as_array(counter) + 1), as_written(body_fun)(*state)
 
     if not all(known):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import string
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
+from tfc.ir.contexts import holding
 from tfc.ir.errors import NanError
 from tfc.ir.interface import fill_in
 from tfc.ir.ops.custom import HostFunction
@@ -70,14 +70,9 @@ def blame(site: TensorType, *shown: TensorType, sites: str, outcome: str) -> lis
     return []
 
 
-@contextmanager
-def provisional_results(are_provisional: bool) -> Iterator[None]:
+def provisional_results(are_provisional: bool) -> AbstractContextManager[None]:
     """For a derivative outside `jit`. Its function may yet mask what a part returns, and is checked as a whole."""
-    token = _are_provisional.set(are_provisional or _are_provisional.get())
-    try:
-        yield
-    finally:
-        _are_provisional.reset(token)
+    return holding(_are_provisional, are_provisional or _are_provisional.get())
 
 
 @blame.reference

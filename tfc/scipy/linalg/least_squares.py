@@ -8,7 +8,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import ArrayLike, as_array, check
-from tfc.frontend.core.trace import current_scope, holds
+from tfc.frontend.core.trace import has_example, holds
 from tfc.frontend.functions.creation import zeros
 from tfc.frontend.functions.elementwise import stop_gradient_of, where
 from tfc.frontend.functions.reductions import squared_magnitude
@@ -56,7 +56,7 @@ def _may_be_tall(a: Array) -> bool:
     """It is taken to be, where a signature leaves that to run time."""
     rows, columns = a._type.shape
     is_tall = at_most(columns + 1, rows)
-    return holds(is_tall) if is_tall.symbols <= current_scope().example.keys() else is_tall.decide() is not False
+    return holds(is_tall) if has_example(is_tall.symbols) else is_tall.decide() is not False
 
 
 def lstsq(

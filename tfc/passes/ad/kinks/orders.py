@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
 from tfc.ir import ops
+from tfc.ir.contexts import holding
 from tfc.ir.module import Function, Module
 from tfc.ir.verifier import callees_first
 
@@ -15,14 +15,9 @@ _later = ContextVar("later_derivatives", default=0)
 _known = WeakKeyDictionary[Module, dict[str, int]]()
 
 
-@contextmanager
-def more_derivatives(count: int = 1) -> Iterator[None]:
+def more_derivatives(count: int = 1) -> AbstractContextManager[None]:
     """The modules that are differentiated inside may be differentiated again, by requests that they do not hold."""
-    token = _later.set(_later.get() + count)
-    try:
-        yield
-    finally:
-        _later.reset(token)
+    return holding(_later, _later.get() + count)
 
 
 def later_derivatives() -> int:
