@@ -23,7 +23,7 @@ from numpy import (
     uint64,
 )
 
-from tfc import debug, distributed, fft, interop, linalg, random, scipy, special
+from tfc import debug, distributed, fft, interop, linalg, random, scipy, sparse, special, tree
 from tfc.frontend.algorithms.along_axis import apply_along_axis
 from tfc.frontend.algorithms.assembly import (
     append,
@@ -89,6 +89,7 @@ from tfc.frontend.core.broadcasting import broadcast_arrays, broadcast_shapes, b
 from tfc.frontend.core.conversion import result_type
 from tfc.frontend.core.dtypes import can_cast, finfo, iinfo, iscomplexobj, isdtype, isrealobj
 from tfc.frontend.core.lru import CacheLimits, CacheStats
+from tfc.frontend.core.pytrees import register_pytree_node
 from tfc.frontend.core.rule_sets import RuleSet
 from tfc.frontend.core.sizes import SymbolicSize as DimExpr
 from tfc.frontend.functions.comparisons import (
@@ -332,6 +333,7 @@ from tfc.frontend.numpy.array_api import NamespaceInfo as __array_namespace_info
 from tfc.frontend.numpy.array_api import from_dlpack
 from tfc.frontend.rules.custom import custom_jvp, custom_vjp
 from tfc.frontend.rules.extension import ExtensionOp, ShapeDtype
+from tfc.frontend.rules.linear_solve import custom_linear_solve
 from tfc.frontend.transforms.branches import checkpoint, cond, switch
 from tfc.frontend.transforms.derivatives import (
     grad,

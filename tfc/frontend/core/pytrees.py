@@ -82,6 +82,14 @@ def _register_dataclass(cls: type) -> None:
     optree.register_pytree_node(cls, take_apart, rebuild, namespace=_NAMESPACE)
 
 
+def register_pytree_node(
+    cls: type, flatten: Callable[[Any], tuple[Iterable[Any], Hashable]], unflatten: Callable[[Any, Any], Any]
+) -> None:
+    """Make `cls` a container. `flatten(x)` gives its children and the rest; `unflatten(rest, children)` undoes that."""
+    with _registering:
+        optree.register_pytree_node(cls, flatten, unflatten, namespace=_NAMESPACE)
+
+
 def _holds_arrays(value: Any) -> bool:
     leaves = optree.tree_leaves(value)
     return bool(leaves) and all(type(leaf) in (float, complex) or _is_array(leaf) for leaf in leaves)

@@ -1,0 +1,51 @@
+"""Making what a function closes over into its arguments, so that a rule can differentiate with respect to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import identity_of
+from tfc.frontend.core.conforming import with_shape
+from tfc.frontend.tracing.staging import bind_staged, call_staged, canonical, is_staged, stage
+from tfc.ir import ops
+from tfc.ir.locks import cached_property
+from tfc.ir.structure import function_key
+from tfc.ir.types import TensorType
+
+
+class Closure:
+    """The arrays that some functions close over, each once."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Array] = []
+        self._positions: dict[Hashable, int] = {}
+
+    def position_of(self, x: Array) -> int:
+        position = self._positions.setdefault(identity_of(x), len(self.arrays))
+        if position == len(self.arrays):
+            self.arrays.append(x)
+        return position
+
+
+class Opened:
+    """A function of a list of arrays, traced once. A call takes values for all of `closure`, then that list."""
+
+    def __init__(
+        self, name: str, run: Callable[[list[Array]], Any], types: Sequence[TensorType], closure: Closure
+    ) -> None:
+        body = stage(name, run, types)
+        self.function, self.structure = body.function, body.structure
+        self._positions = tuple(map(closure.position_of, body.captured))
+
+    @cached_property
+    def key(self) -> Hashable:
+        return function_key(canonical(self.function)), self._positions
+
+    def __call__(self, closure: Sequence[Array], arguments: Sequence[Array]) -> list[Array]:
+        given = zip([*arguments, *(closure[i] for i in self._positions)], self.function.input_types, strict=True)
+        operands = [with_shape(x, type.shape) for x, type in given]
+        if is_staged(operands):
+            return call_staged(self.function, operands)
+        return bind_staged(ops.call, operands, {"callee": self.function}, [])

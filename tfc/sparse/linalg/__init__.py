@@ -1,0 +1,1 @@
+"""Matrix-free solvers, with SciPy's names and arguments."""
