@@ -8,22 +8,29 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind_many
-from tfc.frontend.core.conversion import ArrayLike, as_array, cast, check
+from tfc.frontend.core.conversion import ArrayLike
 from tfc.frontend.core.dynamic_sizes import measure
-from tfc.frontend.core.sizes import as_dim, as_size, is_size
+from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import current_scope, is_in_eager_derivative
-from tfc.frontend.functions.creation import zeros
-from tfc.frontend.functions.elementwise import minimum, stop_gradient_of, where
+from tfc.frontend.functions.creation import iota, zeros
+from tfc.frontend.functions.elementwise import stop_gradient_of, where
 from tfc.frontend.functions.manipulation import concatenate, window
-from tfc.ir import dims
-from tfc.ir.errors import ArgumentError, DTypeError
+from tfc.frontend.functions.reductions import squared_magnitude
 from tfc.ir.ops import factorizations
 from tfc.ir.types import INT64
 from tfc.linalg.operands import adjoint, as_matrices, in_phase
-from tfc.linalg.singular import SVDResult, is_above
+from tfc.linalg.ranks import Limits, limits_of, unit
+from tfc.linalg.singular import SVDResult
 
 # The share of the largest value within which the columns of `low_rank` stand only for the space that they span.
 _CLOSE = 1e-3
+
+
+class TruncatedSVDResult(NamedTuple):
+    U: Array
+    S: Array
+    Vh: Array
+    error: Array
 
 
 class _Cut(NamedTuple):
@@ -38,13 +45,20 @@ class _Cut(NamedTuple):
     def triplets(self, a: Array, groups: Array, use: str) -> list[Array]:
         return bind_many(factorizations.leading_triplets, [a, *self.factors, groups, self.is_loose], {"use": use})
 
+    def error(self, a: Array, u: Array) -> Array:
+        """The discarded weight, from what `u` leaves of `a`. One minus the kept weight would cancel."""
+        s = self.factors[1]
+        scaled, kept = a / unit(s)[..., None], where(self.is_kept[..., None, :], u, 0) if a.ndim > 2 else u
+        lost, total = (squared_magnitude(x).sum((-2, -1)) for x in (scaled - kept @ (adjoint(kept) @ scaled), scaled))
+        return where(self.is_kept.sum(-1) == as_size(s._type.shape[-1]), 0, lost / where(total == 0, 1, total))
 
-def _keeps_zeros(a: Array, tolerance: Array) -> bool:
+
+def _keeps_zeros(a: Array, has_no_tolerance: Array) -> bool:
     """Without a tolerance, a value of 0 is kept next to the point, so the derivative needs its vectors.
 
     Compiled code takes it again with a larger rank. Outside `jit` the rank is a plain integer, which cannot change.
     """
-    if tolerance._data is not None and tolerance._data.all():
+    if has_no_tolerance._data is not None and not has_no_tolerance._data.any():
         return False
     if a._data is not None:
         return a._trace is not None
@@ -52,48 +66,55 @@ def _keeps_zeros(a: Array, tolerance: Array) -> bool:
     return is_eager
 
 
-def _cut(name: str, a: Array, max_rank: Any, rtol: ArrayLike) -> _Cut:
+def _cut(a: Array, limits: Limits) -> _Cut:
     factors = bind_many(factorizations.svd, [stop_gradient_of(a)], {})
-    s, tolerance = factors[1], stop_gradient_of(as_array(rtol))
-    check((tolerance >= 0).all(), ArgumentError, f"{name}: rtol must be 0 or more")
-    bound = s._type.shape[-1]
-    most = as_array(as_size(bound))
-    if max_rank is not None:
-        limit = as_array(max_rank)
-        if limit.dtype.kind not in "iu" or limit.ndim:
-            raise DTypeError(f"{name}: max_rank must be an integer or None, not {limit._type}")
-        check(limit >= 0, ArgumentError, f"{name}: max_rank must be 0 or more", "For no limit, pass None.")
-        most = minimum(most, cast(limit, INT64))
-        bound = dims.minimum(bound, dims.maximum(as_dim(max_rank), 0)) if is_size(max_rank) else bound
-    is_kept, keeps_zeros = is_above(s, tolerance), _keeps_zeros(a, tolerance)
-    is_kept = is_kept | (tolerance[..., None] == 0) if keeps_zeros else is_kept
-    ranks = minimum(is_kept.sum(-1), most)
-    is_kept = window(is_kept, s.ndim - 1, 0, measure(ranks.max(initial=0), bound))
-    return _Cut(factors, is_kept, (tolerance == 0) & (ranks < most), keeps_zeros)
+    keeps_zeros = _keeps_zeros(a, limits.has_no_tolerance)
+    ranks, is_loose = limits.ranks(factors[1], keeps_zeros)
+    is_kept = iota(measure(ranks.max(initial=0), limits.bound)) < ranks[..., None]
+    return _Cut(factors, is_kept, is_loose, keeps_zeros)
 
 
-def svd_truncated(a: ArrayLike, max_rank: Any = None, rtol: ArrayLike = 0.0) -> SVDResult:
+def svd_truncated(
+    a: ArrayLike,
+    max_rank: Any = None,
+    rtol: ArrayLike = 0.0,
+    *,
+    discarded_weight: ArrayLike = None,
+    keep_multiplets: Any = False,
+    return_error: bool = False,
+) -> Any:
     """The thin SVD, cut to at most `max_rank` values: those above `rtol * s[0]`. The rank is a run-time size.
 
+    `discarded_weight` is the share of `sum(s**2)` that may be dropped too. With `keep_multiplets`, which is True or a
+    relative tolerance, equal values are kept or dropped together. `return_error` adds the share that was dropped.
     A stack gets the largest rank of its matrices, and the values that a matrix does not keep are 0.
     """
     x = as_matrices("svd_truncated", a)
-    cut = _cut("svd_truncated", x, max_rank, rtol)
-    u, s, vh, _ = cut.triplets(x, zeros(cut.is_kept._type.shape, INT64), "triplets")
+    cut = _cut(x, limits_of("svd_truncated", x, max_rank, rtol, discarded_weight, keep_multiplets))
+    u, s, vh, x = cut.triplets(x, zeros(cut.is_kept._type.shape, INT64), "triplets")
     if cut.keeps_zeros:  # The caller may take their logarithm.
         s = s + where(s == 0, stop_gradient_of(s[..., :1]) * float(np.finfo(s.dtype).eps) ** 2, 0)
     u, vh = in_phase(u, vh)
-    return SVDResult(u, where(cut.is_kept, s, 0) if x.ndim > 2 else s, vh)
+    result = SVDResult(u, where(cut.is_kept, s, 0) if x.ndim > 2 else s, vh)
+    return TruncatedSVDResult(*result, cut.error(x, u)) if return_error else result
 
 
-def low_rank(a: ArrayLike, max_rank: Any = None, rtol: ArrayLike = 0.0) -> tuple[Array, Array]:
+def low_rank(
+    a: ArrayLike,
+    max_rank: Any = None,
+    rtol: ArrayLike = 0.0,
+    *,
+    discarded_weight: ArrayLike = None,
+    keep_multiplets: Any = False,
+    return_error: bool = False,
+) -> tuple[Array, ...]:
     """`q` with orthonormal columns, and `b`, whose product is the approximation of `svd_truncated`.
 
     Columns of `q` whose values are within 0.001 of the largest of each other stand only for the space that they span.
     So its derivatives cost no more where kept values are equal.
     """
     x = as_matrices("low_rank", a)
-    cut = _cut("low_rank", x, max_rank, rtol)
+    cut = _cut(x, limits_of("low_rank", x, max_rank, rtol, discarded_weight, keep_multiplets))
     s = window(cut.factors[1], x.ndim - 2, 0, cut.is_kept._type.shape[-1])
     starts_group = _previous(s) - s > _CLOSE * s[..., :1]
     if x.ndim > 2:
@@ -101,7 +122,8 @@ def low_rank(a: ArrayLike, max_rank: Any = None, rtol: ArrayLike = 0.0) -> tuple
     q, _, _, x = cut.triplets(x, starts_group.cumsum(-1), "spaces")
     (q,) = in_phase(q)
     b = adjoint(q) @ x
-    return q, where(cut.is_kept[..., None], b, 0) if x.ndim > 2 else b
+    result = q, where(cut.is_kept[..., None], b, 0) if x.ndim > 2 else b
+    return (*result, cut.error(x, q)) if return_error else result
 
 
 def _previous(x: Array) -> Array:
