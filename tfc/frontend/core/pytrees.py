@@ -1,4 +1,4 @@
-"""Nested arguments and results: tuples, lists, dicts, named tuples, dataclasses and None."""
+"""Nested arguments and results: tuples, lists, dicts, named tuples, dataclasses, registered classes and None."""
 
 from __future__ import annotations
 
@@ -6,21 +6,31 @@ import collections
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import optree
 
+from tfc.frontend.core.array import Array
 from tfc.frontend.core.dispatch import Operators
+from tfc.frontend.core.registry import Registration, Static, of_functions
 from tfc.frontend.core.static import static_key
-from tfc.ir.errors import DTypeError, LimitError
+from tfc.ir.errors import ArgumentError, DTypeError, LimitError
 from tfc.ir.locks import new_lock
 
-_NAMESPACE = "tfc"
+# The second is that of `tfc.tree`, which sorts the keys of a dict.
+_NAMESPACES = _NAMESPACE, _SORTED = "tfc", "tfc.tree"
+# The key of the static part among the `children` of a registered container.
+STATIC = "static part"
+_BUILT_IN = (tuple, list, dict, collections.OrderedDict, collections.defaultdict, collections.deque, type(None))
 _registering = new_lock()
 # Whether each class that has been seen as a leaf really is one.
 _is_leaf_type: dict[type, bool] = {}
+_registered: dict[type, Registration] = {}
+# These serve the subclasses too.
+_families: dict[type, Registration] = {}
 
 Structure: TypeAlias = optree.PyTreeSpec
 
@@ -54,9 +64,12 @@ def _key_or_identity(value: Any) -> Hashable:
 
 def _attributes(instance: Any) -> dict[str, Any]:
     """Its fields, and then whatever else it holds."""
-    state = object.__getstate__(instance)
-    stored = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else state or {}
-    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)} | stored  # type: ignore[operator]
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)} | _stored(instance)
+
+
+def _stored(instance: Any) -> dict[str, Any]:
+    state: Any = object.__getstate__(instance)
+    return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else dict(state or {})
 
 
 def _register_dataclass(cls: type) -> None:
@@ -79,15 +92,71 @@ def _register_dataclass(cls: type) -> None:
             object.__setattr__(instance, name, child)
         return instance
 
-    optree.register_pytree_node(cls, take_apart, rebuild, namespace=_NAMESPACE)
+    _tell_optree(cls, take_apart, rebuild)
+
+
+def _tell_optree(cls: type, take_apart: Callable[[Any], Any], rebuild: Callable[[Any, Any], Any]) -> None:
+    """Structures that exist keep the functions that they were made with."""
+    for namespace in _NAMESPACES:
+        if _is_leaf_type.get(cls) is False:
+            optree.unregister_pytree_node(cls, namespace=namespace)
+        with warnings.catch_warnings(action="ignore"):  # That it overrides the way of named tuples.
+            optree.register_pytree_node(cls, take_apart, rebuild, namespace=namespace)
+    _is_leaf_type[cls] = False
+
+
+def _register(cls: type, registration: Registration) -> None:
+    def take_apart(instance: Any) -> tuple[Iterable[Any], Static, tuple[Any, ...]]:
+        held, static = registration.take_apart(instance)
+        return tuple(held.values()), Static(cls, registration, static), tuple(held)
+
+    _tell_optree(cls, take_apart, Static.rebuild)
+    _registered[cls] = registration
 
 
 def register_pytree_node(
-    cls: type, flatten: Callable[[Any], tuple[Iterable[Any], Hashable]], unflatten: Callable[[Any, Any], Any]
+    cls: type, flatten: Callable[[Any], tuple[Iterable[Any], Any]], unflatten: Callable[[Any, Any], Any]
 ) -> None:
-    """Make `cls` a container. `flatten(x)` gives its children and the rest; `unflatten(rest, children)` undoes that."""
+    """Make `cls` a container. `flatten(x)` gives `(children, static)`, and `unflatten(static, children)` undoes that.
+
+    The static part is not traced: another one is another trace. Registering a class again replaces its functions.
+    """
+    if not isinstance(cls, type):
+        raise DTypeError(f"register_pytree_node takes a class, not a {type(cls).__name__}", "Pass type(x).")
+    if not callable(flatten) or not callable(unflatten):
+        hint = "Call it as register_pytree_node(cls, flatten, unflatten)."
+        raise DTypeError(f"register_pytree_node takes two functions for {cls.__name__}", hint)
+    if cls in (*_BUILT_IN, object, bool, int, float, complex, str, np.ndarray) or issubclass(cls, Array | np.generic):
+        raise ArgumentError(f"{cls.__name__} cannot be registered: tfc knows it already", "Register a class of yours.")
     with _registering:
-        optree.register_pytree_node(cls, flatten, unflatten, namespace=_NAMESPACE)
+        _register(cls, of_functions(flatten, unflatten))
+
+
+def register_family(base: type, registration: Registration) -> None:
+    """Make containers of `base` and of its subclasses, each when it is first seen."""
+    with _registering:
+        _families[base] = registration
+        for cls in [cls for cls, is_leaf in _is_leaf_type.items() if is_leaf and issubclass(cls, base)]:
+            del _is_leaf_type[cls]
+
+
+def _is_leaf(cls: type) -> bool:
+    """Of a class that optree has taken for a leaf. If it should not have, it will not again."""
+    if cls not in _is_leaf_type:
+        with _registering:
+            if cls in _is_leaf_type:
+                pass
+            elif family := next((_families[base] for base in cls.__mro__ if base in _families), None):
+                _register(cls, family)
+            elif dataclasses.is_dataclass(cls):
+                _register_dataclass(cls)
+            else:
+                _is_leaf_type[cls] = True
+    return _is_leaf_type.get(cls, True)
+
+
+def registration_of(cls: type) -> Registration | None:
+    return None if _is_leaf(cls) else _registered.get(cls)
 
 
 def _holds_arrays(value: Any) -> bool:
@@ -99,8 +168,19 @@ def _is_array(leaf: Any) -> bool:
     return isinstance(leaf, Operators) or (isinstance(leaf, np.ndarray) and leaf.dtype.kind in "fc")
 
 
+class _Parts(dict[Any, Any]):
+    """The children of a registered container and its static part, with the attributes that it had then."""
+
+    attributes: dict[str, Any]
+
+
 def children(part: Any) -> dict[Any, Any] | None:
     """Of a container, by their keys. None for a leaf."""
+    if registration := registration_of(type(part)):
+        held, static = registration.take_apart(part)
+        parts = _Parts(held | {STATIC: Static(type(part), registration, static)})
+        parts.attributes = _stored(part)
+        return parts
     if dataclasses.is_dataclass(kind := type(part)):
         return _attributes(part)
     if kind in (dict, collections.OrderedDict, collections.defaultdict):
@@ -109,11 +189,60 @@ def children(part: Any) -> dict[Any, Any] | None:
 
 
 def child(container: Any, key: Any) -> Any:
+    if registration_of(type(container)):
+        return (children(container) or {})[key]
     return getattr(container, key) if isinstance(key, str) and not isinstance(container, dict) else container[key]
+
+
+def _are_identical(before: dict[Any, Any], now: dict[Any, Any]) -> bool:
+    return list(before) == list(now) and all(before[key] is now[key] for key in before)
+
+
+def _is_alike(a: Any, b: Any) -> bool:
+    """Whether they hold the same leaves in the same way. A flatten function may make new containers at each call."""
+    if a is b or type(a) is not type(b):
+        return a is b
+    if type(a) is Static or type(a) in (int, float, complex, str):
+        return bool(a == b)
+    first, second = children(a), children(b)
+    if first is None or second is None:
+        return False
+    return list(first) == list(second) and all(map(_is_alike, first.values(), second.values()))
+
+
+def changed_children(container: Any, before: dict[Any, Any]) -> dict[Any, Any] | None:
+    """Those that it has now, unless they are what `children` gave `before`."""
+    now = children(container) or {}
+    if isinstance(before, _Parts) and isinstance(now, _Parts):
+        changed = [key for key in now if key not in before or not _is_alike(before[key], now[key])]
+        if changed and _are_identical(before.attributes, now.attributes):
+            again = children(container) or {}  # What its flatten function computes is new each time.
+            changed = [key for key in changed if key not in before or _is_alike(now[key], again[key])]
+        now = {key: now[key] if key in changed else before[key] for key in now}
+    return None if _are_identical(before, now) else now
+
+
+def rebuilt(contents: dict[Any, Any]) -> Any:
+    """A new registered container, with these `children`."""
+    return contents[STATIC].rebuild(value for key, value in contents.items() if key != STATIC)
+
+
+def _refill_registered(container: Any, contents: dict[Any, Any]) -> None:
+    """It takes only the attributes in which a new one would differ, and keeps those that flattening leaves out."""
+    old, new = _stored(rebuilt(children(container) or {})), rebuilt(contents)
+    for name, value in _stored(new).items():
+        if name not in old or not _is_alike(old[name], value):
+            object.__setattr__(container, name, value)
+    if isinstance(container, dict | list):
+        container.clear()
+        container.update(new) if isinstance(container, dict) else container.extend(new)
 
 
 def refill(container: Any, contents: dict[Any, Any]) -> None:
     """Give a mutable container these children."""
+    if registration_of(type(container)):
+        _refill_registered(container, contents)
+        return
     if dataclasses.is_dataclass(container):
         for name in _attributes(container).keys() - contents.keys():
             object.__delattr__(container, name)
@@ -124,10 +253,28 @@ def refill(container: Any, contents: dict[Any, Any]) -> None:
     container.update(contents) if isinstance(container, dict) else container.extend(contents.values())
 
 
-def flatten_until(tree: Any, is_leaf: Callable[[Any], bool]) -> tuple[list[Any], Structure]:
-    leaves, structure = optree.tree_flatten(tree, is_leaf=is_leaf, namespace=_NAMESPACE)
-    unknown = [leaf for leaf in leaves if dataclasses.is_dataclass(type(leaf)) and not is_leaf(leaf)]
-    return flatten_until(tree, is_leaf) if unknown and flatten(unknown) else (leaves, structure)
+def _flatten(
+    tree: Any, is_leaf: Callable[[Any], bool] | None, none_is_leaf: bool, namespace: str
+) -> tuple[list[Any], Structure]:
+    try:
+        return optree.tree_flatten(tree, is_leaf, none_is_leaf=none_is_leaf, namespace=namespace)
+    except RecursionError:
+        raise LimitError("a container holds itself, or is nested too deeply", "Keep the arrays in a list.") from None
+
+
+def flatten_until(
+    tree: Any, is_leaf: Callable[[Any], bool] | None, none_is_leaf: bool = False, namespace: str = _NAMESPACE
+) -> tuple[list[Any], Structure]:
+    """A dataclass, or a class of a family, becomes a container when it is first seen."""
+    leaves, structure = _flatten(tree, is_leaf, none_is_leaf, namespace)
+    for leaf in leaves:
+        if not _is_leaf_type.get(type(leaf)) and not _is_leaf(type(leaf)) and not (is_leaf and is_leaf(leaf)):
+            return flatten_until(tree, is_leaf, none_is_leaf, namespace)
+    return leaves, structure
+
+
+def flatten_sorted(tree: Any, is_leaf: Callable[[Any], bool] | None) -> tuple[list[Any], Structure]:
+    return flatten_until(tree, is_leaf, namespace=_SORTED)
 
 
 def exact_keys(structure: Structure) -> str | None:
@@ -150,31 +297,53 @@ def _has_other_keys(structure: Structure) -> bool:
     return False
 
 
-def flatten_known(tree: Any, none_is_leaf: bool = False) -> tuple[list[Any], Structure]:
-    """As `flatten`, but a dataclass that has not been seen yet is a leaf."""
-    try:
-        return optree.tree_flatten(tree, none_is_leaf=none_is_leaf, namespace=_NAMESPACE)
-    except RecursionError:
-        raise LimitError("a container holds itself, or is nested too deeply", "Keep the arrays in a list.") from None
+def flatten_known(tree: Any) -> tuple[list[Any], Structure]:
+    """As `flatten`, but a class that has not been seen yet is a leaf."""
+    return _flatten(tree, None, False, _NAMESPACE)
 
 
 def flatten(tree: Any, none_is_leaf: bool = False) -> tuple[list[Any], Structure]:
-    """A dataclass becomes a node when it is first seen."""
-    leaves, structure = flatten_known(tree, none_is_leaf)
-    for leaf in leaves:
-        if not _is_leaf_type.get(cls := type(leaf)):
-            with _registering:
-                if cls not in _is_leaf_type and dataclasses.is_dataclass(cls):
-                    _register_dataclass(cls)
-                _is_leaf_type[cls] = not dataclasses.is_dataclass(cls)
-            if not _is_leaf_type[cls]:
-                return flatten(tree, none_is_leaf)
-    return leaves, structure
+    return flatten_until(tree, None, none_is_leaf)
+
+
+def static_of(structure: Structure) -> Any:
+    """What its root holds beside its children. For a registered container that is a `Static`."""
+    root = structure.one_level()
+    return root and root.walk([None] * root.num_leaves, lambda _, static, __: static)
+
+
+def subtrees(structure: Structure) -> Iterator[tuple[tuple[Any, ...], Structure]]:
+    """The structure of each container in it, with its path. No user's function is given stand-ins for leaves."""
+    pending = collections.deque[tuple[tuple[Any, ...], Structure]]([((), structure)])
+    while pending:
+        path, node = pending.popleft()
+        if not node.is_leaf():
+            yield path, node
+            pending += (((*path, key), child) for key, child in zip(node.entries(), node.children()))
+
+
+def untraced(structure: Structure) -> Iterator[Any]:
+    """All that a function can read of a tree, but for its leaves: classes, keys and static parts."""
+    for _, node in subtrees(structure):
+        yield node.type, *node.entries()
+        if isinstance(static := static_of(node), _Beside):
+            yield from static.fixed.values()
+        elif isinstance(static, Static) and not static.registration.is_own_key:
+            yield static.value
+
+
+class _Text(str):
+    __repr__ = str.__str__
 
 
 def sketch(structure: Structure) -> str:
     """For messages, as in `(*, {'w': *})`."""
-    return repr(structure.unflatten("*" * structure.num_leaves)).replace("'*'", "*")
+    if structure.is_leaf():
+        return "*"
+    parts, static = [_Text(sketch(child)) for child in structure.children()], static_of(structure)
+    if isinstance(static, Static):
+        return f"{static.cls.__name__}({', '.join(parts)}{'' if static.value is None else f'; {static}'})"
+    return repr(structure.one_level().unflatten(parts))
 
 
 def leaf_names(roots: Sequence[str], structure: Structure) -> list[str]:

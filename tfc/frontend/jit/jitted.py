@@ -30,7 +30,7 @@ from tfc.frontend.jit.reuse import call_in_trace
 from tfc.frontend.jit.specializations import Request, Specialization, TraceCache
 from tfc.frontend.mutation import overlap
 from tfc.frontend.python import helpers  # noqa: F401  It gives converted code its meaning.
-from tfc.frontend.tracing.changes import parts_of, require_unshared
+from tfc.frontend.tracing.changes import require_unshared
 from tfc.frontend.tracing.function import name_of
 from tfc.ir.errors import AliasError, ArgumentError, DTypeError, EffectError, SignatureError
 from tfc.ir.locks import new_lock
@@ -182,9 +182,7 @@ class Jitted(CompiledFunction, KeyedByIdentity):
 
         def roots() -> list[Any]:
             """With the leaves left out, the containers still bring their classes, and what is not traced in them."""
-            parts = list(parts_of(structure.unflatten([None] * structure.num_leaves)))
-            kept = (part if children is None else (type(part), *children) for _, part, children in parts)
-            return [self.function, *call.static.values(), *kept]
+            return [self.function, *call.static.values(), *pytrees.untraced(structure)]
 
         names = self._names(call, structure)
         return Request(name_of(self.function), nest, run, roots, names, specs, weak, leaves, self._program)

@@ -68,9 +68,10 @@ def _traced_apart(function: Callable[..., Any], flat: FlatCall, keys: list[str],
         if _is_passed(x):
             leaves[i] = arrays[i] = placeholder(trace, x._type, is_weak=x._is_weak)
             arrays[i]._strides = strides_of(flat.leaves[i])
-    own, arguments = [x for x in arrays if x._trace is trace], dict(zip(keys, flat.structure.unflatten(leaves)))
+    own = [x for x in arrays if x._trace is trace]
 
     def run() -> Any:
+        arguments = dict(zip(keys, flat.structure.unflatten(leaves)))
         tracked = TrackedArguments(arguments, own)
         result = call_in_place(function, flat._replace(leaves=leaves, arrays=arrays), arguments, names)
         if tracked.collect()[0] or any(x._value in trace.augmented for x in own):

@@ -152,7 +152,7 @@ class Request:
             flags = {i: leaf for i, leaf in enumerate(self.leaves) if type(leaf) is bool and watch.compares_with_bools}
             with trace.active():
                 given = {i: stand_in(each, self.leaves[i], own[i], self.names[i]) for i, each in held.items()} | flags
-            call = _Call(self.run, self.nest([given.get(i, x) for i, x in enumerate(own)]), own, watch)
+                call = _Call(self.run, self.nest([given.get(i, x) for i, x in enumerate(own)]), own, watch)
             traced = TracedFunction(trace, call.run)
         watch.is_spent |= bool(flags or call.changes.stored or attempt.is_spent)
         program = self.make_program(traced.function)

@@ -18,6 +18,7 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.callers import Owner, owner_of
 from tfc.frontend.core.conversion import as_array, as_operand, check, result_type, weakened
 from tfc.frontend.core.dispatch import Operators
+from tfc.frontend.core.registry import Static
 from tfc.frontend.core.sizes import SymbolicSize
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.environment.probes import MISSING
@@ -91,7 +92,10 @@ def _children(value: Any) -> dict[Any, Any] | None:
     return dict(vars(value)) if is_users or kind is SimpleNamespace else None
 
 
-def _with_children(example: Any, children: dict[Any, Any]) -> Any:
+def _with_children(example: Any, children: dict[Any, Any], is_blank: bool) -> Any:
+    if pytrees.registration_of(type(example)):
+        # Its unflatten function may look at the arrays.
+        return tuple(children.values()) if is_blank else pytrees.rebuilt(children)
     if isinstance(example, tuple):
         return tuple.__new__(type(example), children.values())
     new = copy.copy(example)
@@ -142,12 +146,14 @@ class Part:
             if self.children is None
             else f" of {list(self.children) if type(self.value) is dict else len(self.children)}"
         )
-        return repr(self.value) if isinstance(self.value, str) else f"a {type(self.value).__name__}{size}"
+        return repr(self.value) if isinstance(self.value, str | Static) else f"a {type(self.value).__name__}{size}"
 
 
 def _is_same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
+    if type(a) is Static:
+        return bool(a == b)
     if type(a) is SymbolicSize:
         return a.expression == b.expression and a.is_numpy == b.is_numpy
     return (type(a) in _NUMBERS or type(a) in (str, bytes)) and repr(a) == repr(b)
@@ -216,10 +222,8 @@ class Merged:
                 for key in used[0].children
             }
         elif not is_agreed:
-            raise mismatch(
-                name,
-                [part.describe() for part in used] if isinstance(used[0].value, str) else ["one object", "another"],
-            )
+            is_shown = isinstance(used[0].value, str | Static)
+            raise mismatch(name, [part.describe() for part in used] if is_shown else ["one object", "another"])
 
     def _is_local(self) -> bool:
         """A value that was there before the block is not, whatever it holds."""
@@ -244,12 +248,19 @@ class Merged:
         if self._children is None:
             return self.constant
         children = {key: child.value(leaves, was_there) for key, child in self._children.items()}
-        new = _with_children(self._used[0].value, children)
+        new = _with_children(self._used[0].value, children, any(x is None for x in leaves.values()))
         if type(new) is Unsure:
             return new.value if new.is_bound is True else new
         if not isinstance(new, tuple) and (originals := [x.value for x in self._used if was_there(x.value)]):
             _keep_unchanged([new, *originals])
         return new
+
+
+def _has_changed(container: Any, old: dict[Any, Any]) -> bool:
+    if pytrees.registration_of(type(container)):
+        return pytrees.changed_children(container, old) is not None
+    now = _children(container) or {}
+    return now.keys() != old.keys() or not all(map(operator.is_, now.values(), old.values()))
 
 
 def _keep_unchanged(containers: list[Any]) -> None:
@@ -258,8 +269,7 @@ def _keep_unchanged(containers: list[Any]) -> None:
 
     def require_unchanged() -> None:
         for container, old in zip(containers, before):
-            now = _children(container) or {}
-            if now.keys() != old.keys() or not all(map(operator.is_, now.values(), old.values())):
+            if _has_changed(container, old):
                 message = f"traced values choose here which {type(container).__name__} a name has, and one is changed"
                 raise AliasError(message, "Make a new one, and do not change it.", where)
 

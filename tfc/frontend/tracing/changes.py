@@ -83,10 +83,6 @@ def part_at(tree: Any, path: Path) -> Any:
     return tree
 
 
-def _is_same(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
-    return list(before) == list(after) and all(before[key] is after[key] for key in before)
-
-
 class TrackedArguments:
     """The arguments as a traced function gets them, from before it runs. `own` are the arrays that were made for it."""
 
@@ -107,7 +103,7 @@ class TrackedArguments:
     def refilled(self) -> list[tuple[Path, Any, dict[Any, Any], dict[Any, Any]]]:
         """Each container that has changed, with its children before and now."""
         containers = ((path, part, before) for path, part, before in self._parts if before is not None)
-        return [(*each, now) for each in containers if not _is_same(each[2], now := pytrees.children(each[1]) or {})]
+        return [(*each, now) for each in containers if (now := pytrees.changed_children(*each[1:])) is not None]
 
     def undo(self) -> None:
         for _, container, before, _ in self.refilled():
