@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ FAILURE_PREFIX = "tfc check "
 # A message in a module is fixed text. The numbers for it are saved, and this function of the module returns them.
 SHOWN_FUNCTION = "tfc.shown"
 MAX_SHOWN = 4
+# They are integers, so `{0:e}` shows a magnitude from its logarithm. What lies past the last octave is NaN.
+SHOWN_PER_OCTAVE, SHOWN_OCTAVES = 2**16, 2048
 # The module that holds what compiled code imports.
 HOST_MODULE = "tfc_host"
 # StableHLO gives the size of an axis as a 32-bit integer.
@@ -55,10 +58,17 @@ class Failure(NamedTuple):
         return GUARD_ERRORS[self.error](message, self.hint, self.where)
 
 
-def fill_in(message: str, shown: Sequence[object]) -> str:
+def fill_in(message: str, shown: Sequence[Any]) -> str:
     for position, value in enumerate(shown):
         message = message.replace(f"{{{position}}}", str(value))
+        if (field := f"{{{position}:e}}") in message:
+            message = message.replace(field, f"{_magnitude(int(value)):.2e}")
     return message
+
+
+def _magnitude(code: int) -> float:
+    power = code / SHOWN_PER_OCTAVE
+    return math.nan if power > SHOWN_OCTAVES else math.inf if power >= 1024 else 2.0**power
 
 
 class HostCall(NamedTuple):

@@ -11,6 +11,7 @@ from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.tracing.staging import bind_staged, call_staged, canonical, is_staged, stage
 from tfc.ir import ops
 from tfc.ir.locks import cached_property
+from tfc.ir.module import Function
 from tfc.ir.structure import function_key
 from tfc.ir.types import TensorType
 
@@ -44,8 +45,11 @@ class Opened:
         return function_key(canonical(self.function)), self._positions
 
     def __call__(self, closure: Sequence[Array], arguments: Sequence[Array]) -> list[Array]:
-        given = zip([*arguments, *(closure[i] for i in self._positions)], self.function.input_types, strict=True)
-        operands = [with_shape(x, type.shape) for x, type in given]
-        if is_staged(operands):
-            return call_staged(self.function, operands)
-        return bind_staged(ops.call, operands, {"callee": self.function}, [])
+        return call_function(self.function, [*arguments, *(closure[i] for i in self._positions)])
+
+
+def call_function(function: Function, arrays: Sequence[Array]) -> list[Array]:
+    operands = [with_shape(x, type.shape) for x, type in zip(arrays, function.input_types, strict=True)]
+    if is_staged(operands):
+        return call_staged(function, operands)
+    return bind_staged(ops.call, operands, {"callee": function}, [])

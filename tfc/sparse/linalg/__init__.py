@@ -1,5 +1,7 @@
 """Matrix-free solvers, with SciPy's names and arguments."""
 
+from tfc.sparse.linalg.conjugate_gradients import cg
 from tfc.sparse.linalg.interface import LinearOperator
+from tfc.sparse.linalg.minimal_residual import gmres
 
-__all__ = ["LinearOperator"]
+__all__ = ["LinearOperator", "cg", "gmres"]

@@ -13,6 +13,7 @@ import numpy as np
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.attempts import as_written
+from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import as_array, cast
 from tfc.frontend.core.sizes import as_dim, as_size
@@ -22,6 +23,7 @@ from tfc.frontend.rules.closures import Closure, Opened
 from tfc.frontend.tracing.function import name_of
 from tfc.frontend.transforms.derivatives import linear_transpose
 from tfc.frontend.transforms.tangents import zeros_of
+from tfc.ir import ops
 from tfc.ir.dims import Dim, Shape
 from tfc.ir.errors import ArgumentError, DTypeError, ShapeError
 from tfc.ir.relations import equal
@@ -179,3 +181,13 @@ def _opened(
     if (dtype := opened.function.output_types[0].dtype) != domain.dtype:
         return _opened(name, function, replace(domain, dtype=dtype), image, is_function)
     return Operator(domain, found[-1], closure.arrays, is_function, opened)
+
+
+def real_inner(x: Array, y: Array) -> Array:
+    """The real part of `vdot(x, y)`. As a sum, it is fused with the step that makes its vectors."""
+    return (x.real * y.real + x.imag * y.imag if x.dtype.kind == "c" else x * y).sum(-1)
+
+
+def divided(x: Array, divisor: Array) -> Array:
+    """By a real number. A complex division would square it."""
+    return bind(ops.complex, x.real / divisor, x.imag / divisor) if x.dtype.kind == "c" else x / divisor

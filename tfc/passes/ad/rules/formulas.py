@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tfc.ir import dims, ops
+from tfc.ir.interface import SHOWN_OCTAVES, SHOWN_PER_OCTAVE
 from tfc.ir.module import Value, full
-from tfc.ir.types import Axes, TensorType, other_axes, replace_at
+from tfc.ir.types import INT64, Axes, TensorType, other_axes, replace_at
 from tfc.passes.ad.zero import Tangent
 
 
@@ -41,6 +42,13 @@ def is_below(x: Value, magnitude: float) -> Value:
 def nonzero(x: Value) -> Value:
     """`x`, with 1 in place of 0."""
     return ops.select(equals(x, 0), x.like(1), x)
+
+
+def shown_magnitude(x: Value) -> Value:
+    """What a check takes for a field such as `{0:e}` of its message."""
+    octaves = ops.log2(cast(x, np.dtype(np.float64)))
+    limited = ops.minimum(ops.maximum(octaves, octaves.like(-SHOWN_OCTAVES)), octaves.like(SHOWN_OCTAVES))
+    return cast(ops.select(ops.eq(x, x), limited, limited.like(2 * SHOWN_OCTAVES)) * SHOWN_PER_OCTAVE, INT64)
 
 
 def unless(condition: Value, tangent: Tangent) -> Tangent:
