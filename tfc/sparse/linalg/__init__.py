@@ -1,7 +1,8 @@
 """Matrix-free solvers, with SciPy's names and arguments."""
 
 from tfc.sparse.linalg.conjugate_gradients import cg
+from tfc.sparse.linalg.hermitian import eigsh
 from tfc.sparse.linalg.interface import LinearOperator
 from tfc.sparse.linalg.minimal_residual import gmres
 
-__all__ = ["LinearOperator", "cg", "gmres"]
+__all__ = ["LinearOperator", "cg", "eigsh", "gmres"]
