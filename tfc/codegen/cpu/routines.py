@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.cpu import lapack
+from tfc.codegen.cpu import lapack, sparse
 from tfc.codegen.cpu.fourier import hoisting
 from tfc.codegen.cpu.fourier import launches as fourier
 from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.phases import Loop, Statement
+from tfc.codegen.plan.sparse import is_sparse_product
 from tfc.codegen.toolchain.target import Target
 from tfc.ir.interface import HostCall
 
 
 def has_routine(call: HostCall, target: Target) -> bool:
-    return fourier.has_kernel(call) or lapack.has_kernel(call, target)
+    return is_sparse_product(call) or fourier.has_kernel(call) or lapack.has_kernel(call, target)
 
 
 def call_routine(call: HostCall, operands: Sequence[Stored], target: Target) -> tuple[list[Statement], list[Stored]]:
+    if is_sparse_product(call):
+        return sparse.call_product(call, operands, target)
     if fourier.has_kernel(call):
         return fourier.call_transform(call, operands[0], target)
     return lapack.call_lapack(call, operands, target)

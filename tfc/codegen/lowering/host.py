@@ -92,4 +92,5 @@ def _library_call(op: ops.Op, writer: Writer, types: Any, /, *operands: Tensor, 
     return results if op.has_result_list else results[0]
 
 
-LOWERINGS.update({op: partial(_library_call, op) for op in ops.REGISTRY.values() if op.is_library} | DECOMPOSED)
+_CALLED = (*(op for op in ops.REGISTRY.values() if op.is_library), ops.sparse_dot, ops.sampled_dot)
+LOWERINGS.update({op: partial(_library_call, op) for op in _CALLED} | DECOMPOSED)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+
+from tfc.frontend.core.sparsity import SciPy, is_scipy_class
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -15,6 +18,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {}
 SCIPY_FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 _ARRAY_LIKE = (float, int, np.ndarray, np.generic, complex, list, tuple)
+_WITH_SPARSE: dict[str, Callable[[Any, Any], Any]] = {
+    **{"add": operator.add, "subtract": operator.sub, "multiply": operator.mul},
+    **{"divide": operator.truediv, "matmul": operator.matmul},
+}
 
 
 def numpy_function(function: F, name: str = "") -> F:
@@ -42,6 +49,9 @@ def add_members(cls: type, **members: Any) -> None:
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     def apply(self: Operators, *others: Any) -> Any:
         if others and not is_array_like(others[0]):
+            if name in _WITH_SPARSE and is_scipy_class(type(others[0])):
+                matrix = SciPy.as_constant(others[0])
+                return _WITH_SPARSE[name](*((matrix, self) if reflected else (self, matrix)))
             return NotImplemented
         return self._operate(name, (*others, self) if reflected else (self, *others))
 

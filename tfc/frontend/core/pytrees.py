@@ -16,8 +16,9 @@ import optree
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.registry import Registration, Static, of_functions
+from tfc.frontend.core.sparsity import SciPy, is_scipy_class
 from tfc.frontend.core.static import static_key
-from tfc.ir.errors import ArgumentError, DTypeError, LimitError
+from tfc.ir.errors import ArgumentError, DTypeError, LimitError, ReadOnlyError
 from tfc.ir.locks import new_lock
 
 # The second is that of `tfc.tree`, which sorts the keys of a dict.
@@ -31,6 +32,8 @@ _is_leaf_type: dict[type, bool] = {}
 _registered: dict[type, Registration] = {}
 # These serve the subclasses too.
 _families: dict[type, Registration] = {}
+# Those of SciPy's sparse classes that have been seen. `flatten` puts tfc's own matrices in their places.
+_sparse_types = set[type]()
 
 Structure: TypeAlias = optree.PyTreeSpec
 
@@ -151,6 +154,7 @@ def _is_leaf(cls: type) -> bool:
             elif dataclasses.is_dataclass(cls):
                 _register_dataclass(cls)
             else:
+                _sparse_types.update([cls] * is_scipy_class(cls))
                 _is_leaf_type[cls] = True
     return _is_leaf_type.get(cls, True)
 
@@ -188,7 +192,14 @@ def children(part: Any) -> dict[Any, Any] | None:
     return dict(enumerate(part)) if kind in (list, collections.deque) or issubclass(kind, tuple) else None
 
 
+def _require_no_scipy_matrix(changed: Any) -> None:
+    if is_scipy_class(type(changed)):
+        hint = "Change a copy of it, or pass tfc.sparse.csr_array(matrix)."
+        raise ReadOnlyError(f"the function changes an argument that is SciPy's {type(changed).__name__}", hint)
+
+
 def child(container: Any, key: Any) -> Any:
+    _require_no_scipy_matrix(container)
     if registration_of(type(container)):
         return (children(container) or {})[key]
     return getattr(container, key) if isinstance(key, str) and not isinstance(container, dict) else container[key]
@@ -240,6 +251,7 @@ def _refill_registered(container: Any, contents: dict[Any, Any]) -> None:
 
 def refill(container: Any, contents: dict[Any, Any]) -> None:
     """Give a mutable container these children."""
+    _require_no_scipy_matrix(container)
     if registration_of(type(container)):
         _refill_registered(container, contents)
         return
@@ -274,7 +286,24 @@ def flatten_until(
 
 
 def flatten_sorted(tree: Any, is_leaf: Callable[[Any], bool] | None) -> tuple[list[Any], Structure]:
-    return flatten_until(tree, is_leaf, namespace=_SORTED)
+    flat = flatten_until(tree, is_leaf, namespace=_SORTED)
+    converted = _with_own_matrices(*flat, is_leaf)
+    return flat if converted is None else flatten_until(converted, is_leaf, namespace=_SORTED)
+
+
+def _with_own_matrices(leaves: list[Any], structure: Structure, is_leaf: Callable[[Any], bool] | None = None) -> Any:
+    """The tree with tfc's sparse matrices for SciPy's, or None if it has none of those."""
+    if not _sparse_types or _sparse_types.isdisjoint(map(type, leaves)):
+        return None
+    return structure.unflatten(
+        [SciPy.as_argument(x) if type(x) in _sparse_types and not (is_leaf and is_leaf(x)) else x for x in leaves]
+    )
+
+
+def with_own_matrices(tree: Any) -> Any:
+    """For a tree that is to be matched with a structure."""
+    converted = _with_own_matrices(*flatten_until(tree, None))
+    return tree if converted is None else converted
 
 
 def exact_keys(structure: Structure) -> str | None:
@@ -299,11 +328,13 @@ def _has_other_keys(structure: Structure) -> bool:
 
 def flatten_known(tree: Any) -> tuple[list[Any], Structure]:
     """As `flatten`, but a class that has not been seen yet is a leaf."""
-    return _flatten(tree, None, False, _NAMESPACE)
+    converted = _with_own_matrices(*(flat := _flatten(tree, None, False, _NAMESPACE)))
+    return flat if converted is None else _flatten(converted, None, False, _NAMESPACE)
 
 
 def flatten(tree: Any, none_is_leaf: bool = False) -> tuple[list[Any], Structure]:
-    return flatten_until(tree, None, none_is_leaf)
+    converted = _with_own_matrices(*(flat := flatten_until(tree, None, none_is_leaf)))
+    return flat if converted is None else flatten_until(converted, None, none_is_leaf)
 
 
 def static_of(structure: Structure) -> Any:

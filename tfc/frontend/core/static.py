@@ -24,9 +24,9 @@ _BY_IDENTITY = (type, types.FunctionType, types.ModuleType, np.ufunc, type(np.su
 
 
 class KeyedByIdentity:
-    """A base for tfc's own callables."""
+    """A base for tfc's own callables and sparse matrices."""
 
-    # The attributes that hold users' functions.
+    # The attributes that hold users' functions or arrays.
     watched: tuple[str, ...] = ()
 
     def rules_in_use(self) -> Iterable[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from tfc.frontend.algorithms.sorting import partition, sort
 from tfc.frontend.core.array import Array, Tracer, Variable
 from tfc.frontend.core.conversion import ArrayLike, as_array, as_operand, weakened
 from tfc.frontend.core.dispatch import FUNCTIONS, Operators, add_members
+from tfc.frontend.core.sparsity import is_scipy_operator_asking
 from tfc.frontend.functions.manipulation import ravel
 from tfc.frontend.indexing.keys import At
 from tfc.frontend.mutation import exports, flags, views, writes
@@ -114,6 +116,8 @@ def _to_numpy(x: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarr
     if copy is False and x.device.target != "cpu":
         raise ArgumentError(f"an array on {x.device} reaches NumPy only as a copy", "Leave out copy=False.")
     if x._trace:
+        if is_scipy_operator_asking(sys._getframe().f_back):
+            return np.empty((), object)
         x._leaving("a NumPy array")
     is_copy = copy or (dtype is not None and dtype != x.dtype)
     return np.asarray(exports.laid_out(x), dtype, copy=copy) if is_copy else exports.lend(x)

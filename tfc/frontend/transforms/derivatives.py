@@ -11,16 +11,17 @@ import numpy as np
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import result_type
+from tfc.frontend.core.sparsity import pattern_positions
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.functions.elementwise import stop_gradient_of
 from tfc.frontend.tracing.calls import Arguments, TracedCall, call_with, named
 from tfc.frontend.tracing.changes import laid_out_like
 from tfc.frontend.tracing.function import name_of, placeholder
-from tfc.frontend.transforms.tangents import as_primal, flat_seeds, nest_with_zeros
+from tfc.frontend.transforms.tangents import as_primal, flat_seeds, nest_with_zeros, patterns_among
 from tfc.ir import dims, ops
 from tfc.ir.errors import ArgumentError, DTypeError, IntegerGradError, NonScalarGradError
 from tfc.ir.ops.calls import inexact_positions
-from tfc.ir.types import is_inexact
+from tfc.ir.types import is_inexact, other_axes
 
 Function = Callable[..., Any]
 
@@ -37,6 +38,7 @@ class _Differentiable:
         self.input_types = [x._type for x in given]
         self._inexact = inexact_positions(self.input_types)
         self._primals = [given[i] for i in self._inexact]
+        self._input_patterns, self._output_patterns = patterns_among(given, self.input_structure), dict[int, Array]()
 
         def enter(trace: Trace) -> tuple[Arguments, list[Array]]:
             own, trace.order = {}, trace.order + 1
@@ -69,6 +71,7 @@ class _Differentiable:
     def results(self) -> tuple[tuple[Any, Any], list[Array]]:
         """The value and the auxiliary results, and the new values of what the function changed."""
         leaves: list[Any] = self._traced.call(self._primals)
+        self._output_patterns.update(patterns_among(leaves, self.output_structure))
         for i, leaf in self._kept_aux.items():
             leaves[len(self.output_types) + i] = leaf
         return self._traced.nest(leaves)
@@ -80,14 +83,14 @@ class _Differentiable:
         return results
 
     def push_forward(self, *tangents: Any) -> Any:
-        seeds = flat_seeds("tangent", tangents, self.input_structure, self.input_types)
+        seeds = flat_seeds("tangent", tangents, self.input_structure, self.input_types, self._input_patterns)
         results = self._traced.request(ops.jvp, self._primals, seeds, self._wrt, self._of)
-        return nest_with_zeros(results, self.output_structure, self.output_types)
+        return nest_with_zeros(results, self.output_structure, self.output_types, self._output_patterns)
 
     def pull_back(self, cotangent: Any, request: ops.Op = ops.vjp) -> tuple[Any, ...]:
-        seeds = flat_seeds("cotangent", cotangent, self.output_structure, self.output_types)
+        seeds = flat_seeds("cotangent", cotangent, self.output_structure, self.output_types, self._output_patterns)
         results = self._traced.request(request, self._primals if request is ops.vjp else [], seeds, self._wrt, self._of)
-        return nest_with_zeros(results, self.input_structure, self.input_types)
+        return nest_with_zeros(results, self.input_structure, self.input_types, self._input_patterns)
 
 
 def jvp(fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False) -> tuple[Any, ...]:
@@ -119,13 +122,14 @@ def linear_transpose(fun: Function, *primals: Any) -> Callable[[Any], tuple[Any,
     """The Hermitian adjoint of a linear function. `primals` give only the shapes and dtypes of its arguments."""
     require_inexact("linear_transpose", primals)
     traced = _Differentiable(fun, primals, is_linear=True)
-    if any(dims.symbols(type.shape) for type in traced.output_types):
-        traced.results()  # For the sizes that depend on data. The values are dead code.
+    if pattern_positions(traced.output_structure) or any(dims.symbols(type.shape) for type in traced.output_types):
+        traced.results()  # For patterns, and the sizes that depend on data. The values are dead code.
     return functools.partial(traced.pull_back, request=ops.linear_transpose)
 
 
 def require_inexact(name: str, arguments: Any) -> None:
-    for leaf in pytrees.flatten(arguments)[0]:
+    leaves, structure = pytrees.flatten(arguments)
+    for leaf in map(leaves.__getitem__, other_axes(len(leaves), pattern_positions(structure))):
         if not is_inexact(dtype := result_type(leaf) if not isinstance(leaf, str) else np.dtype(str)):
             hint = "Pass floats (3.0, not 3), or leave this argument out of argnums."
             raise IntegerGradError(f"{name} needs floating or complex arguments, and one is {dtype}", hint)

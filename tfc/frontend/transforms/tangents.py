@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.conforming import with_shape
-from tfc.frontend.core.conversion import as_array, as_operand, cast, is_weak, result_type, weakened
+from tfc.frontend.core.bind import identity_of
+from tfc.frontend.core.conforming import conform, with_shape
+from tfc.frontend.core.conversion import as_array, as_operand, cast, check, is_weak, result_type, weakened
+from tfc.frontend.core.sparsity import pattern_positions
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import full
 from tfc.ir.errors import DTypeError, ShapeError
@@ -26,14 +28,31 @@ def zeros_of(type: TensorType) -> Array:
     return full(type.shape, 0, type.dtype)
 
 
-def flat_seeds(what: str, tree: Any, structure: pytrees.Structure, types: Sequence[TensorType]) -> list[Array]:
+def patterns_among(leaves: Sequence[Any], structure: pytrees.Structure) -> dict[int, Array]:
+    """The leaves that tell where the entries of sparse matrices lie, by their positions."""
+    return {i: as_array(leaves[i])._snapshot() for i in pattern_positions(structure)}
+
+
+def require_same_pattern(found: Any, wanted: Any, message: str) -> None:
+    """Of one leaf of two patterns."""
+    found, wanted = as_array(found), as_array(wanted)
+    if identity_of(found) != identity_of(wanted):
+        hint = "Make it from the indices and the indptr of the matrix, or from a copy with other .data."
+        check((conform(found, wanted._type.shape, message) == wanted).all(), ShapeError, message, hint)
+
+
+def flat_seeds(
+    what: str, tree: Any, structure: pytrees.Structure, types: Sequence[TensorType], patterns: Mapping[int, Array] = {}
+) -> list[Array]:
     try:
-        leaves = structure.flatten_up_to(tree)
+        leaves = structure.flatten_up_to(pytrees.with_own_matrices(tree))
     except ValueError:
         found = pytrees.sketch(pytrees.flatten(tree)[1])
         raise ShapeError(
             f"the {what}s are nested as {found}, not as {pytrees.sketch(structure)}", _hint(what)
         ) from None
+    for i, pattern in patterns.items():
+        require_same_pattern(leaves[i], pattern, f"the {what} of a sparse matrix has its entries in other places")
     return [as_seed(what, leaves[i], types[i]) for i in inexact_positions(types)]
 
 
@@ -56,6 +75,14 @@ def _hint(what: str) -> str:
     return f"Give each array one {what} of its own shape: tfc.zeros_like makes one that has no effect."
 
 
-def nest_with_zeros(results: Sequence[Array], structure: pytrees.Structure, types: Sequence[TensorType]) -> Any:
+def nest_with_zeros(
+    results: Sequence[Array],
+    structure: pytrees.Structure,
+    types: Sequence[TensorType],
+    patterns: Mapping[int, Array] = {},
+) -> Any:
     inexact = iter(results)
-    return structure.unflatten(next(inexact) if is_inexact(type.dtype) else zeros_of(type) for type in types)
+    return structure.unflatten(
+        next(inexact) if is_inexact(type.dtype) else patterns[i]._snapshot() if i in patterns else zeros_of(type)
+        for i, type in enumerate(types)
+    )

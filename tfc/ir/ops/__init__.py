@@ -89,3 +89,4 @@ from tfc.ir.ops.linalg import dot
 from tfc.ir.ops.norms import norm
 from tfc.ir.ops.reduce import recurrence, reduce_max, reduce_min, reduce_prod, reduce_sum, sort_by
 from tfc.ir.ops.shape import broadcast, concatenate, pad, reshape, reverse, slice, transpose, update_slice
+from tfc.ir.ops.sparse import sampled_dot, sparse_dot

@@ -65,6 +65,17 @@ def _dot(batch: Batch, operation: Operation, operands: list[Value]) -> Value:
     return ops.transpose(product, permutation=(place, *other_axes(product.type.rank, [place])))
 
 
+def _sparse_product(batch: Batch, operation: Operation, operands: list[Value]) -> Value:
+    """If only the dense side is batched, the batch joins its columns, so that the matrix is read once."""
+    if operation.op is ops.sampled_dot or batch.mapped(operation.operands, operands) != (3,):
+        return operation.op(*batch.lifted(operation.operands, operands), **operation.attributes)
+    (*matrix, x), (*rows, columns) = operands, operation.results[0].type.shape
+    beside = ops.transpose(x, permutation=(*range(1, x.type.rank), 0))
+    wide = ops.reshape(beside, shape=(*x.type.shape[1:-1], columns * batch.size))
+    product = ops.reshape(ops.sparse_dot(*matrix, wide, **operation.attributes), shape=(*rows, columns, batch.size))
+    return ops.transpose(product, permutation=(x.type.rank - 1, *range(x.type.rank - 1)))
+
+
 def _addressing(operation: Operation, is_operand_batched: bool) -> Addressing:
     """For batched indices."""
     old = Addressing.of(operation.attributes)
@@ -114,3 +125,4 @@ _MOVES = (ops.reshape, ops.transpose, ops.reverse, ops.slice, ops.update_slice, 
 BATCH_RULES.update(dict.fromkeys((*_REDUCTIONS, ops.norm, *_MOVES), _on_all))
 BATCH_RULES.update({ops.broadcast: _broadcast, ops.pad: _pad, ops.dot: _dot, ops.gather: _gather})
 BATCH_RULES.update({ops.scatter: _scatter, ops.check: _check, ops.bind_size: _bind_size, ops.masked_dot: _dot})
+BATCH_RULES.update({ops.sparse_dot: _sparse_product, ops.sampled_dot: _sparse_product})

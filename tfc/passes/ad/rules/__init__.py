@@ -11,6 +11,7 @@ from tfc.passes.ad.rules import (
     norms,
     reduce,
     shape,
+    sparse,
     special,
 )
 from tfc.passes.ad.rules.registry import LINEARIZE_RULES, TRANSPOSE_RULES, differentiable_operands
@@ -29,5 +30,6 @@ __all__ = [
     "norms",
     "reduce",
     "shape",
+    "sparse",
     "special",
 ]
