@@ -50,7 +50,7 @@ def test_only_the_top_imports_an_integration(layer, above):
 # From the bottom up. Rooms in one entry do not import each other.
 ROOMS = {
     "frontend": (
-        "core driver functions indexing mutation environment,recipes,source tracing transforms rules,algorithms"
+        "core driver functions indexing mutation environment,recipes,source tracing transforms rules,algorithms,lists"
         " debugging,numpy python jit graphs,profiling cli"
     ),
     "codegen": "sizes,toolchain lowering graph plan emit math host loops cpu,gpu profiling,stages,reuse",

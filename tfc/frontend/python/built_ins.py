@@ -20,6 +20,8 @@ from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.elementwise import stop_gradient_of, where
 from tfc.frontend.numpy.python_numbers import magnitude_of
 from tfc.frontend.python.blocks import promoted
+from tfc.frontend.core.sizes import as_size
+from tfc.frontend.lists.array_list import ArrayList
 from tfc.frontend.python.branches import choose, truth
 from tfc.frontend.python.merging import Part, Slot
 from tfc.frontend.python.notes import is_staging
@@ -95,6 +97,8 @@ def _bool(*args: Any) -> Any:
 
 
 def _len(x: Any) -> Any:
+    if isinstance(x, ArrayList):
+        return as_size(x._length)
     return x.shape[0] if isinstance(x, Array) and x.ndim else len(x)
 
 

@@ -20,6 +20,7 @@ from tfc.frontend.core.sizes import SymbolicSize, as_dim, as_size
 from tfc.frontend.core.trace import current_scope, has_example, holds, specialize
 from tfc.frontend.functions.elementwise import sign
 from tfc.frontend.indexing.bounds import is_traced
+from tfc.frontend.lists.array_list import ArrayList
 from tfc.frontend.python.calls import call
 from tfc.frontend.python.notes import is_staging
 from tfc.frontend.python.subscripts import indexed
@@ -59,6 +60,8 @@ def steps_of(items: Any) -> Steps | None:
         return Steps(min(reach, _ENDLESS), lambda k: items.start + items.step * k, (), items.__iter__)
     if isinstance(items, Array) and items.ndim:
         return Steps(items._type.shape[0], lambda k: items[k], [items])
+    if isinstance(items, ArrayList):
+        return Steps(items._length, items.__getitem__, [items])
     if type(items) in (list, tuple) or (type(items) is np.ndarray and items.ndim):
         return Steps(len(items), lambda k: indexed(items)[k], [items], items.__iter__)
     return None

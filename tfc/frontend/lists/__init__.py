@@ -1,0 +1,1 @@
+"""Lists of arrays of different sizes, in a form that compiled code can index and carry."""

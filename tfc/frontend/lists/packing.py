@@ -1,0 +1,181 @@
+"""A list of arrays as three arrays, so that passes and kernels need to know nothing of lists.
+
+The items lie in one buffer, each in a room of its own. One that outgrows its room moves to the end, into one that is at
+least twice as large, and the buffer doubles as it fills. So on average a write costs what it writes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind
+from tfc.frontend.core.conforming import conform, with_shape
+from tfc.frontend.core.conversion import as_array, borrow, check
+from tfc.frontend.core.dynamic_sizes import measure
+from tfc.frontend.core.sizes import as_size
+from tfc.frontend.functions.creation import arange, zeros
+from tfc.frontend.functions.elementwise import maximum, minimum, where
+from tfc.frontend.indexing.gather_scatter import gather_windows, scatter_windows
+from tfc.frontend.indexing.selection import repeat, tile
+from tfc.frontend.transforms.branches import cond
+from tfc.ir import dims, ops
+from tfc.ir.dims import Dim
+from tfc.ir.errors import ShapeError
+from tfc.ir.interface import MAX_AXIS_SIZE
+from tfc.ir.ops.indexing import Addressing
+from tfc.ir.types import INT64
+
+# The columns of the table. The sizes of an item follow them.
+_START, _ROOM, _SIZES = range(3)
+_WINDOW = Addressing((0,), (), (0,), 0, (), ())
+
+
+def _window(x: Array, start: Any, length: Dim) -> Array:
+    if x._host is not None and isinstance(length, int) and (first := as_array(start))._data is not None:
+        return bind(ops.slice, x, starts=(int(first),), sizes=(length,), strides=(1,))
+    return gather_windows(x, as_array(start, INT64), _WINDOW, (length,))
+
+
+def _with_window(x: Array, start: Any, values: Array) -> Array:
+    return scatter_windows(x, as_array(start, INT64), values, _WINDOW, "set")
+
+
+def _flat(x: Array) -> Array:
+    return with_shape(x, (x._type.size,))
+
+
+def _joined(*vectors: Array) -> Array:
+    return bind(ops.concatenate, *vectors, axis=0)
+
+
+def _with_room(data: Array, needed: Array) -> Array:
+    def grown(data: Array) -> Array:
+        (length,) = data._type.shape
+        capacity = dims.maximum(measure(maximum(needed, minimum(2 * needed, MAX_AXIS_SIZE))), length)
+        return bind(ops.pad, data, zeros((), data.dtype), starts=(0,), strides=(1,), shape=(capacity,))
+
+    is_full = needed > as_size(data._type.size)
+    if is_full._data is not None:
+        return grown(data) if is_full else data
+    return cond(is_full, grown, lambda data: data, data._snapshot())._snapshot()
+
+
+class Packed(NamedTuple):
+    """It never changes. A position is an index that is known to be in range, and not negative."""
+
+    data: Array
+    # A row for each item. It is flat, so that the length of a row is no size that `jit` could make symbolic.
+    table: Array
+    # Where the last room ends.
+    used: Array
+    rank: int
+
+    @classmethod
+    def of(cls, items: Sequence[Any]) -> Packed:
+        """Of one item or more, with one dtype and number of axes."""
+        if all(type(x) is np.ndarray or (x._trace is None and x._place is None and x._host is not None) for x in items):
+            hosts = [x if type(x) is np.ndarray else x._host for x in items]
+            device = next((x._device for x in items if type(x) is not np.ndarray and x._device), None)
+            data, shapes = Array(borrow(np.concatenate(hosts, axis=None)), device=device), [x.shape for x in hosts]
+        else:
+            arrays = list(map(as_array, items))
+            data, shapes = _joined(*map(_flat, arrays)), [x._type.shape for x in arrays]
+        table, used = list[Dim](), 0
+        for shape in shapes:
+            table += [used, size := math.prod(shape), *shape]
+            used += size
+        return cls(data, _integers(table), as_array(as_size(used), INT64), len(shapes[0]))
+
+    @classmethod
+    def of_empty_items(cls, length: Dim, dtype: np.dtype, rank: int) -> Packed:
+        """They must be written before they are read."""
+        return cls(zeros(0, dtype), zeros(as_size(length * (_SIZES + rank)), INT64), zeros((), INT64), rank)
+
+    @property
+    def _width(self) -> int:
+        return _SIZES + self.rank
+
+    @property
+    def length(self) -> Dim:
+        return self.table._type.size // self._width
+
+    @property
+    def _rows(self) -> Array:
+        table = conform(self.table, (self.length * self._width,), "this is no table of an ArrayList")
+        return with_shape(table, (self.length, self._width))
+
+    def _row(self, position: Any) -> Array:
+        return _window(self.table, position * self._width, self._width)
+
+    def read(self, position: Any) -> Array:
+        row = self._row(position)
+        shape = tuple(measure(row[_SIZES + axis], MAX_AXIS_SIZE) for axis in range(self.rank))
+        return with_shape(_window(self.data, row[_START], dims.product(shape)), shape)
+
+    def items(self) -> list[Array]:
+        """For a table that has values."""
+        rows = self.table._known("the sizes of a list").reshape(-1, self._width).tolist()
+        if self.data._trace is not None:
+            return list(map(self.read, range(len(rows))))
+        data, device = self.data._known("a list"), self.data._device
+        return [Array(data[at : at + math.prod(shape)].reshape(shape), device=device) for at, _, *shape in rows]
+
+    def written(self, position: Any, x: Array) -> Packed:
+        row, size = self._row(position), as_size(x._type.size)
+        fits = size <= row[_ROOM]
+        start, room = where(fits, row[_START], self.used), where(fits, row[_ROOM], maximum(size, 2 * row[_ROOM]))
+        used = where(fits, self.used, self.used + room)
+        table = _with_window(self.table, position * self._width, as_array([start, room, *x.shape], INT64))
+        return Packed(_with_window(_with_room(self.data, used), start, _flat(x)), table, used, self.rank)
+
+    def with_gap(self, position: Any) -> Packed:
+        """With one more item, which must be written before it is read."""
+        cut = position * self._width
+        table = _joined(self.table[:cut], zeros(self._width, INT64), self.table[cut:])
+        return self._replace(table=with_shape(table, (self.table._type.size + self._width,)))
+
+    def without(self, position: Any) -> Packed:
+        cut, row = position * self._width, self._row(position)
+        table = _joined(self.table[:cut], self.table[cut + self._width :])
+        used = where(row[_START] + row[_ROOM] == self.used, row[_START], self.used)
+        return self._replace(table=with_shape(table, (self.table._type.size - self._width,)), used=used)
+
+    def sliced(self, key: slice) -> Packed:
+        return self._replace(table=_flat(self._rows[key])._snapshot())
+
+    def _moved_on(self, distance: Any) -> Array:
+        return self._rows + (arange(self._width) == _START) * distance
+
+    def joined(self, other: Packed) -> Packed:
+        end = self.data.size
+        table = _joined(self.table, _flat(other._moved_on(end)))
+        return Packed(_joined(self.data, other.data), table, other.used + end, self.rank)
+
+    def repeated(self, count: Any) -> Packed:
+        """Each copy has rooms of its own, and so a derivative of its own."""
+        end, table = self.data.size, self._moved_on(arange(count)[:, None, None] * self.data.size)
+        return Packed(tile(self.data, count), _flat(table), as_array(end * count, INT64), self.rank)
+
+    def laid_out_as(self, other: Packed, what: str) -> Packed:
+        """The same items, in the rooms that they have in `other`."""
+        if self.table._value is other.table._value and self.table._host is other.table._host:
+            return self
+        message, hint = f"the {what} of an ArrayList has other sizes", "Give each item one of its own shape."
+        own, wanted = conform(self._rows, other._rows._type.shape, message), other._rows
+        check((own[:, _SIZES:] == wanted[:, _SIZES:]).all(), ShapeError, message, hint)
+        sizes = own[:, _SIZES:].prod(axis=1)
+        item = repeat(arange(as_size(other.length)), sizes)
+        within = arange(item.shape[0]) - (sizes.cumsum() - sizes)[item]
+        values = self.data[own[item, _START] + within]
+        return other._replace(data=zeros(other.data.size, values.dtype).at[wanted[item, _START] + within].add(values))
+
+
+def _integers(sizes: Sequence[Dim]) -> Array:
+    if all(isinstance(size, int) for size in sizes):
+        return Array(np.array(sizes, INT64))
+    return as_array(list(map(as_size, sizes)), INT64)
