@@ -133,6 +133,14 @@ class Packed(NamedTuple):
         table = _with_window(self.table, position * self._width, as_array([start, room, *x.shape], INT64))
         return Packed(_with_window(_with_room(self.data, used), start, _flat(x)), table, used, self.rank)
 
+    def with_vacancies(self, positions: Sequence[int]) -> Packed:
+        """These have no room, not even an empty one, until they are written."""
+        rooms = np.array(positions, INT64) * self._width + _ROOM
+        return self._replace(table=self.table.at[rooms].set(-1)) if positions else self
+
+    def is_vacant(self, position: Any) -> Array:
+        return self._row(position)[_ROOM] < 0
+
     def with_gap(self, position: Any) -> Packed:
         """With one more item, which must be written before it is read."""
         cut = position * self._width

@@ -26,8 +26,9 @@ from tfc.frontend.mutation.layouts import UNKNOWN, Strides, strides_of
 from tfc.frontend.mutation.memory import Memory, memory_of
 from tfc.frontend.python.jumps import UNUSED
 from tfc.frontend.python.notes import attempt
+from tfc.frontend.python.plain_lists import is_none_unknown
 from tfc.frontend.python.stand_ins import is_numeric, memory_for
-from tfc.ir.errors import AliasError, ArgumentError, MismatchError, RaisedError, name_for_raising
+from tfc.ir.errors import AliasError, ArgumentError, MismatchError, RaisedError, TracerError, name_for_raising
 from tfc.ir.locks import cached_property
 from tfc.ir.source import user_line
 from tfc.ir.types import DTYPE_NAMES
@@ -77,6 +78,8 @@ def bound(value: Any) -> Any:
 def is_none(value: Any) -> Any:
     if type(value) is Unsure and value.otherwise == _NONE:
         return weakened(~as_array(value.is_bound))
+    if is_none_unknown(value):
+        raise TracerError("whether this item of a list is None depends on a traced index", "Fill the list beforehand.")
     return bound(value) is None
 
 

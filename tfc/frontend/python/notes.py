@@ -32,6 +32,11 @@ class Notes:
     generators: dict[int, Any] = field(default_factory=dict)
     # By the identity of each generator and file that the function has made, the serial of the trace that made it.
     births: dict[int, int] = field(default_factory=dict)
+    # The surroundings of the loops that are being traced, from the outermost on.
+    loops: list[Any] = field(default_factory=list)
+    # What stands for the items of each list that has had a traced index, and by identity, the reads that may be None.
+    lists: list[Any] = field(default_factory=list)
+    maybe_none: dict[int, Any] = field(default_factory=dict)
 
 
 def attempt() -> Attempt:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -14,10 +15,11 @@ from tfc.frontend.python.branches import branch, then, truth
 from tfc.frontend.python.compiled_loops import CompiledLoop, Course, NothingTraced
 from tfc.frontend.python.jumps import BREAK, END, Jump, Site, jump_of
 from tfc.frontend.python.notes import attempt, notes, setting
+from tfc.frontend.python.plain_lists import Holding, NeedsPacking, can_pack
 from tfc.frontend.python.raising import from_a_body
 from tfc.frontend.python.steps import Steps
 from tfc.ir import dims
-from tfc.ir.errors import AliasError, MismatchError, ShapeError
+from tfc.ir.errors import AliasError, MismatchError, ShapeError, TracerError
 from tfc.ir.relations import at_most
 from tfc.ir.source import user_line
 
@@ -129,9 +131,32 @@ class While:
         return jump
 
     def _compiled(self, jump: Jump | None) -> Jump | None:
+        """The lists that it writes at traced indices are packed before it, and taken apart after it."""
+        with ExitStack() as undoing:
+            holdings: list[Holding] = []
+            while True:
+                loop = CompiledLoop(self._course, self._taken, jump)
+                try:
+                    with setting(notes(), loops=[*notes().loops, loop.around]):
+                        jump = self._as_one_op(loop, jump)
+                    break
+                except NeedsPacking as request:
+                    if request.around is not loop.around:
+                        raise
+                    if not can_pack(request.items):  # A step had changed it, and that has been undone.
+                        self._refused.add((self._site.number, self._length() <= _SOME_STEPS))
+                        self._reason = "a list holds different kinds of values"
+                        raise _Unroll if self._can_unroll(jump) else TracerError(str(self._reason)) from None
+                    holdings.append(Holding(request.items, request.like))
+                    undoing.callback(holdings[-1].undo)
+            for holding in holdings:
+                holding.release()
+            undoing.pop_all()
+        return jump
+
+    def _as_one_op(self, loop: CompiledLoop, jump: Jump | None) -> Jump | None:
         current, is_optional = attempt(), self._can_unroll(jump)
         is_cautious, checks = is_optional and self._length() <= _SOME_STEPS, len(current.final_checks)
-        loop = CompiledLoop(self._course, self._taken, jump)
         try:
             with from_a_body(), setting(current, is_optional=is_optional):
                 loop.trace(not self._is_open(jump), is_cautious)

@@ -23,6 +23,7 @@ from tfc.frontend.indexing.bounds import is_traced
 from tfc.frontend.lists.array_list import ArrayList
 from tfc.frontend.python.calls import call
 from tfc.frontend.python.notes import is_staging
+from tfc.frontend.python.plain_lists import Holding
 from tfc.frontend.python.subscripts import indexed
 from tfc.frontend.transforms.branches import scalar_of
 from tfc.ir import dims
@@ -63,8 +64,13 @@ def steps_of(items: Any) -> Steps | None:
     if isinstance(items, ArrayList):
         return Steps(items._length, items.__getitem__, [items])
     if type(items) in (list, tuple) or (type(items) is np.ndarray and items.ndim):
-        return Steps(len(items), lambda k: indexed(items)[k], [items], items.__iter__)
+        return Steps(len(items), lambda k: indexed(items)[k], [items], lambda: _each_of(items))
     return None
+
+
+def _each_of(items: Any) -> Iterator[Any]:
+    holding = Holding.of(items) if type(items) is list else None
+    return map(holding.__getitem__, range(len(items))) if holding else iter(items)
 
 
 def _range(*bounds: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Traced indices and values, for what would not hand them over: NumPy's arrays, lists of numbers, and `np.r_`."""
+"""Traced indices and values, for what would not hand them over: NumPy's arrays, lists, and `np.r_`."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.attempts import ask_for_value, current_attempt, require_python_unless_long
-from tfc.frontend.core.conversion import as_array, weakened, with_magnitude
+from tfc.frontend.core.conversion import as_array, as_operand, is_weak, weakened, with_magnitude
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.sizes import SizeCondition, SymbolicSize
 from tfc.frontend.core.trace import has_example
 from tfc.frontend.mutation.flags import Flags
 from tfc.frontend.mutation.memory import refuse_traced_write
 from tfc.frontend.numpy.public import PUBLIC
+from tfc.frontend.python import plain_lists
 from tfc.frontend.python.branches import truth
 from tfc.frontend.python.notes import is_staging
 from tfc.frontend.python.stand_ins import for_viewing, is_numeric
@@ -55,25 +56,37 @@ class _OfArray(_Plain):
 class _OfSequence(_Plain):
     def __getitem__(self, key: Any) -> Any:
         items = self._x
-        if not issubclass(type(key), Operators) or not lacks_value(key) or not items:
+        if holding := plain_lists.Holding.of(items):
+            return holding[key]
+        if type(key) is int or not lacks_value(key) or not items:
             return items[key]
+        if type(key) is slice:
+            return type(items)(self[position] for position in plain_lists.positions(key, len(items)))
         if isinstance(key, Array):
             ask_for_value(key)
         kinds = set(map(type, items))
         if len(kinds) == 1 and kinds <= {bool, int, float, complex}:
             item = weakened(as_array(items)[_position(key)])
             return with_magnitude(item, max(map(abs, items))) if kinds == {int} else item
-        if not all(isinstance(x, Array | np.ndarray | np.generic) and x.dtype in DTYPE_NAMES for x in items):
+        if not plain_lists.can_pack(items):
             return items[key]
-        if len({(x.dtype, as_array(x)._type.shape, getattr(x, "_is_weak", False)) for x in items}) > 1:
-            return items[key]
-        if items[0].ndim:
-            require_python_unless_long("an item of a list is an array of its own")
-        item = as_array(items)[_position(key)]
-        if not item.ndim:
-            return weakened(item, getattr(items[0], "_is_weak", False))
-        Flags(item).writeable = False  # A write would not reach the array in the list.
-        return item
+        looks = {(np.ndim(x) and as_array(x)._type.shape, is_weak(as_operand(x))) for x in items if x is not None}
+        if len(looks) > 1 or any(x is None for x in items):
+            return plain_lists.read(items, _position(key))
+        with plain_lists.where_all_exist(items):
+            stacked = as_array(items)
+        return plain_lists.as_item_of(items, weakened(stacked[_position(key)], is_weak(as_operand(items[0]))))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        items = self._x
+        if type(items) is list and (holding := plain_lists.Holding.of(items)):
+            holding[key] = value
+        elif type(key) is int or type(items) is tuple or not lacks_value(key) or not plain_lists.can_pack(items):
+            items[key] = value
+        else:
+            if isinstance(key, Array):
+                ask_for_value(key)
+            plain_lists.write(items, key, value)
 
 
 def _position(key: Any) -> Any:

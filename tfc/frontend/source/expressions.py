@@ -99,9 +99,9 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         match node:
-            case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as test], [other]):
-                if name in self.unsure and is_none(other):
-                    found = helper("is_none", node.left)
+            case ast.Compare(ast.Name() | ast.Subscript() as left, [ast.Is() | ast.IsNot() as test], [other]):
+                if is_none(other):
+                    found = helper("is_none", left if isinstance(left, ast.Name) else self._operand(left))
                     return found if isinstance(test, ast.Is) else helper("not_", found)
         if node.ops[1:] and not _can_wait(*node.comparators[1:]):
             return self.generic_visit(node)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -32,6 +32,17 @@ from tfc.ir.source import SourceLine
 # The keys that lead from the dict of a call's arguments to one of its parts.
 Path: TypeAlias = tuple[Any, ...]
 _HINT = "Pass a copy of one of them, or pass only one and take both from it inside the function."
+
+
+class Unavailable:
+    """Holds the place of a value in a container, and must not outlive the trace."""
+
+    def refuse(self) -> NoReturn:
+        raise NotImplementedError
+
+
+def _constant(leaf: Any) -> Source:
+    return leaf.refuse() if isinstance(leaf, Unavailable) else Source("constant", leaf)
 
 
 class Written(NamedTuple):
@@ -122,7 +133,7 @@ class TrackedArguments:
                 elif isinstance(leaf, Operators) or (converts_numpy and isinstance(leaf, np.ndarray)):
                     sources.append(_passed_out(leaf, values))
                 else:
-                    sources.append(Source("constant", leaf))
+                    sources.append(_constant(leaf))
             refills.append(Refilled(path, list(children), nesting.unflatten, sources))
         return Changes([each for each, _ in written], refills), values
 
@@ -137,7 +148,7 @@ def _is_of_this_trace(x: Any) -> bool:
 
 
 def _holds_traced(tree: Any) -> bool:
-    return any(_is_of_this_trace(part) for _, part, _ in parts_of(tree))
+    return any(_is_of_this_trace(part) or isinstance(part, Unavailable) for _, part, _ in parts_of(tree))
 
 
 def with_outside(changes: Changes, values: list[Array], watch: Watch) -> tuple[Changes, list[Array]]:
@@ -146,7 +157,7 @@ def with_outside(changes: Changes, values: list[Array], watch: Watch) -> tuple[C
     stored, values = [], list(values)
     for probe, entries in [(probe, entries) for probe, entries in found if _holds_traced(entries)]:
         leaves, nesting = pytrees.flatten_until(list(entries.values()), lambda part: not _holds_traced(part))
-        sources = [_passed_out(x, values) if _is_of_this_trace(x) else Source("constant", x) for x in leaves]
+        sources = [_passed_out(x, values) if _is_of_this_trace(x) else _constant(x) for x in leaves]
         stored.append((probe, Refilled((), list(entries), nesting.unflatten, sources)))
         probe.restore()
     outside = claim_outside()
