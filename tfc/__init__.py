@@ -325,11 +325,11 @@ from tfc.frontend.indexing.selection import (
 )
 from tfc.frontend.jit.artifact import Artifact, load
 from tfc.frontend.jit.jitted import Jitted, Lowered, jit
+from tfc.frontend.lists.array_list import ArrayList
 from tfc.frontend.mutation.writes import copyto, fill_diagonal, place, put, put_along_axis, putmask
 from tfc.frontend.numpy import methods as _methods
 from tfc.frontend.numpy import public as _public
 from tfc.frontend.numpy.array_api import VERSIONS as _ARRAY_API_VERSIONS
-from tfc.frontend.lists.array_list import ArrayList
 from tfc.frontend.numpy.array_api import NamespaceInfo as __array_namespace_info__
 from tfc.frontend.numpy.array_api import from_dlpack
 from tfc.frontend.rules.custom import custom_jvp, custom_vjp

@@ -36,7 +36,12 @@ Form = tuple[np.dtype, int]
 
 def _own(item: Any, form: Form | None) -> Any:
     """A copy of `item`, which must have this dtype and number of axes."""
-    if form and not isinstance(item, np.ndarray) and is_weak(as_operand(item)) and result_type(item, form[0]) == form[0]:
+    if (
+        form
+        and not isinstance(item, np.ndarray)
+        and is_weak(as_operand(item))
+        and result_type(item, form[0]) == form[0]
+    ):
         item = as_array(item, form[0])
     x = np.array(borrow(item)) if isinstance(item, np.ndarray) else as_new(as_array(item))
     if form and x.dtype != form[0]:
@@ -197,7 +202,9 @@ class ArrayList(KeyedByIdentity):
             self._replace(items)
             return
         positions = arange(as_size(self._length))[key]
-        message = f"in a trace, a slice of an ArrayList must keep its length, and this one is given {len(values)} arrays"
+        message = (
+            f"in a trace, a slice of an ArrayList must keep its length, and this one is given {len(values)} arrays"
+        )
         guard(equal(positions._type.size, len(values)), message, "Use insert or pop.")
         for i, x in enumerate(values):
             self._write(positions[i], as_array(x))

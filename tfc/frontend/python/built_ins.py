@@ -18,10 +18,9 @@ from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.sizes import SizeCondition, SymbolicSize, as_size, is_size
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.elementwise import stop_gradient_of, where
+from tfc.frontend.lists.array_list import ArrayList
 from tfc.frontend.numpy.python_numbers import magnitude_of
 from tfc.frontend.python.blocks import promoted
-from tfc.frontend.core.sizes import as_size
-from tfc.frontend.lists.array_list import ArrayList
 from tfc.frontend.python.branches import choose, truth
 from tfc.frontend.python.merging import Part, Slot
 from tfc.frontend.python.notes import is_staging

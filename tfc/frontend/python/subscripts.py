@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.attempts import ask_for_value, current_attempt, require_python_unless_long
+from tfc.frontend.core.attempts import ask_for_value, current_attempt
 from tfc.frontend.core.conversion import as_array, as_operand, is_weak, weakened, with_magnitude
-from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.sizes import SizeCondition, SymbolicSize
 from tfc.frontend.core.trace import has_example
-from tfc.frontend.mutation.flags import Flags
 from tfc.frontend.mutation.memory import refuse_traced_write
 from tfc.frontend.numpy.public import PUBLIC
 from tfc.frontend.python import plain_lists
@@ -23,7 +21,7 @@ from tfc.frontend.python.notes import is_staging
 from tfc.frontend.python.stand_ins import for_viewing, is_numeric
 from tfc.frontend.python.tracedness import holds_traced, lacks_value
 from tfc.ir.errors import UnsupportedError
-from tfc.ir.types import BOOL, DTYPE_NAMES
+from tfc.ir.types import BOOL
 
 
 def indexed(x: Any) -> Any:
