@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tfc.frontend.core import pytrees
+from tfc.frontend.lists.array_list import ArrayList
+from tfc.frontend.lists.mapping import map_items
 from tfc.ir.errors import DTypeError, ShapeError
 
 __all__ = ["flatten", "leaves", "map", "structure", "unflatten"]
@@ -42,9 +44,10 @@ def map(f: Callable[..., Any], tree: Any, *rest: Any, is_leaf: Callable[[Any], b
     """`tree`, with `f` of each leaf and of what each of the `rest` has in its place."""
     if not callable(f):
         raise DTypeError(f"map takes a function first, not a {type(f).__name__}", "Call it as map(f, tree).")
-    firsts, nesting = flatten(tree, is_leaf)
+    firsts, nesting = pytrees.flatten_sorted(tree, lambda x: isinstance(x, ArrayList) or bool(is_leaf and is_leaf(x)))
     columns = [firsts, *(_matched(nesting, other) for other in rest)]
-    return nesting.unflatten([f(*row) for row in zip(*columns)])
+    goes_inside = [isinstance(x, ArrayList) and not (is_leaf and is_leaf(x)) for x in firsts]
+    return nesting.unflatten([map_items(f, *row) if inside else f(*row) for inside, *row in zip(goes_inside, *columns)])
 
 
 def _matched(nesting: pytrees.Structure, tree: Any) -> list[Any]:

@@ -10,9 +10,12 @@ import numpy as np
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.conversion import ArrayLike, borrow
+from tfc.frontend.core.patterns import pattern_positions
 from tfc.frontend.jit.jitted import Jitted, jit
 from tfc.frontend.transforms.derivatives import require_inexact, value_and_grad
+from tfc.frontend.transforms.tangents import patterns_among
 from tfc.ir.errors import ArgumentError, DTypeError, ShapeError
+from tfc.ir.types import other_axes
 
 # The objectives of one jitted loss share a compile, so that a model can grow between optimisations.
 _gradients: weakref.WeakKeyDictionary[Jitted, dict[bool, Jitted]] = weakref.WeakKeyDictionary()
@@ -39,6 +42,8 @@ class Objective:
         leaves, self._structure = pytrees.flatten(x0)
         if not leaves:
             raise ArgumentError("x0 holds no array", "Pass an array, or a pytree of arrays.")
+        self._patterns = patterns_among(leaves, self._structure)
+        leaves = [leaf for i, leaf in enumerate(leaves) if i not in self._patterns]
         self._types = [(x.dtype, x.shape) for x in map(borrow, leaves)]
         self._ends = np.cumsum([_flattened(leaf).size for leaf in leaves])
 
@@ -56,9 +61,10 @@ class Objective:
         if vector.shape != (self._ends[-1],):
             raise ShapeError(f"the vector has the shape {vector.shape}, and x0 holds {self._ends[-1]} real numbers")
         parts = np.split(np.ascontiguousarray(vector, np.float64), self._ends[:-1])
-        return self._structure.unflatten(
-            part.view(_widest(dtype)).astype(dtype).reshape(shape) for part, (dtype, shape) in zip(parts, self._types)
-        )
+        pairs = zip(parts, self._types)
+        arrays = (part.view(_widest(dtype)).astype(dtype).reshape(shape) for part, (dtype, shape) in pairs)
+        positions = range(self._structure.num_leaves)
+        return self._structure.unflatten(self._patterns[i] if i in self._patterns else next(arrays) for i in positions)
 
 
 def _widest(dtype: np.dtype) -> np.dtype:
@@ -66,7 +72,8 @@ def _widest(dtype: np.dtype) -> np.dtype:
 
 
 def _flattened(tree: Any) -> np.ndarray:
-    arrays = map(borrow, pytrees.flatten(tree)[0])
+    leaves, structure = pytrees.flatten(tree)
+    arrays = (borrow(leaves[i]) for i in other_axes(len(leaves), pattern_positions(structure)))
     return np.concatenate([x.astype(_widest(x.dtype)).ravel().view(np.float64) for x in arrays])
 
 

@@ -16,10 +16,11 @@ from tfc.frontend.core.bind import identity_of
 from tfc.frontend.core.broadcasting import stretch
 from tfc.frontend.core.conversion import ArrayLike, DTypeLike, as_array, as_operand, result_type
 from tfc.frontend.core.dispatch import is_array_like
+from tfc.frontend.core.patterns import Pattern
 from tfc.frontend.core.pytrees import register_family
 from tfc.frontend.core.registry import Registration
 from tfc.frontend.core.sizes import as_dim, as_size
-from tfc.frontend.core.sparsity import Pattern, SciPy, is_scipy_class
+from tfc.frontend.core.sparsity import SciPy, is_scipy_class
 from tfc.frontend.core.static import KeyedByIdentity
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions.creation import full, zeros

@@ -10,8 +10,8 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, cast, check
 from tfc.frontend.core.dynamic_sizes import measure
+from tfc.frontend.core.patterns import Pattern
 from tfc.frontend.core.sizes import as_shape, as_size
-from tfc.frontend.core.sparsity import Pattern
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import zeros
 from tfc.frontend.indexing.masks import nonzero

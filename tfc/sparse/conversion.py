@@ -9,7 +9,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array, borrow
-from tfc.frontend.core.sparsity import Pattern
+from tfc.frontend.core.patterns import Pattern
 from tfc.frontend.core.trace import current_trace
 from tfc.ir.errors import IndexingError, ShapeError
 from tfc.ir.ops.sparse import CORRUPT, is_sound

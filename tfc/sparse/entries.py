@@ -10,8 +10,8 @@ from tfc.frontend.algorithms.sets import unique
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, cast, check
+from tfc.frontend.core.patterns import Pattern
 from tfc.frontend.core.sizes import as_size
-from tfc.frontend.core.sparsity import Pattern
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import iota, zeros
 from tfc.frontend.functions.elementwise import maximum

@@ -15,6 +15,7 @@ import optree
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.dispatch import Operators
+from tfc.frontend.core.patterns import containers
 from tfc.frontend.core.registry import Registration, Static, of_functions
 from tfc.frontend.core.sparsity import SciPy, is_scipy_class
 from tfc.frontend.core.static import static_key
@@ -95,12 +96,12 @@ def _register_dataclass(cls: type) -> None:
             object.__setattr__(instance, name, child)
         return instance
 
-    _tell_optree(cls, take_apart, rebuild)
+    _tell_optree(cls, [take_apart] * 2, rebuild)
 
 
-def _tell_optree(cls: type, take_apart: Callable[[Any], Any], rebuild: Callable[[Any, Any], Any]) -> None:
-    """Structures that exist keep the functions that they were made with."""
-    for namespace in _NAMESPACES:
+def _tell_optree(cls: type, ways_apart: Sequence[Callable[[Any], Any]], rebuild: Callable[[Any, Any], Any]) -> None:
+    """There is a way for each namespace. Structures that exist keep the functions that they were made with."""
+    for namespace, take_apart in zip(_NAMESPACES, ways_apart):
         if _is_leaf_type.get(cls) is False:
             optree.unregister_pytree_node(cls, namespace=namespace)
         with warnings.catch_warnings(action="ignore"):  # That it overrides the way of named tuples.
@@ -109,11 +110,12 @@ def _tell_optree(cls: type, take_apart: Callable[[Any], Any], rebuild: Callable[
 
 
 def _register(cls: type, registration: Registration) -> None:
-    def take_apart(instance: Any) -> tuple[Iterable[Any], Static, tuple[Any, ...]]:
-        held, static = registration.take_apart(instance)
-        return tuple(held.values()), Static(cls, registration, static), tuple(held)
+    def take_apart(way: Registration, instance: Any) -> tuple[Iterable[Any], Static, tuple[Any, ...]]:
+        held, static = way.take_apart(instance)
+        return tuple(held.values()), Static(cls, way, static), tuple(held)
 
-    _tell_optree(cls, take_apart, Static.rebuild)
+    ways = registration, registration.shown or registration
+    _tell_optree(cls, [functools.partial(take_apart, way) for way in ways], Static.rebuild)
     _registered[cls] = registration
 
 
@@ -351,6 +353,12 @@ def subtrees(structure: Structure) -> Iterator[tuple[tuple[Any, ...], Structure]
         if not node.is_leaf():
             yield path, node
             pending += (((*path, key), child) for key, child in zip(node.entries(), node.children()))
+
+
+def varying_leaves(structure: Structure) -> set[int]:
+    """The positions of those whose sizes are expected to differ from call to call."""
+    kinds = ((leaves, node.type and registration_of(node.type)) for leaves, node in containers(structure))
+    return {i for leaves, registration in kinds if registration and registration.has_varying_sizes for i in leaves}
 
 
 def untraced(structure: Structure) -> Iterator[Any]:

@@ -21,6 +21,10 @@ class Registration:
     is_own_key: bool = False
     # Whether `jit` makes all the sizes of its arrays symbolic at the first call.
     has_varying_sizes: bool = False
+    # From a tangent, an instance that has the pattern of its primal, and a name: the tangent with that pattern.
+    align: Callable[[Any, Any, str], Any] | None = None
+    # How `tfc.tree` takes it apart, if users are to see other children.
+    shown: Registration | None = None
 
 
 class Static:

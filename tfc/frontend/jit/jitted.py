@@ -184,8 +184,8 @@ class Jitted(CompiledFunction, KeyedByIdentity):
             """With the leaves left out, the containers still bring their classes, and what is not traced in them."""
             return [self.function, *call.static.values(), *pytrees.untraced(structure)]
 
-        names = self._names(call, structure)
-        return Request(name_of(self.function), nest, run, roots, names, specs, weak, leaves, self._program)
+        names, varying = self._names(call, structure), pytrees.varying_leaves(structure)
+        return Request(name_of(self.function), nest, run, roots, names, specs, weak, leaves, self._program, varying)
 
     def _program(self, function: Function) -> Program:
         return Program(function, self.target, self.on_compile)

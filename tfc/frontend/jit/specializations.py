@@ -92,6 +92,8 @@ class Request:
     weak: list[bool]
     leaves: list[Any]
     make_program: Callable[[Function], Program]
+    # The leaves whose sizes are symbolic from the first call on.
+    varying: set[int]
     integers: Integers = field(default_factory=Integers)
     # Whether its integers must be plain ones.
     is_exact: bool = False
@@ -313,8 +315,9 @@ class TraceCache:
         example: dict[str, dims.Dim] = {}
         for i, (type, first) in enumerate(zip(exact, self.first_shapes)):
             shape = list(type.shape)
-            for axis, size in enumerate(() if request.specs[i] or not self.dynamic else type.shape):
-                if self.dynamic is True or size != first[axis] or (i, axis) in varying:
+            always = self.dynamic is True or i in request.varying
+            for axis, size in enumerate(() if request.specs[i] or not (always or self.dynamic) else type.shape):
+                if always or size != first[axis] or (i, axis) in varying:
                     name = re.sub(r"\W+", "_", f"{request.names[i]}_{axis}", flags=re.ASCII).replace("__", "_")
                     while name in taken:
                         name += "_"

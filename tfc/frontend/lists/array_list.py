@@ -15,6 +15,7 @@ from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import as_array, as_operand, borrow, check, is_weak, result_type
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.dynamic_sizes import measure
+from tfc.frontend.core.patterns import Layout
 from tfc.frontend.core.registry import Registration
 from tfc.frontend.core.sizes import as_dim, as_shape, as_size, is_size
 from tfc.frontend.core.static import KeyedByIdentity
@@ -279,7 +280,7 @@ class ArrayList(KeyedByIdentity):
     def __reduce__(self) -> Any:
         return ArrayList, (list(self),)
 
-    def __iadd__(self, values: Iterable[Any]) -> ArrayList:
+    def __iadd__(self, values: Any) -> ArrayList:
         self.extend(values)
         return self
 
@@ -307,12 +308,23 @@ class ArrayList(KeyedByIdentity):
 def _take_apart(xs: ArrayList) -> tuple[dict[Any, Any], int | None]:
     if xs._contents == []:
         return {}, None
-    *arrays, rank = xs._contents if type(xs._contents) is Packed else xs._packed()
-    return dict(zip(Packed._fields, arrays)), rank
+    packed = xs._contents if type(xs._contents) is Packed else xs._packed()
+    return {"data": packed.data, "layout": Layout(packed.table, packed.used)}, packed.rank
 
 
-def _rebuild(_: type, rank: int | None, arrays: tuple[Any, ...]) -> ArrayList:
-    return ArrayList._holding([] if rank is None else Packed._make((*arrays, rank)))
+def _rebuild(_: type, rank: int | None, parts: tuple[Any, ...]) -> ArrayList:
+    if rank is None:
+        return ArrayList()
+    data, table, used = (as_array(x) if isinstance(x, np.ndarray) else x for x in (parts[0], *parts[1]))
+    return ArrayList._holding(Packed(data, table, used, rank))
 
 
-pytrees.register_family(ArrayList, Registration(_take_apart, _rebuild, is_own_key=True, has_varying_sizes=True))
+def _align(tangent: ArrayList, primal: ArrayList, what: str) -> ArrayList:
+    return ArrayList._holding(tangent._packed().laid_out_as(primal._packed(), what))
+
+
+_AS_ITEMS = Registration(lambda xs: (dict(enumerate(xs)), None), lambda _, __, items: ArrayList(items), is_own_key=True)
+_REGISTRATION = Registration(
+    _take_apart, _rebuild, is_own_key=True, has_varying_sizes=True, align=_align, shown=_AS_ITEMS
+)
+pytrees.register_family(ArrayList, _REGISTRATION)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.bind import bind
+from tfc.frontend.core.bind import bind, identity_of
 from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import as_array, borrow, check
 from tfc.frontend.core.dynamic_sizes import measure
@@ -171,8 +171,8 @@ class Packed(NamedTuple):
 
     def laid_out_as(self, other: Packed, what: str) -> Packed:
         """The same items, in the rooms that they have in `other`."""
-        if self.table._value is other.table._value and self.table._host is other.table._host:
-            return self
+        if identity_of(self.table) == identity_of(other.table) and self.data._type.shape == other.data._type.shape:
+            return other._replace(data=self.data)
         message, hint = f"the {what} of an ArrayList has other sizes", "Give each item one of its own shape."
         own, wanted = conform(self._rows, other._rows._type.shape, message), other._rows
         check((own[:, _SIZES:] == wanted[:, _SIZES:]).all(), ShapeError, message, hint)

@@ -20,7 +20,7 @@ from tfc.frontend.lists.array_list import position_in
 from tfc.frontend.lists.packing import Packed
 from tfc.frontend.lists.reads import IN_A_LIST, Items
 from tfc.frontend.mutation.flags import Flags
-from tfc.frontend.mutation.memory import memory_of
+from tfc.frontend.mutation.memory import Memory, memory_of
 from tfc.frontend.python.notes import attempt, notes
 from tfc.frontend.python.places import Surroundings
 from tfc.frontend.python.stand_ins import memory_for
@@ -50,10 +50,16 @@ def where_all_exist(items: Sequence[Any]) -> Iterator[None]:
         yield
 
 
+def _memory(x: Any) -> Memory | None:
+    """None for what cannot change."""
+    if type(x) is np.ndarray:
+        return memory_for(x)
+    return memory_of(x) if isinstance(x, Array) and not x._is_scalar else None
+
+
 def _linked(items: Sequence[Any], whole: Items) -> Items:
-    for x in items:
-        if type(x) is np.ndarray or (isinstance(x, Array) and not x._is_scalar):
-            (memory_for(x) if type(x) is np.ndarray else memory_of(x)).doubt(whole, IN_A_LIST)
+    for memory in filter(None, map(_memory, items)):
+        memory.doubt(whole, IN_A_LIST)
     return whole
 
 
@@ -116,7 +122,7 @@ class _StandIn(Unavailable, KeyedByIdentity):
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TracerError("this uses a list as a whole, which a compiled loop changes at a traced index", _HINT)
 
-    __array__ = __bool__ = __float__ = __complex__ = __getitem__ = __iter__ = __len__ = __eq__ = __ne__ = refuse  # type: ignore[assignment]
+    __array__ = __bool__ = __float__ = __complex__ = __getitem__ = __iter__ = __len__ = __eq__ = __ne__ = refuse
     __add__ = __radd__ = __mul__ = __rmul__ = __matmul__ = __rmatmul__ = __str__ = __format__ = refuse
     __hash__ = object.__hash__
     shape = dtype = ndim = size = T = property(refuse)
@@ -165,9 +171,9 @@ class Holding(KeyedByIdentity):
 
     def _keep(self, x: Any) -> None:
         """Python's list would hold this very array, so from now on it must not change."""
-        if type(x) is not np.ndarray and (not isinstance(x, Array) or x._is_scalar):
+        if (memory := _memory(x)) is None:
             return
-        memory, trace = memory_for(x) if type(x) is np.ndarray else memory_of(x), current_trace()
+        trace = current_trace()
         if memory.born > self._born:
             self._whole.doubt(memory, IN_A_LIST)
             return

@@ -19,7 +19,7 @@ from tfc.frontend.mutation.memory import is_written
 from tfc.frontend.tracing.function import TracedFunction, placeholder
 from tfc.frontend.tracing.retrying import in_an_attempt
 from tfc.frontend.tracing.staging import is_staged, share_captures, stage, stated_shapes, unnamed
-from tfc.frontend.transforms.tangents import as_seed, flat_seeds, nest_with_zeros, zeros_of
+from tfc.frontend.transforms.tangents import as_seed, flat_seeds, nest_with_zeros, patterns_among, zeros_of
 from tfc.ir import ops
 from tfc.ir.builder import inline
 from tfc.ir.errors import AdError, DTypeError, Error, ReadOnlyError, ShapeError, TracerError, UnsupportedError
@@ -148,7 +148,9 @@ class CallWithRules:
             value, tangent = self.push_forward(arguments[:count], tangents)
             results = self.checked(value)
             what = f"tangent, from the rule of {self.name},"
-            return results + flat_seeds(what, tangent, self._structure, [x._type for x in results])
+            return results + flat_seeds(
+                what, tangent, self._structure, [x._type for x in results], patterns_among(results, self._structure)
+            )
 
         def run_on_plain_primals(arguments: list[Array]) -> list[Array]:
             # The rule's results would be constants to a second derivative. With this factor, that is an error.
@@ -250,17 +252,19 @@ class CallWithRules:
         forward: Callable[[list[Array]], Any] | None = None,
     ) -> Any:
         """The tangent of `value`, from the linear map whose adjoint is `backward`. `forward` is that map."""
-        types, structure = [x._type for x in self.checked(value)], self._structure
+        results, structure = self.checked(value), self._structure
+        types, patterns = [x._type for x in results], patterns_among(results, structure)
         slots, seeds = inexact_positions(self._types), picked(types, inexact_positions(types))
         flat = pytrees.flatten([0] * len(tangents))[1]
 
         def pull(seeds: list[Array]) -> list[Array]:
-            return cotangents_for(self.name, backward(nest_with_zeros(seeds, structure, types)), self._types, slots)
+            cotangent = nest_with_zeros(seeds, structure, types, patterns)
+            return cotangents_for(self.name, backward(cotangent), self._types, slots)
 
         def push(seeds: list[Array]) -> list[Array]:
             assert forward is not None
             tangent = forward(nest_with_zeros(seeds, flat, self._types))
-            return flat_seeds(f"tangent, from the rule of {self.name},", tangent, structure, types)
+            return flat_seeds(f"tangent, from the rule of {self.name},", tangent, structure, types, patterns)
 
         def pull_on_host(seeds: list[Array]) -> list[Array]:
             name, results = f"the backward rule of {self.name}", picked(self._types, slots)
@@ -276,7 +280,8 @@ class CallWithRules:
             bodies.append(stage(f"the rule of {self.name}", push, picked(self._types, slots)))
         captured, functions = share_captures(bodies)
         attributes = {"bodies": tuple(functions), "fixed": len(captured)}
-        return nest_with_zeros(bind_many(ops.adjoint, captured + picked(tangents, slots), attributes), structure, types)
+        moved = bind_many(ops.adjoint, captured + picked(tangents, slots), attributes)
+        return nest_with_zeros(moved, structure, types, patterns)
 
 
 def _plain(x: Array) -> Array:

@@ -17,7 +17,7 @@ from tfc.frontend.functions.creation import zeros_like
 from tfc.frontend.rules.call import CallWithRules
 from tfc.frontend.tracing.function import name_of
 from tfc.frontend.transforms.derivatives import stop_gradient
-from tfc.frontend.transforms.tangents import as_primal
+from tfc.frontend.transforms.tangents import aligned, as_primal, patterns_among
 from tfc.ir.errors import ArgumentError, DTypeError, MissingRuleError, ShapeError
 
 Function = Callable[..., Any]
@@ -112,7 +112,8 @@ def _key_if_any(static: Any) -> Hashable:
 
 class _JvpCall(_Call):
     def push_forward(self, inputs: list[Array], tangents: list[Array]) -> tuple[Any, Any]:
-        rule = self._rule_at(0, "defjvp")
+        rule, patterns = self._rule_at(0, "defjvp"), patterns_among(inputs, self._nesting)
+        tangents = [patterns.get(i, tangent) for i, tangent in enumerate(tangents)]
         return self._pair(rule(*self._others(inputs), self._primals(inputs), self._primals(tangents)), "tangent")
 
 
@@ -126,6 +127,8 @@ class _VjpCall(_Call):
                 self._rule_at(1, "defvjp")(*self._others(inputs), _copied(residuals), cotangent),
                 self._nesting,
             )
+            what, patterns = f"cotangent, from the rule of {self.name},", patterns_among(inputs, self._nesting)
+            leaves = aligned(what, leaves, self._nesting, self._types, patterns)
             return leaves + [None] * (len(inputs) - len(leaves))
 
         return value, self.by_adjoint(value, tangents, backward)

@@ -11,7 +11,7 @@ import numpy as np
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import result_type
-from tfc.frontend.core.sparsity import pattern_positions
+from tfc.frontend.core.patterns import pattern_positions
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.functions.elementwise import stop_gradient_of
 from tfc.frontend.tracing.calls import Arguments, TracedCall, call_with, named

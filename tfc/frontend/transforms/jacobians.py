@@ -9,12 +9,13 @@ from typing import Any
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array, cast
+from tfc.frontend.core.patterns import pattern_positions
 from tfc.frontend.functions.creation import iota
 from tfc.frontend.functions.manipulation import moveaxis
 from tfc.frontend.mutation.results import as_new
 from tfc.frontend.transforms.derivatives import Chosen, grad, jvp, linearize, require_inexact, transformed, vjp
 from tfc.frontend.transforms.vmap import vmap
-from tfc.ir.errors import DTypeError, IntegerGradError
+from tfc.ir.errors import DTypeError, IntegerGradError, UnsupportedError
 from tfc.ir.types import is_inexact
 
 Function = Callable[..., Any]
@@ -51,6 +52,9 @@ def _jacobian(
     inputs = [as_array(leaf)._snapshot() for leaf in leaves]
     value, linear, *aux = (linearize if is_forward else vjp)(chosen, *chosen.primals, has_aux=has_aux)
     outputs, output_nesting = pytrees.flatten(value)
+    if pattern_positions(input_nesting) or pattern_positions(output_nesting):
+        message = f"{name} has no form for the Jacobian of an ArrayList or of a sparse matrix"
+        raise UnsupportedError(message, "Use grad, jvp or vjp, or make it in the function, from arrays.")
     seeded = inputs if is_forward else outputs
     _check_dtypes(name, seeded, inputs + outputs, holomorphic)
 

@@ -10,7 +10,7 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import identity_of
 from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import as_array, as_operand, cast, check, is_weak, result_type, weakened
-from tfc.frontend.core.sparsity import pattern_positions
+from tfc.frontend.core.patterns import containers, pattern_positions
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import full
 from tfc.ir.errors import DTypeError, ShapeError
@@ -29,7 +29,7 @@ def zeros_of(type: TensorType) -> Array:
 
 
 def patterns_among(leaves: Sequence[Any], structure: pytrees.Structure) -> dict[int, Array]:
-    """The leaves that tell where the entries of sparse matrices lie, by their positions."""
+    """The leaves that tell where the entries of sparse matrices and packed lists lie, by their positions."""
     return {i: as_array(leaves[i])._snapshot() for i in pattern_positions(structure)}
 
 
@@ -39,6 +39,26 @@ def require_same_pattern(found: Any, wanted: Any, message: str) -> None:
     if identity_of(found) != identity_of(wanted):
         hint = "Make it from the indices and the indptr of the matrix, or from a copy with other .data."
         check((conform(found, wanted._type.shape, message) == wanted).all(), ShapeError, message, hint)
+
+
+def aligned(
+    what: str,
+    leaves: list[Any],
+    structure: pytrees.Structure,
+    types: Sequence[TensorType],
+    patterns: Mapping[int, Array],
+) -> list[Any]:
+    """The leaves of a tangent, with the `patterns` of its primal. None stands for zeros."""
+    leaves = list(leaves)
+    for own, node in containers(structure) if patterns else ():
+        registration = node.type and pytrees.registration_of(node.type)
+        if registration and registration.align and own and leaves[own.start] is not None:
+            primal = node.unflatten(patterns[i] if i in patterns else zeros_of(types[i]) for i in own)
+            tangent = registration.align(node.unflatten(leaves[own.start : own.stop]), primal, what)
+            leaves[own.start : own.stop] = node.flatten_up_to(tangent)
+    for i in (i for i in patterns if leaves[i] is not None):
+        require_same_pattern(leaves[i], patterns[i], f"the {what} of a sparse matrix has its entries in other places")
+    return leaves
 
 
 def flat_seeds(
@@ -51,8 +71,7 @@ def flat_seeds(
         raise ShapeError(
             f"the {what}s are nested as {found}, not as {pytrees.sketch(structure)}", _hint(what)
         ) from None
-    for i, pattern in patterns.items():
-        require_same_pattern(leaves[i], pattern, f"the {what} of a sparse matrix has its entries in other places")
+    leaves = aligned(what, leaves, structure, types, patterns)
     return [as_seed(what, leaves[i], types[i]) for i in inexact_positions(types)]
 
 
