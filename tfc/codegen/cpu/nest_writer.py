@@ -12,7 +12,7 @@ from tfc.codegen.cpu.pointers import Pointer, first_lanes
 from tfc.codegen.cpu.tiling import BAND, Tiling, accumulator_dtype
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Number, NumberVariable, choose, fold_lanes, literal, partwise
-from tfc.codegen.emit.register import I64, Register, ceildiv, maximum, minimum
+from tfc.codegen.emit.register import I64, Register, ceildiv, maximum, minimum, select
 from tfc.codegen.math.elementwise import compute
 from tfc.codegen.math.nests import evaluate, identity, recur
 from tfc.codegen.plan.launch import NestKernel
@@ -22,7 +22,7 @@ from tfc.ir.dims import Dim, estimate
 
 # A longer body is written once, with masks. A shorter one has a second copy, so that only its tail is masked.
 _MAX_DUPLICATED_COST = 24
-_STEPS_AHEAD = 8
+_STEPS_AHEAD, _MAX_STREAMS = 8, 32
 # In bytes.
 _PAGE, _LEAST_STREAM = 1 << 12, 1 << 21
 
@@ -148,14 +148,16 @@ class NestWriter:
             total.value = combined if self.mask is None else choose(self.mask, combined, total.value)
 
     def _prefetch_along(self, loop: int) -> None:
-        """A walk down columns crosses a page every few steps, where the processor's own prefetching stops."""
+        """A walk down columns crosses a page every few steps, where the processor's own prefetching stops.
+
+        A few rows are read side by side instead. Further down may lie no memory, which is slow to ask for.
+        """
+        is_short = self.sizes[loop] <= _MAX_STREAMS
         for step in self.nest.loads:
             stride = step.address.strides[loop]
             if self._lane_stride(step.address) == 1 and estimate(stride) > self.lanes and step.shift is None:
-                ahead = self.pointers[step.buffer] + (
-                    self._offset(step.address) + self.code.size(stride) * _STEPS_AHEAD
-                )
-                ahead.prefetch(self.lanes + 1)
+                ahead = select(is_short, self.code.integer(2 * self.lanes), self.code.size(stride) * _STEPS_AHEAD)
+                (self.pointers[step.buffer] + (self._offset(step.address) + ahead)).prefetch(self.lanes + 1)
 
     def _prefetch_streams(self) -> None:
         """A page ahead in each large array, since the processor's own prefetching starts anew on every page."""

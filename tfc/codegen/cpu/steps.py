@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from tfc.codegen.cpu.code import OUT_OF_LINE, CpuCode, call
-from tfc.codegen.cpu.pointers import CACHE_LINE, first_lanes, pointer_at
+from tfc.codegen.cpu.pointers import CACHE_LINE, pointer_at
 from tfc.codegen.cpu.pool import Sharing
 from tfc.codegen.emit.code import Code
 from tfc.codegen.emit.kernel import Source, split_words
@@ -23,9 +23,13 @@ from tfc.ir import dims
 def _copy_function(name: str) -> str:
     code = Code()
     source, destination, size = (Register(code, f"%{each}", I64) for each in ("source", "destination", "size"))
-    for start in code.range(0, size, CACHE_LINE):
-        mask = first_lanes(size - start, CACHE_LINE)
-        pointer_at(destination + start, U8).store(pointer_at(source + start, U8).load(CACHE_LINE, mask), mask)
+    # Without AVX-512, a masked move of bytes is a branch for each. So the rest goes in words, and then in bytes.
+    done = code.integer(0)
+    for width in (CACHE_LINE, I64.itemsize, 1):
+        end = size - size % width
+        for start in code.range(done, end, width):
+            pointer_at(destination + start, U8).store(pointer_at(source + start, U8).load(width))
+        done = end
     return code.as_helper(f"{name}(%source: i64, %destination: i64, %size: i64)")
 
 
