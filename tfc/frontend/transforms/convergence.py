@@ -16,11 +16,11 @@ from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions.elementwise import isnan, minimum, where
 from tfc.frontend.transforms.derivatives import stop_gradient
 from tfc.frontend.transforms.loops import while_loop
+from tfc.frontend.transforms.settling import FIRST_RECORD, WINDOW_DIVISOR, Path, Record, Verdict, judge
 from tfc.frontend.transforms.tangents import as_primal
 from tfc.ir.errors import ConvergenceError
 from tfc.ir.ops.custom import FLOAT64
 from tfc.ir.types import is_inexact
-from tfc.passes.ad.settling import FIRST_RECORD, WINDOW_DIVISOR, Path, Record, Verdict, judge
 
 # Where a leaf that heads for 0 starts again, in units of the smallest normal number.
 _RESTART = 16
@@ -136,6 +136,6 @@ def _judged(paths: dict[int, list[Array]], records: list[Any], scalars: list[Arr
     kept = [Record(*(value_in(trace, x) for x in records[i])) for i in paths]
     *windows, tolerance, max_steps = (value_in(trace, x) for x in scalars)
     with trace.builder:
-        verdicts = judge(given, kept, windows, tolerance, max_steps, 0)
+        verdicts = judge(given, kept, windows, tolerance, max_steps)
     values, structure = pytrees.flatten(verdicts)
     return dict(zip(paths, structure.unflatten(Tracer(None, x, trace) for x in values)))

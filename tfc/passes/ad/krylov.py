@@ -28,6 +28,8 @@ class Cycle(NamedTuple):
     steps: Value
     # The norm of the residual after each step, as a share of the first.
     history: Value
+    # About the most by which the inverse of the operator lengthens a vector of the space.
+    gain: Value
 
 
 class _Arnoldi(NamedTuple):
@@ -48,13 +50,15 @@ def gmres_cycle(
     apply: Callable[[list[Value], Value], Value],
     fixed: list[Value],
     residual: Value,
+    scale: Value,
     goal: Value,
     length: Dim,
     budget: Value,
 ) -> Cycle:
-    """The `x` in a Krylov space that brings `apply(fixed, x)` nearest to `residual`.
+    """The `x` in a Krylov space that brings `apply(fixed, x)` nearest to `residual`, whose norm is `scale`.
 
-    The space grows until the share `goal` of the residual is left, or it has `length` or `budget` vectors.
+    The space grows until the share `goal` of the residual is left, or it has `length` or `budget` vectors. An
+    equation whose `scale` is 0 is left out.
     """
     *batch, size = residual.type.shape
     dtype, length = residual.type.dtype, dims.maximum(length, 1)
@@ -77,22 +81,24 @@ def gmres_cycle(
     def zeros(*shape: Dim) -> Value:
         return full(residual.type.with_shape((*batch, *shape)), 0)
 
-    scale, row, square = norm(residual), zeros(length), zeros(length, length)
+    is_active, row, square = ops.lt(scale.like(0), scale), zeros(length), zeros(length, length)
     reals = full(row.type.with_dtype(real_dtype(dtype)), 0)
     start = _Arnoldi(
         steps=budget.like(0),
-        is_active=ops.lt(scale.like(0), scale),
-        vector=over(residual, nonzero(scale)),
+        is_active=is_active,
+        vector=only(is_active, over(residual, nonzero(scale))),
         basis=zeros(length, size),
         rotated=cast(_is_at(row, budget.like(0)), dtype),
         rotations=square,
         columns=square,
         pivots=reals,
-        history=reals,
+        history=reals.like(1),
     )
     limits = [ops.maximum(goal, goal.like(np.finfo(dtype).eps)), ops.minimum(budget, ops.size(value=length))]
     end = _Arnoldi(*repeat("_iterations", extend, goes_on, limits + fixed, list(start)))
-    return Cycle(times(_combined(_coefficients(end), end.basis), scale), end.steps, end.history)
+    probe = cast(ops.sign(end.pivots), dtype)
+    y, probed = _substituted(end, [_summed(_first(end.rotations, 1, -1)), probe])
+    return Cycle(times(_combined(y, end.basis), scale), end.steps, end.history, peak(probed))
 
 
 def _orthogonalized(vector: Value, basis: Value) -> tuple[Value, Value]:
@@ -112,7 +118,7 @@ def _rotated(old: _Arnoldi, rest: Value, overlaps: Value, goal: Value) -> _Arnol
     # An equation that is done, or whose matrix is singular on the space, gets a column that changes nothing.
     counts = ops.and_(old.is_active, ops.ne(pivot, pivot.like(0)))
     pivot = ops.select(counts, pivot, pivot.like(1))
-    cosine, sine = (_only(counts, x / cast(pivot, dtype)) for x in (upper, cast(lower, dtype)))
+    cosine, sine = (only(counts, x / cast(pivot, dtype)) for x in (upper, cast(lower, dtype)))
     here, following = _is_at(column, old.steps), cast(_is_at(column, old.steps + 1), dtype)
     final = times(old.rotated, conj(cosine)) + times(following, sine)
     rotated = times(following, cosine) - times(old.rotated, sine)
@@ -121,31 +127,37 @@ def _rotated(old: _Arnoldi, rest: Value, overlaps: Value, goal: Value) -> _Arnol
     return _Arnoldi(
         steps=old.steps + 1,
         is_active=is_active,
-        vector=_only(is_active, over(rest, nonzero(lower))),
+        vector=only(is_active, over(rest, nonzero(lower))),
         basis=old.basis,
         rotated=rotated,
         rotations=_with_row(old.rotations, old.steps, final),
         columns=_with_row(old.columns, old.steps, over(column, pivot)),
-        pivots=ops.select(here, spread(pivot, old.pivots), old.pivots),
+        pivots=ops.select(here, spread(only(counts, pivot), old.pivots), old.pivots),
         history=ops.select(here, spread(ops.select(counts, left, left.like(1)), old.history), old.history),
     )
 
 
-def _coefficients(end: _Arnoldi) -> Value:
-    """Back substitution in `R y = Q e`."""
+def _substituted(end: _Arnoldi, sides: list[Value]) -> list[Value]:
+    """For each of `sides`, the `y` with `R y = side`."""
 
-    def substitute(given: list[Value], carried: list[Value]) -> list[Value]:
-        step, y = carried[0] - 1, carried[1]
-        return [step, y - times(_row(given[0], step), _summed(ops.select(_is_at(y, step), y, y.like(0))))]
+    def eliminate(given: list[Value], carried: list[Value]) -> list[Value]:
+        step = carried[0] - 1
+        column = _row(given[0], step)
+        return [step, *(y - times(column, _summed(only(_is_at(y, step), y))) for y in carried[1:])]
 
-    start = [end.steps, _summed(_first(end.rotations, 1, -1))]
-    _, y = repeat("_iterations", substitute, lambda _, xs: ops.lt(xs[0].like(0), xs[0]), [end.columns], start)
-    return y / cast(nonzero(end.pivots), y.type.dtype)
+    start = [end.steps, *sides]
+    _, *ys = repeat("_iterations", eliminate, lambda _, xs: ops.lt(xs[0].like(0), xs[0]), [end.columns], start)
+    return [y / cast(nonzero(end.pivots), y.type.dtype) for y in ys]
 
 
 def norm(x: Value) -> Value:
     ones = full(x.type.with_dtype(real_dtype(x.type.dtype)).with_shape(x.type.shape[:-1]), 1)
     return ops.norm(x, ones, axes=(x.type.rank - 1,), order=np.array(2.0))
+
+
+def peak(x: Value) -> Value:
+    largest = ops.reduce_max(ops.abs(x), axes=(x.type.rank - 1,))
+    return ops.maximum(largest, largest.like(0))
 
 
 def anywhere(flags: Value) -> Value:
@@ -168,7 +180,7 @@ def over(x: Value, divisor: Value) -> Value:
     return x / spread(divisor, x)
 
 
-def _only(flag: Value, x: Value) -> Value:
+def only(flag: Value, x: Value) -> Value:
     return ops.select(spread(flag, x), x, x.like(0))
 
 

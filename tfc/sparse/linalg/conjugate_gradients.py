@@ -13,7 +13,6 @@ from tfc.frontend.core.conversion import as_array
 from tfc.frontend.debugging.callbacks import callback as call_back
 from tfc.frontend.functions.creation import zeros_like
 from tfc.frontend.transforms.loops import while_loop
-from tfc.linalg.norms import norm
 from tfc.sparse.linalg.operators import divided, real_inner
 from tfc.sparse.linalg.systems import DEFAULT_RTOL, Method, Progress, System, Task
 
@@ -31,7 +30,7 @@ class _State(NamedTuple):
 
 def _descend(report: Callable[[Array], None] | None, task: Task) -> Progress:
     """It works on a residual of norm 1, whose squares cannot leave the range of the dtype."""
-    scale = norm(task.residual)
+    scale = task.left
 
     def step(old: _State) -> _State:
         steepest = task.preconditioner(old.residual) if task.preconditioner else old.residual

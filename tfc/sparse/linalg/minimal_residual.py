@@ -22,7 +22,6 @@ from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError
 from tfc.ir.module import Value
 from tfc.ir.relations import at_most
-from tfc.linalg.norms import norm
 from tfc.passes.ad.krylov import gmres_cycle
 from tfc.sparse.linalg.systems import DEFAULT_RTOL, Method, Progress, System, Task
 
@@ -39,15 +38,16 @@ def _one_cycle(restart: Dim, counts_steps: bool, report: Report | None, task: Ta
     length = dims.minimum(restart, task.residual._type.shape[0])
 
     def cycle(values: list[Value]) -> list[Value]:
-        residual, goal, budget, *fixed = values
+        residual, scale, goal, budget, *fixed = values
         apply = lambda fixed, x: inline(product.function, [x, *fixed])[0]  # noqa: E731
-        return list(gmres_cycle(apply, fixed, residual, goal, length, budget))
+        return list(gmres_cycle(apply, fixed, residual, scale, goal, length, budget)[:3])
 
-    operands = [task.residual, task.goal, task.budget if counts_steps else as_array(np.int64(2**62)), *closure.arrays]
+    budget = task.budget if counts_steps else as_array(np.int64(2**62))
+    operands = [task.residual, task.left, task.goal, budget, *closure.arrays]
     combination, steps, history = call_function(unnamed([x._type for x in operands], cycle), operands)
     correction = precondition(combination)
     if report:
-        report(task.x + correction, history * (norm(task.residual) / task.size), steps)
+        report(task.x + correction, history * (task.left / task.size), steps)
     return Progress(correction, steps, steps if counts_steps else as_array(np.int64(1)))
 
 

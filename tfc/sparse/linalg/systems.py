@@ -34,6 +34,7 @@ class Task(NamedTuple):
     product: Product
     preconditioner: Product | None
     residual: Array
+    left: Array  # Its norm.
     goal: Array
     budget: Array
     # Only for the callback: the solution so far, and the norm of the right-hand side.
@@ -95,7 +96,7 @@ def iterate(
 
     def one_round(old: _State) -> _State:
         goal = maximum(minimum(target / old.left, 0.5), eps)
-        progress = method.improve(Task(product, preconditioner, old.residual, goal, old.budget, old.x, size))
+        progress = method.improve(Task(product, preconditioner, old.residual, old.left, goal, old.budget, old.x, size))
         x = old.x + progress.correction
         left = norm(residual := b - apply(x))
         return _State(x, residual, left, old.steps + progress.steps, old.budget - progress.cost, left < old.left)

@@ -1,4 +1,4 @@
-"""When an iteration has settled, for `fixed_point` and for its derivative.
+"""When an iteration has settled, for the value of `fixed_point`.
 
 A small change proves little: the error is `change / (1 - rate)`, and the rate of one step is lost in rounding, in
 oscillation, or behind a faster mode. So steps are taken in windows that grow, and the rate is read from how far the
@@ -41,7 +41,7 @@ class Path(NamedTuple):
 
 
 class Record(NamedTuple, Generic[T]):
-    """What is kept of one leaf from window to window, for each equation of a batch."""
+    """What is kept of one leaf from window to window."""
 
     lowest_change: T
     idle_windows: T
@@ -52,7 +52,7 @@ FIRST_RECORD = Record(np.inf, 0.0, 0.0)
 
 
 class Verdict(NamedTuple, Generic[T]):
-    """On one leaf, for each equation of a batch."""
+    """On one leaf."""
 
     is_near: T  # Within the tolerance, by the best estimate.
     is_done: T  # And more steps are not worth taking.
@@ -69,19 +69,14 @@ def judge(
     windows: Sequence[Value],
     tolerance: Value,
     max_steps: Value,
-    batch_rank: int,
 ) -> list[Verdict[Value]]:
-    """`windows` are the numbers of steps in the last two. The first `batch_rank` axes count separate equations."""
+    """`windows` are the numbers of steps in the last two."""
     if not paths:
         return []
-    like = records[0].lowest_change
-    earlier, later, budget = (_spread(cast(x, FLOAT64), like) for x in (*windows, max_steps))
+    earlier, later, budget = (cast(x, FLOAT64) for x in (*windows, max_steps))
     # A new low counts if, at that pace, `max_steps` steps would take a tenth off the change.
     pace = 1 - 0.1 * later / ops.maximum(budget, later)
-    leaves = [
-        _Leaf(path, record, earlier, later, pace, _spread(tolerance, like), batch_rank)
-        for path, record in zip(paths, records)
-    ]
+    leaves = [_Leaf(path, record, earlier, later, pace, tolerance) for path, record in zip(paths, records)]
     jitter = reduce(ops.maximum, (leaf.jitter() for leaf in leaves))
     grain = reduce(ops.maximum, (leaf.size * leaf.eps for leaf in leaves))
     return [leaf.verdict(jitter, grain) for leaf in leaves]
@@ -96,9 +91,8 @@ class _Leaf:
         later: Value,
         pace: Value,
         tolerance: Value,
-        batch_rank: int,
     ) -> None:
-        self.earlier, self.later, self.tolerance, self.batch_rank = earlier, later, tolerance, batch_rank
+        self.earlier, self.later, self.tolerance = earlier, later, tolerance
         limits = np.finfo(path.new.type.dtype)
         self.eps, self.tiny = float(limits.eps), float(limits.tiny)
         sizes, changes = _magnitude(path.new), _magnitude(path.new - path.last)
@@ -114,14 +108,14 @@ class _Leaf:
 
         # Progress is that of the elements that are not yet still, however small they are.
         share = ops.maximum(tolerance * _ELEMENT_SHARE, tolerance.like(self.eps))
-        is_still = ops.le(changes, sizes * _spread(share, sizes))
+        is_still = ops.le(changes, sizes * ops.broadcast(share, shape=sizes.type.shape, axes=()))
         unsettled = self.peak(ops.select(is_still, changes.like(0), changes))
         self.is_still = _at_most(unsettled, 0)
         self.record = self.updated(record, ops.select(self.is_still, self.change, unsettled), pace)
         self.has_stalled = ops.le(pace.like(_PATIENCE), self.record.idle_windows)
 
     def peak(self, x: Value) -> Value:
-        largest = ops.reduce_max(x, axes=tuple(range(self.batch_rank, x.type.rank)))
+        largest = ops.reduce_max(x, axes=tuple(range(x.type.rank)))
         return ops.maximum(largest, largest.like(0))
 
     def updated(self, record: Record[Value], change: Value, pace: Value) -> Record[Value]:
@@ -186,7 +180,3 @@ def _at_most(x: Value, number: float) -> Value:
 
 def _magnitude(x: Value) -> Value:
     return cast(ops.abs(x), FLOAT64)
-
-
-def _spread(x: Value, like: Value) -> Value:
-    return ops.broadcast(x, shape=like.type.shape, axes=tuple(range(x.type.rank)))
