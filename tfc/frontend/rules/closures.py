@@ -8,6 +8,7 @@ from typing import Any
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import identity_of
 from tfc.frontend.core.conforming import with_shape
+from tfc.frontend.core.trace import current_trace
 from tfc.frontend.tracing.staging import bind_staged, call_staged, canonical, is_staged, stage
 from tfc.ir import ops
 from tfc.ir.locks import cached_property
@@ -38,6 +39,7 @@ class Opened:
     ) -> None:
         body = stage(name, run, types)
         self.function, self.structure = body.function, body.structure
+        self._inlined = body.trace.inlined
         self._positions = tuple(map(closure.position_of, body.captured))
 
     @cached_property
@@ -45,6 +47,8 @@ class Opened:
         return function_key(canonical(self.function)), self._positions
 
     def __call__(self, closure: Sequence[Array], arguments: Sequence[Array]) -> list[Array]:
+        if self._inlined and (trace := current_trace()) and trace.is_staged:
+            trace.note_inlined(self._inlined)  # So a loop around a jitted function is compiled.
         return call_function(self.function, [*arguments, *(closure[i] for i in self._positions)])
 
 
