@@ -92,6 +92,9 @@ class _Prober:
         )
         lifts = self._lifts((is_tied * noise[..., None, :]).max(-1), steps)
         if self._probe in (Probe.TURN, Probe.LIFT):
+            # Where values fall through the noise, ties overlap. The vectors stay orthogonal only if groups do not.
+            firsts = is_tied.argmax(-1)
+            is_tied = firsts[..., None] == firsts[..., None, :]
             normal = pattern(vectors[0][..., :1, :], 3) * is_tied  # Each row is that of its group.
             own = normal.diagonal(0, -2, -1) * (is_tied.sum(-1) > 1)
             reflections = 2 * (own / (abs(normal) ** 2).sum(-1))[..., None] * normal.conj()
