@@ -610,10 +610,11 @@ irdl.dialect @tfc {
     %vh = irdl.base "!builtin.tensor"
     %groups = irdl.base "!builtin.tensor"
     %is_loose = irdl.base "!builtin.tensor"
+    %partial = irdl.base "!builtin.tuple"
     %result0 = irdl.base "!builtin.tensor"
     %result1 = irdl.base "!builtin.tensor"
     %result2 = irdl.base "!builtin.tensor"
-    irdl.operands(a: %a, u: %u, s: %s, vh: %vh, groups: %groups, is_loose: %is_loose)
+    irdl.operands(a: %a, u: %u, s: %s, vh: %vh, groups: %groups, is_loose: %is_loose, partial: %partial)
     irdl.results(result0: %result0, result1: %result1, result2: %result2, result3: %a)
     %attr.use = irdl.base "#builtin.string"
     irdl.attributes {"use" = %attr.use}
@@ -813,6 +814,28 @@ irdl.dialect @tfc {
     %attr.shape = irdl.base @tfc::@shape
     irdl.attributes {"starts" = %attr.starts, "strides" = %attr.strides, "shape" = %attr.shape}
   }
+  irdl.operation @partial_resolvent {
+    %a = irdl.base "!builtin.tensor"
+    %operands = irdl.base "!builtin.tuple"
+    %results = irdl.base "!builtin.tuple"
+    irdl.operands(a: %a, operands: %operands)
+    irdl.results(results: %results)
+    %attr.adjoint.0 = irdl.is true
+    %attr.adjoint.1 = irdl.is false
+    %attr.adjoint = irdl.any_of(%attr.adjoint.0, %attr.adjoint.1)
+    irdl.attributes {"adjoint" = %attr.adjoint}
+  }
+  irdl.operation @partial_svd {
+    %a = irdl.base "!builtin.tensor"
+    %count = irdl.base "!builtin.tensor"
+    %results = irdl.base "!builtin.tuple"
+    irdl.operands(a: %a, count: %count)
+    irdl.results(results: %results)
+    %attr.measures_rest.0 = irdl.is true
+    %attr.measures_rest.1 = irdl.is false
+    %attr.measures_rest = irdl.any_of(%attr.measures_rest.0, %attr.measures_rest.1)
+    irdl.attributes {"measures_rest" = %attr.measures_rest}
+  }
   irdl.operation @polygamma {
     %x = irdl.base "!builtin.tensor"
     irdl.operands(x: %x, y: %x)
@@ -936,6 +959,15 @@ irdl.dialect @tfc {
     %x = irdl.base "!builtin.tensor"
     irdl.operands(x: %x)
     irdl.results(result: %x)
+  }
+  irdl.operation @sampled_dot {
+    %indices = irdl.base "!builtin.tensor"
+    %indptr = irdl.base "!builtin.tensor"
+    %x = irdl.base "!builtin.tensor"
+    %y = irdl.base "!builtin.tensor"
+    %result = irdl.base "!builtin.tensor"
+    irdl.operands(indices: %indices, indptr: %indptr, x: %x, y: %y)
+    irdl.results(result: %result)
   }
   irdl.operation @scan {
     %operands = irdl.base "!builtin.tuple"
@@ -1090,6 +1122,20 @@ irdl.dialect @tfc {
     irdl.results(result: %values)
     %attr.axis = irdl.base "#builtin.integer"
     irdl.attributes {"axis" = %attr.axis}
+  }
+  irdl.operation @sparse_dot {
+    %data = irdl.base "!builtin.tensor"
+    %indices = irdl.base "!builtin.tensor"
+    %indptr = irdl.base "!builtin.tensor"
+    %x = irdl.base "!builtin.tensor"
+    %result = irdl.base "!builtin.tensor"
+    irdl.operands(data: %data, indices: %indices, indptr: %indptr, x: %x)
+    irdl.results(result: %result)
+    %attr.transposed.0 = irdl.is true
+    %attr.transposed.1 = irdl.is false
+    %attr.transposed = irdl.any_of(%attr.transposed.0, %attr.transposed.1)
+    %attr.length = irdl.base @tfc::@dim
+    irdl.attributes {"transposed" = %attr.transposed, "length" = %attr.length}
   }
   irdl.operation @sqrt {
     %x = irdl.base "!builtin.tensor"

@@ -69,9 +69,13 @@ def adjoint(x: Array) -> Array:
     return x.mT.conj() if x.dtype.kind == "c" else x.mT
 
 
-def in_phase(columns: Array, *rows: Array) -> list[Array]:
-    """Complex vectors with their anchors real and positive, and the `rows` that they multiply, turned back."""
-    if columns.dtype.kind != "c":
+def in_phase(columns: Array, *rows: Array, sets_signs: Array | None = None) -> list[Array]:
+    """Complex vectors with their anchors real and positive, and the `rows` that they multiply, turned back.
+
+    Real vectors get positive anchors only if `sets_signs` holds.
+    """
+    if columns.dtype.kind != "c" and sets_signs is None:
         return [columns, *rows]
     phases = sign((bind(factorizations.anchors, columns) * columns).sum(-2, keepdims=True))
+    phases = phases if columns.dtype.kind == "c" else where(sets_signs, phases, 1)
     return [columns * phases.conj(), *(phases.mT * x for x in rows)]

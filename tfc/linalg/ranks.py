@@ -24,6 +24,7 @@ class Limits(NamedTuple):
     """The checked options of a truncation."""
 
     name: str
+    has_max_rank: bool
     # The largest rank, and what is known of it while tracing.
     most: Array
     bound: Dim
@@ -36,11 +37,20 @@ class Limits(NamedTuple):
     def has_no_tolerance(self) -> Array:
         return self.rtol == 0 if self.weight is None else (self.rtol == 0) & (self.weight == 0)
 
-    def ranks(self, s: Array, keeps_zeros: bool) -> tuple[Array, Array]:
-        """The rank of each matrix, and whether it has lost a value only because that is exactly 0."""
+    @property
+    def needed(self) -> Array:
+        """How many values must be exact. The one after the cut tells whether a multiplet goes on."""
+        return self.most if self.splitting is None else self.most + 1
+
+    def ranks(self, s: Array, rest: Array | None, keeps_zeros: bool) -> tuple[Array, Array]:
+        """The rank of each matrix, and whether it has lost a value only because that is exactly 0.
+
+        `rest` is the norm of the values that `s` lacks, over the largest.
+        """
         is_kept = is_above(s, self.rtol)
         if self.weight is not None:
             tails = ((s / unit(s)) ** 2)[..., ::-1].cumsum(-1)[..., ::-1]
+            tails = tails if rest is None else tails + rest[..., None] ** 2
             is_kept = is_kept & (is_above(tails, self.weight) | (self.weight[..., None] == 0))
         if keeps_zeros:
             is_kept = is_kept | self.has_no_tolerance[..., None]
@@ -97,4 +107,12 @@ def limits_of(name: str, a: Array, max_rank: Any, rtol: ArrayLike, weight: Any, 
         most = minimum(most, cast(limit, INT64))
         bound = dims.minimum(bound, dims.maximum(as_dim(max_rank), 0)) if is_size(max_rank) else bound
     weight = None if weight is None else _tolerance(name, "discarded_weight", weight)
-    return Limits(name, most, bound, _tolerance(name, "rtol", rtol), weight, _splitting(name, keep_multiplets, a.dtype))
+    return Limits(
+        name,
+        max_rank is not None,
+        most,
+        bound,
+        _tolerance(name, "rtol", rtol),
+        weight,
+        _splitting(name, keep_multiplets, a.dtype),
+    )

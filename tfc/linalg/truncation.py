@@ -8,7 +8,8 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind_many
-from tfc.frontend.core.conversion import ArrayLike
+from tfc.frontend.core.broadcasting import stretch
+from tfc.frontend.core.conversion import ArrayLike, as_array
 from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import current_scope, is_in_eager_derivative
@@ -16,7 +17,10 @@ from tfc.frontend.functions.creation import iota, zeros
 from tfc.frontend.functions.elementwise import stop_gradient_of, where
 from tfc.frontend.functions.manipulation import concatenate, window
 from tfc.frontend.functions.reductions import squared_magnitude
+from tfc.ir import dims
+from tfc.ir.interface import MAX_AXIS_SIZE
 from tfc.ir.ops import factorizations
+from tfc.ir.ops.factorizations.partial import suits
 from tfc.ir.types import INT64
 from tfc.linalg.operands import adjoint, as_matrices, in_phase
 from tfc.linalg.ranks import Limits, limits_of, unit
@@ -41,9 +45,14 @@ class _Cut(NamedTuple):
     # Which matrices have lost a value only because it is exactly 0.
     is_loose: Array
     keeps_zeros: bool
+    # The further results of `partial_svd`, if the factors are its own, and whether the sizes suit its method.
+    # Either of two methods may then have found the vectors, and their signs must not depend on which.
+    partial: list[Array]
+    is_suitable: Array | None
 
     def triplets(self, a: Array, groups: Array, use: str) -> list[Array]:
-        return bind_many(factorizations.leading_triplets, [a, *self.factors, groups, self.is_loose], {"use": use})
+        operands = [a, *self.factors, groups, self.is_loose, *self.partial]
+        return bind_many(factorizations.leading_triplets, operands, {"use": use})
 
     def error(self, a: Array, u: Array) -> Array:
         """The discarded weight, from what `u` leaves of `a`. One minus the kept weight would cancel."""
@@ -66,12 +75,27 @@ def _keeps_zeros(a: Array, has_no_tolerance: Array) -> bool:
     return is_eager
 
 
+def _suitability(a: Array, limits: Limits) -> Array | None:
+    """Whether so few values are needed that a Krylov space may find them sooner. None if that cannot be."""
+    side = dims.minimum(*a._type.shape[-2:])
+    largest = min((size for size in a._type.shape[-2:] if isinstance(size, int)), default=MAX_AXIS_SIZE)
+    if not limits.has_max_rank or not suits(largest, 1):
+        return None
+    is_suitable = suits(as_array(as_size(side)), limits.needed)
+    return None if is_suitable._data is not None and not is_suitable._data else is_suitable
+
+
 def _cut(a: Array, limits: Limits) -> _Cut:
-    factors = bind_many(factorizations.svd, [stop_gradient_of(a)], {})
+    if (is_suitable := _suitability(a, limits)) is None:
+        results = bind_many(factorizations.svd, [stop_gradient_of(a)], {})
+    else:
+        operands = [stop_gradient_of(a), stretch(limits.needed, a._type.shape[:-2])]
+        results = bind_many(factorizations.partial_svd, operands, {"measures_rest": limits.weight is not None})
+    factors, partial = results[:3], results[3:]
     keeps_zeros = _keeps_zeros(a, limits.has_no_tolerance)
-    ranks, is_loose = limits.ranks(factors[1], keeps_zeros)
+    ranks, is_loose = limits.ranks(factors[1], partial[1] if partial else None, keeps_zeros)
     is_kept = iota(measure(ranks.max(initial=0), limits.bound)) < ranks[..., None]
-    return _Cut(factors, is_kept, is_loose, keeps_zeros)
+    return _Cut(factors, is_kept, is_loose, keeps_zeros, partial, is_suitable)
 
 
 def svd_truncated(
@@ -94,7 +118,7 @@ def svd_truncated(
     u, s, vh, x = cut.triplets(x, zeros(cut.is_kept._type.shape, INT64), "triplets")
     if cut.keeps_zeros:  # The caller may take their logarithm.
         s = s + where(s == 0, stop_gradient_of(s[..., :1]) * float(np.finfo(s.dtype).eps) ** 2, 0)
-    u, vh = in_phase(u, vh)
+    u, vh = in_phase(u, vh, sets_signs=cut.is_suitable)
     result = SVDResult(u, where(cut.is_kept, s, 0) if x.ndim > 2 else s, vh)
     return TruncatedSVDResult(*result, cut.error(x, u)) if return_error else result
 
@@ -120,7 +144,7 @@ def low_rank(
     if x.ndim > 2:
         starts_group = starts_group | (_previous(cut.is_kept) != cut.is_kept)
     q, _, _, x = cut.triplets(x, starts_group.cumsum(-1), "spaces")
-    (q,) = in_phase(q)
+    (q,) = in_phase(q, sets_signs=cut.is_suitable)
     b = adjoint(q) @ x
     result = q, where(cut.is_kept[..., None], b, 0) if x.ndim > 2 else b
     return (*result, cut.error(x, q)) if return_error else result

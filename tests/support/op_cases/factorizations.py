@@ -96,6 +96,18 @@ def of_rules_by_numpy(_, a, b):
     return y, z, a @ (a * in_v), np.linalg.det(a) * np.linalg.inv(a).T, *of_cholesky
 
 
+def of_partial_svd(_, a, b):
+    """At these sizes it is the full one. tests/ops/test_partial_svd.py has the Krylov space."""
+    operands = [tfc.stop_gradient(a), tfc.asarray(1)]
+    _, s, _, known, rest = bind_many(factorizations.partial_svd, operands, {"measures_rest": True})
+    operands = [a, a, a, a, b, a, b, a[:1], b[:1], known, rest, a, b]
+    return s, *bind_many(factorizations.partial_resolvent, operands, {"adjoint": False})
+
+
+def of_partial_svd_by_numpy(_, a, b):
+    return np.linalg.svdvals(a), *of_rules_by_numpy(_, a, b)[:2]
+
+
 Row = partial(InDouble, inputs=spread, smooth=False, ulps=1024)
 SINGULAR = Bad(tfc.linalg.solve, ((2, 2), (2,)), tfc.LinAlgError, "singular")
 
@@ -114,4 +126,5 @@ CASES = [
     ),
     Row("linalg-products", products, "3, 3; 3", inputs=ANY),
     Row("of-rules", of_rules, "3, 3; 3, 3", inputs=(spread, ANY), oracle=of_rules_by_numpy),
+    Row("of-partial-svd", of_partial_svd, "3, 3; 3, 3", inputs=(spread, ANY), oracle=of_partial_svd_by_numpy),
 ]

@@ -15,6 +15,8 @@ from tfc.codegen.cpu.lapack import (
     exponential,
     factorizations,
     householder,
+    partial_resolvent,
+    partial_svd,
     reflected,
     small,
 )
@@ -46,6 +48,10 @@ def _of_routine(name: str, a: TensorType, *_: TensorType) -> Arrays:
 
 def _with_reflections(name: str, a: TensorType) -> Arrays:
     return _of_routine(name, a) | reflected.scratch_for(a)
+
+
+def _of_partial_svd(a: TensorType, count: TensorType) -> Arrays:
+    return _with_reflections("svd", a) | partial_svd.scratch_for(a)
 
 
 def _of_eig(a: TensorType) -> Arrays:
@@ -88,6 +94,8 @@ def _of_pivots(formula: determinants.Formula) -> Algorithm:
 ALGORITHMS = {
     "svd": _spectral("svd", factorizations.svd, vectors=True),
     "svdvals": _spectral("svdvals", factorizations.svd, vectors=False),
+    "partial_svd": Algorithm(partial_svd.partial_svd, _of_partial_svd, (NOT_FINITE, NO_CONVERGENCE)),
+    "partial_resolvent": Algorithm(partial_resolvent.partial_resolvent, partial_resolvent.scratch_for, ()),
     "eigh": _spectral("eigh", factorizations.eigh, vectors=True),
     "eigvalsh": _spectral("eigvalsh", factorizations.eigh, vectors=False),
     "eig": Algorithm(factorizations.eig, _of_eig, (NOT_FINITE, NO_CONVERGENCE)),

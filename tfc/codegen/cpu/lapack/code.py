@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tfc.codegen.cpu.lapack.arithmetic import is_finite, like
+from tfc.codegen.cpu.lapack.arithmetic import conjugate, is_finite, like
 from tfc.codegen.cpu.lapack.foreign import Argument, call_by_reference
 from tfc.codegen.cpu.lapack.matrices import Matrix, copy, runs
 from tfc.codegen.cpu.lapack.stack import Region, StackCode
@@ -78,6 +78,13 @@ class LapackCode(StackCode):
         self.require_finite(all_finite.value)
         return target
 
+    def load_adjoint(self, position: int, into: Pointer) -> Matrix:
+        """Nothing is checked."""
+        source = self.matrix(position).transposed
+        target = Matrix.dense(into, source.rows, source.columns)
+        copy(source, target, self._lanes_for(position), lambda x, *_: conjugate(x))
+        return target
+
     def check_triangle(self, a: Matrix, lower: bool, strict: bool) -> None:
         """Fail the call on NaN or infinity in one triangle of a column-major matrix."""
         lanes = self._lanes_for(0)
@@ -97,7 +104,8 @@ class LapackCode(StackCode):
 
         The setting is the process's. Only a count above 1 is put back, so kernels that overlap cannot leave it at 1.
         """
-        (rows, columns, _), width = self.sides, self.size(self.types[-1].shape[-1])
+        last = [type for type in self.types if type.dtype == self.dtype][-1]
+        (rows, columns, _), width = self.sides, self.size(last.shape[-1])
         get_threads, set_threads = self._address(GET_THREADS), self._address(SET_THREADS)
         count = self.variable(self.constant(1, I32))
         with self.when(((rows * columns * width < _WORK_FOR_BLAS_THREADS) | is_small) & (get_threads != 0)):

@@ -2,6 +2,7 @@
 
 from tfc.ir.ops.factorizations.banded import solve_banded
 from tfc.ir.ops.factorizations.functions import cofactor, det, expm, slogdet
+from tfc.ir.ops.factorizations.partial import partial_resolvent, partial_svd
 from tfc.ir.ops.factorizations.perturbation import anchors, leading_triplets, resolvent, singular_resolvent
 from tfc.ir.ops.factorizations.principal import logm, sqrtm
 from tfc.ir.ops.factorizations.spectral import eig, eigh, eigvalsh, svd, svdvals
@@ -30,6 +31,8 @@ __all__ = [
     "logm",
     "lu",
     "lu_solve",
+    "partial_resolvent",
+    "partial_svd",
     "qr",
     "resolvent",
     "singular_resolvent",

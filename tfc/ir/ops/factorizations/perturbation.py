@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.ir.ops.definition import defop
+from tfc.ir.ops.definition import defop, require
 from tfc.ir.ops.factorizations.matrices import matrix_sizes, require_type, square_sizes
 from tfc.ir.ops.factorizations.spectral import svd
 from tfc.ir.types import BOOL, INT64, TensorType
@@ -34,26 +34,34 @@ def _(vectors: np.ndarray) -> np.ndarray:
 
 @defop(library=True)
 def leading_triplets(
-    a: TensorType, u: TensorType, s: TensorType, vh: TensorType, groups: TensorType, is_loose: TensorType, *, use: str
+    a: TensorType,
+    u: TensorType,
+    s: TensorType,
+    vh: TensorType,
+    groups: TensorType,
+    is_loose: TensorType,
+    *partial: TensorType,
+    use: str,
 ) -> list[TensorType]:
     """The first of the results of `svd`, one for each element of `groups`, as functions of `a`. Then `a` itself.
 
     The `use` is "triplets", "spaces" or "inverse". For the last two, the vectors with one number in `groups` stand only
     for the space that they span, so their tangents are orthogonal to it. `is_loose` marks the matrices next to which
-    the rank is larger.
+    the rank is larger. Factors from `partial_svd` come with its other two results.
     """
     batch, m, n, _ = matrix_sizes(a)
     for found, wanted in zip((u, s, vh), svd.type_rule(a)):
         require_type(found, wanted.dtype, *wanted.shape)
     require_type(groups, INT64, *batch, *groups.shape[-1:])
     require_type(is_loose, BOOL, *batch)
+    require(len(partial) in (0, 2), "it takes both further results of partial_svd, or none")
     rank = groups.shape[-1]
     return [a.with_shape((*batch, m, rank)), s.with_shape((*batch, rank)), a.with_shape((*batch, rank, n)), a]
 
 
 @leading_triplets.reference
 def _(*operands: np.ndarray, use: str) -> list[np.ndarray]:
-    a, u, s, vh, groups, _ = operands
+    a, u, s, vh, groups, *_ = operands
     rank = groups.shape[-1]
     return [u[..., :rank], s[..., :rank], vh[..., :rank, :], a]
 

@@ -24,6 +24,7 @@ def _for_blocks(length: Dim) -> Dim:
 
 def work_arrays(name: str, rows: Dim, columns: Dim, is_complex: bool) -> dict[str, Dim]:
     """Their lengths: LAPACK's documented minima, plus room for its blocked algorithms."""
+    name = "svd" if name == "partial_svd" else name
     least, matrix, vectors = minimum(rows, columns), rows * columns, name in ("svd", "eigh")
     match name:
         case "svd" | "svdvals":

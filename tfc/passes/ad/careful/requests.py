@@ -9,7 +9,7 @@ from tfc.ir import dims, ops
 from tfc.ir.builder import build, copy_function, inline, inside_out, rewrite, substituted
 from tfc.ir.constants import constant_of, is_zero
 from tfc.ir.module import Function, Operation, Value, full
-from tfc.ir.ops.factorizations import leading_triplets, lu, lu_solve, svd
+from tfc.ir.ops.factorizations import leading_triplets, lu, lu_solve, partial_svd, svd
 from tfc.ir.symbols import all_bound_symbols, bound_in
 from tfc.ir.types import Axes, TensorType
 from tfc.passes.ad.careful import Form
@@ -117,13 +117,16 @@ def _opened(request: Request, form: Form) -> Function:
             return _inlined(operation, operands, form, lambda i: operation.operands[i] not in moved)
         # Outside `jit`, factors were noted as constants. They must follow their matrix when it moves.
         if op is leading_triplets and form is Form.CAREFUL:
-            return op(operands[0], *svd(ops.stop_gradient(operands[0])), *operands[4:], **attributes)
+            return op(operands[0], *svd(ops.stop_gradient(operands[0])), *operands[4:6], **attributes)
         if op is lu_solve and form is Form.CAREFUL:
             return [op(operands[0], *lu(ops.stop_gradient(operands[0]))[:2], operands[3], **attributes)]
         return None
 
     copy = build(callee.input_types, lambda xs: inline(callee, xs))
-    copy = with_sides_kept(copy) if form is Form.CAREFUL else copy
+    if form is Form.CAREFUL:
+        if copy.holds(partial_svd):
+            rewrite(copy, _with_every_triplet)
+        copy = with_sides_kept(copy)
     moved = set(picked(copy.arguments, request.point))
     opened = build(callee.input_types, lambda xs: inline(copy, xs, inside_out(visit)))
     if opened.holds(ops.may_be_nonzero):
@@ -135,6 +138,14 @@ def _opened(request: Request, form: Form) -> Function:
 
         rewrite(opened, forget)
     return opened
+
+
+def _with_every_triplet(operation: Operation, operands: list[Value]) -> Sequence[Value] | None:
+    """The probes of a limit need them all."""
+    if operation.op is not partial_svd:
+        return None
+    (u, s, vh), (known, rest) = svd(operands[0]), (x.type for x in operation.results[3:])
+    return [u, s, vh, ops.broadcast(ops.size(value=s.type.shape[-1]), shape=known.shape, axes=()), full(rest, 0)]
 
 
 def _inlined(operation: Operation, operands: list[Value], form: Form, is_still: Callable[[int], bool]) -> list[Value]:

@@ -6,13 +6,15 @@ precision.
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 from tfc.ir import ops
 from tfc.ir.dims import Dim
 from tfc.ir.module import Value, full
 from tfc.ir.ops.careful.marks import least_gap
-from tfc.ir.ops.factorizations import leading_triplets, singular_resolvent, svd, svdvals
+from tfc.ir.ops.factorizations import leading_triplets, partial_resolvent, partial_svd, singular_resolvent, svd, svdvals
 from tfc.passes.ad.rules.factorizations.matrices import (
     adjoint,
     as_columns,
@@ -29,15 +31,20 @@ from tfc.passes.ad.rules.factorizations.matrices import (
     shared_among_ties,
 )
 from tfc.passes.ad.rules.formulas import cast, equals
-from tfc.passes.ad.rules.registry import linear_op, linearize_rule
+from tfc.passes.ad.rules.registry import FLAT, linear_op, linearize_rule
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
 
-# The operands of `singular_resolvent` before `p` and `q`.
-_FIXED = 9
+FLAT[partial_svd] = "leading_triplets has the derivative of its results"
 
 
 def _triplets(
-    a: Value, kept: list[Value], every: list[Value], da: Value, groups: Value | None = None, use: str = "triplets"
+    a: Value,
+    kept: list[Value],
+    every: list[Value],
+    da: Value,
+    groups: Value | None = None,
+    use: str = "triplets",
+    partial: Sequence[Value] = (),
 ) -> list[Value]:
     (u, s, vh), (all_u, all_s, all_vh) = kept, map(ops.stop_gradient, every)
     v, all_v, rank, k = adjoint(vh), adjoint(all_vh), s.type.shape[-1], all_s.type.shape[-1]
@@ -54,16 +61,18 @@ def _triplets(
         is_apart = ops.ne(as_rows(groups, k), as_columns(padded, rank))
         gaps, sums = only(is_apart, gaps), only(is_apart, sums)
 
+    known, solve = (partial[0], partial_resolvent) if partial else (ops.size(value=k), singular_resolvent)
+
     def beyond(length: Dim) -> Value:
         inverses = as_rows(leading(inverse_gaps(all_s, noise), rank), 1)
         # Where the vectors span everything, what is left over is rounding, which a small value would magnify.
-        has_room = ops.lt(ops.size(value=k), ops.size(value=length))
-        return only(ops.broadcast(has_room, shape=inverses.type.shape, axes=()), inverses)
+        has_room = ops.lt(known, ops.broadcast(ops.size(value=length), shape=known.type.shape, axes=()))
+        return only(ops.broadcast(has_room, shape=inverses.type.shape, axes=tuple(range(known.type.rank))), inverses)
 
     factors = [cast(x, a.type.dtype) for x in (gaps, sums, *map(beyond, a.type.shape[-2:]))]
     p, q = product(da, v), overlaps(da, u)
     sizes = _sizes_of_gaps(own, other, largest(all_s, own), is_apart, use)
-    turns = singular_resolvent(a, u, v, all_u, all_v, *factors, p, q, adjoint=False)
+    turns = solve(a, u, v, all_u, all_v, *factors, *partial, p, q, adjoint=False)
     du, dv = (ops.needs_gaps(x, sizes, order=1) for x in turns)
     return [du, _values(s, u, p), adjoint(dv)]
 
@@ -94,9 +103,9 @@ def _svd(out: list[Value], a: Value, da: Value) -> list[Value]:
 
 @linearize_rule(leading_triplets)
 def _leading_triplets(out: list[Value], a: Value, *slots: Any, use: str) -> list[Value]:
-    *every, groups, is_loose, da = slots[:6]
+    every, (groups, is_loose, *partial, da) = list(slots[:3]), slots[3 : len(slots) // 2 + 1]
     da = ops.needs_gaps(materialize(da, a.type), cast(ops.not_(is_loose), out[1].type.dtype), order=1)
-    return [*_triplets(a, out[:3], every, da, groups, use), da]
+    return [*_triplets(a, out[:3], every, da, groups, use, partial), da]
 
 
 @linearize_rule(svdvals)
@@ -105,12 +114,11 @@ def _svdvals(s: Value, a: Value, da: Value) -> Value:
     return _values(s, u, product(da, adjoint(vh)))
 
 
-@linearize_rule(singular_resolvent)
-def _singular_resolvent(out: list[Value], *slots: Any, **options: bool) -> list[Value]:
-    (y, z), (*fixed, p, q), (*dfixed, dp, dq) = out, slots[: _FIXED + 2], slots[_FIXED + 2 :]
+def _resolvent(solve: ops.Op, out: list[Value], *slots: Any, **options: bool) -> list[Value]:
+    (y, z), (*fixed, p, q), (*dfixed, dp, dq) = out, slots[: len(slots) // 2], slots[len(slots) // 2 :]
     if is_constant(*dfixed[:3]):
-        return singular_resolvent(*fixed, materialize(dp, p.type), materialize(dq, q.type), **options)
-    _, u, v, _, _, gaps, sums, _, _ = fixed
+        return solve(*fixed, materialize(dp, p.type), materialize(dq, q.type), **options)
+    _, u, v, _, _, gaps, sums, *_ = fixed
     da, du, dv = (materialize(tangent, x.type) for tangent, x in zip(dfixed[:3], fixed))
     rank = u.type.shape[-1]
 
@@ -124,7 +132,7 @@ def _singular_resolvent(out: list[Value], *slots: Any, **options: bool) -> list[
     if options["adjoint"]:
         ds, ds_adjoint = ds_adjoint, ds
     own_p, own_q = within_clusters(overlaps(u, p), overlaps(v, q))
-    dy, dz = singular_resolvent(
+    dy, dz = solve(
         *fixed,
         dp + product(da, z) - product(y, ds) - product(du, own_p),
         dq + overlaps(da, y) - product(z, ds_adjoint) - product(dv, own_q),
@@ -134,7 +142,12 @@ def _singular_resolvent(out: list[Value], *slots: Any, **options: bool) -> list[
     return [dy - product(u, turned_y), dz - product(v, turned_z)]
 
 
-@linear_op(singular_resolvent, fixed=_FIXED)
-def _transpose_singular_resolvent(cts: list[Tangent], *operands: Any, **options: bool) -> Any:
-    seeds = [materialize(ct, x.type) for ct, x in zip(cts, operands[_FIXED:])]
-    return *[ZERO] * _FIXED, *singular_resolvent(*operands[:_FIXED], *seeds, adjoint=not options["adjoint"])
+def _transpose_resolvent(solve: ops.Op, cts: list[Tangent], *operands: Any, **options: bool) -> Any:
+    *fixed, p, q = operands
+    seeds = [materialize(ct, x.type) for ct, x in zip(cts, (p, q))]
+    return *[ZERO] * len(fixed), *solve(*fixed, *seeds, adjoint=not options["adjoint"])
+
+
+for _solve, _fixed in ((singular_resolvent, 9), (partial_resolvent, 11)):
+    linearize_rule(_solve)(functools.partial(_resolvent, _solve))
+    linear_op(_solve, fixed=_fixed)(functools.partial(_transpose_resolvent, _solve))
