@@ -43,7 +43,7 @@ is_in_rule = ContextVar("is_in_rule", default=False)
 class CallWithRules:
     """Subclasses give the function and its rules, on flat lists of arrays."""
 
-    has_transpose_rule = has_fixed_rules = False
+    has_transpose_rule = has_fixed_rules = is_extension = False
     # The rules as the user wrote them, where their source is converted.
     written: Sequence[Any] = ()
 
@@ -126,7 +126,8 @@ class CallWithRules:
 
     def _attributes(self, body: Function, key: Hashable) -> dict[str, Any]:
         self._operand_types = body.input_types
-        rules = Rules(self.name, key, self._linearized, self._transposed if self.has_transpose_rule else None)
+        transposed = self._transposed if self.has_transpose_rule else None
+        rules = Rules(self.name, key, self._linearized, transposed, self.has_fixed_rules and not self.is_extension)
         return {"bodies": (body,), "rules": rules, "shapes": shapes_of(self._result_types), "binds": self._binds}
 
     def _linearized(self, wrt: Axes) -> Function:

@@ -82,7 +82,7 @@ def _as_type(family: str, stated: Any) -> TensorType:
 
 
 class _Call(CallWithRules):
-    has_transpose_rule = has_fixed_rules = True
+    has_transpose_rule = has_fixed_rules = is_extension = True
 
     def __init__(self, op: ExtensionOp, inputs: list[Array], parameters: dict[str, Any]) -> None:
         self._op, self._parameters, self._rule_set = op, parameters, current_rules()

@@ -26,6 +26,7 @@ from tfc.ir.errors import CarefulFormNeeded, DTypeError, EffectError, TracerErro
 from tfc.ir.interpreter import Plan
 from tfc.ir.locks import cached_property
 from tfc.ir.module import Function, Module
+from tfc.ir.ops.custom import Rules
 from tfc.ir.symbols import used_in
 from tfc.ir.types import Axes, TensorType
 from tfc.passes.ad.careful import Form
@@ -165,9 +166,11 @@ class EagerFunction:
                 run_passes(function.module, for_interpreting(form))
             return Plan(function)
 
-        if function.module.objects:
+        objects = list(function.module.objects)
+        if not all(isinstance(each, Rules) and each.are_fixed for each in objects):
             return plan(), jitted_calls(function)
-        return _plans.get((form, checks_nan(), function.module.text(locations=True)), plan), []
+        keys = tuple(each.key for each in objects), self._rules if objects else None
+        return _plans.get((form, checks_nan(), function.module.text(locations=True), keys), plan), []
 
     def run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
         form = Form.QUICK

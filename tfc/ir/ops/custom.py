@@ -37,6 +37,8 @@ class Rules:
     linearized: Rule
     # For the linear operands, the function of the others and of cotangents that gives theirs. None: as for the body.
     transposed: Rule | None = None
+    # Whether they are tfc's own, which read nothing that may change. Then the key holds beyond one trace.
+    are_fixed: bool = False
 
     def changed(self, how: Hashable, change: Callable[[Any], Any]) -> Rules:
         """The rules of an op whose types have been changed, by doing the same to their functions."""
