@@ -198,3 +198,38 @@ def test_integer_leaves_must_settle_too():
         return a + 0 * state[0], tfc.minimum(state[1] + 1, 40)
 
     assert int(tfc.fixed_point(step, 1.0, (0.0, 0))[1]) == 40
+
+
+def test_a_slow_rate_is_no_obstacle_to_the_derivative():
+    @tfc.jit(signature=("f64[n, n]", "f64[n]"))
+    def gradient(matrix, weights):
+        return tfc.grad(lambda a: tfc.fixed_point(lambda a, x: a + matrix @ x, a, a * 0) @ weights)(weights * 0)
+
+    random = np.random.default_rng(3)
+    dense, rotation = random.normal(size=(60, 60)), np.linalg.qr(random.normal(size=(150, 150)))[0]
+    matrices = [np.eye(1), -np.eye(1), np.diag(np.linspace(-1, 1, 700)), rotation, np.array([[1, 1], [0, 1.0]])]
+    for matrix in [*matrices, dense / abs(np.linalg.eigvals(dense)).max(), np.eye(400, k=1)]:
+        weights, matrix = random.normal(size=len(matrix)), 0.9999 * matrix
+        expected = np.linalg.solve(np.eye(len(matrix)) - matrix.T, weights)
+        np.testing.assert_allclose(gradient(matrix, weights), expected, rtol=0, atol=1e-10 * abs(expected).max())
+    for matrix in (np.eye(3), np.diag([1, 0.5, 0.3])):
+        with pytest.raises(tfc.ConvergenceError, match=r"the derivative of fixed_point .* residual is \d"):
+            gradient(matrix, np.array([1e-7, 1, 1]))
+
+
+def test_a_conserved_sum_stays_out_of_the_tangent():
+    """The step has the eigenvalue 1, and so the linear equation has many solutions."""
+
+    def stationary(logits, solve):
+        matrix = tfc.exp(logits) / tfc.exp(logits).sum(0)
+        return solve(lambda matrix, x: matrix @ x, matrix, np.ones(6) / 6)
+
+    def unrolled(step, matrix, x):
+        return tfc.fori_loop(0, 100, lambda _, x: step(matrix, x), x)
+
+    logits, direction = np.random.default_rng(4).normal(size=(2, 6, 6))
+
+    def with_tangent(solve):
+        return tfc.jvp(lambda logits: stationary(logits, solve), (logits,), (direction,))
+
+    np.testing.assert_allclose(with_tangent(tfc.fixed_point), with_tangent(unrolled), rtol=0, atol=1e-11)

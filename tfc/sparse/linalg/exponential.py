@@ -35,6 +35,8 @@ from tfc.sparse.linalg.systems import shown
 
 # By the size of a real number, the largest norm that one step takes. Its terms cancel by up to `exp(2 * norm)`.
 _REACH = {4: 3.0, 8: 6.0}
+# From this norm on, a shift of the operator may save more terms, or more digits, than it takes to try it.
+_CENTRED_FROM = 2
 # So many powers are measured. The first few are left out: for an operator that is far from normal they say little.
 _POWERS, _FIRST_POWER = 16, 6
 # The lowest degree covers a second derivative of the powers that were left out.
@@ -63,7 +65,7 @@ def _radius(product: Product, probe: Array) -> Array:
 
 
 def _spectrum(product: Product, type: TensorType, longest: Array, trace: Array | None, is_matrix: bool) -> _Spectrum:
-    """Around 0, or around the mean of the eigenvalues if more than one step is needed and that takes fewer."""
+    """Around 0, or around the mean of the eigenvalues if that is nearer to them."""
     size = norm(probe := noise(type, 0))
     probe = divided(probe, size)
     if trace is None:
@@ -83,7 +85,7 @@ def _spectrum(product: Product, type: TensorType, longest: Array, trace: Array |
 
     def goes_on(state: tuple[Array, _Spectrum]) -> Array:
         tries, best = state
-        return (tries == 0) | ((tries == 1) & (best.radius * longest > _REACH[size.dtype.itemsize]))
+        return (tries == 0) | ((tries == 1) & (best.radius * longest > _CENTRED_FROM))
 
     return while_loop(goes_on, try_next, (as_array(np.int64(0)), _Spectrum(mean, size)))[1]
 
