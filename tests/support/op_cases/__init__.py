@@ -9,6 +9,7 @@ from support.op_cases import (
     measured,
     reduce,
     shape,
+    sparse,
     special,
     transcendental,
 )
@@ -26,6 +27,7 @@ FAMILIES = {
         measured,
         factorizations,
         fourier,
+        sparse,
     )
 }
 CASES = [case for cases in FAMILIES.values() for case in cases]

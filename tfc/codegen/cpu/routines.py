@@ -11,17 +11,17 @@ from tfc.codegen.plan.estimates import Estimates
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.phases import Loop, Statement
-from tfc.codegen.plan.sparse import is_sparse_product
+from tfc.codegen.plan.sparse import written_by
 from tfc.codegen.toolchain.target import Target
 from tfc.ir.interface import HostCall
 
 
 def has_routine(call: HostCall, target: Target) -> bool:
-    return is_sparse_product(call) or fourier.has_kernel(call) or lapack.has_kernel(call, target)
+    return bool(written_by(call)) or fourier.has_kernel(call) or lapack.has_kernel(call, target)
 
 
 def call_routine(call: HostCall, operands: Sequence[Stored], target: Target) -> tuple[list[Statement], list[Stored]]:
-    if is_sparse_product(call):
+    if written_by(call):
         return sparse.call_product(call, operands, target)
     if fourier.has_kernel(call):
         return fourier.call_transform(call, operands[0], target)

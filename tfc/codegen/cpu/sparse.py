@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,8 +12,8 @@ from tfc.codegen.cpu.nests import run_nest
 from tfc.codegen.cpu.pointers import Pointer, first_lanes
 from tfc.codegen.emit.kernel import Source
 from tfc.codegen.emit.numbers import Number, NumberVariable, fold_lanes, literal, partwise
-from tfc.codegen.emit.register import BOOL, I64, Register, maximum, minimum
-from tfc.codegen.math.sparse import add_product, as_factor, is_below, matrix_offset
+from tfc.codegen.emit.register import BOOL, I64, Register, maximum, minimum, vector_of
+from tfc.codegen.math.sparse import add_product, as_factor, matrix_offset
 from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Buffer, Stored
 from tfc.codegen.plan.nest import Load, Nest, Store
@@ -26,19 +26,23 @@ from tfc.ir.types import TensorType
 
 # Of an entry or a row, in additions.
 _COST = 24
+# The rows whose indices are tested together.
+_BLOCK = 128
+# In entries. The indices are asked for in time for the test of the next block.
+_AT_ONCE, _VALUES_AHEAD, _INDICES_AHEAD = 4, 256, 4096
 
 
 def call_product(call: HostCall, operands: Sequence[Stored], target: Target) -> tuple[list[Statement], list[Stored]]:
     statements, placed = list[Statement](), list(operands)
     for i, type in enumerate(call.inputs):
-        if type.rank > call.inputs[0].rank and type.shape[-1] != 1 and operands[i].layout.strides[-1] != 1:
+        if type.shape[-1] != 1 and operands[i].layout.strides[-1] != 1:
             placed[i] = Stored.new(type)
             statements += run_nest(target, _copy(type, operands[i], placed[i]))
     product = Product.of(call, placed)
     work = product.count * (product.entries + product.rows) * (_COST + 2 * product.width)
     is_serial = product.written == "by_column"
     chunks = dims.maximum(dims.minimum(product.count, workgroups_for(work)), 1) if is_serial else workgroups_for(work)
-    flags, lanes = Buffer(BOOL, chunks), max(target.vector_bytes // product.result.buffer.dtype.itemsize, 2)
+    flags, lanes = Buffer(BOOL, chunks), min(2 * target.vector_bytes // product.result.buffer.dtype.itemsize, 16)
     launch = Launch(SparseProduct(product, chunks, lanes), product.inputs, [product.result.buffer, flags], chunks)
     statements.append(replace(launch, work=work // 8, where=call.where))
     return statements + raising_unless_all(flags, call, partial(run_nest, target)), [product.result]
@@ -100,78 +104,100 @@ class _Writer:
         self._indices, self._indptr, self._values, self._by_row, self._by_column = lines
         self.is_sound.value &= (self._bound(0) == 0) & (self._bound(self._rows) == self._entries)
         if product.written == "by_column":
-            self._clear(self._by_column.at(0), self._columns * self._width)
-        if isinstance(product.width, int):
-            self._write_rows(first, last, is_wide=product.width != 1)
-            return
-        with code.when(self._width == 1) as otherwise:
-            self._write_rows(first, last, is_wide=False)
-            otherwise()
-            self._write_rows(first, last, is_wide=True)
+            for i in code.range(0, self._columns * self._width):
+                self._by_column.at(0)[i] = self._zero(1)
+        write = {"by_row": self._gather, "by_column": self._scatter, "values": self._sample}[product.written]
+        for top in code.range(first, last, _BLOCK):
+            bottom = minimum(top + _BLOCK, last)
+            self._test_block(top, bottom)
+            with code.when(self.is_sound.value):
+                start = code.variable(self._bound(top))
+                for row in code.range(top, bottom):
+                    write(self._by_row.at(row), start.value, stop := self._bound(row + 1))
+                    start.value = stop
 
     def _bound(self, row: Register | int) -> Register:
         return self._indptr.at(row).load().astype(I64)
 
-    def _clear(self, start: Pointer, count: Register) -> None:
-        for i in self._code.range(0, count, self._lanes):
-            start_here = start + i
-            start_here.store(literal(self._code, 0, self._dtype, self._lanes), first_lanes(count - i, self._lanes))
+    def _test_block(self, top: Register, bottom: Register) -> None:
+        """On vectors, which also brings the block into the cache. A test beside each read would cost more."""
+        start, stop, indptr = self._bound(top), self._bound(bottom), self._indptr.at
+        self.is_sound.value &= (start >= 0) & (stop <= self._entries)
+        self._refuse(top, bottom, lambda i, *part: indptr(i).load(*part) > indptr(i + 1).load(*part))
+        last = (self._columns - 1).astype(self._product.indices.buffer.dtype)
 
-    def _write_rows(self, first: Register, last: Register, is_wide: bool) -> None:
-        code = self._code
-        write = {"by_row": self._gather, "by_column": self._scatter, "values": self._sample}[self._product.written]
-        for row in code.range(first, last):
-            start, stop = self._bound(row), self._bound(row + 1)
-            with code.when(is_below(stop, self._entries + 1) & is_below(start, stop + 1)) as otherwise:
-                write(self._by_row.at(row), start, stop, is_wide)
-                otherwise()
-                self.is_sound.value = code.constant(False, BOOL)
+        def is_outside(i: Register, *part: Any) -> Register:
+            columns = self._indices.at(i).load(*part)
+            return (columns < 0) | (columns > last)
 
-    def _each_entry(self, start: Register, stop: Register) -> Iterator[tuple[Pointer, Pointer]]:
-        """Its value, and the row of the dense side that it meets."""
+        with self._code.when(self.is_sound.value):
+            self._refuse(start, stop, is_outside)
+
+    def _refuse(self, start: Register, stop: Register, is_corrupt: Callable[..., Register]) -> None:
+        """The test takes a position, a number of lanes and their mask."""
+        code, lanes = self._code, self._code.target.vector_bytes // 4
+        found, whole = code.variable(code.constant(False, BOOL, lanes)), stop - ((stop - start) & (lanes - 1))
+        for i in code.range(start, whole, lanes):
+            found.value |= is_corrupt(i, lanes, None)
+        mask = first_lanes(stop - whole, lanes)
+        self.is_sound.value &= ~(found.value | (is_corrupt(whole, lanes, mask) & mask)).any()
+
+    def _met_by(self, entry: Register) -> Pointer:
+        """The row of the dense side."""
+        return self._by_column.at(self._indices.at(entry).load().astype(I64))
+
+    def _factor(self, entry: Register, lanes: int = 1) -> Number:
+        return as_factor(self._values.at(entry).load(lanes), self._dtype)
+
+    def _each_part(self) -> Iterator[tuple[Register, int]]:
+        """Of a dense row: its offset and its lanes. The last parts halve, since masks are slow on some processors."""
+        code, lanes, width, known = self._code, self._lanes, self._width, self._product.width
+        if not isinstance(known, int) or known >= lanes:
+            for offset in code.range(0, width & -lanes, lanes):
+                yield offset, lanes
+        while lanes := lanes // 2:
+            if not isinstance(known, int) or known & lanes:
+                with code.when((width & lanes) != 0):
+                    yield width & (-2 * lanes), lanes
+
+    def _zero(self, lanes: int) -> Number:
+        return literal(self._code, 0, self._dtype, lanes)
+
+    def _gather(self, row: Pointer, start: Register, stop: Register) -> None:
+        for offset, lanes in self._each_part():
+            total, rest = NumberVariable(self._zero(lanes)), start
+            if self._product.width == 1:
+                rest = stop - ((stop - start) & (_AT_ONCE - 1))
+                with self._code.when(start < rest):
+                    total.value = self._side_by_side(start, rest)
+            for entry in self._code.range(rest, stop):
+                total.value = add_product(total.value, self._factor(entry), (self._met_by(entry) + offset).load(lanes))
+            (row + offset).store(total.value)
+
+    def _side_by_side(self, start: Register, stop: Register) -> Number:
+        """The sum for a vector, in several parts, so that an entry need not wait for the addition before it."""
+        totals = NumberVariable(self._zero(_AT_ONCE))
+        for entry in self._code.range(start, stop, _AT_ONCE):
+            self._values.at(entry + _VALUES_AHEAD).prefetch(1)
+            self._indices.at(entry + _INDICES_AHEAD).prefetch(1)
+            met = partwise(lambda *each: vector_of(each), *(self._met_by(entry + i).load() for i in range(_AT_ONCE)))
+            totals.value = add_product(totals.value, self._factor(entry, _AT_ONCE), met)
+        return fold_lanes(_sum, totals.value, _AT_ONCE)
+
+    def _scatter(self, row: Pointer, start: Register, stop: Register) -> None:
+        for offset, lanes in self._each_part():
+            source = (row + offset).load(lanes)
+            for entry in self._code.range(start, stop):
+                place = self._met_by(entry) + offset
+                place.store(add_product(place.load(lanes), self._factor(entry), source))
+
+    def _sample(self, row: Pointer, start: Register, stop: Register) -> None:
         for entry in self._code.range(start, stop):
-            column = self._indices.at(entry).load().astype(I64)
-            with self._code.when(is_below(column, self._columns)) as otherwise:
-                yield self._values.at(entry), self._by_column.at(column)
-                otherwise()
-                self.is_sound.value = self._code.constant(False, BOOL)
-
-    def _each_part(self, is_wide: bool) -> Iterator[tuple[Register | int, int, Register | None]]:
-        """Of a dense row: its offset, its lanes and their mask."""
-        code, lanes = self._code, self._lanes
-        if not is_wide:
-            yield 0, 1, None
-            return
-        whole = self._width // lanes * lanes
-        for offset in code.range(0, whole, lanes):
-            yield offset, lanes, None
-        with code.when(whole < self._width):
-            yield whole, lanes, first_lanes(self._width - whole, lanes)
-
-    def _zero(self, lanes: int) -> NumberVariable:
-        return NumberVariable(literal(self._code, 0, self._dtype, lanes))
-
-    def _gather(self, row: Pointer, start: Register, stop: Register, is_wide: bool) -> None:
-        for offset, lanes, mask in self._each_part(is_wide):
-            total = self._zero(lanes)
-            for value, dense in self._each_entry(start, stop):
-                factor = as_factor(value.load(), self._dtype)
-                total.value = add_product(total.value, factor, (dense + offset).load(lanes, mask))
-            (row + offset).store(total.value, mask)
-
-    def _scatter(self, row: Pointer, start: Register, stop: Register, is_wide: bool) -> None:
-        for offset, lanes, mask in self._each_part(is_wide):
-            source = (row + offset).load(lanes, mask)
-            for value, dense in self._each_entry(start, stop):
-                factor, place = as_factor(value.load(), self._dtype), dense + offset
-                place.store(add_product(place.load(lanes, mask), factor, source), mask)
-
-    def _sample(self, row: Pointer, start: Register, stop: Register, is_wide: bool) -> None:
-        for value, dense in self._each_entry(start, stop):
-            total = self._zero(self._lanes if is_wide else 1)
-            for offset, lanes, mask in self._each_part(is_wide):
-                total.value = add_product(total.value, *((x + offset).load(lanes, mask) for x in (row, dense)))
-            value.store(fold_lanes(_sum, total.value, self._lanes if is_wide else 1))
+            total, sides = NumberVariable(self._zero(1)), (row, self._met_by(entry))
+            for offset, lanes in self._each_part():
+                terms = add_product(self._zero(lanes), *((x + offset).load(lanes) for x in sides))
+                total.value = _sum(total.value, fold_lanes(_sum, terms, lanes))
+            self._values.at(entry).store(total.value)
 
 
 def _sum(a: Number, b: Number) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.codegen.gpu import addresses, contraction, maps, recurrences, reductions, scatter, sort
+from tfc.codegen.gpu import addresses, contraction, maps, recurrences, reductions, scatter, sort, sparse
 from tfc.codegen.gpu.cuda import MAX_BINDINGS, CudaCode
 from tfc.codegen.gpu.steps import CudaSteps
 from tfc.codegen.gpu.vulkan import VulkanCode
@@ -16,6 +16,7 @@ from tfc.codegen.plan.launch import Launch
 from tfc.codegen.plan.layouts import Stored
 from tfc.codegen.plan.nest import Nest
 from tfc.codegen.plan.phases import Loop, Statement
+from tfc.ir.interface import HostCall
 from tfc.ir.types import Axes, TensorType
 
 
@@ -59,6 +60,12 @@ class CudaBackend(GpuBackend):
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
         return run_loop(loop, estimates, CudaSteps)
+
+    # Not on Vulkan, where a driver may cut short the loop over a long row.
+    has_routine = staticmethod(sparse.has_kernel)
+
+    def call_routine(self, call: HostCall, operands: Sequence[Stored]) -> tuple[list[Statement], list[Stored]]:
+        return sparse.call_product(call, operands, self.run_nest)
 
 
 class VulkanBackend(GpuBackend):

@@ -36,6 +36,8 @@ class Kernels(Protocol):
 
     def has_contraction(self, dot: nodes.Dot, x: TensorType, y: TensorType) -> bool: ...
 
+    def has_routine(self, call: HostCall) -> bool: ...
+
 
 def read(stablehlo: Any, kernels: Kernels) -> list[Graph]:
     """A graph for each public function."""
@@ -97,8 +99,7 @@ class _BlockReader:
             if name == "optimization_barrier" or "tfc.cast" in attributes:
                 self._nodes.update(zip(operation.results, operands))
             elif name == "composite" and "tfc.symbols" in attributes:
-                call = attributes["name"].value, attributes["composite_attributes"]["parameters"].value
-                self._effects += self._read_host_call(operation, operands, *call)
+                self._effects += self._read_composite(operation, operands)
             elif name in ("call", "case", "while", "custom_call"):
                 self._effects += getattr(self, f"_read_{name}")(operation, operands)
             elif name != "return":
@@ -120,6 +121,18 @@ class _BlockReader:
         call = Call(self._callee(callee), parse_shape(symbols), self._results(operation))
         return [Effect(call, operands[: len(operands) - len(call.symbols)])]
 
+    def _read_composite(self, operation: Any, operands: list[Node]) -> list[Effect]:
+        attributes = operation.attributes
+        function, parameters = attributes["name"].value, attributes["composite_attributes"]["parameters"].value
+        if "tfc.expands" not in attributes:
+            return self._read_host_call(operation, operands, function, parameters)
+        arrays = operands[: len(operands) - len(parse_shape(attributes["tfc.symbols"].value))]
+        call = self._host_call(operation, arrays, function, parameters)
+        assert isinstance(call.callee, HostCall)
+        if not self._kernels.has_routine(call.callee):
+            call = call._replace(callee=self._callee(attributes["decomposition"].value))
+        return [Effect(call, arrays)]
+
     def _read_custom_call(self, operation: Any, operands: list[Node]) -> list[Effect]:
         attributes = operation.attributes
         if "tfc.symbols" not in attributes:
@@ -128,11 +141,14 @@ class _BlockReader:
         return self._read_host_call(operation, operands, function, parameters)
 
     def _read_host_call(self, operation: Any, operands: list[Node], function: str, parameters: str) -> list[Effect]:
+        return [Effect(self._host_call(operation, operands, function, parameters), operands)]
+
+    def _host_call(self, operation: Any, operands: list[Node], function: str, parameters: str) -> Call:
         results, symbols = self._results(operation), parse_shape(operation.attributes["tfc.symbols"].value)
         inputs, outputs = ([node.type for node in side] for side in (operands, results))
         where = decode_location(operation.location)
         call = HostCall("", function, parameters, inputs, outputs, list(map(str, symbols)), where)
-        return [Effect(Call(call, symbols, results), operands)]
+        return Call(call, symbols, results)
 
     def _read_case(self, operation: Any, operands: list[Node]) -> list[Effect]:
         readers = [_BlockReader({}, self, self._kernels, self._callee) for _ in operation.regions]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.codegen.lowering import checks, control, elementwise, host, indexing, linalg, norms, reduce, shape
+from tfc.codegen.lowering import checks, control, elementwise, host, indexing, linalg, norms, reduce, shape, sparse
 from tfc.codegen.lowering.registry import LOWERINGS, lower_body
 from tfc.codegen.lowering.writer import Writer
 from tfc.ir import bindings as mlir
@@ -24,6 +24,7 @@ __all__ = [
     "norms",
     "reduce",
     "shape",
+    "sparse",
 ]
 
 

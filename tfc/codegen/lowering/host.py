@@ -14,7 +14,7 @@ from tfc.codegen.lowering.writer import Tensor, Writer, notes, text_attribute
 from tfc.ir import bindings as mlir
 from tfc.ir import dims, ops
 from tfc.ir.dim_text import format_shapes
-from tfc.ir.dims import Dim
+from tfc.ir.dims import Dim, Shape
 from tfc.ir.interface import library_parameters
 from tfc.ir.module import Function
 from tfc.ir.ops.calls import all_sizes
@@ -24,7 +24,7 @@ from tfc.ir.symbols import bound_in, used_in
 from tfc.ir.types import TensorType
 
 
-def _call(
+def write_call(
     writer: Writer,
     name: str,
     parameters: str,
@@ -32,10 +32,15 @@ def _call(
     operands: Sequence[Tensor],
     sizes: Sequence[Dim],
     definition: str | None = None,
+    may_expand: bool = False,
 ) -> list[Tensor]:
-    """A composite if it has a `definition`, which names a function."""
+    """A composite if it has a `definition`, which names a function.
+
+    If it `may_expand`, that is from `define_function`, and runs in the place of the host where there is no kernel.
+    """
     symbols = ", ".join(sorted(dims.symbols([*sizes, *all_sizes(types)])))
     texts = notes(symbols=symbols, shapes=format_shapes(shapes_of(types)))
+    texts |= notes(expands="") if may_expand else {}
     if definition is None:
         texts |= {"call_target_name": text_attribute(name), "backend_config": text_attribute(parameters)}
     else:
@@ -48,17 +53,22 @@ def _call(
     return [Tensor(writer, result, type) for result, type in zip(call.results, types)]
 
 
+def define_function(writer: Writer, name: str, function: Function) -> Shape:
+    """Gives the symbols whose values follow its arguments."""
+    symbols = tuple(map(dims.symbol, sorted(used_in(function))))
+    if name not in writer.private:
+        writer.private.add(name)
+        inner = Writer(writer.module, writer.private, name, function.input_types, symbols)
+        inner.finish(lower_body(inner, function, inner.arguments))
+    return symbols
+
+
 @lowering(ops.call)
 def _function_call(writer: Writer, types: list[TensorType], *operands: Tensor, callee: Function) -> list[Tensor]:
     if bound_in(callee):  # Its caller may use the sizes that it binds.
         return lower_body(writer, callee, operands)
-    names = sorted(used_in(callee))
-    symbols = tuple(map(dims.symbol, names))
-    if (name := f"{callee.name}.body") not in writer.private:
-        writer.private.add(name)
-        inner = Writer(writer.module, writer.private, name, callee.input_types, symbols)
-        inner.finish(lower_body(inner, callee, inner.arguments))
-    texts = notes(symbols=", ".join(names), shapes=format_shapes(shapes_of(types)))
+    symbols = define_function(writer, name := f"{callee.name}.body", callee)
+    texts = notes(symbols=", ".join(map(str, symbols)), shapes=format_shapes(shapes_of(types)))
     reference = mlir.FlatSymbolRefAttr.get(name, mlir.context)
     call = writer.create("func.call", types, [*operands, *map(writer.size, symbols)], callee=reference, **texts)
     return [Tensor(writer, result, type) for result, type in zip(call.results, types)]
@@ -68,7 +78,7 @@ def _function_call(writer: Writer, types: list[TensorType], *operands: Tensor, c
 def _host_call(
     writer: Writer, types: list[TensorType], *operands: Tensor, function: HostFunction, parameters: str, **_: Any
 ) -> list[Tensor]:
-    return _call(writer, function.family, parameters, types, operands, ())
+    return write_call(writer, function.family, parameters, types, operands, ())
 
 
 def _define(op: ops.Op, writer: Writer, inputs: Sequence[TensorType], attributes: dict[str, Any]) -> str:
@@ -88,9 +98,8 @@ def _library_call(op: ops.Op, writer: Writer, types: Any, /, *operands: Tensor, 
     parameters, sizes = library_parameters(op, attributes), op.sizes_in(attributes)
     inputs, outputs = [x.type for x in operands], types if op.has_result_list else [types]
     definition = _define(op, writer, inputs, attributes) if is_portable(op, inputs + outputs, attributes) else None
-    results = _call(writer, str(op), parameters, outputs, operands, sizes, definition)
+    results = write_call(writer, str(op), parameters, outputs, operands, sizes, definition)
     return results if op.has_result_list else results[0]
 
 
-_CALLED = (*(op for op in ops.REGISTRY.values() if op.is_library), ops.sparse_dot, ops.sampled_dot)
-LOWERINGS.update({op: partial(_library_call, op) for op in _CALLED} | DECOMPOSED)
+LOWERINGS.update({op: partial(_library_call, op) for op in ops.REGISTRY.values() if op.is_library} | DECOMPOSED)

@@ -38,5 +38,4 @@ def add_product(total: Any, a: Any, b: Any) -> Number:
     if isinstance(a, Complex):
         real, imag = a.real * b.real - a.imag * b.imag, multiply_add(a.real, b.imag, a.imag * b.real)
         return Complex(total.real + real, total.imag + imag)
-    # A fused addition would lengthen the chain from one entry to the next.
     return partwise(lambda sum, part: sum + a * part, total, b)

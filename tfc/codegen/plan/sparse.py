@@ -16,8 +16,11 @@ from tfc.ir.ops.sparse import CORRUPT
 from tfc.ir.types import BOOL
 
 
-def is_sparse_product(call: HostCall) -> bool:
-    return call.function in (str(ops.sparse_dot), str(ops.sampled_dot))
+def written_by(call: HostCall) -> str | None:
+    """The field of its `Product` that is the result. None if it is no sparse product."""
+    if call.function == str(ops.sparse_dot):
+        return "by_column" if library_attributes(ops.sparse_dot, call.parameters)["transposed"] else "by_row"
+    return "values" if call.function == str(ops.sampled_dot) else None
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,12 @@ class Product:
     def of(call: HostCall, operands: Sequence[Stored]) -> Product:
         result, dense = Stored.new(call.outputs[0]), call.inputs[3]
         *batch, length, width = dense.shape
-        if call.function == str(ops.sampled_dot):
+        if written_by(call) == "values":
             indices, indptr, x, y = operands
             sizes = call.inputs[2].shape[-2], length, call.inputs[0].shape[-1], width
             return Product("values", indices, indptr, result, x, y, tuple(batch), *sizes)
         (data, indices, indptr, x), entries, other = operands, call.inputs[0].shape[-1], call.outputs[0].shape[-2]
-        if library_attributes(ops.sparse_dot, call.parameters)["transposed"]:
+        if written_by(call) == "by_column":
             return Product("by_column", indices, indptr, data, x, result, tuple(batch), length, other, entries, width)
         return Product("by_row", indices, indptr, data, result, x, tuple(batch), other, length, entries, width)
 

@@ -1,0 +1,46 @@
+"""Rows of the sparse products. `test_sparse.py` has the matrices themselves."""
+
+import tfc
+from support.op_cases.case import Bad, Case
+
+
+def wrapped_band(values, columns):
+    """Two entries in each row. With one column they are duplicates, and those of some rows descend."""
+    rows = values.shape[0]
+    indices = (tfc.arange(rows)[:, None] + tfc.asarray([0, 1])) % columns
+    parts = values.reshape(2 * rows), indices.reshape(2 * rows), 2 * tfc.arange(rows + 1)
+    return tfc.sparse.csr_array(parts, shape=(rows, columns))
+
+
+def dense_band(xp, values, columns):
+    matrix, rows = xp.zeros((len(values), columns), values.dtype), xp.arange(len(values))
+    xp.add.at(matrix, (rows[:, None], (rows[:, None] + [0, 1]) % columns), values)
+    return matrix
+
+
+def products(matrix, x, y):
+    return [matrix @ x, matrix.T @ y]
+
+
+def sampled(_, x, y):
+    values = tfc.ones((y.shape[0], 2), x.dtype)
+    return tfc.vjp(lambda values: wrapped_band(values, x.shape[0]) @ x, values)[1](y)[0]
+
+
+def dense_sampled(xp, x, y):
+    rows = xp.arange(len(y))[:, None]
+    return (y @ x.conj().T)[rows, (rows + [0, 1]) % len(x)]
+
+
+MISMATCH = Bad(lambda values, x: wrapped_band(values, 3) @ x, ((2, 2), (4,)), tfc.ShapeError, "does not match")
+
+CASES = [
+    Case(
+        "sparse_dot",
+        lambda _, values, x, y: products(wrapped_band(values, x.shape[0]), x, y),
+        "n, 2; m + 1, k; n",
+        oracle=lambda xp, values, x, y: products(dense_band(xp, values, len(x)), x, y),
+        rejects=(MISMATCH,),
+    ),
+    Case("sampled_dot", sampled, "m + 1, k; n, k", oracle=dense_sampled, kinds="fc"),
+]
