@@ -52,7 +52,7 @@ def map(f: Callable[..., Any], tree: Any, *rest: Any, is_leaf: Callable[[Any], b
 
 def _matched(nesting: pytrees.Structure, tree: Any) -> list[Any]:
     try:
-        return nesting.flatten_up_to(tree)
+        return nesting.flatten_up_to(pytrees.with_own_matrices(tree))
     except ValueError:
         message = f"map was given trees nested as {pytrees.sketch(nesting)} and as {pytrees.sketch(structure(tree))}"
         raise ShapeError(message, "Nest them alike. Registered classes must have equal static parts.") from None

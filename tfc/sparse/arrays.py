@@ -17,20 +17,19 @@ from tfc.frontend.core.broadcasting import stretch
 from tfc.frontend.core.conversion import ArrayLike, DTypeLike, as_array, as_operand, result_type
 from tfc.frontend.core.dispatch import is_array_like
 from tfc.frontend.core.patterns import Pattern
-from tfc.frontend.core.pytrees import register_family
-from tfc.frontend.core.registry import Registration
 from tfc.frontend.core.sizes import as_dim, as_size
-from tfc.frontend.core.sparsity import SciPy, is_scipy_class
+from tfc.frontend.core.sparsity import SciPy, is_scipy_class, is_scipy_operator_asking
 from tfc.frontend.core.static import KeyedByIdentity
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions.creation import full, zeros
 from tfc.frontend.functions.elementwise import where
 from tfc.frontend.mutation.results import as_new
 from tfc.ir import dims
-from tfc.ir.errors import ArgumentError, UnsupportedError
+from tfc.ir.errors import ArgumentError, DTypeError, TracerError, UnsupportedError
+from tfc.ir.types import is_inexact
 from tfc.sparse.constructors import Sides, as_sides, require_sides, rows_from
 from tfc.sparse.conversion import borrowed_parts, copied
-from tfc.sparse.entries import Entries, Rows, compressed, joined, product_of
+from tfc.sparse.entries import Entries, Rows, compressed, elements_at, joined, product_of
 from tfc.sparse.products import multiplied
 
 _DENSE_HINT = "Use .toarray() for a dense matrix, or .data for the stored values."
@@ -41,13 +40,17 @@ def issparse(x: object) -> bool:
     return isinstance(x, Compressed) or is_scipy_class(type(x))
 
 
+def _own(matrix: Any) -> Compressed:
+    return matrix if isinstance(matrix, Compressed) else as_constant(matrix)
+
+
 def _with_any_operand(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """The method gets tfc's sparse matrix, an array or a number."""
 
     @functools.wraps(method)
     def apply(self: Compressed, other: Any) -> Any:
         if issparse(other):
-            return method(self, other if isinstance(other, Compressed) else as_constant(other))
+            return method(self, _own(other))
         return method(self, as_operand(other)) if is_array_like(other) else NotImplemented
 
     return apply
@@ -73,13 +76,13 @@ class Compressed(KeyedByIdentity):
     def __init__(self, arg1: Any, shape: Any = None, dtype: DTypeLike = None, copy: bool = False) -> None:
         sides = None if shape is None else as_sides(shape)
         if issparse(arg1):
-            source = (arg1 if isinstance(arg1, Compressed) else as_constant(arg1))._as(type(self))
+            source = _own(arg1)._as(type(self))
             data, pattern = source._stored()
         else:
             rows = rows_from(arg1, sides, self.format == "csc")
-            data, pattern = rows.data, Pattern(*map(as_new, rows.pattern))
+            data, pattern = rows.data, _copy_of(rows.pattern)
         data = as_array(data, dtype)
-        self._parts = as_new(data) if copy else data, pattern
+        self._parts = (as_new(data), _copy_of(pattern)) if copy else (data, pattern)
         if sides is not None:
             require_sides(self._sides, sides, f"a sparse matrix of the shape {self._sides} is given the shape {sides}")
 
@@ -129,8 +132,7 @@ class Compressed(KeyedByIdentity):
         return self if type(self) is cls else cls._of_entries(self._entries(), self._sides, self._is_matrix)
 
     def _with_data(self, data: Array) -> Self:
-        pattern = Pattern(*(as_new(as_array(x)) for x in self._stored()[1]))
-        return self._of(as_new(data), pattern, self._is_matrix)
+        return self._of(as_new(data), _copy_of(self._stored()[1]), self._is_matrix)
 
     def _mapped(self, linear: Callable[[Array], Array]) -> Self:
         if self._terms:
@@ -209,9 +211,9 @@ class Compressed(KeyedByIdentity):
         return self._mapped(lambda x: x)
 
     def astype(self, dtype: DTypeLike) -> Self:
-        if np.can_cast(self.dtype, dtype, "same_kind") and self.dtype.kind != "b":
-            return self._mapped(lambda x: x.astype(dtype))
-        return self._elementwise(lambda x: x.astype(dtype))
+        if self._terms and not (is_inexact(self.dtype) and np.can_cast(self.dtype, dtype)):
+            return self._elementwise(lambda x: x.astype(dtype))
+        return self._mapped(lambda x: x.astype(dtype))
 
     def _elementwise(self, function: Callable[[Array], Array]) -> Self:
         """It is not linear, so entries at one place are added first."""
@@ -244,6 +246,8 @@ class Compressed(KeyedByIdentity):
     def toarray(self) -> Array:
         values, rows, columns = self._entries()
         return zeros(self.shape, self.dtype).at[rows, columns].add(values, mode="drop")
+
+    todense = toarray
 
     def to_scipy(self) -> Any:
         """A copy in SciPy's class of the same format."""
@@ -294,18 +298,24 @@ class Compressed(KeyedByIdentity):
         return self * other if _is_scalar(other) else self @ other
 
     def multiply(self, other: Any) -> Self:
-        """Element by element, with a scalar, or a dense array that broadcasts to its shape."""
+        """Element by element: with a scalar, a sparse matrix of its shape, or a dense array that broadcasts to it."""
         if issparse(other):
-            raise UnsupportedError("tfc does not multiply two sparse matrices element by element", _DENSE_HINT)
+            other = _own(other)
+            message = f"sparse matrices of the shapes {self._sides} and {other._sides} cannot be multiplied"
+            require_sides(other._sides, self._sides, message)
+            return self._with_data(self.data * elements_at(other._entries(), *self._places(), self._sides))
         if _is_scalar(factor := as_operand(other)):
             return self._mapped(lambda x: x * factor)
         return self._with_data(self.data * self._at_entries(as_array(factor)))
 
     def _at_entries(self, dense: Array) -> Array:
         message = f"{dense._type} does not broadcast to a sparse matrix of the shape {self._sides}"
+        return stretch(dense, self._sides, message).at[self._places()].get(mode="clip")
+
+    def _places(self) -> tuple[Array, Array]:
+        """The row and the column of each stored value."""
         _, major, minor = self._rows().entries()
-        rows, columns = (minor, major) if self.format == "csc" else (major, minor)
-        return stretch(dense, self._sides, message).at[rows, columns].get(mode="clip")
+        return (minor, major) if self.format == "csc" else (major, minor)
 
     @_with_any_operand
     def __mul__(self, other: Any) -> Any:
@@ -355,8 +365,8 @@ class Compressed(KeyedByIdentity):
         if self._has_pattern_of(other):
             return self._with_data(self._rows().data + other._rows().data)
         dtype = result_type(self.dtype, other.dtype)
-        terms = (*(self._terms or [self]), *(other._terms or [other]))
-        return self._of_terms(tuple(term._mapped(lambda x: x.astype(dtype)) for term in terms), self._is_matrix)
+        sides = self.astype(dtype), other.astype(dtype)
+        return self._of_terms(tuple(term for side in sides for term in side._terms or [side]), self._is_matrix)
 
     @_with_any_operand
     def __radd__(self, other: Any) -> Any:
@@ -380,6 +390,12 @@ class Compressed(KeyedByIdentity):
             for a, b in pairs
         )
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if is_scipy_operator_asking(sys._getframe().f_back):
+            return np.empty((), object)
+        error = DTypeError if current_trace() is None else TracerError
+        raise error(f"a dense array is needed, not tfc's {type(self).__name__}", "Use .toarray(), @ or .to_scipy().")
+
     def __getitem__(self, key: Any) -> Any:
         raise UnsupportedError("tfc does not index sparse matrices", _DENSE_HINT)
 
@@ -392,6 +408,10 @@ class Compressed(KeyedByIdentity):
         return NotImplemented
 
     __hash__ = None  # type: ignore[assignment]
+
+
+def _copy_of(pattern: Pattern) -> Pattern:
+    return Pattern(*(as_new(as_array(x)) for x in pattern))
 
 
 def _is_scalar(x: Any) -> bool:
@@ -410,12 +430,15 @@ class csc_array(Compressed):
     format = "csc"
 
 
-def _is_spmatrix(matrix: Any) -> bool:
+def is_spmatrix(matrix: Any) -> bool:
+    """Of a sparse matrix: whether its `*` is the product of matrices."""
+    if isinstance(matrix, Compressed):
+        return matrix._is_matrix
     return isinstance(matrix, sys.modules["scipy.sparse"].spmatrix)
 
 
 def as_argument(matrix: Any) -> csr_array:
-    return csr_array._of(*borrowed_parts(matrix), _is_spmatrix(matrix))
+    return csr_array._of(*borrowed_parts(matrix), is_spmatrix(matrix))
 
 
 def as_constant(matrix: Any) -> Compressed:
@@ -424,17 +447,7 @@ def as_constant(matrix: Any) -> Compressed:
     keeps_columns = matrix.format == "csc" and not (trace and trace.is_staged and type(matrix.data) is np.ndarray)
     data, pattern = borrowed_parts(matrix, keeps_columns)
     cls = csc_array if keeps_columns else csr_array
-    return cls._of(copied(data), Pattern(*map(copied, pattern)), _is_spmatrix(matrix))
+    return cls._of(copied(data), Pattern(*map(copied, pattern)), is_spmatrix(matrix))
 
 
-def _take_apart(matrix: Compressed) -> tuple[dict[str, Any], bool]:
-    data, pattern = matrix._stored()
-    return {"data": data, "pattern": pattern}, matrix._is_matrix
-
-
-def _rebuild(cls: Any, is_matrix: bool, parts: tuple[Any, ...]) -> Compressed:
-    return cls._of(*parts, is_matrix)
-
-
-register_family(Compressed, Registration(_take_apart, _rebuild, is_own_key=True, has_varying_sizes=True))
-SciPy.as_argument, SciPy.as_constant = as_argument, as_constant
+SciPy.as_argument, SciPy.as_constant, SciPy.own_class = as_argument, as_constant, Compressed

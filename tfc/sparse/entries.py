@@ -96,6 +96,14 @@ def compressed(entries: Entries, shape: tuple[Dim, Dim]) -> Rows:
     return Rows(data, cast(places % width, _INT32), cast(indptr, _INT32), shape)
 
 
+def elements_at(entries: Entries, rows: Array, columns: Array, shape: tuple[Dim, Dim]) -> Array:
+    """Of the matrix with these entries."""
+    width, count = as_size(shape[1]), entries.values.size
+    both = concatenate([entries.rows * width + entries.columns, rows * width + columns])
+    slots = unique(both, return_inverse=True)[1]
+    return zeros(both.shape, entries.values.dtype).at[slots[:count]].add(entries.values)[slots[count:]]
+
+
 def joined(parts: list[Entries]) -> Entries:
     return Entries(*(concatenate(list(each)) for each in zip(*parts)))
 

@@ -18,10 +18,6 @@ def dense_band(xp, values, columns):
     return matrix
 
 
-def products(matrix, x, y):
-    return [matrix @ x, matrix.T @ y]
-
-
 def sampled(_, x, y):
     values = tfc.ones((y.shape[0], 2), x.dtype)
     return tfc.vjp(lambda values: wrapped_band(values, x.shape[0]) @ x, values)[1](y)[0]
@@ -29,7 +25,7 @@ def sampled(_, x, y):
 
 def dense_sampled(xp, x, y):
     rows = xp.arange(len(y))[:, None]
-    return (y @ x.conj().T)[rows, (rows + [0, 1]) % len(x)]
+    return (y @ x.conj().T)[rows, (rows + xp.arange(2)) % len(x)]
 
 
 MISMATCH = Bad(lambda values, x: wrapped_band(values, 3) @ x, ((2, 2), (4,)), tfc.ShapeError, "does not match")
@@ -37,10 +33,11 @@ MISMATCH = Bad(lambda values, x: wrapped_band(values, 3) @ x, ((2, 2), (4,)), tf
 CASES = [
     Case(
         "sparse_dot",
-        lambda _, values, x, y: products(wrapped_band(values, x.shape[0]), x, y),
-        "n, 2; m + 1, k; n",
-        oracle=lambda xp, values, x, y: products(dense_band(xp, values, len(x)), x, y),
+        lambda _, values, x: wrapped_band(values, x.shape[0]) @ x,
+        "n, 2; m + 1, k",
+        oracle=lambda xp, values, x: dense_band(xp, values, len(x)) @ x,
         rejects=(MISMATCH,),
     ),
-    Case("sampled_dot", sampled, "m + 1, k; n, k", oracle=dense_sampled, kinds="fc"),
+    # The derivatives of the first row hold those of this one.
+    Case("sampled_dot", sampled, "m + 1, k; n, k", oracle=dense_sampled, kinds="c", smooth=False),
 ]

@@ -64,6 +64,8 @@ def borrow(x: Any) -> np.ndarray:
     if array.dtype.kind not in "biufc":
         if isinstance(x, int):
             raise RangeError(f"the Python integer {x} does not fit in 64 bits", "Pass it as a float.")
+        if hasattr(x, "toarray"):
+            raise DTypeError(f"a dense array is needed, not a {type(x).__name__}", "Use its .toarray(), or @.")
         raise DTypeError(f"tfc computes with numbers, and this {type(x).__name__} holds {array.dtype}")
     return array if array.dtype in DTYPE_NAMES else array.astype(as_dtype(array.dtype))
 

@@ -18,6 +18,7 @@ class SciPy:
     # The first borrows the arrays of the matrix. The second keeps the values that they have now.
     as_argument: ClassVar[Callable[[Any], Any]]
     as_constant: ClassVar[Callable[[Any], Any]]
+    own_class: ClassVar[type]
 
 
 def is_scipy_class(cls: type) -> bool:

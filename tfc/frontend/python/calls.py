@@ -11,6 +11,7 @@ import numpy as np
 
 from tfc.frontend.core.attempts import Attempt, current_attempt, require_python
 from tfc.frontend.core.callers import Owner, owner_of, package_of
+from tfc.frontend.core.sparsity import is_scipy_class
 from tfc.frontend.environment.deferred import note_called
 from tfc.frontend.python import effects, generators, libraries
 from tfc.frontend.python.built_ins import BUILT_INS
@@ -102,7 +103,11 @@ def _of_library(function: Any) -> Any:
     if package == "numpy" and isinstance(name := getattr(function, "__name__", None), str):
         is_method = isinstance(getattr(function, "__self__", None), np.ufunc | np.generic)
         return function if is_method else libraries.of_numpy(function, f"{inside}.{name}".removeprefix("."))
-    if package == "scipy" and hasattr(function, "__name__") and not isinstance(function, type):
+    if (
+        package == "scipy"
+        and hasattr(function, "__name__")
+        and (not isinstance(function, type) or is_scipy_class(function))
+    ):
         return libraries.of_scipy(function)
     if package not in _WITHOUT_EFFECTS and type(function) is not type(functools.cache(abs)):
         require_python(f"{function} may have effects")

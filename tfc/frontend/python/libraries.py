@@ -6,6 +6,7 @@ import functools
 import itertools
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tfc.frontend.core.attempts import ask_for_value
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.dispatch import SCIPY_FUNCTIONS
 from tfc.frontend.core.sizes import SymbolicSize, as_dim, is_size
+from tfc.frontend.core.sparsity import SciPy, is_scipy_class
 from tfc.frontend.mutation.memory import refuse_traced_write
 from tfc.frontend.mutation.results import as_new
 from tfc.frontend.numpy.protocols import no_version_of
@@ -136,17 +138,24 @@ def _version_of(function: Any) -> Function | None:
     return None
 
 
+def _holds_sparse(x: Any) -> bool:
+    """One of tfc's, which SciPy cannot read even if it has values."""
+    return any(map(_holds_sparse, x)) if type(x) in (list, tuple) else isinstance(x, SciPy.own_class)
+
+
 def of_scipy(function: Any) -> Function:
     def apply(*args: Any, **kwargs: Any) -> Any:
-        given = (*args, *kwargs.values())
-        if not holds_traced(given, sizes=function.__name__.endswith("_fast_len")):
+        given, name = (*args, *kwargs.values()), function.__name__
+        if not (holds_sparse := _holds_sparse(given)) and not holds_traced(given, sizes=name.endswith("_fast_len")):
             return function(*args, **kwargs)
         if (own := _version_of(function)) is not None:
             return own(*args, **kwargs)
-        try:
-            return function(*args, **kwargs)
-        except TracerError:
-            public = [part for part in str(function.__module__).split(".") if not part.startswith("_")]
-            raise no_version_of(".".join([*public, getattr(function, "__qualname__", function.__name__)])) from None
+        if name in ("dot", "multiply") and args and is_scipy_class(type(args[0])):
+            return getattr(SciPy.as_constant(args[0]), name)(*args[1:], **kwargs)
+        if not holds_sparse:
+            with suppress(TracerError):
+                return function(*args, **kwargs)
+        public = [part for part in str(function.__module__).split(".") if not part.startswith("_")]
+        raise no_version_of(".".join([*public, getattr(function, "__qualname__", name)]))
 
     return apply

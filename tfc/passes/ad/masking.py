@@ -78,6 +78,8 @@ def _has_zero_factors(function: Function, seeds: Seeds) -> bool:
     is_steep = any(o.op in _STEEP or (o.op is ops.pow and not _is_at_least_one(o.operands[1])) for o in operations)
     if not is_steep and not any(o.op in (ops.exp, ops.exp2, ops.div) for o in operations):
         return False
+    if is_steep and any(o.op is ops.sparse_dot for o in operations):
+        return True
     factors = FactorSupports(function, seeds.point)
     if (meets_infinities := factors.meets_infinities(operations)) or not is_steep:
         return meets_infinities
@@ -201,6 +203,8 @@ class _Masks:
             return [result]
         if op in _PRODUCTS:
             return self._product(operation, operands, factors)
+        if op in (ops.sparse_dot, ops.sampled_dot):
+            return [self._sparse_product(operation, operands)]
         terms = [x for x in operands if x in self._linear]
         if not all(x in self._supports for x in terms):
             return None
@@ -237,6 +241,13 @@ class _Masks:
         result = ops.masked_dot(*operands[:2], *supports, **operation.attributes)
         self._supports[result] = meets(*supports, **operation.attributes)
         return [result]
+
+    def _sparse_product(self, operation: Operation, operands: list[Value]) -> Value:
+        """An element is 0 by structure if it meets no entry, or only what is 0 by structure."""
+        places = (1, 2) if operation.op is ops.sparse_dot else (0, 1)
+        supports = [x if i in places else cast(self._support(x), np.dtype("f4")) for i, x in enumerate(operands)]
+        counts, result = (operation.op(*each, **operation.attributes) for each in (supports, operands))
+        return self._masked(result, ops.lt(counts.like(0), counts))
 
     def _recurrence(self, a: Value, b: Value, support: Value, **options: Any) -> Value:
         counts = ops.recurrence(full(b.type.with_dtype(INT64), 1), cast(support, INT64), **options)
