@@ -97,7 +97,7 @@ def on_target(function: Jitted, target: str | None) -> Jitted:
 
 
 def _leaf_names(name: str, nesting: pytrees.Structure) -> list[str]:
-    return pytrees.leaf_names([name], pytrees.flatten([nesting.unflatten(range(nesting.num_leaves))])[1])
+    return [pytrees.name_at([name], (0, *path)) for path in nesting.paths()]
 
 
 def _keyword_only(signature: object) -> list[str]:

@@ -19,7 +19,7 @@ _INSTALLED = frozenset({"site-packages", "dist-packages"})
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 # These ask about a type on behalf of their caller.
 _ASKING_FOR_OTHERS = frozenset({"ABCMeta.__instancecheck__", "isscalar", "singledispatch.<locals>.wrapper"})
-_FOR_ANY_ARRAYS = frozenset({"quimb", "autoray", "cotengra", "opt_einsum", "einops"})
+_FOR_ANY_ARRAYS = frozenset({"quimb", "symmray", "autoray", "cotengra", "opt_einsum", "einops"})
 # Not "log", which is mostly NumPy's.
 _SHOWING = frozenset({"print", "debug", "info", "warning", "warn", "write"})
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import copy
 import dataclasses
 import functools
 import warnings
@@ -165,6 +166,16 @@ def registration_of(cls: type) -> Registration | None:
     return None if _is_leaf(cls) else _registered.get(cls)
 
 
+def registered_class(name: str) -> type | None:
+    """The one with this qualified name that was registered last."""
+    classes = [*reversed(_registered), *_families]
+    for cls in classes:
+        if cls.__qualname__ == name:
+            return cls
+        classes += type.__subclasses__(cls) if issubclass(cls, tuple(_families)) else ()
+    return None
+
+
 def _holds_arrays(value: Any) -> bool:
     leaves = optree.tree_leaves(value)
     return bool(leaves) and all(type(leaf) in (float, complex) or _is_array(leaf) for leaf in leaves)
@@ -185,7 +196,7 @@ def children(part: Any) -> dict[Any, Any] | None:
     if registration := registration_of(type(part)):
         held, static = registration.take_apart(part)
         parts = _Parts(held | {STATIC: Static(type(part), registration, static)})
-        parts.attributes = _stored(part)
+        parts.attributes = {name: copy.copy(x) if type(x) in (dict, list) else x for name, x in _stored(part).items()}
         return parts
     if dataclasses.is_dataclass(kind := type(part)):
         return _attributes(part)
@@ -228,7 +239,7 @@ def changed_children(container: Any, before: dict[Any, Any]) -> dict[Any, Any] |
     now = children(container) or {}
     if isinstance(before, _Parts) and isinstance(now, _Parts):
         changed = [key for key in now if key not in before or not _is_alike(before[key], now[key])]
-        if changed and _are_identical(before.attributes, now.attributes):
+        if changed and _is_alike(before.attributes, now.attributes):
             again = children(container) or {}  # What its flatten function computes is new each time.
             changed = [key for key in changed if key not in before or _is_alike(now[key], again[key])]
         now = {key: now[key] if key in changed else before[key] for key in now}
@@ -240,9 +251,9 @@ def rebuilt(contents: dict[Any, Any]) -> Any:
     return contents[STATIC].rebuild(value for key, value in contents.items() if key != STATIC)
 
 
-def _refill_registered(container: Any, contents: dict[Any, Any]) -> None:
-    """It takes only the attributes in which a new one would differ, and keeps those that flattening leaves out."""
-    old, new = _stored(rebuilt(children(container) or {})), rebuilt(contents)
+def _take_over(container: Any, new: Any) -> None:
+    """It takes only the attributes in which the new one differs, and keeps those that flattening leaves out."""
+    old = _stored(rebuilt(children(container) or {}))
     for name, value in _stored(new).items():
         if name not in old or not _is_alike(old[name], value):
             object.__setattr__(container, name, value)
@@ -254,8 +265,8 @@ def _refill_registered(container: Any, contents: dict[Any, Any]) -> None:
 def refill(container: Any, contents: dict[Any, Any]) -> None:
     """Give a mutable container these children."""
     _require_no_scipy_matrix(container)
-    if registration_of(type(container)):
-        _refill_registered(container, contents)
+    if registration := registration_of(type(container)):
+        (registration.take_over or _take_over)(container, rebuilt(contents))
         return
     if dataclasses.is_dataclass(container):
         for name in _attributes(container).keys() - contents.keys():
@@ -361,6 +372,22 @@ def varying_leaves(structure: Structure) -> set[int]:
     return {i for leaves, registration in kinds if registration and registration.has_varying_sizes for i in leaves}
 
 
+def has_arbitrary_names(structure: Structure) -> bool:
+    registrations = (node.type and registration_of(node.type) for _, node in containers(structure))
+    return any(each and each.has_arbitrary_names for each in registrations)
+
+
+def tied_axes(structure: Structure) -> dict[tuple[int, int], Hashable]:
+    """Labels, by a leaf's position and an axis counted from its last. Axes with one label should have one size."""
+    labels: dict[tuple[int, int], Hashable] = {}
+    for leaves, node in containers(structure):
+        registration = node.type and registration_of(node.type)
+        if registration and registration.axes_of_leaves and len(leaves) == node.num_children:
+            for i, axes in zip(leaves, registration.axes_of_leaves(static_of(node).value)):
+                labels |= {(i, axis): (leaves.start, label) for axis, label in enumerate(axes, -len(axes))}
+    return labels
+
+
 def untraced(structure: Structure) -> Iterator[Any]:
     """All that a function can read of a tree, but for its leaves: classes, keys and static parts."""
     for _, node in subtrees(structure):
@@ -387,4 +414,8 @@ def sketch(structure: Structure) -> str:
 
 def leaf_names(roots: Sequence[str], structure: Structure) -> list[str]:
     """Such as `params['w']`, for a sequence of trees that are called `roots`."""
-    return [roots[path[0]] + "".join(f"[{key!r}]" for key in path[1:]) for path in structure.paths()]
+    return [name_at(roots, path) for path in structure.paths()]
+
+
+def name_at(roots: Sequence[str], path: Sequence[Any]) -> str:
+    return roots[path[0]] + "".join(f"[{key!r}]" for key in path[1:])

@@ -11,6 +11,10 @@ from tfc.frontend.core.static import static_key
 from tfc.ir.errors import DTypeError
 
 
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
 @dataclass(frozen=True, eq=False)
 class Registration:
     # From an instance to its children by their keys, and its static part.
@@ -25,6 +29,15 @@ class Registration:
     align: Callable[[Any, Any, str], Any] | None = None
     # How `tfc.tree` takes it apart, if users are to see other children.
     shown: Registration | None = None
+    # From the static part, a label for each of the last axes of each child. Axes with one label have one size.
+    axes_of_leaves: Callable[[Any], Sequence[Sequence[Hashable]]] | None = None
+    # Makes an instance equal to a new one, where copying the attributes that differ would not.
+    take_over: Callable[[Any, Any], None] | None = None
+    # Whether its static part has names that are drawn at random. Traces that differ only in those share a program.
+    has_arbitrary_names: bool = False
+    # Between its static part and the numbers, strings, tuples, lists and dicts that an artefact stores.
+    to_plain: Callable[[Any], Any] = _as_it_is
+    from_plain: Callable[[Any], Any] = _as_it_is
 
 
 class Static:

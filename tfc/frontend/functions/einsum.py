@@ -125,7 +125,7 @@ def _path(optimize: Any, inputs: list[Labels], output: Labels, sizes: dict[Hasha
     subscripts, method = f"{','.join(spelled[:-1])}->{spelled[-1]}", optimize or "auto"
 
     def shapes_at(values: dict[str, Dim]) -> Shapes:
-        return tuple(tuple(_typical(sizes[label], values) for label in labels) for labels in inputs)
+        return tuple(tuple(typical_size(sizes[label], values) for label in labels) for labels in inputs)
 
     def is_far_too_slow(values: dict[str, Dim]) -> bool:
         shapes = shapes_at(values)
@@ -142,7 +142,7 @@ def _path(optimize: Any, inputs: list[Labels], output: Labels, sizes: dict[Hasha
     return path
 
 
-def _typical(size: Dim, values: dict[str, Dim]) -> int:
+def typical_size(size: Dim, values: dict[str, Dim]) -> int:
     value = dims.substitute(size, values)
     if isinstance(value, int):
         return max(value, 1 if isinstance(size, int) else 2)  # A call with size 1 says little of the next.

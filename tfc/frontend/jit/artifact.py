@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import collections
-import dataclasses
 import inspect
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.driver.arguments import as_argument, bind_arguments, invoke, not_an_array
 from tfc.frontend.jit.calling import CompiledFunction, Runner
+from tfc.frontend.jit.nesting import decode, encode, static_parts
 from tfc.frontend.jit.parameters import Call, FlatCall, Parameters
 from tfc.frontend.jit.prepared import Outcome, PreparedCall
 from tfc.frontend.jit.specializations import Specialization
@@ -29,11 +28,13 @@ from tfc.runtime.executable import EntryPoint, Executable
 from tfc.runtime.seal import Manifest, unseal
 
 
-def describe_structure(parameters: list[str], argument_names: list[str], traced: Specialization) -> Any:
+def describe_structure(
+    parameters: list[str], argument_names: list[str], traced: Specialization, nesting: pytrees.Structure
+) -> Any:
     """What an artefact stores beside the flat types, as plain JSON data."""
     results, changes = traced.structure, traced.changes
     refills = [
-        [_plain(each.path), _plain(each.keys), _encode(each.nest(list(range(len(each.sources))))), _plain(each.sources)]
+        [_plain(each.path), _plain(each.keys), encode(each.nesting, itertools.count()), _plain(each.sources)]
         for each in changes.refilled
     ]
     effects = {
@@ -44,8 +45,9 @@ def describe_structure(parameters: list[str], argument_names: list[str], traced:
         "row_major": traced.uses_layouts,
         "scalars": [[argument_names[i], where] for i, where in traced.augmented.items()],
     }
-    skeleton = _encode(results.unflatten(range(results.num_leaves)))
-    return {"parameters": parameters, "arguments": argument_names, "results": skeleton, "effects": effects}
+    skeleton = encode(results, itertools.count())
+    stored = {"parameters": parameters, "arguments": argument_names, "results": skeleton, "effects": effects}
+    return stored | {"static": static} if (static := static_parts(parameters, nesting)) else stored
 
 
 def _plain(data: Any) -> Any:
@@ -56,10 +58,14 @@ def _plain(data: Any) -> Any:
     return data
 
 
+def _structure_of(skeleton: Any, leaves: int) -> pytrees.Structure:
+    return pytrees.flatten(decode(skeleton, range(leaves)))[1]
+
+
 def _changes(effects: dict[str, Any]) -> Changes:
     written = [Written(tuple(path), where and SourceLine(*where)) for path, where in effects.get("written", ())]
     refilled = [
-        Refilled(tuple(path), keys, partial(_decode, skeleton), [Source(*source) for source in sources])
+        Refilled(tuple(path), keys, _structure_of(skeleton, len(sources)), [Source(*source) for source in sources])
         for path, keys, skeleton, sources in effects.get("refilled", ())
     ]
     return Changes(written, refilled)
@@ -67,31 +73,8 @@ def _changes(effects: dict[str, Any]) -> Changes:
 
 def outcome_of(stored: Any, outputs: int) -> Outcome:
     """From what `describe_structure` gave, for a function with so many flat `outputs`."""
-    effects, structure = stored.get("effects", {}), pytrees.flatten(_decode(stored["results"], list(range(outputs))))[1]
+    effects, structure = stored.get("effects", {}), _structure_of(stored["results"], outputs)
     return Outcome(structure, effects.get("without_axes", []), _changes(effects), effects.get("values", []), None)
-
-
-def _encode(tree: Any) -> Any:
-    if tree is None or isinstance(tree, int):
-        return tree
-    if isinstance(tree, dict):
-        if not all(isinstance(key, str | int) for key in tree):
-            raise ArtifactError("an artefact can return a dict only if its keys are strings or integers")
-        return {"dict": [[key, _encode(value)] for key, value in tree.items()]}
-    names = pytrees.flatten(tree)[1].entries() if dataclasses.is_dataclass(tree) else getattr(tree, "_fields", None)
-    if names is not None:  # The class is not at hand when the artefact is loaded, so it becomes a named tuple.
-        return {"record": [[name, _encode(getattr(tree, name))] for name in names]}
-    return {"tuple" if isinstance(tree, tuple) else "list": [_encode(item) for item in tree]}
-
-
-def _decode(skeleton: Any, leaves: list[Any]) -> Any:
-    if not isinstance(skeleton, dict):
-        return None if skeleton is None else leaves[skeleton]
-    ((kind, items),) = skeleton.items()
-    if kind in ("tuple", "list"):
-        return (tuple if kind == "tuple" else list)(_decode(item, leaves) for item in items)
-    fields = {key: _decode(item, leaves) for key, item in items}
-    return fields if kind == "dict" else collections.namedtuple("Result", list(fields), rename=True)(*fields.values())
 
 
 class LoadedFunction(CompiledFunction):
@@ -100,6 +83,7 @@ class LoadedFunction(CompiledFunction):
     def __init__(self, name: str, entry: EntryPoint) -> None:
         self.__name__, self.entry, stored = name, entry, entry.interface.structure
         self.argument_names: list[str] = stored["arguments"]
+        self._static: dict[str, str] = stored.get("static", {})
         self._effects, self.outcome = stored.get("effects", {}), outcome_of(stored, len(entry.interface.outputs))
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in stored["parameters"]])
@@ -114,6 +98,7 @@ class LoadedFunction(CompiledFunction):
         given = self.parameters.by_name(call)
         leaves = dict(pair for item in given.items() for pair in self._leaves(*item))
         arrays, structure = self._arrays(leaves), pytrees.flatten(list(given.values()))[1]
+        self._require_static_parts(list(given), structure)
         if pytrees.leaf_names(list(given), structure) != self.argument_names:
             structure = pytrees.flatten(dict.fromkeys(self.argument_names, 0))[1]
         return FlatCall(call, [leaves[name] for name in self.argument_names], arrays, [], structure)
@@ -127,6 +112,14 @@ class LoadedFunction(CompiledFunction):
         for x in flat.arrays:
             x._leaving("an argument")
         return lambda _, values: self._prepare(flat, flat.arrays).run(flat.arrays, values)
+
+    def _require_static_parts(self, roots: list[str], structure: pytrees.Structure) -> None:
+        """They are constants of the compiled code. A tuple of the children may stand for such a container."""
+        found = static_parts(roots, structure) if self._static else {}
+        for name, wanted in self._static.items():
+            if found.get(name, wanted) != wanted:
+                message = f"{self.__name__} was compiled for {name} as {wanted}, not as {found[name]}"
+                raise SignatureError(message, "Pass one with that static part, or compile it again.")
 
     def _require_layouts(self, leaves: Mapping[str, Any]) -> None:
         """It was traced for scalars and for arrays in row-major order. For others, NumPy may do something else."""

@@ -33,7 +33,9 @@ def _lower(name: str, function: Jitted) -> Lowered:
 
 def export(functions: Mapping[str, Jitted], target: Target) -> Compilation:
     lowered = {name: _lower(name, function) for name, function in functions.items()}
-    structures = {name: describe_structure(f.parameters, f.argument_names, f.traced) for name, f in lowered.items()}
+    structures = {
+        name: describe_structure(f.parameters, f.argument_names, f.traced, f.nesting) for name, f in lowered.items()
+    }
     return Compilation(
         {name: f.function for name, f in lowered.items()}, target, structures, form=Form.BOTH, is_artefact=True
     )

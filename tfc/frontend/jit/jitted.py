@@ -48,6 +48,8 @@ class Lowered:
     argument_names: list[str]
     target: Target
     traced: Specialization
+    # How the traced arguments nest.
+    nesting: pytrees.Structure
 
     @property
     def structure(self) -> pytrees.Structure:
@@ -79,6 +81,7 @@ class Jitted(CompiledFunction, KeyedByIdentity):
         super().__init__(Parameters(function, options["signature"], *static))
         self.compile_count = 0
         self._caches: dict[Hashable, TraceCache] = {}
+        self._shared_programs: dict[Hashable, dict[Hashable, dict[Hashable, Program]]] = {}
         self._lock = new_lock(reentrant=True)
 
     def __repr__(self) -> str:
@@ -139,7 +142,9 @@ class Jitted(CompiledFunction, KeyedByIdentity):
 
     def _lowered(self, made: Specialization, call: Call, structure: pytrees.Structure) -> Lowered:
         parameters = list(self.parameters.by_name(call))
-        return Lowered(made.standalone(), parameters, self._names(call, structure), made.program.target, made)
+        return Lowered(
+            made.standalone(), parameters, self._names(call, structure), made.program.target, made, structure
+        )
 
     def _lower_signature(self) -> Lowered:
         entries = self.parameters.entries or []
@@ -185,7 +190,8 @@ class Jitted(CompiledFunction, KeyedByIdentity):
             return [self.function, *call.static.values(), *pytrees.untraced(structure)]
 
         names, varying = self._names(call, structure), pytrees.varying_leaves(structure)
-        return Request(name_of(self.function), nest, run, roots, names, specs, weak, leaves, self._program, varying)
+        name, tied = name_of(self.function), pytrees.tied_axes(structure)
+        return Request(name, nest, run, roots, names, specs, weak, leaves, self._program, varying, tied)
 
     def _program(self, function: Function) -> Program:
         return Program(function, self.target, self.on_compile)
@@ -207,6 +213,8 @@ class Jitted(CompiledFunction, KeyedByIdentity):
         with self._lock:
             reason = "new dtypes, ranks, nesting, static arguments or rules" if self._caches else "its first call"
             cache = self._caches.get(kind) or TraceCache(self.options["dynamic"], [t.shape for t in types], reason)
+            if kind not in self._caches and pytrees.has_arbitrary_names(flat.structure):
+                cache.programs = self._shared_programs.setdefault(current_rules(), {})
             request = self._request(flat.call, flat.structure, flat.specs, weak, flat.leaves)
             made = cache.specialize(request, types)
             self._caches[kind] = cache

@@ -94,6 +94,8 @@ class Request:
     make_program: Callable[[Function], Program]
     # The leaves whose sizes are symbolic from the first call on.
     varying: set[int]
+    # As `pytrees.tied_axes` gives them.
+    tied: dict[tuple[int, int], Hashable]
     integers: Integers = field(default_factory=Integers)
     # Whether its integers must be plain ones.
     is_exact: bool = False
@@ -313,16 +315,20 @@ class TraceCache:
         taken = set(dims.symbols(size for type in exact for size in type.shape))
         types, varying = [], set(self.varying)
         example: dict[str, dims.Dim] = {}
+        shared: dict[Hashable, dims.Dim] = {}
         for i, (type, first) in enumerate(zip(exact, self.first_shapes)):
             shape = list(type.shape)
             always = self.dynamic is True or i in request.varying
             for axis, size in enumerate(() if request.specs[i] or not (always or self.dynamic) else type.shape):
-                if always or size != first[axis] or (i, axis) in varying:
+                label = request.tied.get((i, axis - type.rank), (i, axis, None)), size
+                if label in shared:
+                    shape[axis] = shared[label]
+                elif always or size != first[axis] or (i, axis) in varying:
                     name = re.sub(r"\W+", "_", f"{request.names[i]}_{axis}", flags=re.ASCII).replace("__", "_")
                     while name in taken:
                         name += "_"
                     taken.add(name)
                     varying.add((i, axis))
-                    example[name], shape[axis] = size, dims.symbol(name)
+                    example[name], shape[axis] = size, shared.setdefault(label, dims.symbol(name))
             types.append(type.with_shape(shape))
         return types, example, varying

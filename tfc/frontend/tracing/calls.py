@@ -95,8 +95,9 @@ class TracedCall:
 
     def _trace(self, wraps: bool) -> None:
         trace = Trace(name_of(self._function), self._is_staged)
-        given, own = self._enter(trace)
-        tracked = TrackedArguments(given, own)
+        with trace.active():  # Building a registered container, or taking it apart, may compute.
+            given, own = self._enter(trace)
+            tracked = TrackedArguments(given, own)
         # Two views of one memory are both the function's own, or else neither.
         memories = {x._place.memory for x in self._copied(tracked) if isinstance(x, Array) and x._place is not None}
 
@@ -104,25 +105,30 @@ class TracedCall:
             return (wraps and _is_numeric(x)) or (isinstance(x, Array) and x._place and x._place.memory in memories)
 
         if any(map(must_be_own, tracked.leaves())):
-            leaves, structure = pytrees.flatten(given)
+            with trace.active():
+                leaves, structure = pytrees.flatten(given)
             made = {i: laid_out_like(as_array(x)._snapshot(), x) for i, x in enumerate(leaves) if must_be_own(x)}
             for x in made.values():
                 x._born = trace.serial
-            given = structure.unflatten(made.get(i, x) for i, x in enumerate(leaves))
-            tracked = TrackedArguments(given, [*own, *made.values()])
+            with trace.active():
+                given = structure.unflatten(made.get(i, x) for i, x in enumerate(leaves))
+                tracked = TrackedArguments(given, [*own, *made.values()])
         self._kept, self._lent = dict(tracked.leaves_by_path()), list(filter(_is_numeric, tracked.leaves()))
         watch = self._watch = self._watching([x for x in tracked.leaves() if not isinstance(x, Array)])
 
         def run() -> tuple[Any, list[Array]]:
-            result = self._run(given)
-            self.changes, values = with_outside(*tracked.collect(), watch)
-            return result, values
+            try:
+                result = self._run(given)
+                self.changes, values = with_outside(*tracked.collect(), watch)
+                if self.changes.refilled:  # The result may hold a container whose changes are about to be undone.
+                    leaves, structure = pytrees.flatten(result)
+                    result = structure.unflatten(leaves)
+                return result, values
+            finally:
+                tracked.undo()
 
-        try:
-            with watch.standing_in(), provisional_results(bool(own)):
-                self.traced = TracedFunction(trace, run)
-        finally:
-            tracked.undo()
+        with watch.standing_in(), provisional_results(bool(own)):
+            self.traced = TracedFunction(trace, run)
         require_unshared(self._arguments, given, watch.changed_places() + [probe for probe, _ in self.changes.stored])
         # NumPy has changed these itself, and the function's own copy of an argument did not follow.
         for _, array in watch.changed_numpy_arrays():

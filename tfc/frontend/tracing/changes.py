@@ -7,7 +7,7 @@ of outer traces that it writes all become further results. Once the call has suc
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
@@ -65,11 +65,13 @@ class Refilled(NamedTuple):
 
     path: Path
     keys: list[Any]
-    nest: Callable[[list[Any]], list[Any]]
+    nesting: pytrees.Structure
     sources: list[Source]
 
     def children(self, arguments: dict[Any, Any], values: Iterator[Array]) -> dict[Any, Any]:
-        return dict(zip(self.keys, self.nest([_leaf(source, arguments, values) for source in self.sources])))
+        return dict(
+            zip(self.keys, self.nesting.unflatten([_leaf(source, arguments, values) for source in self.sources]))
+        )
 
 
 def name_of_path(path: Path) -> str:
@@ -134,7 +136,7 @@ class TrackedArguments:
                     sources.append(_passed_out(leaf, values))
                 else:
                     sources.append(_constant(leaf))
-            refills.append(Refilled(path, list(children), nesting.unflatten, sources))
+            refills.append(Refilled(path, list(children), nesting, sources))
         return Changes([each for each, _ in written], refills), values
 
 
@@ -158,7 +160,7 @@ def with_outside(changes: Changes, values: list[Array], watch: Watch) -> tuple[C
     for probe, entries in [(probe, entries) for probe, entries in found if _holds_traced(entries)]:
         leaves, nesting = pytrees.flatten_until(list(entries.values()), lambda part: not _holds_traced(part))
         sources = [_passed_out(x, values) if _is_of_this_trace(x) else _constant(x) for x in leaves]
-        stored.append((probe, Refilled((), list(entries), nesting.unflatten, sources)))
+        stored.append((probe, Refilled((), list(entries), nesting, sources)))
         probe.restore()
     outside = claim_outside()
     return changes._replace(stored=stored, outside=outside), values + [memory.contents for memory in outside]
