@@ -212,6 +212,12 @@ irdl.dialect @tfc {
     irdl.operands(a: %a, directions: %directions)
     irdl.results(result: %result)
   }
+  irdl.operation @column_pivots {
+    %a = irdl.base "!builtin.tensor"
+    %result = irdl.base "!builtin.tensor"
+    irdl.operands(a: %a)
+    irdl.results(result: %result)
+  }
   irdl.operation @complex {
     %x = irdl.base "!builtin.tensor"
     %result = irdl.base "!builtin.tensor"
@@ -433,6 +439,14 @@ irdl.dialect @tfc {
     %x = irdl.base "!builtin.tensor"
     irdl.operands(x: %x, y: %x)
     irdl.results(result: %x)
+  }
+  irdl.operation @full_piv_lu {
+    %a = irdl.base "!builtin.tensor"
+    %result1 = irdl.base "!builtin.tensor"
+    %result2 = irdl.base "!builtin.tensor"
+    %result3 = irdl.base "!builtin.tensor"
+    irdl.operands(a: %a)
+    irdl.results(result0: %a, result1: %result1, result2: %result2, result3: %result3)
   }
   irdl.operation @gamma {
     %x = irdl.base "!builtin.tensor"

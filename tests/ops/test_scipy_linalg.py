@@ -40,6 +40,11 @@ def of_eigh(la, *matrices, **options):
     return values, projectors(vectors)
 
 
+def of_tridiagonal(la, *diagonals, **options):
+    values, vectors = la.eigh_tridiagonal(*diagonals, **options)
+    return values, projectors(vectors)
+
+
 def span(columns):
     return columns @ columns.conj().T
 
@@ -85,6 +90,13 @@ OF_STACKS = NEW | {
     "cholesky": lambda la, a, p, b: [la.cholesky(p), la.cholesky(p, True, check_finite=False)],
     "lu": lambda la, a, p, b: [la.lu(a), la.lu(b, True), la.lu(a, p_indices=True)],
     "qr": lambda la, a, p, b: [la.qr(x, mode=mode) for x in (b, b.mT) for mode in ("full", "economic", "r")],
+    "qr-pivoted": lambda la, a, p, b: [
+        la.qr(x, mode=mode, pivoting=True) for x in (b, b.mT) for mode in ("full", "economic", "r")
+    ],
+    "tridiagonal": lambda la, a, p, b: [
+        of_tridiagonal(la, a[..., 0].real, a[..., 1:, 1].real),
+        la.eigvalsh_tridiagonal(a[..., 0].real, a[..., 1:, 1].real, "i", (1, 2)),
+    ],
     "svd": lambda la, a, p, b: [of_svd(la, b), of_svd(la, b, full_matrices=False), la.svd(a, compute_uv=False)],
     "svdvals": lambda la, a, p, b: la.svdvals(b),
     "polar": lambda la, a, p, b: [la.polar(b), la.polar(b, "left")],
@@ -109,6 +121,9 @@ FORMULAS = OF_STACKS | {
         la.lstsq(b, a, lapack_driver="gelsy")[::3],
     ],
     "by-value": lambda la, a, p, b: of_eigh(la, p, subset_by_value=(5.5, np.inf)),
+    "tridiagonal-by-value": lambda la, a, p, b: of_tridiagonal(
+        la, p.diagonal().real, a[1:, 1].real, select="v", select_range=(5.5, 100)
+    ),
     "spaces": lambda la, a, p, b: [span(la.orth(b @ b.T, 1e-4)), span(la.orth(b)), span(la.null_space(b.T))],
     "norm": lambda la, a, p, b: [la.norm(a, 1) * b, la.norm(a, 2), la.norm(b, axis=0, keepdims=True)],
     "hankel": lambda la, a, p, b: [la.hankel(b[:, 0]), la.hankel(b[:, 0], b[0])],
@@ -418,7 +433,11 @@ BAD = [
     (lambda x: LINALG.solve_banded((1, 0), x * np.nan, x), tfc.LinAlgError, "NaN"),
     (lambda x: LINALG.solve(x, x, assume_a="nice"), tfc.ArgumentError, "assume_a"),
     (lambda x: LINALG.pinv(x, atol=-1), tfc.ArgumentError, "atol"),
-    (lambda x: LINALG.qr(x, pivoting=True), tfc.UnsupportedError, "pivoting"),
+    (lambda x: LINALG.qr(x * np.nan, pivoting=True), tfc.LinAlgError, "NaN"),
+    (lambda x: LINALG.eigh_tridiagonal(x[0], x[0]), tfc.ShapeError, "one more element"),
+    (lambda x: LINALG.eigh_tridiagonal(x[0] + 0j, x[0, 1:]), tfc.DTypeError, "real"),
+    (lambda x: LINALG.eigh_tridiagonal(x[0], x[0, 1:], select="i"), tfc.ArgumentError, "select_range"),
+    (lambda x: LINALG.eigh_tridiagonal(x[0], x[0, 1:], select="b"), tfc.ArgumentError, "select"),
     (lambda x: LINALG.qr(x, mode="raw"), tfc.UnsupportedError, "raw"),
     (lambda x: LINALG.eig(x, x), tfc.UnsupportedError, "second matrix"),
     (lambda x: LINALG.eig(x, left=True), tfc.UnsupportedError, "left"),

@@ -9,7 +9,7 @@ import numpy as np
 # A module that calls LAPACK from its kernels imports a function, which gives the address of a table of routines.
 LIBRARY, TABLE_MODULE = "LAPACK", "tfc_lapack"
 # Each release that lengthens the table adds a name. So an older tfc refuses the module, and reads past no table's end.
-TABLE_FUNCTIONS = ("table", "table_with_blas")
+TABLE_FUNCTIONS = ("table", "table_with_blas", "table_with_pivots")
 TABLE_FUNCTION = TABLE_FUNCTIONS[-1]
 
 PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
@@ -33,6 +33,7 @@ TABLE += [
     *(full_name(name, np.dtype(char)) for name in ("sytrd", "stedc", "gebrd") for char in PREFIXES),
     "sbdsdc",
     "dbdsdc",
+    *(full_name("geqp3", np.dtype(char)) for char in PREFIXES),
 ]
 
 

@@ -1,17 +1,20 @@
-"""Turning arguments into stacks of matrices that LAPACK takes."""
+"""Turning arguments into stacks of matrices that LAPACK takes, and checking options."""
 
 from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conforming import with_shape
-from tfc.frontend.core.conversion import ArrayLike, as_array, cast
+from tfc.frontend.core.conversion import ArrayLike, as_array, cast, check
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import eye, tri
-from tfc.frontend.functions.elementwise import sign, where
-from tfc.ir.errors import DTypeError, LinAlgError, ShapeError
+from tfc.frontend.functions.elementwise import sign, stop_gradient_of, where
+from tfc.ir.errors import ArgumentError, DTypeError, LinAlgError, ShapeError
 from tfc.ir.ops import factorizations
 from tfc.ir.relations import equal
 from tfc.ir.types import is_inexact
@@ -19,6 +22,19 @@ from tfc.ir.types import is_inexact
 
 class MatrixShapeError(ShapeError, LinAlgError):
     """An operand is not a matrix, or not square, which NumPy reports as a `LinAlgError`."""
+
+
+def require_among(name: str, option: str, value: Any, allowed: Collection[Any]) -> None:
+    if value not in tuple(allowed):
+        raise ArgumentError(f"{name}: {option} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+
+
+def as_tolerance(name: str, option: str, value: ArrayLike) -> Array:
+    x = stop_gradient_of(as_array(value))
+    if x.dtype.kind == "c":
+        raise DTypeError(f"{name}: {option} must be real, not {x._type}")
+    check((x >= 0).all(), ArgumentError, f"{name}: {option} must be 0 or more")
+    return x
 
 
 def in_common_precision(name: str, *operands: ArrayLike) -> list[Array]:

@@ -10,13 +10,14 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.conversion import ArrayLike, as_array, cast, check
 from tfc.frontend.core.sizes import as_dim, as_size, is_size
 from tfc.frontend.functions.creation import iota, zeros
-from tfc.frontend.functions.elementwise import minimum, stop_gradient_of, where
+from tfc.frontend.functions.elementwise import minimum, where
 from tfc.frontend.functions.manipulation import concatenate, window
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError, DTypeError
 from tfc.ir.ops.careful.marks import ROUNDING
 from tfc.ir.types import INT64
+from tfc.linalg.operands import as_tolerance
 from tfc.linalg.singular import is_above
 
 
@@ -78,20 +79,12 @@ def unit(s: Array) -> Array:
     return where(peak == 0, 1, peak)
 
 
-def _tolerance(name: str, option: str, value: ArrayLike) -> Array:
-    x = stop_gradient_of(as_array(value))
-    if x.dtype.kind == "c":
-        raise DTypeError(f"{name}: {option} must be real, not {x._type}")
-    check((x >= 0).all(), ArgumentError, f"{name}: {option} must be 0 or more")
-    return x
-
-
 def _splitting(name: str, keep_multiplets: Any, dtype: np.dtype) -> Array | None:
     if keep_multiplets is False or keep_multiplets is None:
         return None
     if (given := as_array(keep_multiplets)).dtype.kind == "b":
         return where(given, float(np.finfo(dtype).eps) ** 0.5, -1.0)
-    share = _tolerance(name, "keep_multiplets", given)
+    share = as_tolerance(name, "keep_multiplets", given)
     check((share < 1).all(), ArgumentError, f"{name}: keep_multiplets must be True, False or a tolerance below 1")
     return share
 
@@ -106,13 +99,13 @@ def limits_of(name: str, a: Array, max_rank: Any, rtol: ArrayLike, weight: Any, 
         check(limit >= 0, ArgumentError, f"{name}: max_rank must be 0 or more", "For no limit, pass None.")
         most = minimum(most, cast(limit, INT64))
         bound = dims.minimum(bound, dims.maximum(as_dim(max_rank), 0)) if is_size(max_rank) else bound
-    weight = None if weight is None else _tolerance(name, "discarded_weight", weight)
+    weight = None if weight is None else as_tolerance(name, "discarded_weight", weight)
     return Limits(
         name,
         max_rank is not None,
         most,
         bound,
-        _tolerance(name, "rtol", rtol),
+        as_tolerance(name, "rtol", rtol),
         weight,
         _splitting(name, keep_multiplets, a.dtype),
     )

@@ -70,6 +70,20 @@ def of_bands_and_roots(la, a):
     return la.solve_banded((1, 1), a + 2, a), la.sqrtm(a), la.logm(a)
 
 
+def further(xp, a):
+    la = xp.linalg
+    (p, lower, upper, q, _), null = la.full_piv_lu(a), la.null_space(a[:2])
+    diagonals = a[0], a[1, 1:]
+    values = la.eigh_tridiagonal(*diagonals)[0], la.eigvalsh_tridiagonal(*diagonals)
+    return p.T @ lower @ upper @ q, null @ null.T, *values, la.rank_revealing_qr(a).R, la.lq(a).L, *la.polar(a)
+
+
+def further_by_scipy(_, a):
+    null, values = scipy.linalg.null_space(a[:2]), scipy.linalg.eigvalsh_tridiagonal(a[0], a[1, 1:])
+    triangles = scipy.linalg.qr(a, pivoting=True)[1], np.linalg.qr(a.T).R.T
+    return a, null @ null.T, values, values, *triangles, *scipy.linalg.polar(a)
+
+
 def products(xp, a, b):
     la = xp.linalg
     return la.multi_dot([a.T, a, b]), la.cross(a, b), la.outer(b, b), la.trace(a), la.diagonal(a), la.vector_norm(a)
@@ -124,6 +138,7 @@ CASES = [
         "3, 3",
         oracle=lambda _, a: of_bands_and_roots(scipy.linalg, a),
     ),
+    Row("further-factorisations", further, "3, 3", oracle=further_by_scipy),
     Row("linalg-products", products, "3, 3; 3", inputs=ANY),
     Row("of-rules", of_rules, "3, 3; 3, 3", inputs=(spread, ANY), oracle=of_rules_by_numpy),
     Row("of-partial-svd", of_partial_svd, "3, 3; 3, 3", inputs=(spread, ANY), oracle=of_partial_svd_by_numpy),

@@ -5,17 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.conversion import ArrayLike, as_array, check
-from tfc.frontend.core.dynamic_sizes import measure
-from tfc.frontend.core.sizes import as_dims
-from tfc.frontend.core.trace import guard
-from tfc.frontend.functions.creation import iota, ones_like
-from tfc.frontend.functions.manipulation import stack, window
-from tfc.frontend.indexing.selection import take
+from tfc.frontend.core.conversion import ArrayLike, as_array
+from tfc.frontend.functions.creation import ones_like
+from tfc.frontend.functions.manipulation import stack
 from tfc.ir.errors import ArgumentError
-from tfc.ir.relations import at_most
 from tfc.linalg import eigen
-from tfc.scipy.linalg.options import refuse, require_among
+from tfc.linalg.operands import require_among
+from tfc.linalg.subsets import by_index, by_value
+from tfc.scipy.linalg.options import refuse
 
 
 def eig(
@@ -48,29 +45,6 @@ def eigvals(
     return eig(a, b, right=False, homogeneous_eigvals=homogeneous_eigvals)
 
 
-def _by_index(results: list[Array], subset: Any) -> list[Array]:
-    ends, n = as_dims(subset), results[0]._type.shape[-1]
-    message = f"eigh: subset_by_index must be a pair with 0 <= first <= last < {n}, not {ends}"
-    if len(ends) != 2:
-        raise ArgumentError(message)
-    first, last = ends
-    for relation in (at_most(0, first), at_most(first, last), at_most(last + 1, n)):
-        guard(relation, message, error=ArgumentError)
-    return [window(x, x.ndim - 1, first, last - first + 1) for x in results]
-
-
-def _by_value(results: list[Array], subset: Any) -> list[Array]:
-    values, ends = results[0], as_array(subset)
-    refuse("eigh", "subset_by_value for a stack of matrices", values.ndim > 1, "Use subset_by_index.")
-    message = "eigh: subset_by_value must be a pair with low < high"
-    if ends.ndim != 1 or ends.shape[0] != 2:
-        raise ArgumentError(message)
-    check(ends[0] < ends[1], ArgumentError, message)
-    first = (values <= ends[0]).sum()
-    count = measure((values <= ends[1]).sum() - first, values._type.shape[0])
-    return [take(x, first + iota(count), -1, mode="clip") for x in results]
-
-
 def eigh(
     a: ArrayLike,
     b: ArrayLike = None,
@@ -96,9 +70,9 @@ def eigh(
     else:
         results = list(eigen.eigh(a, metric, UPLO=triangle, type=type))
     if subset_by_index is not None:
-        results = _by_index(results, subset_by_index)
+        results = by_index("eigh: subset_by_index", results, subset_by_index)
     if subset_by_value is not None:
-        results = _by_value(results, subset_by_value)
+        results = by_value("eigh: subset_by_value", results, subset_by_value)
     return results[0] if eigvals_only else tuple(results)
 
 

@@ -16,9 +16,9 @@ from tfc.ir.errors import ArgumentError
 from tfc.ir.relations import at_most
 from tfc.ir.types import real_dtype
 from tfc.linalg import least_squares
-from tfc.linalg.operands import as_hermitian, as_matrices, in_common_precision
+from tfc.linalg.operands import as_hermitian, as_matrices, in_common_precision, require_among
 from tfc.linalg.singular import rounding_level, svdvals
-from tfc.scipy.linalg.options import refuse, require_among
+from tfc.scipy.linalg.options import refuse
 
 
 def _pseudo_inverse(name: str, a: Array, atol: Any, rtol: Any, return_rank: bool) -> Any:

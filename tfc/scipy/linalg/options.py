@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import Any
 
-from tfc.ir.errors import ArgumentError, UnsupportedError
-
-
-def require_among(name: str, option: str, value: Any, allowed: Collection[Any]) -> None:
-    if value not in tuple(allowed):
-        raise ArgumentError(f"{name}: {option} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+from tfc.ir.errors import UnsupportedError
 
 
 def refuse(name: str, what: str, is_asked: Any, hint: str = "") -> None:

@@ -11,9 +11,8 @@ from tfc.frontend.functions.diagonals import tril, triu
 from tfc.frontend.functions.manipulation import atleast_1d, atleast_2d
 from tfc.linalg import solves
 from tfc.linalg.factored import cho_solve
-from tfc.linalg.operands import as_hermitian, as_square, in_common_precision
+from tfc.linalg.operands import as_hermitian, as_square, in_common_precision, require_among
 from tfc.linalg.triangular import cholesky
-from tfc.scipy.linalg.options import require_among
 
 _ABBREVIATIONS = {
     None: "general",

@@ -17,10 +17,11 @@ from tfc.codegen.cpu.lapack import (
     householder,
     partial_resolvent,
     partial_svd,
+    pivoted,
     reflected,
     small,
 )
-from tfc.codegen.emit.register import F64, I32
+from tfc.codegen.emit.register import F64, I32, I64
 from tfc.ir.dims import Dim
 from tfc.ir.lapack import NO_CONVERGENCE, NOT_DEFINITE, NOT_FINITE, SINGULAR, Problem
 from tfc.ir.ops.factorizations.work_sizes import work_arrays
@@ -105,6 +106,8 @@ ALGORITHMS = {
         cholesky.cotangent_by_lapack, partial(_of_routine, "solve_triangular"), (), cholesky.cotangent_by_lanes
     ),
     "lu": _triangular(factorizations.lu, small.lu, NOT_FINITE),
+    "column_pivots": Algorithm(pivoted.column_pivots, partial(_of_routine, "column_pivots"), ()),
+    "full_piv_lu": Algorithm(pivoted.full_piv_lu, lambda a: {"orders": (I64, sum(a.shape[-2:]))}, (NOT_FINITE,)),
     "lu_solve": _triangular(factorizations.lu_solve, small.lu_solve, SINGULAR),
     "solve_triangular": _triangular(factorizations.solve_triangular, small.solve_triangular, NOT_FINITE, SINGULAR),
     "det": _of_pivots(determinants.det),

@@ -82,6 +82,9 @@ class _Prober:
     def lu(self, packed: np.ndarray, *orders: np.ndarray) -> list[np.ndarray]:
         return [_jittered(self._run, self._with_pivots_lifted(packed), 1), *orders]
 
+    def full_piv_lu(self, packed: np.ndarray, p: np.ndarray, q: np.ndarray, parity: np.ndarray) -> list[np.ndarray]:
+        return _Prober(self._run, self._a @ q.mT, self._order).lu(packed, p, q, parity)
+
     def _spectrum(
         self, values: np.ndarray, noise: np.ndarray, vectors: tuple[np.ndarray, ...], are_singular: bool
     ) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ from tfc.ir.ops.factorizations.banded import solve_banded
 from tfc.ir.ops.factorizations.functions import cofactor, det, expm, slogdet
 from tfc.ir.ops.factorizations.partial import partial_resolvent, partial_svd
 from tfc.ir.ops.factorizations.perturbation import anchors, leading_triplets, resolvent, singular_resolvent
+from tfc.ir.ops.factorizations.pivoted import column_pivots, full_piv_lu
 from tfc.ir.ops.factorizations.principal import logm, sqrtm
 from tfc.ir.ops.factorizations.spectral import eig, eigh, eigvalsh, svd, svdvals
 from tfc.ir.ops.factorizations.triangular import (
@@ -22,11 +23,13 @@ __all__ = [
     "cholesky_cotangent",
     "cholesky_tangent",
     "cofactor",
+    "column_pivots",
     "det",
     "eig",
     "eigh",
     "eigvalsh",
     "expm",
+    "full_piv_lu",
     "leading_triplets",
     "logm",
     "lu",

@@ -39,6 +39,15 @@ def work_arrays(name: str, rows: Dim, columns: Dim, is_complex: bool) -> dict[st
             return {"a": matrix, "work": _for_blocks(2 * rows)}
         case "qr":
             return {"a": matrix, "scales": least, "work": (minimum(rows, _BLOCK) + 1) * columns + 1}
+        case "column_pivots":
+            reals = {"reals": 2 * columns} if is_complex else {}
+            return {
+                "a": matrix,
+                "scales": least,
+                "work": 2 * columns + _for_blocks(columns),
+                "integers": columns,
+                **reals,
+            }
         case "lu":
             return {"integers": least}
         case "lu_solve":

@@ -13,13 +13,26 @@ import numpy as np
 from tfc.ir import ops
 from tfc.ir.builder import build, inline
 from tfc.ir.module import Function, Operation, Value
-from tfc.ir.ops.factorizations import eig, eigh, eigvalsh, leading_triplets, lu, qr, svd, svdvals
+from tfc.ir.ops.factorizations import (
+    column_pivots,
+    eig,
+    eigh,
+    eigvalsh,
+    full_piv_lu,
+    leading_triplets,
+    lu,
+    qr,
+    svd,
+    svdvals,
+)
 from tfc.passes.ad.rules.formulas import cast, equals
 from tfc.passes.flow import CONTROL, Flow
 
 SIDE = np.dtype(np.int8)
 # With the position of the values among their results. Those of `eig` have no order, and pivots have no fixed sign.
-FACTORIZATIONS = {eigh: 0, eigvalsh: 0, svd: 1, svdvals: 0, leading_triplets: 1, eig: None, qr: None, lu: None}
+FACTORIZATIONS = {eigh: 0, eigvalsh: 0, svd: 1, svdvals: 0, leading_triplets: 1} | dict.fromkeys(
+    (eig, qr, lu, full_piv_lu)
+)
 
 
 def with_sides_kept(function: Function) -> Function:
@@ -35,6 +48,8 @@ def with_sides_kept(function: Function) -> Function:
             count = 1 if op is ops.while_ else len(operation.bodies)
             bodies = (*map(rebuilt, operation.bodies[:count]), *operation.bodies[count:])
             return op(*operands, **operation.attributes | {"bodies": bodies})
+        if op is column_pivots:  # Outside `jit` they are constants too.
+            return [ops.decided(op(*operands))]
         if op not in (ops.lt, ops.le, ops.maximum, ops.minimum) or operation.results[0] not in steady:
             return None
         x, y = operands
@@ -49,4 +64,4 @@ def with_sides_kept(function: Function) -> Function:
     def rebuilt(body: Function) -> Function:
         return build(body.input_types, lambda xs: inline(body, xs, visit))
 
-    return rebuilt(function) if values else function
+    return rebuilt(function) if values or function.holds(column_pivots) else function

@@ -18,6 +18,7 @@ from tfc.ir.ops.factorizations import (
     eig,
     eigh,
     eigvalsh,
+    full_piv_lu,
     leading_triplets,
     lu,
     qr,
@@ -53,7 +54,7 @@ class Trial(Decisions):
 
     handled = (
         *(ops.needs_gaps, ops.needs_numbers, ops.noise, ops.nudged, ops.check, ops.decided, ops.dot),
-        *(eigh, eigvalsh, eig, svd, svdvals, leading_triplets, qr, lu, *_DIVIDING),
+        *(eigh, eigvalsh, eig, svd, svdvals, leading_triplets, qr, lu, full_piv_lu, *_DIVIDING),
     )
 
     def __init__(self, run: Value, table: Value, precision: dict[str, Any]) -> None:

@@ -6,7 +6,18 @@ from typing import Any
 
 from tfc.ir import ops
 from tfc.ir.module import Value, full
-from tfc.ir.ops.factorizations import cholesky, cholesky_cotangent, cholesky_tangent, lu, lu_solve, qr, solve_triangular
+from tfc.ir.ops.factorizations import (
+    cholesky,
+    cholesky_cotangent,
+    cholesky_tangent,
+    column_pivots,
+    full_piv_lu,
+    lu,
+    lu_solve,
+    qr,
+    solve_triangular,
+)
+from tfc.ir.ops.factorizations.matrices import matrix_sizes
 from tfc.passes.ad.rules.factorizations import matrices
 from tfc.passes.ad.rules.factorizations.matrices import (
     as_columns,
@@ -23,8 +34,10 @@ from tfc.passes.ad.rules.factorizations.matrices import (
     triangle,
 )
 from tfc.passes.ad.rules.formulas import cast, is_complex
-from tfc.passes.ad.rules.registry import Linear, linearize_rule, transpose_rule
+from tfc.passes.ad.rules.registry import FLAT, Linear, linearize_rule, transpose_rule
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
+
+FLAT[column_pivots] = "it gives integers"
 
 
 def _over_upper(x: Value, upper: Value) -> Value:
@@ -93,11 +106,23 @@ transpose_rule(cholesky_cotangent, linear_in=(1,))(lambda ct, factor, _: (ZERO, 
 
 @linearize_rule(lu)
 def _lu(out: list[Value], a: Value, da: Value) -> list[Tangent]:
-    packed, swaps, order = out
-    (m, n), k = a.type.shape[-2:], swaps.type.shape[-1]
-    square, sizes = _regular(leading(packed, k, k), a)
-    sources = as_columns(order, m)
+    packed, _, order = out
+    sources = as_columns(order, order.type.shape[-1])
     permuted = product(cast(ops.eq(sources, row_and_column(sources.type)[1]), a.type.dtype), da)
+    return [_packed_tangent(packed, a, permuted), ZERO, ZERO]
+
+
+@linearize_rule(full_piv_lu)
+def _full_piv_lu(out: list[Value], a: Value, da: Value) -> list[Tangent]:
+    packed, (p, q) = out[0], (cast(ops.stop_gradient(x), a.type.dtype) for x in out[1:3])
+    back = matrices.transposed(q)
+    return [_packed_tangent(packed, product(a, back), product(p, product(da, back))), ZERO, ZERO, ZERO]
+
+
+def _packed_tangent(packed: Value, a: Value, permuted: Value) -> Value:
+    """Of both factors of an LU, from the tangent of their product. `a` has its columns in their order."""
+    _, m, n, k = matrix_sizes(a.type)
+    square, sizes = _regular(leading(packed, k, k), a)
     tall = leading(packed, m, k)
     lower, upper = triangle(tall, lower=True, strict=True) + identity(tall.type), triangle(leading(packed, k, n), False)
     from_left = solve_triangular(square, leading(permuted, k, n), lower=True, unit_diagonal=True, adjoint=False)
@@ -107,7 +132,7 @@ def _lu(out: list[Value], a: Value, da: Value) -> list[Tangent]:
     placement = {"starts": (0,) * a.type.rank, "strides": (1,) * a.type.rank, "shape": a.type.shape}
     zero = full(a.type.with_shape(()), 0)
     dpacked = ops.pad(dlower, zero, **placement) + ops.pad(dupper, zero, **placement)
-    return [ops.needs_gaps(dpacked, sizes, order=1), ZERO, ZERO]
+    return ops.needs_gaps(dpacked, sizes, order=1)
 
 
 def _residual(x: Value, da: Tangent, db: Tangent, adjoint: bool) -> Value:
