@@ -14,8 +14,8 @@ from tfc.ir import dims, ops
 from tfc.ir.dims import Dim
 from tfc.ir.module import Value, full
 from tfc.ir.ops.indexing import GATHER_NAMES, SCATTER_NAMES, Addressing
-from tfc.ir.types import real_dtype, replace_at
-from tfc.passes.ad.rules.formulas import cast, conj, nonzero, positions
+from tfc.ir.types import BOOL, INT64, TensorType, real_dtype, replace_at
+from tfc.passes.ad.rules.formulas import cast, conj, equals, nonzero, positions
 from tfc.passes.regions import repeat
 
 # A basis of up to so many elements is used whole, with the zeros of the rows that are still to come.
@@ -71,8 +71,7 @@ def gmres_cycle(
         if not is_small:
             ops.bind_size(old.steps + 1, name=_FILLED, bound=length)
         count = length if is_small else _FILLED
-        rest, overlaps = _orthogonalized(product, _first(basis, count, -2))
-        return list(_rotated(old._replace(basis=basis), rest, overlaps, given[0]))
+        return list(_rotated(old._replace(basis=basis), *_orthogonalized(product, basis, count), given[0]))
 
     def goes_on(given: list[Value], carried: list[Value]) -> Value:
         state = _Arnoldi(*carried)
@@ -101,19 +100,34 @@ def gmres_cycle(
     return Cycle(times(_combined(y, end.basis), scale), end.steps, end.history, peak(probed))
 
 
-def _orthogonalized(vector: Value, basis: Value) -> tuple[Value, Value]:
-    """What the rows of `basis` leave of the vector, and its overlaps with them. One pass would leave rounding."""
-    first = conj(_applied(basis, conj(vector)))
-    vector = vector - _combined(first, basis)
-    second = conj(_applied(basis, conj(vector)))
-    return vector - _combined(second, basis), first + second
+def _orthogonalized(vector: Value, basis: Value, count: Dim) -> tuple[Value, Value, Value]:
+    """What the first `count` rows of `basis` leave of the vector, the norm of that, and its overlaps with them.
+
+    One pass loses orthogonality as the residual falls. That shows against the first row, and calls for a second pass.
+    """
+    *batch, length, _ = basis.type.shape
+    allowed = float(np.finfo(vector.type.dtype).eps) ** (2 / 3)
+
+    def one_pass(given: list[Value], carried: list[Value]) -> list[Value]:
+        rows, (passes, _, vector, _, overlaps) = _first(given[0], count, -2), carried
+        found = conj(_applied(rows, conj(vector)))
+        rest = vector - _combined(found, rows)
+        size, first = norm(rest), ops.reshape(_first(given[0], 1, -2), shape=rest.type.shape)
+        is_skew = anywhere(ops.lt(size * allowed, ops.abs(_summed(conj(first) * rest))))
+        return [passes + 1, ops.and_(is_skew, equals(passes, 0)), rest, size, overlaps + _padded(found, length)]
+
+    size = full(TensorType(real_dtype(vector.type.dtype), tuple(batch)), 0)
+    start = [full(TensorType(INT64, ()), 0), full(TensorType(BOOL, ()), True), vector, size]
+    start.append(full(vector.type.with_shape((*batch, length)), 0))
+    *_, rest, size, overlaps = repeat("_iterations", one_pass, lambda _, carried: carried[1], [basis], start)
+    return rest, size, _first(overlaps, count, -1)
 
 
-def _rotated(old: _Arnoldi, rest: Value, overlaps: Value, goal: Value) -> _Arnoldi:
-    """A new column of `H` holds `overlaps` and the norm of `rest`. A Givens rotation takes that norm out."""
+def _rotated(old: _Arnoldi, rest: Value, lower: Value, overlaps: Value, goal: Value) -> _Arnoldi:
+    """A new column of `H` holds `overlaps` and `lower`, the norm of `rest`. A Givens rotation takes that norm out."""
     dtype, count, length = rest.type.dtype, overlaps.type.shape[-1], old.pivots.type.shape[-1]
     column = _padded(_applied(_first(_first(old.rotations, count, -2), count, -1), overlaps), length)
-    upper, lower = _summed(_first(old.rotated, count, -1) * overlaps), norm(rest)
+    upper = _summed(_first(old.rotated, count, -1) * overlaps)
     pivot = ops.hypot(ops.abs(upper), lower)
     # An equation that is done, or whose matrix is singular on the space, gets a column that changes nothing.
     counts = ops.and_(old.is_active, ops.ne(pivot, pivot.like(0)))
