@@ -194,3 +194,14 @@ def test_a_derivative_calls_no_callback():
 def test_bad_arguments(error, match, call):
     with pytest.raises(error, match=match):
         call()
+
+
+def test_what_does_not_depend_on_the_vector_is_computed_before_the_loops():
+    def solve(a, b):
+        return cg(lambda x: (tfc.linalg.inv(a @ a.T) + tfc.eye(len(b))) @ x, b, rtol=1e-13)[0].sum()
+
+    a, b = system_for(gmres, 4)
+    exact = lambda a: tfc.linalg.solve(tfc.linalg.inv(a @ a.T) + np.eye(4), b).sum()  # noqa: E731
+    assert_allclose(tfc.grad(solve)(a, b), tfc.grad(exact)(a), rtol=1e-9)
+    before, loops = tfc.jit(solve).lower(a, b).text("ad").split('"tfc.while"', 1)
+    assert '"tfc.lu"' in before and '"tfc.lu"' not in loops

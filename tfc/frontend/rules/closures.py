@@ -15,6 +15,7 @@ from tfc.ir.locks import cached_property
 from tfc.ir.module import Function
 from tfc.ir.structure import function_key
 from tfc.ir.types import TensorType
+from tfc.passes.invariants import split_off_invariants
 
 
 class Closure:
@@ -32,15 +33,25 @@ class Closure:
 
 
 class Opened:
-    """A function of a list of arrays, traced once. A call takes values for all of `closure`, then that list."""
+    """A function of a list of arrays, traced once. A call takes values for all of `closure`, then that list.
+
+    If it `is_repeated`, the costly work that does not depend on that list is done now, and joins the closure.
+    """
 
     def __init__(
-        self, name: str, run: Callable[[list[Array]], Any], types: Sequence[TensorType], closure: Closure
+        self,
+        name: str,
+        run: Callable[[list[Array]], Any],
+        types: Sequence[TensorType],
+        closure: Closure,
+        is_repeated: bool = False,
     ) -> None:
         body = stage(name, run, types)
-        self.function, self.structure = body.function, body.structure
+        self.function, self.structure, captured = body.function, body.structure, body.captured
+        if is_repeated and (parts := split_off_invariants(body.function, len(types))):
+            self.function, captured = parts.rest, captured + call_function(parts.invariants, captured)
         self._inlined = body.trace.inlined
-        self._positions = tuple(map(closure.position_of, body.captured))
+        self._positions = tuple(map(closure.position_of, captured))
 
     @cached_property
     def key(self) -> Hashable:

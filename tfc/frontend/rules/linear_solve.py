@@ -114,11 +114,11 @@ def custom_linear_solve(
     sides = [x if is_inexact(x.dtype) else cast(x, result_type(x, 1.0)) for x in map(as_array, leaves)]
     types, closure = [x._type for x in sides], Closure()
 
-    def opened(name: str, function: Callable[[Any], Any]) -> Opened:
+    def opened(name: str, function: Callable[[Any], Any], is_repeated: bool = False) -> Opened:
         def run(xs: list[Array]) -> list[Array]:
             return leaves_like(name, function(structure.unflatten(x._snapshot() for x in xs)), structure, types)
 
-        return Opened(name, run, types, closure)
+        return Opened(name, run, types, closure, is_repeated)
 
     def on_trees(apply: Map) -> Callable[[Any], Any]:
         def product(x: Any) -> Any:
@@ -126,7 +126,7 @@ def custom_linear_solve(
 
         return product
 
-    apply = opened(name_of(matvec), as_written(matvec))
+    apply = opened(name_of(matvec), as_written(matvec), is_repeated=True)
     forward = opened(name_of(solve), partial(as_written(solve), on_trees(apply)))
     backward = forward if symmetric else None
     if transpose_solve is not None:

@@ -177,7 +177,7 @@ def _opened(
         found.append(replace(image or Space.of(name, result), dtype=domain.dtype))
         return [found[-1].flatten(f"the result of {name}", result)]
 
-    opened = Opened(name, run, [domain.type], closure)
+    opened = Opened(name, run, [domain.type], closure, is_repeated=True)
     if (dtype := opened.function.output_types[0].dtype) != domain.dtype:
         return _opened(name, function, replace(domain, dtype=dtype), image, is_function)
     return Operator(domain, found[-1], closure.arrays, is_function, opened)
