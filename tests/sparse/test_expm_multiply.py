@@ -44,8 +44,11 @@ def test_operators_far_from_normal_or_from_zero():
     series = sum(np.linalg.matrix_power(nilpotent, k) @ V / math.factorial(k) for k in range(8))
     assert_near(expm_multiply(nilpotent, V), series)
     assert_near(expm_multiply([[1, 1e12], [0, -1]], [0, 1]), np.array([1e12 * math.sinh(1), 1 / math.e]))
-    for trace in (None, -4000, -3900):
-        assert_near(expm_multiply(A - 500 * np.eye(8), V, traceA=trace), math.exp(-500) * scipy.linalg.expm(A) @ V)
+    shifted, decayed = A - 500 * np.eye(8), math.exp(-500) * scipy.linalg.expm(A) @ V
+    for trace in (None, np.trace(shifted)):
+        assert_near(expm_multiply(shifted, V, traceA=trace), decayed)
+    # A wrong trace leaves the decay to the polynomial, whose terms then cancel by `exp(12)`.
+    assert_near(expm_multiply(shifted, V, traceA=1e6), decayed, 1e-10)
     assert_near(expm_multiply(A.astype("f4"), V.astype("f4")), (scipy.linalg.expm(A) @ V).astype("f4"), 1e-5)
 
 
@@ -98,6 +101,7 @@ def test_a_batch_of_operators():
         (tfc.ShapeError, (A, V[1:])),
         (tfc.ShapeError, (A, B[..., None])),
         (tfc.ArgumentError, (A, V, None, 1)),
+        (tfc.ArgumentError, (lambda x: A @ x + 1, V)),
         (tfc.ShapeError, (A, V, 0, V)),
     ],
 )

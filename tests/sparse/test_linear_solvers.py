@@ -135,7 +135,7 @@ def test_each_kind_of_operator():
         scipy.sparse.csr_array(a),
         scipy.sparse.coo_matrix(a),
         tfc.sparse.csr_array(a),
-        3 * wrapped - 2 * wrapped.H**1,
+        3 * wrapped - 2 * wrapped.T**1,
         scipy.sparse.linalg.LinearOperator((6, 6), lambda x: a @ x),
         LinearOperator((6, 6), lambda x: a @ x),
     ):
@@ -166,6 +166,20 @@ def test_callbacks_see_what_scipys_see(solver, options):
     assert_allclose(ours[: len(theirs) - 2], theirs[:-2], rtol=1e-8)
 
 
+def test_a_solve_is_an_operator_too():
+    def inverse(x):
+        return cg(DIAGONAL, x, rtol=1e-14)[0]
+
+    assert_allclose(tfc.grad(lambda b: cg(inverse, b, rtol=1e-12)[0].sum())(WEIGHTS), [2, 4, 5], rtol=1e-11)
+    with pytest.raises(tfc.NonLinearError):
+        tfc.linear_transpose(lambda a: cg(a, WEIGHTS)[0], DIAGONAL)(WEIGHTS)
+
+
+def superlu():
+    factors = scipy.sparse.linalg.splu(scipy.sparse.csc_array(DIAGONAL))
+    return scipy.sparse.linalg.LinearOperator((3, 3), factors.solve)
+
+
 def test_a_derivative_calls_no_callback():
     seen = []
     tfc.grad(lambda b: cg(DIAGONAL, b, callback=seen.append)[0] @ WEIGHTS)(np.array([2.0, 0, 0]))
@@ -183,6 +197,7 @@ def test_a_derivative_calls_no_callback():
         (tfc.ShapeError, "preconditioner", lambda: cg(DIAGONAL, WEIGHTS, M=np.eye(2))),
         (tfc.ShapeError, "result of", lambda: cg(lambda x: x[1:], WEIGHTS)),
         (tfc.ShapeError, "nested as", lambda: cg(lambda x: x[0], (WEIGHTS, WEIGHTS))),
+        (tfc.TracerError, "cannot be traced", lambda: cg(DIAGONAL, WEIGHTS, M=superlu())),
         (tfc.DTypeError, "float16", lambda: cg(lambda x: x, np.ones(2, "f2"))),
         (tfc.DTypeError, "callback", lambda: cg(DIAGONAL, WEIGHTS, callback=3)),
         (tfc.DTypeError, "maxiter", lambda: cg(DIAGONAL, WEIGHTS, maxiter=2.5)),

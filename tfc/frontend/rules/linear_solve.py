@@ -18,7 +18,7 @@ from tfc.frontend.rules.closures import Closure, Opened
 from tfc.frontend.tracing.function import name_of
 from tfc.frontend.transforms.derivatives import jvp, linear_transpose
 from tfc.frontend.transforms.tangents import zeros_of
-from tfc.ir.errors import DTypeError, MissingRuleError, ShapeError
+from tfc.ir.errors import DTypeError, MissingRuleError, NonLinearError, ShapeError
 from tfc.ir.types import TensorType, is_inexact
 
 # From the values of a closure and the leaves of a vector, to the leaves of another. It closes over nothing traced.
@@ -80,7 +80,10 @@ class _Solve(CallWithRules):
         return x, solution_of(equation.for_tangents(), closure, sources)
 
     def pull_back(self, inputs: list[Any], cotangent: Any) -> Sequence[Any]:
-        return [None] * self._count + solution_of(self._equation.adjoint(), inputs[: self._count], cotangent)
+        equation, closure = self._equation, inputs[: self._count]
+        if any(isinstance(x, TensorType) for x in closure):
+            raise NonLinearError(f"{equation.name} is linear only in its right-hand side")
+        return [None] * self._count + solution_of(equation.adjoint(), closure, cotangent)
 
 
 def leaves_like(what: str, tree: Any, structure: pytrees.Structure, types: Sequence[TensorType]) -> list[Array]:

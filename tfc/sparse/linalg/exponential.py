@@ -68,8 +68,13 @@ def _spectrum(product: Product, type: TensorType, longest: Array, trace: Array |
     """Around 0, or around the mean of the eigenvalues if that is nearer to them."""
     size = norm(probe := noise(type, 0))
     probe = divided(probe, size)
+    image = product(probe)
+    if not is_matrix:
+        excess = abs(product(-2 * probe) + 2 * image).max(initial=0)
+        is_curved = excess > abs(image).max(initial=0) * float(np.finfo(type.dtype).eps) ** 0.25
+        check(~is_curved, ArgumentError, "the function of expm_multiply is not linear")
     if trace is None:
-        mean = vdot(probe, product(probe))
+        mean = vdot(probe, image)
         # A function may conjugate, and then it commutes only with real numbers.
         mean = mean if is_matrix else mean.real
     else:
@@ -96,7 +101,7 @@ def _evolved(product: Product, spectrum: _Spectrum, x: Array, time: Array) -> Ar
     reach = spectrum.radius * abs(stop_gradient_of(time))
     needed = maximum(ceil(reach / _REACH[real.itemsize]), 1)
     message = "expm_multiply cannot converge: the norm of the operator times the time is {0:e}"
-    check(needed < MAX_AXIS_SIZE, ConvergenceError, message, "It must be finite, and below 1e9.", [shown(reach)])
+    check(needed < MAX_AXIS_SIZE, ConvergenceError, message, "It must be finite, and below 1e10.", [shown(reach)])
     blocks = ceil(needed / maximum(sqrt(needed), _SHORTEST_BLOCK))
     block_length = ceil(needed / blocks)
     steps = blocks * block_length
@@ -140,7 +145,7 @@ def expm_multiply(
 ) -> Any:
     """`expm(A) @ B`, or `expm(t * A) @ B` for each `t` of `linspace(start, stop, num, endpoint)` along a first axis.
 
-    `A` is a matrix, and then `B` may be one too, or a function. `traceA` may save steps, and changes no result.
+    `A` is a matrix, and then `B` may be one too, or a function. `traceA` may save steps.
     """
     has_times = any(given is not None for given in (start, stop, num, endpoint))
     if has_times and (start is None or stop is None):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.attempts import as_written
-from tfc.ir.errors import ArgumentError, DTypeError
+from tfc.ir.errors import ArgumentError, DTypeError, Error, TracerError
 
 
 class LinearOperator:
@@ -56,4 +56,17 @@ def product_with(a: Any) -> Callable[[Any], Any]:
             return lambda x: factor * product_with(inner)(x)
         case "_PowerLinearOperator", (inner, power):
             return lambda x: reduce(lambda y, _: product_with(inner)(y), range(power), x)
-    return as_written(getattr(a, "_CustomLinearOperator__matvec_impl", a._matvec))
+        case "_TransposedLinearOperator", (inner,):
+            return lambda x: product_with(inner.H)(x.conj()).conj()
+    return partial(_traced, as_written(getattr(a, "_CustomLinearOperator__matvec_impl", a._matvec)))
+
+
+def _traced(matvec: Callable[[Any], Any], x: Any) -> Any:
+    try:
+        return matvec(x)
+    except TypeError as error:
+        # Compiled extensions, such as SuperLU's, name the class that they refuse.
+        if isinstance(error, Error) or type(x).__name__ not in str(error):
+            raise
+        hint = "Write it with NumPy's or tfc's functions, or as a tfc.ExtensionOp."
+        raise TracerError(f"the matvec of a LinearOperator cannot be traced: {error}", hint) from None

@@ -170,10 +170,9 @@ class System:
         matrix, preconditioner, dtype = self.matrix, self.preconditioner, real_dtype(self.b.dtype)
         limit = maxiter_of(self.name, 10 * self.size if maxiter is None else maxiter)
         rtol, atol = (_tolerance(self.name, *pair) for pair in (("rtol", rtol), ("atol", atol)))
-        size = cast(norm(stop_gradient_of(self.b)), FLOAT64)
         # An absolute tolerance is about `b`, and not about the right-hand side of a derivative.
-        share = where(rtol > 0, rtol, minimum(atol / maximum(size, 1), DEFAULT_RTOL))
-        settings = [cast(maximum(rtol * size, atol), dtype), cast(share, dtype), limit]
+        share = where(rtol > 0, rtol, minimum(atol, float(np.finfo(dtype).eps) ** (2 / 3)))
+        settings = [*(cast(x, dtype) for x in (rtol, atol, share)), limit]
         aids = [*(preconditioner.closure if preconditioner else ()), *self.guess, *settings]
         count, has_guess = len(matrix.closure), bool(self.guess)
 
@@ -182,8 +181,12 @@ class System:
                 return None
             return partial(preconditioner.apply_adjoint if is_adjoint else preconditioner.apply, closure[count:])
 
+        def apply(closure: Sequence[Array], x: Sequence[Array]) -> list[Array]:
+            return [matrix.apply(closure, x[0])]
+
         def solve(closure: Sequence[Array], b: Sequence[Array]) -> list[Array]:
-            (target, _, maxiter), x0 = closure[-3:], closure[-4] if has_guess else None
+            (rtol, atol, _, maxiter), x0 = closure[-4:], closure[-5] if has_guess else None
+            target = maximum(rtol * norm(b[0]), atol)
             outcome = iterate(method, partial(matrix.apply, closure), b[0], target, maxiter, x0, aid(closure))
             _require((outcome.left <= target) & isfinite(outcome.left), method.name, method.hint, outcome, target)
             return [outcome.x]
@@ -196,13 +199,11 @@ class System:
             # The residual is that of the real adjoint, so a matrix that only claims to be Hermitian does no harm.
             what, adjoint = f"the adjoint solve of {quiet.name}", partial(matrix.apply_adjoint, closure)
             product = partial(matrix.apply, closure) if quiet.is_hermitian else adjoint
-            help = aid(closure, not quiet.is_hermitian)
-            return [solve_for_derivative(what, quiet, product, b[0], closure[-2], closure[-1], help, adjoint)]
+            helper = aid(closure, not quiet.is_hermitian)
+            return [solve_for_derivative(what, quiet, product, b[0], closure[-2], closure[-1], helper, adjoint)]
 
         key = method.name, method.key, matrix.key, preconditioner and preconditioner.key, has_guess
-        equation = Equation(
-            method.name, key, lambda closure, x: [matrix.apply(closure, x[0])], solve, solve_tangent, solve_adjoint
-        )
+        equation = Equation(method.name, key, apply, solve, solve_tangent, solve_adjoint)
         (x,) = solution_of(equation, [*matrix.closure, *map(stop_gradient_of, aids)], [self.b])
         return matrix.domain.unflatten(x), 0
 
