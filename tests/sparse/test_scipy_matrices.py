@@ -122,6 +122,33 @@ def test_scipys_constructors_take_traced_values():
     np.testing.assert_allclose(np.array(tangents), np.subtract(products(pattern.data + 1), products(pattern.data)))
 
 
+def test_a_branch_and_a_loop_may_start_from_a_constant():
+    first, second = scipy.sparse.csr_array(DENSE), scipy.sparse.coo_array(np.eye(4))
+
+    @tfc.jit
+    def product(g, x):
+        matrix = first if g > 0 else second
+        scaled = first
+        while g > 1:
+            scaled, g = g * scaled, g - 1
+        return (matrix + scaled) @ x
+
+    np.testing.assert_array_equal(product(3.0, X), 7 * DENSE @ X)
+    np.testing.assert_array_equal(product(-1.0, X), X + DENSE @ X)
+
+
+def test_a_sum_that_is_only_multiplied_is_not_merged():
+    def powers(first, second, x):
+        total = first + x[0] * second
+        for _ in range(30):
+            x = total @ x
+        return x
+
+    matrix = scipy.sparse.csr_array(DENSE)
+    assert "tfc.sort_by" not in tfc.jit(powers).lower(matrix, matrix, X).text("tfc")
+    assert "tfc.sort_by" in tfc.jit(lambda a, b: a + b).lower(matrix, matrix).text("tfc")
+
+
 def test_what_tfc_lacks_of_scipy_is_named():
     with pytest.raises(tfc.UnsupportedError, match=r"no version of scipy\.sparse\.vstack"):
         tfc.jit(lambda a: scipy.sparse.vstack([a, a]))(scipy.sparse.csr_array(DENSE))

@@ -407,7 +407,7 @@ class Compressed(KeyedByIdentity):
             raise UnsupportedError("tfc does not compare sparse matrices", _DENSE_HINT)
         return NotImplemented
 
-    __hash__ = None  # type: ignore[assignment]
+    __hash__ = object.__hash__
 
 
 def _copy_of(pattern: Pattern) -> Pattern:

@@ -17,11 +17,13 @@ from tfc.frontend.functions.creation import iota, zeros
 from tfc.frontend.functions.elementwise import maximum
 from tfc.frontend.functions.manipulation import concatenate
 from tfc.frontend.indexing.selection import repeat
+from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.errors import DTypeError, IndexingError, ShapeError
-from tfc.ir.ops.sparse import CORRUPT, INDEX_DTYPES
+from tfc.ir.ops.sparse import CORRUPT, INDEX_DTYPES, is_sound
 from tfc.ir.relations import at_most
 from tfc.ir.types import BOOL, INT64
+from tfc.runtime.device import CPU
 
 _INT32 = np.dtype(np.int32)
 
@@ -62,10 +64,20 @@ class Rows(NamedTuple):
 
     def entries(self) -> Entries:
         columns, ends = cast(self.indices, INT64), cast(self.indptr, INT64)
+        if known := _plain_data(self.indices, self.indptr, shape=self.shape):
+            if not is_sound(known[0], known[1], dims.estimate(self.shape[1])):
+                raise IndexingError(*CORRUPT)
+            return Entries(self.data, Array(np.repeat(np.arange(len(known[1]) - 1), np.diff(known[1]))), columns)
         is_ascending = (ends[0] == 0) & (ends[-1] == self.data.size) & (ends[:-1] <= ends[1:]).all()
         check(is_ascending & are_below(columns, self.shape[1]), IndexingError, *CORRUPT)
         # The row moves on by one at the end of each.
         return Entries(self.data, _histogram(ends[1:], self.data._type.size).cumsum(), columns)
+
+
+def _plain_data(*arrays: Array, shape: tuple[Dim, Dim]) -> list[np.ndarray] | None:
+    """If nothing is traced. Outside `jit`, a composition of tfc's functions takes many times as long as SciPy."""
+    is_plain = not dims.symbols(shape) and all(x._trace is None and x.device is CPU for x in arrays)
+    return [x._known("a sparse matrix") for x in arrays] if is_plain else None
 
 
 def as_index_vector(given: Any) -> Array:
@@ -88,6 +100,13 @@ def _histogram(positions: Array, length: Dim) -> Array:
 
 def compressed(entries: Entries, shape: tuple[Dim, Dim]) -> Rows:
     """With one entry for each place, in order. One whose value is 0 is kept, since its derivative need not be."""
+    if entries.values.dtype != np.float16 and (known := _plain_data(*entries, shape=shape)):
+        import scipy.sparse
+
+        matrix = scipy.sparse.csr_array((known[0], (known[1], known[2])), shape=shape)
+        return Rows(
+            Array(matrix.data), Array(matrix.indices.astype(_INT32)), Array(matrix.indptr.astype(_INT32)), shape
+        )
     width = maximum(as_size(shape[1]), 1)
     places, slots = unique(entries.rows * width + entries.columns, return_inverse=True)
     data = zeros(places.shape, entries.values.dtype).at[slots].add(entries.values, mode="drop")

@@ -20,6 +20,7 @@ from tfc.frontend.core.conversion import as_array, as_operand, check, result_typ
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.registry import Static
 from tfc.frontend.core.sizes import SymbolicSize
+from tfc.frontend.core.sparsity import SciPy, is_scipy_class
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.environment.probes import MISSING
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides, strides_of
@@ -166,6 +167,15 @@ def _child(part: Part | None, key: Any) -> Part | None:
     return None if part is None or part.children is None else part.children[key]
 
 
+def _with_own_matrices(parts: Sequence[Part | None]) -> Sequence[Part | None]:
+    """SciPy's sparse matrix becomes tfc's if another way has another one."""
+    values = [part.value for part in parts if part is not None and part.value is not UNUSED]
+    are_sparse = all(is_scipy_class(type(x)) or isinstance(x, SciPy.own_class) for x in values)
+    if not are_sparse or len(set(map(id, values))) < 2:
+        return parts
+    return [Part(SciPy.as_constant(x.value), x.trace) if x and is_scipy_class(type(x.value)) else x for x in parts]
+
+
 class Slot(NamedTuple):
     """A traced leaf. It has a part for each way, or None where nothing will read it."""
 
@@ -207,7 +217,9 @@ class Merged:
     """The common form of `parts`. `traced` are the paths of leaves that are traced though all agree."""
 
     def __init__(self, path: Path, name: str, parts: Sequence[Part | None], traced: Callable[[Path], bool]) -> None:
-        self._parts = [part if part is not None and part.value is not UNUSED else None for part in parts]
+        self._parts = [
+            part if part is not None and part.value is not UNUSED else None for part in _with_own_matrices(parts)
+        ]
         used = self._used = [part for part in self._parts if part is not None]
         self._slot: Slot | None = None
         self._children: dict[Any, Merged] | None = None
