@@ -122,6 +122,15 @@ def of_partial_svd_by_numpy(_, a, b):
     return np.linalg.svdvals(a), *of_rules_by_numpy(_, a, b)[:2]
 
 
+def schur(_, a):
+    values, t, z = bind_many(factorizations.ordered_schur, [a], {"order": "LM"})
+    return abs(values), z @ t @ z.conj().T
+
+
+def schur_by_numpy(_, a):
+    return np.sort(abs(np.linalg.eigvals(a)))[::-1], a
+
+
 Row = partial(InDouble, inputs=spread, smooth=False, ulps=1024)
 SINGULAR = Bad(tfc.linalg.solve, ((2, 2), (2,)), tfc.LinAlgError, "singular")
 
@@ -139,6 +148,7 @@ CASES = [
         oracle=lambda _, a: of_bands_and_roots(scipy.linalg, a),
     ),
     Row("further-factorisations", further, "3, 3", oracle=further_by_scipy),
+    Row("schur", schur, "3, 3", oracle=schur_by_numpy),
     Row("linalg-products", products, "3, 3; 3", inputs=ANY),
     Row("of-rules", of_rules, "3, 3; 3, 3", inputs=(spread, ANY), oracle=of_rules_by_numpy),
     Row("of-partial-svd", of_partial_svd, "3, 3; 3, 3", inputs=(spread, ANY), oracle=of_partial_svd_by_numpy),

@@ -2,8 +2,10 @@
 
 from tfc.sparse.linalg.conjugate_gradients import cg
 from tfc.sparse.linalg.exponential import expm_multiply
+from tfc.sparse.linalg.general import eigs
 from tfc.sparse.linalg.hermitian import eigsh
 from tfc.sparse.linalg.interface import LinearOperator
 from tfc.sparse.linalg.minimal_residual import gmres
+from tfc.sparse.linalg.singular import svds
 
-__all__ = ["LinearOperator", "cg", "eigsh", "expm_multiply", "gmres"]
+__all__ = ["LinearOperator", "cg", "eigs", "eigsh", "expm_multiply", "gmres", "svds"]

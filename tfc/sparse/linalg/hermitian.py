@@ -7,24 +7,29 @@ from functools import partial
 from typing import Any
 
 from tfc.frontend.algorithms.sorting import argsort
-from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind_many
 from tfc.frontend.core.conversion import cast
 from tfc.frontend.functions.creation import iota
 from tfc.frontend.functions.elementwise import where
-from tfc.frontend.functions.manipulation import flip, moveaxis
+from tfc.frontend.functions.manipulation import flip
 from tfc.frontend.indexing.selection import take
 from tfc.frontend.transforms.derivatives import stop_gradient
-from tfc.ir.errors import UnsupportedError
 from tfc.ir.ops import factorizations
-from tfc.linalg.eigen import eigh, eigvalsh
+from tfc.linalg.eigen import eigh
 from tfc.linalg.operands import as_hermitian
-from tfc.sparse.linalg.eigenproblems import Options, phases_of, require_among
+from tfc.sparse.linalg.eigenproblems import (
+    Options,
+    as_columns,
+    diagonalized,
+    phases_of,
+    refuse_transformations,
+    require_among,
+)
 from tfc.sparse.linalg.interface import has_matvec
-from tfc.sparse.linalg.krylov_schur import Ritz
-from tfc.sparse.linalg.minres import minimal_residual
-from tfc.sparse.linalg.operators import Product, Space, as_operator
+from tfc.sparse.linalg.krylov_schur import Ritz, Wanted
+from tfc.sparse.linalg.minres import minres
+from tfc.sparse.linalg.operators import Product, as_operator
 from tfc.sparse.linalg.subspaces import Eigenproblem, Found
 
 _WHICH = ("LM", "SM", "LA", "SA", "BE")
@@ -53,16 +58,13 @@ def _decompose(which: str, projection: Array) -> Ritz:
     return Ritz(values, _diagonal_matrix(values, projection.dtype), vectors)
 
 
-def hermitian_subspace(options: Options, product: Product, start: Array | None, which: str) -> Found:
+def hermitian_subspace(
+    options: Options, product: Product, start: Array | None, which: str, is_graded: bool = False
+) -> Found:
     place_of, count = abs if which in ("LM", "SM") else (lambda values: values), options.count
-    end = options.subspace(product, start, partial(_decompose, which), place_of, True, 2 if which == "BE" else 1)
+    wanted = Wanted(count, partial(_decompose, which), place_of, True, 2 if which == "BE" else 1, is_graded)
+    end = options.subspace(product, start, wanted)
     return options.found(end.basis[:count], end.form[:count, :count], end)
-
-
-def as_columns(space: Space, rows: Array) -> Any:
-    """As in SciPy, the last axis tells the vectors apart."""
-    leaves, structure = pytrees.flatten(space.unflatten(rows))
-    return structure.unflatten(moveaxis(x, 0, -1) for x in leaves)
 
 
 def eigsh(
@@ -86,8 +88,8 @@ def eigsh(
     For a function, `v0` gives the shape of a vector. The derivative is that of the solution.
     """
     require_among("eigsh", "which", which, _WHICH)
-    if any(x is not None for x in (M, sigma, Minv, OPinv)) or mode != "normal":
-        raise UnsupportedError("eigsh takes no M, sigma, Minv, OPinv or mode")
+    require_among("eigsh", "mode", mode, ("normal", "buckling", "cayley"))  # It matters only with sigma.
+    refuse_transformations("eigsh", M=M, sigma=sigma, Minv=Minv, OPinv=OPinv)
     operator = as_operator("eigsh", A, v0)
     options, closure = Options("eigsh", operator.domain.type, k, ncv, maxiter, tol), operator.closure
     start = None if v0 is None else operator.flatten("v0", v0)
@@ -99,15 +101,12 @@ def eigsh(
 
     is_matrix = not (operator.is_function or has_matvec(A))
     apply, key = hermitian_part if is_matrix else operator.apply, (operator.key, is_matrix)
-    problem = Eigenproblem("eigsh", key, apply, (operator.apply, operator.apply), minimal_residual)
-    form = problem.form(closure, found)
+    problem = Eigenproblem("eigsh", key, apply, (operator.apply, operator.apply), minres, True)
+    values, turn = diagonalized(eigh, problem.form(closure, found), found.scale)
     if not return_eigenvectors:
-        return _worst_first(which, eigvalsh(form) if options.count > 1 else form[0].real)
-    values, rows = form[0].real, problem.basis(closure, found)
-    if options.count > 1:
-        values, turn = eigh(form)
-        rows = turn.T @ rows
-    return values, as_columns(operator.domain, rows * phases_of(rows).conj())
+        return _worst_first(which, values.real)
+    rows = turn.T @ problem.basis(closure, found)
+    return values.real, as_columns(operator.domain, rows * phases_of(rows).conj())
 
 
 def _worst_first(which: str, values: Array) -> Array:

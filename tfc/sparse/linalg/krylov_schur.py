@@ -1,7 +1,7 @@
 """Finds the invariant subspace of some eigenvalues, by Arnoldi's process with thick restarts. It has no derivative.
 
 One Krylov space holds one vector of each eigenvalue, and none that its start lacks. So the search goes in rounds. Each
-locks the best vectors so far, and the next starts from noise beside them, until a round finds nothing better.
+locks the best vectors so far, and the next starts at random beside them, until a round finds nothing better.
 """
 
 from __future__ import annotations
@@ -27,8 +27,12 @@ from tfc.sparse.linalg.operators import Product
 # A pass of Gram-Schmidt that leaves less than this share of a vector has left rounding errors, and needs another.
 _KEPT_SHARE = 0.7
 _MAX_PASSES = 5
+# For each vector that the basis holds.
+_MAX_ROUNDS = 4
 # About the most that the chance can be, for a round to overlook a better eigenvalue.
 _RISK = 1e-4
+# Of graded values, a round locks those above this share of its largest.
+_GRADE = 1e-3
 # A product and its Gram-Schmidt cost as much as solving the small problem, if a vector is this many times as long.
 _LENGTH_OF_A_CHECK = 50
 
@@ -42,29 +46,36 @@ class Ritz(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class Wanted:
     count: int
-    # The most vectors that the basis holds.
-    capacity: int
     # It solves the small problem, with the best values first.
     decompose: Callable[[Array], Ritz]
     # Where values lie, along the line on which they are compared.
     place_of: Callable[[Array], Array]
     is_hermitian: bool
     # How many ends of that line are wanted.
-    ends: int
+    ends: int = 1
+    # Whether they are the largest values of `B^H B`. Beside locked vectors, its rounding falls with the values that are
+    # left. So a round locks only those near its largest, and the next finds smaller ones to more digits.
+    is_graded: bool = False
+
+
+class Budget(NamedTuple):
+    # The most vectors that the basis holds.
+    capacity: int
     tolerance: Array
     max_restarts: Array
 
 
 class Subspace(NamedTuple):
-    """`A @ basis.T = basis.T @ form`, for the first `size` rows: as many as were asked for, or one more for a pair."""
+    """`A @ basis.T = basis.T @ form`, for as many rows as were asked for, or one more for a pair."""
 
     basis: Array
     form: Array
-    size: Array
     # A lower bound of the operator's norm.
     scale: Array
+    # The size of the numbers whose rounding limits the worst of the values.
+    noise: Array
     has_converged: Array
     residual: Array
     restarts: Array
@@ -81,9 +92,15 @@ class _Relation(NamedTuple):
     rest: Array
     length: Array
     coupling: Array
+    # The largest coefficient so far, and the same since the round began if the values are graded.
     scale: Array
+    reach: Array
     # Whether the space has been so nearly invariant that it tells nothing of what lies outside.
     has_closed: Array
+
+    @property
+    def noise(self) -> Array:
+        return sqrt(self.scale) * sqrt(self.reach)
 
 
 class _State(NamedTuple):
@@ -98,7 +115,7 @@ class _State(NamedTuple):
     goes_on: Array
 
 
-def noise(type: TensorType, seed: Any) -> Array:
+def _random_vector(type: TensorType, seed: Any) -> Array:
     """Pseudo-random elements in (-1, 1), from the mixing function of SplitMix64."""
     bits = cast(iota(type.shape[0]) + (seed * 2**32 + 1), np.dtype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -128,114 +145,134 @@ def _padded(x: Array, capacity: int) -> Array:
     return zeros((capacity,) * x.ndim, x.dtype).at[tuple(map(slice, x.shape))].set(x)
 
 
+class _Verdict(NamedTuple):
+    ends_round: Array
+    has_converged: Array
+    # How many vectors the round would lock, and where the wanted values lie, if it has found them all.
+    lockable: Array
+    locked: Array
+    residual: Array
+
+
 class _Iteration:
-    def __init__(self, product: Product, type: TensorType, search: Search, is_cold: Array) -> None:
-        self.product, self.type, self.search, self.is_cold = product, type, search, is_cold
+    def __init__(self, product: Product, type: TensorType, wanted: Wanted, budget: Budget, is_cold: Array) -> None:
+        self.product, self.type, self.wanted, self.is_cold = product, type, wanted, is_cold
+        self.capacity, self.tolerance, self.max_restarts = budget
         self.dimension, self.eps = as_array(as_size(type.shape[0]), INT64), float(np.finfo(type.dtype).eps)
-        self.limit = minimum(self.dimension, search.capacity)
+        self.limit, self.places = minimum(self.dimension, self.capacity), iota(self.capacity)
 
     def extended(self, old: _Relation) -> _Relation:
         """With one more vector."""
-        search, size = self.search, old.size + 1
-        last = as_size(measure(old.size, search.capacity - 1))
-        vector = old.rest * (1 / old.length)
-        basis = old.basis.at[last].set(vector)
+        size, places = old.size + 1, self.places
+        vector, is_new = old.rest * (1 / old.length), places == old.size
+        basis = old.basis.at[as_size(measure(old.size, self.capacity - 1))].set(vector)
         # But for rounding, the product of a Hermitian operator has parts along only the last two vectors.
-        first = maximum(size - 2, 0) if search.is_hermitian else 0 * size
+        first = maximum(size - 2, 0) if self.wanted.is_hermitian else 0 * size
         rest, length, parts = _orthogonalized(basis, size, self.product(vector), first)
-        places = iota(search.capacity)
-        projection = where(places == old.size, parts[:, None], old.projection)
-        projection = where((places[:, None] == old.size) & (places < old.size), old.coupling, projection)
-        scale = maximum(old.scale, maximum(abs(parts).max(), length))
+        projection = where(is_new, parts[:, None], old.projection)
+        projection = where(is_new[:, None] & (places < old.size), old.coupling, projection)
+        largest = maximum(abs(where(is_new, parts, 0) if self.wanted.is_graded else parts).max(), length)
+        scale, reach = maximum(old.scale, largest), maximum(old.reach, largest)
         # With a loose tolerance, a start that is nearly an eigenvector is trusted.
-        nearly = where(search.tolerance <= self.eps**0.5, self.eps**0.5, self.eps**0.85)
-        has_closed = old.has_closed | (length <= nearly * scale)
-        coupling = cast(where(places == old.size, length, 0), self.type.dtype)
-        return _Relation(basis, projection, size, rest, length, coupling, scale, has_closed)
+        nearly = where(self.tolerance <= self.eps**0.5, self.eps**0.5, self.eps**0.85)
+        has_closed = old.has_closed | (length <= nearly * reach)
+        coupling = cast(where(is_new, length, 0), self.type.dtype)
+        return _Relation(basis, projection, size, rest, length, coupling, scale, reach, has_closed)
 
     def until_check(self, state: _State) -> _Relation:
         first = state.relation.size
         steps = 1 + _LENGTH_OF_A_CHECK * first // self.dimension
-        # That noise passes a loose tolerance says little.
+        # That a random start passes a loose tolerance says little.
         is_first = self.is_cold & (state.rounds == 0) & (state.restarts == 0)
         end = where(is_first, self.limit, minimum(first + steps, self.limit))
 
         def goes_on(now: _Relation) -> Array:
-            return (now.size == first) | ((now.size < end) & (now.length > self.eps**0.5 * now.scale))
+            return (now.size == first) | ((now.size < end) & (now.length > self.eps**0.5 * now.reach))
 
         return while_loop(goes_on, self.extended, state.relation)
 
-    def advanced(self, state: _State) -> _State:
-        search, now = self.search, self.until_check(state)
-        count, capacity, places = search.count, search.capacity, iota(search.capacity)
-        size, is_finite = as_size(measure(now.size, capacity)), isfinite(now.scale)
-        small = search.decompose(where(is_finite, now.projection[:size, :size], 0))
-        values, form, vectors = (_padded(x, capacity) for x in small)
-        coupling = (now.coupling[:, None] * vectors).sum(0)
+    def with_pair(self, number: Array, form: Array) -> Array:
+        """A block of the real Schur form is never cut."""
+        if self.wanted.is_hermitian:
+            return number
+        return number + ((self.places[:, None] == number) & (self.places == number - 1) & (form != 0)).any()
 
-        def with_pair(number: Any) -> Array:
-            """A block of the real Schur form is never cut."""
-            number = minimum(number, now.size)
-            is_cut = (places[:, None] == number) & (places == number - 1) & (form != 0)
-            return number if search.is_hermitian else number + is_cut.any()
-
-        wanted, where_now = with_pair(count), search.place_of(values)
-        errors, floor = abs(coupling), self.eps * now.scale
-        bounds = maximum(search.tolerance * abs(values), floor)
+    def judged(self, state: _State, now: _Relation, ritz: Ritz, errors: Array) -> _Verdict:
+        wanted, count, places, sizes = self.wanted, self.wanted.count, self.places, abs(ritz.values)
+        floor, is_later, is_whole = self.eps * now.noise, state.rounds > 0, now.size == self.dimension
+        lockable = self.with_pair(minimum(now.size, count), ritz.form)
+        if wanted.is_graded:
+            is_resolved = (ritz.values >= _GRADE * now.reach) | (_GRADE * now.reach <= floor)
+            lockable = minimum(lockable, is_resolved.sum())
+        bounds, where_now = maximum(self.tolerance * sizes, floor), wanted.place_of(ritz.values)
         # The best value outside need not converge. It must only be clear that it stays outside.
         gaps = abs(where_now[:, None] - where_now[:count]).min(1)
-        share = maximum(_RISK / sqrt(cast(self.dimension, floor.dtype)), search.tolerance)
-        allowed = where((places < wanted) | (gaps <= 4 * bounds), bounds, maximum(share * gaps, floor))
-        is_watched = places < wanted + where(state.rounds > 0, search.ends, 0)
-        is_whole = now.size == self.dimension
+        share = maximum(_RISK / sqrt(cast(self.dimension, floor.dtype)), self.tolerance)
+        allowed = where((places < lockable) | (gaps <= 4 * bounds), bounds, maximum(share * gaps, floor))
+        is_watched = places < lockable + where(is_later & (lockable >= count), wanted.ends, 0)
         ends_round = is_whole | ~(is_watched & (errors > allowed)).any()
 
-        has_moved = (abs(where_now - state.locked) > 4 * bounds + 64 * floor)[:count].any()
+        is_steady = (abs(where_now - state.locked) <= 4 * bounds + 64 * (floor + self.eps * sizes))[:count].all()
         may_lack = (now.has_closed & ~self.is_cold) | (count > 1)
-        needs_round = (now.size < count) | where(state.rounds > 0, has_moved | ~isfinite(state.locked).all(), may_lack)
-        has_converged = is_finite & ends_round & (is_whole | ~needs_round)
-        is_full = now.size == self.limit
-        restarts = state.restarts + (is_full & ~ends_round)
-        goes_on = is_finite & ~has_converged & (restarts < search.max_restarts) & (state.rounds <= 4 * capacity)
+        is_complete = (lockable >= count) & (is_whole | where(is_later, is_steady, ~may_lack))
+        residual = where(where(ends_round, places < lockable, is_watched) & ~is_whole, errors, 0).max()
+        locked = where(ends_round, where(lockable >= count, where_now, np.inf), state.locked)
+        return _Verdict(ends_round, ends_round & is_complete, lockable, locked, residual)
+
+    def advanced(self, state: _State) -> _State:
+        now, capacity = self.until_check(state), self.capacity
+        size, is_finite = as_size(measure(now.size, capacity)), isfinite(now.scale)
+        small = self.wanted.decompose(where(is_finite, now.projection[:size, :size], 0))
+        ritz = Ritz(*(_padded(x, capacity) for x in small))
+        coupling = (now.coupling[:, None] * ritz.vectors).sum(0)
+        ends_round, has_converged, lockable, locked, residual = self.judged(state, now, ritz, abs(coupling))
+        turns = ends_round | (now.size == self.limit)
+        rounds, restarts = state.rounds + ends_round, state.restarts + (turns & ~ends_round)
+        goes_on = is_finite & ~has_converged & (restarts < self.max_restarts) & (rounds <= _MAX_ROUNDS * capacity)
 
         # Until it restarts, it turns no rows.
-        turns = ends_round | is_full
-        kept = where(ends_round, wanted, with_pair((count + capacity) // 2))
-        rows = as_size(measure(where(turns, kept, 0), capacity))
-        basis = now.basis.at[:rows].set(vectors[:size, :rows].T @ now.basis[:size])
-        is_kept = places < kept
+        kept = where(ends_round, lockable, self.with_pair(as_array((self.wanted.count + capacity) // 2), ritz.form))
+        rows, is_kept = as_size(measure(where(turns, kept, 0), capacity)), self.places < kept
+        basis = now.basis.at[:rows].set(ritz.vectors[:size, :rows].T @ now.basis[:size])
 
         def beside_basis() -> tuple[Array, ...]:
-            return _orthogonalized(basis, kept, noise(self.type, state.rounds + 1), 0 * kept)[:2]
+            return _orthogonalized(basis, kept, _random_vector(self.type, rounds), 0 * kept)[:2]
 
         rest, length = cond(ends_round & goes_on, beside_basis, lambda: (now.rest, now.length))
         relation = now._replace(
             basis=basis,
-            projection=where(turns, where(is_kept[:, None] & is_kept, form, 0), now.projection),
+            projection=where(turns, where(is_kept[:, None] & is_kept, ritz.form, 0), now.projection),
             size=where(turns, kept, now.size),
             rest=rest,
             length=length,
             coupling=where(turns, where(is_kept & ~ends_round, coupling, 0), now.coupling),
-        )
-        locked = where(ends_round, where(now.size < count, np.inf, where_now), state.locked)
-        residual = where(
-            is_finite, where(is_watched & ((places < wanted) | ~ends_round) & ~is_whole, errors, 0).max(), np.nan
+            reach=where(ends_round & goes_on, 0, now.reach) if self.wanted.is_graded else now.reach,
         )
         asymmetry = maximum(state.asymmetry, abs(now.projection - now.projection.T.conj()).max())
-        return _State(
-            relation, state.rounds + ends_round, restarts, locked, residual, asymmetry, has_converged, goes_on
-        )
+        residual = where(is_finite, residual, np.nan)
+        return _State(relation, rounds, restarts, locked, residual, asymmetry, has_converged & is_finite, goes_on)
 
 
-def invariant_subspace(product: Product, type: TensorType, start: Array | None, search: Search) -> Subspace:
-    """Without a `start`, or if it is 0, the first round starts from noise too."""
-    capacity, real = search.capacity, real_dtype(type.dtype)
+def invariant_subspace(
+    product: Product, type: TensorType, start: Array | None, wanted: Wanted, budget: Budget
+) -> Subspace:
+    """Without a `start`, or if it is 0, the first round starts at random too."""
+    capacity, real = budget.capacity, real_dtype(type.dtype)
     is_cold = as_array(True) if start is None else norm(start) == 0
-    rest = noise(type, 0) if start is None else where(is_cold, noise(type, 0), start)
+    rest = _random_vector(type, 0) if start is None else where(is_cold, _random_vector(type, 0), start)
     none, zero, no = zeros((), INT64), zeros((), real), as_array(False)
     basis, projection = (zeros((capacity, columns), type.dtype) for columns in (type.shape[0], capacity))
-    relation = _Relation(basis, projection, none, rest, norm(rest), zeros(capacity, type.dtype), zero, no)
+    relation = _Relation(basis, projection, none, rest, norm(rest), zeros(capacity, type.dtype), zero, zero, no)
     first = _State(relation, none, none, zeros(capacity, real), zero, zero, no, ~no)
-    end = while_loop(lambda state: state.goes_on, _Iteration(product, type, search, is_cold).advanced, first)
-    basis, form, size, *_, scale, _ = end.relation
-    return Subspace(basis, form, size, scale, end.has_converged, end.residual, end.restarts, end.asymmetry)
+    end = while_loop(lambda state: state.goes_on, _Iteration(product, type, wanted, budget, is_cold).advanced, first)
+    last = end.relation
+    return Subspace(
+        last.basis,
+        last.projection,
+        last.scale,
+        last.noise,
+        end.has_converged,
+        end.residual,
+        end.restarts,
+        end.asymmetry,
+    )

@@ -30,9 +30,7 @@ def _over(x: Array, length: Array) -> Array:
     return x * (1 / where(length > 0, length, 1))
 
 
-def minimal_residual(
-    product: Product, b: Array, goal: Array, max_steps: Array, max_length: Array
-) -> tuple[Array, Array, Array]:
+def minres(product: Product, b: Array, goal: Array, max_steps: Array, max_length: Array) -> tuple[Array, Array, Array]:
     """The solution, the length of its residual, and the number of steps. It gives up once it is `max_length` long."""
 
     def step(state: _State) -> _State:

@@ -70,6 +70,7 @@ class Eigenproblem:
     # What solvers call for the product with the operator and with its adjoint. Nothing differentiates them.
     products: tuple[Apply, Apply]
     solver: Solver
+    is_hermitian: bool
 
     def basis(self, closure: Sequence[Array], found: Found) -> Array:
         return _Basis(self, closure, found).result()
@@ -104,15 +105,24 @@ class Eigenproblem:
         (closure, at), (b,) = _split(inputs), sides
         product, outside = partial(self.products[is_adjoint], closure), partial(_outside, at.basis)
         weights, places = at.form.conj() if is_adjoint else at.form.T, iota(b.shape[0])
+        rounding = _ROUNDING * float(np.finfo(b.dtype).eps)
         what = f"the {'adjoint' if is_adjoint else 'tangent'} solve of {self.name}"
 
         def solve_row(solved: Array, row: tuple[Array, ...]) -> tuple[Array, None]:
             place, weights, whole = row
             shift, source = where(places == place, weights, 0).sum(), whole - weights @ solved
             side = outside(outside(source))
-            goal = maximum(at.tolerance * norm(side), _ROUNDING * float(np.finfo(b.dtype).eps) * norm(source))
+            goal = maximum(at.tolerance * norm(side), rounding * norm(source))
             longest = norm(side) / at.resolution
-            y, left, steps = self.solver(lambda x: outside(shift * x - product(x)), side, goal, at.max_steps, longest)
+
+            def shifted(x: Array) -> Array:
+                if self.is_hermitian:
+                    return outside(shift * x - product(x))
+                outer = outside(x)  # GMRES would blow up rounding errors that the operator takes to 0.
+                return outside(shift * outer - product(outer)) + at.scale * (x - outer)
+
+            y, left, steps = self.solver(shifted, side, goal, at.max_steps, longest)
+            goal = goal if self.is_hermitian else goal + rounding * at.scale * norm(y)  # A true residual has a floor.
             # NaN in a tangent goes through, as it does elsewhere.
             is_number = isfinite(goal)
             message = f"{self.name} has no derivative here: a value that it left out equals one that it kept"

@@ -6,6 +6,7 @@ from tfc.ir.ops.factorizations.partial import partial_resolvent, partial_svd
 from tfc.ir.ops.factorizations.perturbation import anchors, leading_triplets, resolvent, singular_resolvent
 from tfc.ir.ops.factorizations.pivoted import column_pivots, full_piv_lu
 from tfc.ir.ops.factorizations.principal import logm, sqrtm
+from tfc.ir.ops.factorizations.schur import ordered_schur
 from tfc.ir.ops.factorizations.spectral import eig, eigh, eigvalsh, svd, svdvals
 from tfc.ir.ops.factorizations.triangular import (
     cholesky,
@@ -34,6 +35,7 @@ __all__ = [
     "logm",
     "lu",
     "lu_solve",
+    "ordered_schur",
     "partial_resolvent",
     "partial_svd",
     "qr",

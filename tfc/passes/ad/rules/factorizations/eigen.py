@@ -13,7 +13,7 @@ import numpy as np
 
 from tfc.ir import ops
 from tfc.ir.module import Value
-from tfc.ir.ops.factorizations import anchors, eig, eigh, eigvalsh, resolvent
+from tfc.ir.ops.factorizations import anchors, eig, eigh, eigvalsh, ordered_schur, resolvent
 from tfc.passes.ad.rules.factorizations.matrices import (
     adjoint,
     as_columns,
@@ -33,6 +33,7 @@ from tfc.passes.ad.rules.registry import FLAT, Linear, linearize_rule, transpose
 from tfc.passes.ad.zero import ZERO, Tangent, materialize
 
 FLAT[anchors] = "it is constant between its jumps"
+FLAT[ordered_schur] = "only the steps of eigs use it, and the derivative of eigs is that of the solution"
 
 
 def _eigenpairs(a: Value, w: Value, right: Value, left: Value, da: Value) -> list[Value]:

@@ -1,0 +1,111 @@
+"""Some eigenvalues and eigenvectors of any square operator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind, bind_many
+from tfc.frontend.functions.creation import iota
+from tfc.frontend.functions.elementwise import hypot, sqrt, where
+from tfc.frontend.functions.manipulation import flip, stack
+from tfc.frontend.transforms.derivatives import stop_gradient
+from tfc.ir import ops
+from tfc.ir.ops import factorizations
+from tfc.ir.ops.factorizations.schur import SCHUR_ORDERS, rank_of
+from tfc.linalg.eigen import eig
+from tfc.linalg.operands import adjoint
+from tfc.sparse.linalg.eigenproblems import (
+    Options,
+    as_columns,
+    diagonalized,
+    phases_of,
+    refuse_transformations,
+    require_among,
+)
+from tfc.sparse.linalg.krylov_schur import Ritz, Wanted
+from tfc.sparse.linalg.minimal_residual import gmres_method
+from tfc.sparse.linalg.operators import Product, as_operator
+from tfc.sparse.linalg.subspaces import Apply, Eigenproblem, each_row, with_value
+from tfc.sparse.linalg.systems import iterate
+
+_RESTART = 60
+
+
+def _decompose(which: str, projection: Array) -> Ritz:
+    return Ritz(*bind_many(factorizations.ordered_schur, [projection], {"order": which}))
+
+
+def _triangulating(form: Array) -> Array:
+    """The unitary matrix that makes a real Schur form triangular. Of a pair, the value above the axis comes first."""
+    rows, columns = iota(form.shape[0])[:, None], iota(form.shape[0])
+    # LAPACK's block [[a, b], [c, a]] has the vector (b, i y) for its value a + i y, where y * y = -b * c.
+    is_block = (columns == rows + 1) & (form.T != 0)
+    y = sqrt(abs(form)) * sqrt(abs(form.T))
+    cosines, sines = (where(is_block, x / hypot(form, y), 0) for x in (form, y))
+    diagonal = where((is_block | is_block.T).any(0), (cosines + cosines.T).sum(0), 1)
+    return bind(ops.complex, where(rows == columns, diagonal, 0), sines + sines.T)
+
+
+def _on_complex_vectors(apply: Apply) -> Apply:
+    """A real function need not take them."""
+
+    def apply_to_parts(closure: Sequence[Array], x: Array) -> Array:
+        parts = each_row(partial(apply, closure), stack([x.real, x.imag]))
+        return bind(ops.complex, parts[0], parts[1])
+
+    return apply_to_parts
+
+
+def _solve(product: Product, b: Array, goal: Array, max_steps: Array, max_length: Array) -> tuple[Array, Array, Array]:
+    """GMRES needs no `max_length`, since it stops when its residual no longer falls."""
+    return iterate(gmres_method(_RESTART, counts_steps=True), product, b, goal, max_steps)[:3]
+
+
+def eigs(
+    A: Any,
+    k: Any = 6,
+    M: Any = None,
+    sigma: Any = None,
+    which: str = "LM",
+    v0: Any = None,
+    ncv: Any = None,
+    maxiter: Any = None,
+    tol: Any = 0,
+    return_eigenvectors: bool = True,
+    Minv: Any = None,
+    OPinv: Any = None,
+    OPpart: Any = None,
+    rng: Any = None,
+) -> Any:
+    """`k` eigenvalues of a square matrix or a function, the best first, and their vectors along a last axis.
+
+    Both are complex. For a function, `v0` gives the shape of a vector. The derivative is that of the solution.
+    """
+    require_among("eigs", "which", which, SCHUR_ORDERS)
+    refuse_transformations("eigs", M=M, sigma=sigma, Minv=Minv, OPinv=OPinv, OPpart=OPpart)
+    operator = as_operator("eigs", A, v0)
+    options, closure = Options("eigs", operator.domain.type, k, ncv, maxiter, tol), operator.closure
+    count, is_real = options.count, operator.dtype.kind == "f"
+    wanted = Wanted(count, partial(_decompose, which), partial(rank_of, order=which, is_real=is_real), False)
+    start = None if v0 is None else operator.flatten("v0", v0)
+    end = options.subspace(partial(operator.apply, stop_gradient(closure)), start, wanted)
+
+    products: tuple[Apply, Apply] = operator.apply, operator.apply_adjoint
+    basis, form = end.basis[:count], end.form[:count, :count]
+    if is_real:  # One more row holds the other half of a pair.
+        turn = _triangulating(form := end.form[: count + 1, : count + 1])[:, :count]
+        basis, form = turn.T @ end.basis[: count + 1], adjoint(turn) @ form @ turn
+        form = where(iota(count)[:, None] <= iota(count), form, 0)
+        products = _on_complex_vectors(products[0]), _on_complex_vectors(products[1])
+
+    problem = Eigenproblem("eigs", operator.key, products[0], products, _solve, False)
+    rows = problem.basis(closure, found := options.found(basis, form, end))
+    form = with_value(form, rows.conj() @ each_row(partial(problem.apply, closure), rows).T)
+    values, turn = diagonalized(eig, form, found.scale)
+    if not return_eigenvectors:
+        return flip(values)  # As SciPy has them.
+    rows = turn.T @ rows
+    return values, as_columns(operator.domain, rows * phases_of(rows).conj())

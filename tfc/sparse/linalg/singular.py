@@ -1,0 +1,127 @@
+"""Some singular values and vectors of an operator, from the eigenvectors of its product with its adjoint."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conforming import conform
+from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.sizes import as_size
+from tfc.frontend.core.trace import decided
+from tfc.frontend.functions.creation import zeros
+from tfc.frontend.functions.manipulation import flip
+from tfc.frontend.transforms.branches import cond
+from tfc.frontend.transforms.derivatives import stop_gradient
+from tfc.ir import dims
+from tfc.ir.dims import Dim
+from tfc.ir.errors import ArgumentError
+from tfc.ir.relations import at_most
+from tfc.linalg.singular import svd, svdvals
+from tfc.sparse.linalg.eigenproblems import Options, as_columns, phases_of, require_among
+from tfc.sparse.linalg.hermitian import hermitian_subspace
+from tfc.sparse.linalg.minres import minres
+from tfc.sparse.linalg.operators import Operator, Space, as_operator
+from tfc.sparse.linalg.subspaces import Eigenproblem, each_row
+
+
+def _resized(x: Array, size: Dim) -> Array:
+    """Cut or padded along its last axis, which happens only in a branch that is not taken."""
+    *others, own = x._type.shape
+    if own == size:
+        return x
+    common = as_size(dims.minimum(own, size))
+    return zeros((*others, size), x.dtype).at[..., :common].set(x[..., :common])
+
+
+class _Tall:
+    """The operator, or its adjoint if it has fewer rows than columns. Symbolic sizes decide that as it runs."""
+
+    def __init__(self, operator: Operator) -> None:
+        self.operator, self.rows, self.columns = operator, operator.range.size, operator.domain.size
+        self.short, self.long = dims.minimum(self.rows, self.columns), dims.maximum(self.rows, self.columns)
+
+    def either(self, if_tall: Any, if_wide: Any) -> Any:
+        if (is_tall := decided(at_most(self.columns, self.rows))) is not None:
+            return if_tall() if is_tall else if_wide()
+        return cond(as_array(as_size(self.rows - self.columns)) >= 0, if_tall, if_wide)
+
+    def _product(self, is_adjoint: bool, closure: Sequence[Array], x: Array) -> Array:
+        size = self.short if is_adjoint else self.long
+        ways = (
+            lambda: _resized(self.operator.apply(closure, _resized(x, self.columns)), size),
+            lambda: _resized(self.operator.apply_adjoint(closure, _resized(x, self.rows)), size),
+        )
+        return self.either(*(ways[::-1] if is_adjoint else ways))
+
+    def images(self, closure: Sequence[Array], rows: Array) -> Array:
+        return each_row(partial(self._product, False, closure), rows)
+
+    def gram(self, closure: Sequence[Array], x: Array) -> Array:
+        return self._product(True, closure, self._product(False, closure, x))
+
+    def start(self, v0: Any) -> Array:
+        """That of a matrix is as long as its shorter side, as in SciPy. That of a function is in its domain."""
+        operator = self.operator
+        if not operator.is_function:
+            return Space.plain(self.short, operator.dtype).flatten("v0", v0)
+        x = operator.flatten("v0", v0)
+        return self.either(
+            lambda: _resized(x, self.short), lambda: _resized(operator.apply(operator.closure, x), self.short)
+        )
+
+    def sides(self, long: Array, short: Array) -> tuple[Array, Array]:
+        """The left and the right vectors of the operator itself."""
+        return self.either(
+            lambda: (_resized(long, self.rows), _resized(short, self.columns)),
+            lambda: (_resized(short, self.rows), _resized(long, self.columns)),
+        )
+
+
+def svds(
+    A: Any,
+    k: Any = 6,
+    ncv: Any = None,
+    tol: Any = 0,
+    which: str = "LM",
+    v0: Any = None,
+    maxiter: Any = None,
+    return_singular_vectors: bool | str = True,
+    solver: str = "arpack",
+    rng: Any = None,
+    options: Any = None,
+    *,
+    random_state: Any = None,
+) -> Any:
+    """`u, s, vh` for the `k` largest or smallest singular values of a matrix or a function, with `s` ascending.
+
+    For a function, `v0` gives the shape of its argument. The derivative is that of the solution.
+    """
+    require_among("svds", "which", which, ("LM", "SM"))
+    require_among("svds", "return_singular_vectors", return_singular_vectors, (True, False, "u", "vh"))
+    require_among("svds", "solver", solver, ("arpack", "lobpcg", "propack"))
+    if options:
+        raise ArgumentError(f"svds has no options, and was given {options!r}")
+    operator = as_operator("svds", A, v0, square=False)
+    tall, closure, is_largest = _Tall(operator), operator.closure, which == "LM"
+    given = Options("svds", Space.plain(tall.short, operator.dtype).type, k, ncv, maxiter, tol)
+    given.tolerance = given.tolerance**2  # As in SciPy, since the values are squared.
+    fixed, start = stop_gradient(closure), None if v0 is None else tall.start(v0)
+    found = hermitian_subspace(given, partial(tall.gram, fixed), start, "LA" if is_largest else "SA", is_largest)
+    problem = Eigenproblem("svds", operator.key, tall.gram, (tall.gram, tall.gram), minres, True)
+
+    def values(closure: Sequence[Array], basis: Array) -> Array:
+        return flip(svdvals(tall.images(closure, basis)))
+
+    if not return_singular_vectors:
+        return problem.stationary("values", values, values(fixed, found.basis), closure, found)
+    basis = problem.basis(closure, found)
+    long, s, turn = svd(tall.images(closure, basis).T, full_matrices=False)
+    shape = (given.count, tall.long)
+    left, right = tall.sides(flip(conform(long.T, shape, "svds: k is too large"), 0), flip(turn.conj() @ basis, 0))
+    phases = phases_of(left).conj()
+    u = None if return_singular_vectors == "vh" else as_columns(operator.range, left * phases)
+    vh = None if return_singular_vectors == "u" else operator.domain.unflatten((right * phases).conj())
+    return u, flip(s), vh
