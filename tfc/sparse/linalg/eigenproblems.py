@@ -90,7 +90,7 @@ class Options:
     def found(self, basis: Array, form: Array, end: Subspace) -> Found:
         max_steps = maximum(_STEPS_FOR_EACH_ROW * self.rows, _LEAST_STEPS)
         scale, limits = where(end.scale > 0, end.scale, 1), np.finfo(end.scale.dtype)
-        resolution = maximum(end.residual, float(limits.eps) ** (2 / 3) * end.noise) + float(limits.tiny)
+        resolution = maximum(end.residual, float(limits.eps) ** (2 / 3) * end.grain) + float(limits.tiny)
         return Found(basis, form, scale, resolution, self.tolerance, max_steps)
 
 

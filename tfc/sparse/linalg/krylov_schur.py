@@ -75,7 +75,7 @@ class Subspace(NamedTuple):
     # A lower bound of the operator's norm.
     scale: Array
     # The size of the numbers whose rounding limits the worst of the values.
-    noise: Array
+    grain: Array
     has_converged: Array
     residual: Array
     restarts: Array
@@ -99,7 +99,7 @@ class _Relation(NamedTuple):
     has_closed: Array
 
     @property
-    def noise(self) -> Array:
+    def grain(self) -> Array:
         return sqrt(self.scale) * sqrt(self.reach)
 
 
@@ -115,7 +115,7 @@ class _State(NamedTuple):
     goes_on: Array
 
 
-def _random_vector(type: TensorType, seed: Any) -> Array:
+def noise(type: TensorType, seed: Any) -> Array:
     """Pseudo-random elements in (-1, 1), from the mixing function of SplitMix64."""
     bits = cast(iota(type.shape[0]) + (seed * 2**32 + 1), np.dtype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -199,7 +199,7 @@ class _Iteration:
 
     def judged(self, state: _State, now: _Relation, ritz: Ritz, errors: Array) -> _Verdict:
         wanted, count, places, sizes = self.wanted, self.wanted.count, self.places, abs(ritz.values)
-        floor, is_later, is_whole = self.eps * now.noise, state.rounds > 0, now.size == self.dimension
+        floor, is_later, is_whole = self.eps * now.grain, state.rounds > 0, now.size == self.dimension
         lockable = self.with_pair(minimum(now.size, count), ritz.form)
         if wanted.is_graded:
             is_resolved = (ritz.values >= _GRADE * now.reach) | (_GRADE * now.reach <= floor)
@@ -236,7 +236,7 @@ class _Iteration:
         basis = now.basis.at[:rows].set(ritz.vectors[:size, :rows].T @ now.basis[:size])
 
         def beside_basis() -> tuple[Array, ...]:
-            return _orthogonalized(basis, kept, _random_vector(self.type, rounds), 0 * kept)[:2]
+            return _orthogonalized(basis, kept, noise(self.type, rounds), 0 * kept)[:2]
 
         rest, length = cond(ends_round & goes_on, beside_basis, lambda: (now.rest, now.length))
         relation = now._replace(
@@ -259,7 +259,7 @@ def invariant_subspace(
     """Without a `start`, or if it is 0, the first round starts at random too."""
     capacity, real = budget.capacity, real_dtype(type.dtype)
     is_cold = as_array(True) if start is None else norm(start) == 0
-    rest = _random_vector(type, 0) if start is None else where(is_cold, _random_vector(type, 0), start)
+    rest = noise(type, 0) if start is None else where(is_cold, noise(type, 0), start)
     none, zero, no = zeros((), INT64), zeros((), real), as_array(False)
     basis, projection = (zeros((capacity, columns), type.dtype) for columns in (type.shape[0], capacity))
     relation = _Relation(basis, projection, none, rest, norm(rest), zeros(capacity, type.dtype), zero, zero, no)
@@ -270,7 +270,7 @@ def invariant_subspace(
         last.basis,
         last.projection,
         last.scale,
-        last.noise,
+        last.grain,
         end.has_converged,
         end.residual,
         end.restarts,
