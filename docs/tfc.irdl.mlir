@@ -817,6 +817,14 @@ irdl.dialect @tfc {
     irdl.operands(x: %x, y: %x)
     irdl.results(result: %x)
   }
+  irdl.operation @ordered_schur {
+    %a = irdl.base "!builtin.tensor"
+    %result0 = irdl.base "!builtin.tensor"
+    irdl.operands(a: %a)
+    irdl.results(result0: %result0, result1: %a, result2: %a)
+    %attr.order = irdl.base "#builtin.string"
+    irdl.attributes {"order" = %attr.order}
+  }
   irdl.operation @pad {
     %x = irdl.base "!builtin.tensor"
     %fill = irdl.base "!builtin.tensor"

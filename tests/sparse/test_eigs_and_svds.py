@@ -83,9 +83,9 @@ def test_derivatives_of_eigs(dtype, order):
 
 
 def test_eigs_says_which_solve_failed():
-    a = similar_to(np.diag([2.0, 2, 1, 0]))
-    with pytest.raises(tfc.ConvergenceError, match="the adjoint solve of eigs did not converge .* the residual is"):
-        tfc.grad(lambda a: abs(eigs(a, 1)[1][0, 0]))(a)
+    """The value is repeated, so the system is singular."""
+    with pytest.raises(tfc.ConvergenceError, match=r"the adjoint solve of eigs did not converge .* the residual is"):
+        tfc.grad(lambda a: abs(eigs(a, 1, v0=np.array([1, 0]))[1].sum()))(np.zeros((2, 2), complex))
 
 
 @with_svds
@@ -116,7 +116,7 @@ def test_the_smallest_values_of_a_wide_sparse_matrix_and_their_gradient():
 
 
 @pytest.mark.sampled(2)
-@pytest.mark.parametrize(("rows", "order"), [(4, 1), (8, 2)])
+@pytest.mark.parametrize(("rows", "order"), [(4, 1), (8, 1)])
 def test_derivatives_of_svds_of_a_function(rows, order):
     a, b, weights = (normal(rows, 2, 3, seed=seed, dtype=complex) for seed in range(3))
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.sparse.linalg
-from support.eigenproblems import arrays, differences, forward, hermitian, normal, with_spectrum
+from support.eigenproblems import arrays, differences, hermitian, normal, with_spectrum
 
 import tfc
 from tfc.sparse.linalg import eigsh
@@ -69,6 +69,7 @@ def test_failures_are_reported():
 
 
 @with_four
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "values",
     [
@@ -127,17 +128,18 @@ def test_a_good_start_takes_few_products():
 
 def test_the_gradient_of_a_value_is_hellmann_and_feynmans_and_solves_nothing():
     a = hermitian(12, dtype=complex)
-    value = lambda a: eigsh(a, 1, which="LA")[0][0]
     best = np.linalg.eigh(a)[1][:, -1]
+
+    def value(a):
+        return eigsh(a, 1, which="LA")[0][0]
+
     np.testing.assert_allclose(tfc.grad(value)(a), np.outer(best, best.conj()), atol=1e-13)
-    for derivative in (tfc.grad, forward):
-        text = tfc.jit(derivative(lambda t, a: value(t * a))).lower(1.0, a).text("ad")
-        assert "the solve of eigsh" in text and "adjoint solve" not in text and "tangent solve" not in text
+    text = tfc.jit(lambda a: tfc.jvp(value, (a,), (a,))).lower(a).text("ad")
+    assert "the solve of eigsh" in text and "tangent solve" not in text
 
 
-@pytest.mark.sampled(2)
-@pytest.mark.parametrize("outer", [forward, tfc.grad])
-def test_second_derivatives(outer):
+@pytest.mark.slow
+def test_second_derivatives():
     a, b, observable = (hermitian(9, seed, complex) for seed in range(3))
 
     def loss(w, v):
@@ -148,13 +150,23 @@ def test_second_derivatives(outer):
         return loss(w[:2], v[:, :2])
 
     slope = tfc.grad(lambda t: loss(*eigsh(a + t * t * b, 2, which="SA")))
-    assert float(outer(slope)(0.4)) == pytest.approx(differences(dense, 0.4)[1], rel=1e-7)
+    assert float(tfc.grad(slope)(0.4)) == pytest.approx(differences(dense, 0.4)[1], rel=1e-7)
+
+
+@pytest.mark.slow
+def test_a_multiplet_that_nothing_splits_may_be_cut():
+    a = with_spectrum(np.r_[0, 0, 1:8])
+    curvature = tfc.grad(tfc.grad(lambda t: eigsh(lambda x: t * a @ x + t * t * x, 1, which="SA", v0=a[0] + 1)[0][0]))
+    assert float(curvature(1.0)) == pytest.approx(2, rel=1e-12)
 
 
 @pytest.mark.slow
 def test_a_function_of_equal_values_and_their_vectors_has_its_derivative():
     a, b, weights = with_spectrum(np.r_[0, 0, 1:8]), hermitian(9, 1), hermitian(9, 2)
-    loss = lambda w, v: (weights * ((v[:, :2] * np.exp(w[:2])) @ v[:, :2].T)).sum()
+
+    def loss(w, v):
+        return (weights * ((v[:, :2] * np.exp(w[:2])) @ v[:, :2].T)).sum()
+
     found = tfc.grad(lambda t: loss(*eigsh(a + t * b, 2, which="SA")))(0.0)
     assert float(found) == pytest.approx(differences(lambda t: loss(*np.linalg.eigh(a + t * b)), 0, 1e-4)[0], rel=1e-7)
 

@@ -68,3 +68,11 @@ def call_function(function: Function, arrays: Sequence[Array]) -> list[Array]:
     if is_staged(operands):
         return call_staged(function, operands)
     return bind_staged(ops.call, operands, {"callee": function}, [])
+
+
+def in_one_call(name: str, run: Callable[[list[Array]], Any], arrays: Sequence[Array]) -> Any:
+    """`run(arrays)`. Outside `jit`, what a solver finds is otherwise a constant, which a limit cannot move."""
+    if is_staged(arrays) or not any(x._trace for x in arrays):
+        return run(list(arrays))
+    opened = Opened(name, run, [x._type for x in arrays], closure := Closure())
+    return opened.structure.unflatten(opened(closure.arrays, arrays))

@@ -99,8 +99,9 @@ def diagonalized(factorize: Callable[[Array], Any], form: Array, scale: Array) -
     identity = eye(count := form.shape[0], dtype=form.dtype)
     if count == 1:
         return form[0], identity
-    values, vectors = factorize(form + 2 * scale * identity)
-    return values - 2 * scale, vectors
+    shift = 2 * stop_gradient(scale)
+    values, vectors = factorize(form + shift * identity)
+    return values - shift, vectors
 
 
 def as_columns(space: Space, rows: Array) -> Any:

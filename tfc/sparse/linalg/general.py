@@ -9,8 +9,10 @@ from typing import Any
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind, bind_many
 from tfc.frontend.functions.creation import iota
+from tfc.frontend.functions.diagonals import triu
 from tfc.frontend.functions.elementwise import hypot, sqrt, where
 from tfc.frontend.functions.manipulation import flip, stack
+from tfc.frontend.rules.closures import in_one_call
 from tfc.frontend.transforms.derivatives import stop_gradient
 from tfc.ir import ops
 from tfc.ir.ops import factorizations
@@ -87,25 +89,27 @@ def eigs(
     require_among("eigs", "which", which, SCHUR_ORDERS)
     refuse_transformations("eigs", M=M, sigma=sigma, Minv=Minv, OPinv=OPinv, OPpart=OPpart)
     operator = as_operator("eigs", A, v0)
-    options, closure = Options("eigs", operator.domain.type, k, ncv, maxiter, tol), operator.closure
+    options = Options("eigs", operator.domain.type, k, ncv, maxiter, tol)
     count, is_real = options.count, operator.dtype.kind == "f"
-    wanted = Wanted(count, partial(_decompose, which), partial(rank_of, order=which, is_real=is_real), False)
     start = None if v0 is None else operator.flatten("v0", v0)
-    end = options.subspace(partial(operator.apply, stop_gradient(closure)), start, wanted)
-
+    wanted = Wanted(count, partial(_decompose, which), partial(rank_of, order=which, is_real=is_real), False)
     products: tuple[Apply, Apply] = operator.apply, operator.apply_adjoint
-    basis, form = end.basis[:count], end.form[:count, :count]
-    if is_real:  # One more row holds the other half of a pair.
-        turn = _triangulating(form := end.form[: count + 1, : count + 1])[:, :count]
-        basis, form = turn.T @ end.basis[: count + 1], adjoint(turn) @ form @ turn
-        form = where(iota(count)[:, None] <= iota(count), form, 0)
+    if is_real:
         products = _on_complex_vectors(products[0]), _on_complex_vectors(products[1])
-
     problem = Eigenproblem("eigs", operator.key, products[0], products, _solve, False)
-    rows = problem.basis(closure, found := options.found(basis, form, end))
-    form = with_value(form, rows.conj() @ each_row(partial(problem.apply, closure), rows).T)
-    values, turn = diagonalized(eig, form, found.scale)
+
+    def solve(closure: list[Array]) -> tuple[Array, Array, Array]:
+        end = options.subspace(partial(operator.apply, stop_gradient(closure)), start, wanted)
+        basis, form = end.basis[:count], end.form[:count, :count]
+        if is_real:  # One more row holds the other half of a pair.
+            turn = _triangulating(form := end.form[: count + 1, : count + 1])[:, :count]
+            basis, form = turn.T @ end.basis[: count + 1], triu(adjoint(turn) @ form @ turn)
+        basis = problem.basis(closure, found := options.found(basis, form, end))
+        return with_value(form, basis.conj() @ each_row(partial(problem.apply, closure), basis).T), basis, found.scale
+
+    form, basis, scale = in_one_call("eigs", solve, operator.closure)
+    values, turn = diagonalized(eig, form, scale)
     if not return_eigenvectors:
         return flip(values)  # As SciPy has them.
-    rows = turn.T @ rows
+    rows = turn.T @ basis
     return values, as_columns(operator.domain, rows * phases_of(rows).conj())

@@ -14,6 +14,7 @@ from tfc.frontend.functions.creation import iota
 from tfc.frontend.functions.elementwise import where
 from tfc.frontend.functions.manipulation import flip
 from tfc.frontend.indexing.selection import take
+from tfc.frontend.rules.closures import in_one_call
 from tfc.frontend.transforms.derivatives import stop_gradient
 from tfc.ir.ops import factorizations
 from tfc.linalg.eigen import eigh
@@ -91,9 +92,8 @@ def eigsh(
     require_among("eigsh", "mode", mode, ("normal", "buckling", "cayley"))  # It matters only with sigma.
     refuse_transformations("eigsh", M=M, sigma=sigma, Minv=Minv, OPinv=OPinv)
     operator = as_operator("eigsh", A, v0)
-    options, closure = Options("eigsh", operator.domain.type, k, ncv, maxiter, tol), operator.closure
+    options = Options("eigsh", operator.domain.type, k, ncv, maxiter, tol)
     start = None if v0 is None else operator.flatten("v0", v0)
-    found = hermitian_subspace(options, partial(operator.apply, stop_gradient(closure)), start, which)
 
     def hermitian_part(closure: Sequence[Array], x: Array) -> Array:
         """With it the gradient for a matrix is Hermitian, so that a step along it keeps the matrix so."""
@@ -102,10 +102,16 @@ def eigsh(
     is_matrix = not (operator.is_function or has_matvec(A))
     apply, key = hermitian_part if is_matrix else operator.apply, (operator.key, is_matrix)
     problem = Eigenproblem("eigsh", key, apply, (operator.apply, operator.apply), minres, True)
-    values, turn = diagonalized(eigh, problem.form(closure, found), found.scale)
+
+    def solve(closure: list[Array]) -> tuple[Array, Array, Array]:
+        found = hermitian_subspace(options, partial(operator.apply, stop_gradient(closure)), start, which)
+        return problem.form(closure, found), problem.basis(closure, found), found.scale
+
+    form, basis, scale = in_one_call("eigsh", solve, operator.closure)
+    values, turn = diagonalized(eigh, form, scale)
     if not return_eigenvectors:
         return _worst_first(which, values.real)
-    rows = turn.T @ problem.basis(closure, found)
+    rows = turn.T @ basis
     return values.real, as_columns(operator.domain, rows * phases_of(rows).conj())
 
 

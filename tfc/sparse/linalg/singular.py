@@ -13,6 +13,7 @@ from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import decided
 from tfc.frontend.functions.creation import zeros
 from tfc.frontend.functions.manipulation import flip
+from tfc.frontend.rules.closures import in_one_call
 from tfc.frontend.transforms.branches import cond
 from tfc.frontend.transforms.derivatives import stop_gradient
 from tfc.ir import dims
@@ -108,16 +109,22 @@ def svds(
     tall, closure, is_largest = _Tall(operator), operator.closure, which == "LM"
     given = Options("svds", Space.plain(tall.short, operator.dtype).type, k, ncv, maxiter, tol)
     given.tolerance = given.tolerance**2  # As in SciPy, since the values are squared.
-    fixed, start = stop_gradient(closure), None if v0 is None else tall.start(v0)
-    found = hermitian_subspace(given, partial(tall.gram, fixed), start, "LA" if is_largest else "SA", is_largest)
+    start = None if v0 is None else tall.start(v0)
     problem = Eigenproblem("svds", operator.key, tall.gram, (tall.gram, tall.gram), minres, True)
 
     def values(closure: Sequence[Array], basis: Array) -> Array:
         return flip(svdvals(tall.images(closure, basis)))
 
-    if not return_singular_vectors:
+    def solve(closure: list[Array]) -> Array:
+        fixed = stop_gradient(closure)
+        found = hermitian_subspace(given, partial(tall.gram, fixed), start, "LA" if is_largest else "SA", is_largest)
+        if return_singular_vectors:
+            return problem.basis(closure, found)
         return problem.stationary("values", values, values(fixed, found.basis), closure, found)
-    basis = problem.basis(closure, found)
+
+    if not return_singular_vectors:
+        return in_one_call("svds", solve, closure)
+    basis = in_one_call("svds", solve, closure)
     long, s, turn = svd(tall.images(closure, basis).T, full_matrices=False)
     shape = (given.count, tall.long)
     left, right = tall.sides(flip(conform(long.T, shape, "svds: k is too large"), 0), flip(turn.conj() @ basis, 0))

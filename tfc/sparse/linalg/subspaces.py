@@ -32,8 +32,8 @@ Apply = Callable[[Sequence[Array], Array], Array]
 # From a product, a right-hand side, the residual to reach, the most steps and the length at which to give up, to the
 # solution, its residual and the number of steps.
 Solver = Callable[[Product, Array, Array, Array, Array], tuple[Array, Array, Array]]
-# In units of rounding, the residual that is left of a right-hand side with nothing outside the subspace.
-_ROUNDING = 64
+# By precision, the share that rounding may leave of a right-hand side with nothing outside the subspace.
+_ROUNDING = {32: 4e-6, 64: 2e-13}
 
 
 class Found(NamedTuple):
@@ -105,7 +105,7 @@ class Eigenproblem:
         (closure, at), (b,) = _split(inputs), sides
         product, outside = partial(self.products[is_adjoint], closure), partial(_outside, at.basis)
         weights, places = at.form.conj() if is_adjoint else at.form.T, iota(b.shape[0])
-        rounding = _ROUNDING * float(np.finfo(b.dtype).eps)
+        rounding = _ROUNDING[np.finfo(b.dtype).bits]
         what = f"the {'adjoint' if is_adjoint else 'tangent'} solve of {self.name}"
 
         def solve_row(solved: Array, row: tuple[Array, ...]) -> tuple[Array, None]:
@@ -155,7 +155,8 @@ class _Basis(CallWithRules):
         images, moved = jvp(lambda at: each_row(partial(problem.apply, at), basis), (closure,), (_split(tangents)[0],))
         form = with_value(found.form, basis.conj() @ images.T)
         (y,) = solution_of(problem.sylvester(), [*closure, *found._replace(basis=basis, form=form)], [moved])
-        return basis, _outside(basis, y)
+        # Projecting `y` would hide from the adjoint solve how much of its right-hand side is only rounding.
+        return basis, y - (moved - _outside(basis, moved)) / stop_gradient(found.scale)
 
 
 class _Stationary(CallWithRules):
