@@ -8,7 +8,7 @@ from tfc.codegen.cpu.lapack.arithmetic import largest_part, minus, plus, times
 from tfc.codegen.cpu.lapack.code import LapackCode
 from tfc.codegen.cpu.lapack.matrices import Matrix
 from tfc.codegen.emit.numbers import choose, literal
-from tfc.codegen.emit.register import BOOL, Operand, Register, maximum
+from tfc.codegen.emit.register import Operand, Register, maximum, minimum, select
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.ops.factorizations.partial import MAX_PASSES, RESIDUAL
@@ -38,6 +38,8 @@ class _Solve:
         self.sizes, self._free = kernel.scratch("sizes"), kernel.scratch("matrices")
         self.u, self.v = self._copy(_ALL_U, known), self._copy(_ALL_V, known)
         self.p, self.q = self._copy(_P, y.columns), self._copy(_Q, y.columns)
+        # The columns of larger values converge sooner. So many need no further product with `a`.
+        self.finished = kernel.variable(0)
         self.in_u, self.in_v, self.of_v = (self._new(known, y.columns) for _ in range(3))
 
     def _new(self, rows: Operand, columns: Operand) -> Matrix:
@@ -61,19 +63,18 @@ class _Solve:
             self._clear(matrix)
         for column in kernel.range(0, p.columns):
             self.sizes[column] = kernel.constant(0, self.sizes.dtype)
-        number, goes_on = kernel.variable(0), kernel.variable(kernel.constant(True, BOOL))
-        with kernel.repeat_while(lambda: goes_on.value & (number.value < MAX_PASSES)):
+        number = kernel.variable(0)
+        with kernel.repeat_while(lambda: (self.finished.value < p.columns) & (number.value < MAX_PASSES)):
             kernel.multiply(self.v, q, self.in_v, "CN")
             kernel.multiply(self.v, self.in_v, q, times=-1, keep=1)
             self._scale(q, _BEYOND_V)
-            goes_on.value = self._add(q, self.z)
-            with kernel.when(goes_on.value):
-                kernel.multiply(a, q, p, keep=1)
-            with kernel.when(goes_on.value | (number.value == 0)):
+            self._add(q, self.z)
+            kernel.multiply(a, self._unfinished(q), self._unfinished(p), keep=1)
+            with kernel.when((self.finished.value < p.columns) | (number.value == 0)):
                 self._solve_within(is_first=number.value == 0)
-                goes_on.value = self._add(p, self.y)
-            with kernel.when(goes_on.value):
-                kernel.multiply(a, p, q, "CN")
+                self._add(p, self.y)
+                self._clear(q)
+                kernel.multiply(a, self._unfinished(p), self._unfinished(q), "CN")
                 self._clear(p)
             number.value += 1
         kernel.multiply(self.v, self.of_v, self.z, keep=1)
@@ -91,6 +92,9 @@ class _Solve:
         self._scale(self.p, _BEYOND_U)
         kernel.multiply(self.u, in_u, self.p, keep=1)
 
+    def _unfinished(self, x: Matrix) -> Matrix:
+        return x.block(0, self.finished.value, x.rows, x.columns - self.finished.value)
+
     def _clear(self, x: Matrix) -> None:
         for index in self.kernel.range(0, x.rows * x.columns):
             x.start[index] = self.zero
@@ -99,15 +103,15 @@ class _Solve:
         for row, column in x.cells():
             x[row, column] = times(x[row, column], self.kernel.matrix(position)[0, column])
 
-    def _add(self, correction: Matrix, total: Matrix) -> Register:
-        """Gives whether the residual that it leaves may be more than rounding."""
+    def _add(self, correction: Matrix, total: Matrix) -> None:
+        """A column is finished if the residual that its correction leaves can be no more than rounding."""
         kernel, level = self.kernel, RESIDUAL * float(np.finfo(self.kernel.dtype).eps)
-        matters = kernel.variable(kernel.constant(False, BOOL))
+        self.finished.value = total.columns
         for column in kernel.range(0, total.columns):
             own = kernel.variable(kernel.constant(0, self.sizes.dtype))
             for row in kernel.range(0, total.rows):
                 total[row, column] = plus(total[row, column], correction[row, column])
                 own.value = maximum(own.value, largest_part(correction[row, column]))
             self.sizes[column] = size = maximum(self.sizes[column], own.value)
-            matters.value |= self.rest * own.value > level * size
-        return matters.value
+            first = select(self.rest * own.value > level * size, column, total.columns)
+            self.finished.value = minimum(self.finished.value, first)
