@@ -207,4 +207,5 @@ def test_children_that_flatten_computes_are_no_change():
     tfc.register_pytree_node(Halved, lambda x: ([x.value / 2], None), lambda _, parts: Halved(parts[0] * 2))
     given = Halved(value := np.ones(2))
     assert tfc.jit(lambda x: x.value.sum())(given) == 2
+    assert tfc.value_and_grad(lambda x: x.value.sum())(given)[0] == 2
     assert given.value is value

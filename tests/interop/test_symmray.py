@@ -216,6 +216,51 @@ def test_a_loop_carries_a_tensor_whose_sectors_change_their_sizes():
     assert compiled.compile_count == 1
 
 
+def test_changes_in_place_happen_as_often_as_pythons_loops_and_branches_say():
+    constant = array("Z2Fermionic", [(2, 3), (2, 3)], [False, True])
+
+    def change(steps):
+        x, tensor = constant.copy(), qtn.Tensor(np.ones(2), "a")
+        for _ in range(steps):
+            x *= 2
+            tensor.modify(data=tensor.data * 3)
+        if steps > 1:
+            x.phase_flip(0, inplace=True)
+        return x, tensor.data
+
+    compiled = tfc.jit(change)
+    for steps in (0, 1, 3):
+        assert_same(compiled(np.array(steps)), change(steps))
+
+
+def test_long_algorithms_keep_the_sizes_symbolic():
+    def remade(x):
+        return sr.U1Array.from_blocks(x.blocks, x.duals).reshape((-1, x.shape[-1]))
+
+    def gated(state):
+        gate = sr.fermi_hubbard_spinless_local_array("Z2")
+        return state.gate(gate, ((0, 0), (0, 1)), contract="reduce-split", max_bond=2)
+
+    peps = sr.PEPS_fermionic_rand("Z2", 2, 2, bond_dim=2, phys_dim=2, seed=1)
+    for function, x in ((remade, pair("U1", 2)[0]), (gated, peps)):
+        traced = tfc.jit(function).lower(x).traced
+        assert not traced.assumptions and not any(type.is_static for type in traced.types)
+    assert_same(tfc.jit(remade)(x := pair("U1", 2)[0]), remade(x))
+
+
+@pytest.mark.parametrize("is_fermionic", [False, True])
+def test_flat_arrays(is_fermionic):
+    def cut(x):
+        u, s, vh = sr.linalg.svd_truncated(x.fuse((0, 1)), max_bond=2, absorb=None)
+        return (u.multiply_diagonal(s, 1) @ vh).unfuse(0).transpose((1, 0, 2)), s
+
+    x = array("Z2" + "Fermionic" * is_fermionic, [(2, 2)] * 3, [False, False, True]).to_flat()
+    for found, expected in zip(tfc.jit(cut)(x), cut(x)):
+        assert_close(found.to_dense(), expected.to_dense())
+    size = lambda x: cut(x)[0].norm()  # noqa: E731
+    assert_gradient(size, [x], [tfc.grad(size)(x)])
+
+
 def test_indices_that_do_not_match_are_an_error():
     trace = tfc.jit(lambda x: sr.einsum("aa->", x))
     square = array("Z2", [(2, 3), (2, 3)], [False, True])

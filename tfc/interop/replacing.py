@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ from typing import Any
 def replace(owner: Any, name: str, own: Callable[..., Any], when: Callable[..., bool]) -> None:
     """`when` gets the arguments of each call. `own` gets the library's function before them."""
     original = getattr(owner, name)
+    if is_of_class := inspect.ismethod(original):
+        original = original.__func__
 
     @functools.wraps(original)
     def either(*args: Any, **kwargs: Any) -> Any:
@@ -18,4 +21,4 @@ def replace(owner: Any, name: str, own: Callable[..., Any], when: Callable[..., 
     for member in ("cache_clear", "cache_info"):
         if hasattr(original, member):
             setattr(either, member, getattr(original, member))
-    setattr(owner, name, either)
+    setattr(owner, name, classmethod(either) if is_of_class else either)

@@ -20,6 +20,7 @@ import numpy as np
 
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.dispatch import Operators
+from tfc.frontend.core.pytrees import registration_of
 from tfc.frontend.core.static import KeyedByIdentity
 from tfc.frontend.environment import probes
 from tfc.frontend.environment.probes import MISSING, Probe
@@ -118,6 +119,8 @@ def _visit_object(walk: Walk, found: Found) -> None:
     walk.may_ask_the_world |= not is_private and module in WORLD
     if module.partition(".")[0] == "tfc" and not issubclass(kind, KeyedByIdentity):
         return
+    if (registration := registration_of(kind)) and registration.take_over:
+        walk.wholes.append(found)
     if issubclass(kind, io.IOBase):
         if not is_private and not walk.attributes.isdisjoint(("read", "readline", "readlines")):
             walk.unwatched = f"the file {name}"

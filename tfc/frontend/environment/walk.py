@@ -51,6 +51,8 @@ class Walk:
         self.meets_traced = self.meets_numpy = self.may_write = False
         self.probes: list[Probe] = []
         self.generators: list[Probe] = []
+        # The registered containers of libraries. Their attributes are private, so they change only as wholes.
+        self.wholes: list[Found] = []
         # A generator of the user's, and whether the user's code may read the state of one without moving it.
         self.users_generator, self.may_peek = "", False
         self.may_ask_the_world = self.may_miss_attributes = self.compares_with_bools = False

@@ -31,7 +31,7 @@ class Watch:
 
     def _start(self, deferred: Deferred) -> None:
         walk = self._reach(deferred)
-        self._probes, self._generators = walk.probes, walk.generators
+        self._probes, self._generators, self.wholes = walk.probes, walk.generators, walk.wholes
         self._built_ins, self._listens = list(walk.built_ins.values()), walk.may_ask_the_world
         self.may_vary = walk.may_ask_the_world or bool(walk.generators)
         self.unwatched, self.compares_with_bools = walk.unwatched, walk.compares_with_bools

@@ -42,7 +42,12 @@ class Block:
         self.memories: dict[Memory, Array] = {}
         # The exception of the `raise` that it always ends with.
         self.raised: Exception | None = None
-        with around.unchanged(), leaving_nothing(trace), setting(attempt(), is_in_block=True):
+        with (
+            around.unchanged(),
+            leaving_nothing(trace),
+            around.with_wholes_restored(),
+            setting(attempt(), is_in_block=True),
+        ):
             trace.is_claimed = trace.is_block = True
             try:
                 jump = run()

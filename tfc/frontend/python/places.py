@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tfc.frontend.core import pytrees
 from tfc.frontend.core.attempts import take_over
 from tfc.frontend.environment.probes import MISSING, Probe, is_empty
 from tfc.frontend.environment.watch import Watch
@@ -61,6 +62,17 @@ def _variables(site: Site, blocks: Iterable[Any]) -> dict[str, Place]:
     return {name: Place(id(x), None, x, name, True) for cells in closures for name, x in cells if name in site.own}
 
 
+class _Whole(Place):
+    """All that a registered container of a library holds."""
+
+    def get(self) -> Any:
+        return pytrees.rebuilt(pytrees.children(self.container) or {})
+
+    def set(self, value: Any) -> None:
+        if type(value) is type(self.container):
+            pytrees.refill(self.container, pytrees.children(value) or {})
+
+
 class Surroundings:
     """All that `blocks` and the objects `given` to them reach. Of the variables that they assign, only `kept` stay.
 
@@ -74,6 +86,8 @@ class Surroundings:
         self.watch = Watch(*self._roots)
         self._entries = [(probe, self._entries_of(probe)) for probe in self.watch.places()]
         self._holders = {id(each) for probe, _ in self._entries for each in (probe.holder, probe.container)}
+        self._wholes = {_Whole(id(x), None, x, name): pytrees.children(x) or {} for name, x, _ in self.watch.wholes}
+        self._holders |= {place.identity for place in self._wholes}
 
     def forget(self, kept: Names) -> None:
         for name in (self.site.assigned - kept) & self.variables.keys():
@@ -107,7 +121,19 @@ class Surroundings:
         """It raises for a change that is not that of a place."""
         self._require_repeatable()
         found = (place for probe, before in self._entries if not probe.holds() for place in self._in(probe, before))
-        return list(dict.fromkeys(found))
+        return [*dict.fromkeys(found), *self._changed_wholes()]
+
+    def _changed_wholes(self) -> list[_Whole]:
+        return [x for x, before in self._wholes.items() if pytrees.changed_children(x.container, before) is not None]
+
+    @contextmanager
+    def with_wholes_restored(self) -> Iterator[None]:
+        """This goes inside the trace of a block, since taking them apart may compute."""
+        try:
+            yield
+        finally:
+            for place in self._changed_wholes():
+                pytrees.refill(place.container, self._wholes[place])
 
     def _in(self, probe: Probe, before: dict[Any, Any]) -> Iterator[Place]:
         container, now = probe.container, self._entries_of(probe)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfc.interop.symmetric import containers, operations, truncation
+from tfc.interop.symmetric import containers, flat, operations, truncation
 
 
 def register(symmray: Any) -> None:
     containers.register(symmray)
+    flat.register(symmray)
     operations.register(symmray)
     truncation.register(symmray)

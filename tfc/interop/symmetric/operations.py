@@ -8,11 +8,17 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
-from tfc.frontend.core.sizes import SymbolicSize, as_dim
+import numpy as np
+
+from tfc.frontend.core.array import Array
+from tfc.frontend.core.conforming import conform, with_shape
+from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.sizes import SymbolicSize, as_dim, as_dims
 from tfc.frontend.core.trace import current_trace, guard
-from tfc.frontend.functions.manipulation import concatenate
+from tfc.frontend.functions.manipulation import concatenate, window
 from tfc.interop.replacing import replace
 from tfc.interop.symmetric.containers import extent_of, product_of
+from tfc.ir.errors import ArgumentError
 from tfc.ir.relations import equal
 
 
@@ -30,7 +36,11 @@ def has_symbolic_sizes(x: Any, *_: Any, **__: Any) -> bool:
         return False
     if hasattr(x, "indices"):
         return any(map(_is_symbolic, x.indices))
-    return _any_symbolic(size for block in x.blocks.values() for size in block.shape)
+    return _has_symbolic_blocks(x.blocks)
+
+
+def _has_symbolic_blocks(blocks: dict[Any, Any]) -> bool:
+    return any(isinstance(block, Array) and not block._type.is_static for block in blocks.values())
 
 
 def _fusion_plan(_: Any, x: Any, groups: tuple[tuple[int, ...], ...]) -> tuple[Any, None]:
@@ -62,6 +72,39 @@ def _spans(sizes: Iterable[Any]) -> Iterable[tuple[Any, Any]]:
     return itertools.pairwise(itertools.accumulate(sizes, initial=0))
 
 
+def _unfused(_: Any, x: Any, axis: int, inplace: bool = False) -> Any:
+    """Python's slices would clamp their bounds, and each step would lengthen the sizes of the next."""
+    axis %= x.ndim
+    if (fused := x.indices[axis].subinfo) is None:
+        raise ArgumentError(f"axis {axis} of this symmetric array is not fused")
+    indices, blocks = (*x.indices[:axis], *fused.indices, *x.indices[axis + 1 :]), {}
+    for sector, block in x.blocks.items():
+        whole = conform(as_array(block), as_dims(x.get_block_shape(sector)), f"the block {sector} does not fit")
+        for charges, (start, stop) in zip(extent := fused.extents[sector[axis]], _spans(extent.values())):
+            key = (*sector[:axis], *charges, *sector[axis + 1 :])
+            shape = as_dims(index.chargemap[charge] for index, charge in zip(indices, key))
+            blocks[key] = with_shape(window(whole, axis, as_dim(start), as_dim(stop - start)), shape)
+    return x._modify_or_copy(indices=indices, blocks=blocks, inplace=inplace)
+
+
+def _from_blocks(
+    original: Callable[..., Any], cls: Any, blocks: dict[Any, Any], duals: Iterable[Any], *args: Any, **kwargs: Any
+) -> Any:
+    """symmray makes it of blocks with one element. Then the true blocks and their sizes take their places."""
+    duals, sizes = tuple(duals), dict[tuple[int, Any], Any]()
+    x = original(cls, {sector: np.zeros((1,) * len(sector)) for sector in blocks}, duals, *args, **kwargs)
+    for sector, block in blocks.items():
+        shape = as_dims(sizes.setdefault(place, size) for place, size in zip(enumerate(sector), block.shape))
+        x.set_block(sector, conform(as_array(block), shape, f"the block {sector} differs from others in a size"))
+    pairs = enumerate(zip(x.indices, duals))
+    return x.modify(
+        indices=tuple(
+            index if index is dual else index.copy_with(chargemap={c: sizes[axis, c] for c in index.charges})
+            for axis, (index, dual) in pairs
+        )
+    )
+
+
 def _signed_for_contraction(_: Any, a: Any, b: Any, axes: Any) -> tuple[Any, ...]:
     """Either fermionic array may take the signs of the contracted axes. symmray gives them to the smaller one."""
     left, axes_a, axes_b, right = sys.modules["symmray.array_common"].parse_tensordot_axes(axes, a.ndim, b.ndim)
@@ -90,6 +133,15 @@ def _reduced(_: Any, x: Any, reduction: Any) -> Any:
 
 def register(symmray: Any) -> None:
     sparse = symmray.sparse
+    arrays = sparse.sparse_array_common.SparseArrayCommon
+    replace(arrays, "_unfuse_abelian", _unfused, has_symbolic_sizes)
+    replace(arrays, "from_blocks", _from_blocks, lambda cls, blocks, *_, **__: _has_symbolic_blocks(blocks))
+    replace(
+        symmray.array_common,
+        "calc_reshape_args",
+        lambda cached, *shapes: cached.__wrapped__(*shapes),
+        lambda shape, newshape, parts: _any_symbolic(itertools.chain(shape, newshape, *filter(None, parts))),
+    )
     replace(sparse.sparse_array_common, "cached_fuse_block_info", _fusion_plan, has_symbolic_sizes)
     replace(sparse.sparse_data_common.BlockCommon, "_do_reduction_blockwise", _reduced, has_symbolic_sizes)
     replace(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +13,12 @@ from tfc.frontend.core.bind import bind_many
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.dynamic_sizes import measure
-from tfc.frontend.core.sizes import as_size
+from tfc.frontend.core.sizes import as_dim, as_size
 from tfc.frontend.functions.creation import iota, zeros
 from tfc.frontend.functions.elementwise import stop_gradient_of, where
 from tfc.frontend.functions.manipulation import concatenate, window
 from tfc.interop.replacing import replace
+from tfc.interop.symmetric.operations import has_symbolic_sizes
 from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError, UnsupportedError
 from tfc.ir.ops import factorizations
@@ -26,6 +28,7 @@ from tfc.linalg.operands import as_matrices, in_phase
 # symmray's numbers for the meanings of a cutoff. The sums have the power of the values, and whether they are relative.
 _ABSOLUTE, _RELATIVE = 1, 2
 _SUMS = {3: (2, False), 4: (2, True), 5: (1, False), 6: (1, True)}
+_MAX_SIZE_TEXT = 300
 
 
 def _is_set(limit: Any) -> bool:
@@ -62,10 +65,6 @@ def _are_kept(values: Array, cutoff: Any, mode: int, max_bond: Any) -> Array:
     return is_kept & reach(from_top <= max_bond) if _is_set(max_bond) else is_kept
 
 
-def _constant_svd(block: Any, **_: Any) -> list[Array]:
-    return bind_many(factorizations.svd, [stop_gradient_of(as_matrices("svd_truncated", block))], {})
-
-
 def _leading_triplets(block: Any, factors: list[Array], rank: Dim) -> list[Array]:
     """Their derivative is not troubled by discarded values that are equal, or 0."""
     operands = [as_matrices("svd_truncated", block), *factors, zeros((rank,), INT64), as_array(False)]
@@ -92,8 +91,14 @@ def _split(
         raise UnsupportedError("symmray has no renorm for block-sparse arrays", "Divide the values by their norm.")
     if is_eager and mode in _SUMS:
         raise ArgumentError("symmray takes no cumulative cutoff_mode with max_bond_mode='eager'")
-    if is_svd := options.get("method") == "svd" and not is_eager and options.get("fn") is None:
-        options["fn"] = _constant_svd
+    svds: dict[int, list[Array]] = {}
+
+    def constant_svd(block: Any, **_: Any) -> list[Array]:
+        svds[id(block)] = bind_many(factorizations.svd, [stop_gradient_of(as_matrices("svd_truncated", block))], {})
+        return svds[id(block)]
+
+    if options.get("method") == "svd" and not is_eager and options.get("fn") is None:
+        options["fn"] = constant_svd
     whole = {"cutoff": 0.0, "renorm": False, "absorb": None, "max_bond": max_bond if is_eager else -1}
     u, s, vh = original(x, **whole, **options)
     if use_abs is None and (positive := options.get("positive")) is not None:
@@ -112,8 +117,8 @@ def _split(
         if rank == 0:
             del u.blocks[left], s.blocks[charge], vh.blocks[right]
             continue
-        if is_svd:
-            factors = _leading_triplets(x.blocks[rows[charge], columns[charge]], factors, rank)
+        if id(block := x.blocks[rows[charge], columns[charge]]) in svds:
+            factors = _leading_triplets(block, svds[id(block)], rank)
         else:
             factors = [window(factor, axis, 0, rank) for factor, axis in zip(factors, (1, 0, 0))]
         (u.blocks[left], s.blocks[charge], vh.blocks[right]), sizes[charge] = factors, as_size(rank)
@@ -122,5 +127,22 @@ def _split(
     return common.absorb_svd_result(u, s, vh, common.Absorb.parse(absorb))
 
 
+def _with_short_bond(factorise: Callable[..., Any], block: Any, **options: Any) -> list[Any]:
+    """A bond is the smaller of two fused sizes, which hold earlier bonds. Once that is long, it gets a name."""
+    factors, axes = factorise(block, **options), (1, 0, 0)
+    size = next(as_dim(x.shape[axis]) for x, axis in zip(factors, axes) if x is not None)
+    if len(str(size)) <= _MAX_SIZE_TEXT:
+        return list(factors)
+    named = measure(as_array(as_size(size)), size)
+    return [x if x is None else window(x, axis, 0, named) for x, axis in zip(factors, axes)]
+
+
+def _split_with_short_bonds(original: Callable[..., Any], x: Any, *, fn: Any = None, **options: Any) -> Any:
+    factorise = fn or sys.modules["symmray.linalg_common"].array_split
+    return original(x, fn=functools.partial(_with_short_bond, factorise), **options)
+
+
 def register(symmray: Any) -> None:
-    replace(symmray.sparse.sparse_array_common.SparseArrayCommon, "_split_abelian", _split, _truncates_traced)
+    arrays = symmray.sparse.sparse_array_common.SparseArrayCommon
+    replace(arrays, "_split_abelian", _split_with_short_bonds, has_symbolic_sizes)
+    replace(arrays, "_split_abelian", _split, _truncates_traced)
