@@ -141,6 +141,14 @@ def test_derivatives_and_batches_are_of_the_class():
     assert tfc.vmap(lambda box: Box(box.content.sum()), (Box(1),))(Box(batch.weights)).content.tolist() == [3, 5, 7]
 
 
+def test_it_is_a_static_argument_and_an_auxiliary_result():
+    scaled = tfc.jit(lambda x, by: x * by.total(), static_argnums=1)
+    assert [scaled(1.0, by) for by in (layer(1), layer(1), layer(2), layer(1, size=2))] == [6.5, 6.5, 14.5, 3.5]
+    assert tfc.grad(lambda x: (x, layer()), has_aux=True)(1.0)[1].total() == 14.5
+    with pytest.raises(tfc.NonScalarGradError, match=r"returns Layer\(f64\[3\]"):
+        tfc.grad(lambda x: x)(layer())
+
+
 def test_a_signature_nests_as_the_class_does():
     total = tfc.jit(lambda box: box.content.sum(), signature=(Box("f64[n]"),))
     assert [total(Box(np.ones(n))) for n in (2, 5)] == [2, 5]

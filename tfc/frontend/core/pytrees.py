@@ -19,7 +19,7 @@ from tfc.frontend.core.dispatch import Operators
 from tfc.frontend.core.patterns import containers
 from tfc.frontend.core.registry import Registration, Static, of_functions
 from tfc.frontend.core.sparsity import SciPy, is_scipy_class
-from tfc.frontend.core.static import static_key
+from tfc.frontend.core.static import Registered, static_key
 from tfc.ir.errors import ArgumentError, DTypeError, LimitError, ReadOnlyError
 from tfc.ir.locks import new_lock
 
@@ -203,6 +203,14 @@ def children(part: Any) -> dict[Any, Any] | None:
     if kind in (dict, collections.OrderedDict, collections.defaultdict):
         return dict(part)
     return dict(enumerate(part)) if kind in (list, collections.deque) or issubclass(kind, tuple) else None
+
+
+def _registered_parts(value: Any) -> tuple[Static, list[Any]] | None:
+    parts = children(value) if registration_of(type(value)) else None
+    return None if parts is None else (parts.pop(STATIC), list(parts.values()))
+
+
+Registered.parts_of = _registered_parts
 
 
 def _require_no_scipy_matrix(changed: Any) -> None:
@@ -402,11 +410,11 @@ class _Text(str):
     __repr__ = str.__str__
 
 
-def sketch(structure: Structure) -> str:
+def sketch(structure: Structure, leaves: Iterator[str] | None = None) -> str:
     """For messages, as in `(*, {'w': *})`."""
     if structure.is_leaf():
-        return "*"
-    parts, static = [_Text(sketch(child)) for child in structure.children()], static_of(structure)
+        return "*" if leaves is None else next(leaves)
+    parts, static = [_Text(sketch(child, leaves)) for child in structure.children()], static_of(structure)
     if isinstance(static, Static):
         return f"{static.cls.__name__}({', '.join(parts)}{'' if static.value is None else f'; {static}'})"
     return repr(structure.one_level().unflatten(parts))

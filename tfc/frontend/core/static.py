@@ -9,8 +9,8 @@ import pathlib
 import struct
 import sys
 import types
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -32,6 +32,12 @@ class KeyedByIdentity:
     def rules_in_use(self) -> Iterable[Any]:
         """Users' functions that a derivative of it may call, and that it does not hold."""
         return ()
+
+
+class Registered:
+    """What `pytrees` provides: for a registered container its static part and its children, or else None."""
+
+    parts_of: ClassVar[Callable[[Any], tuple[Hashable, list[Any]] | None]]
 
 
 class GivenGenerator(KeyedByIdentity):
@@ -91,7 +97,9 @@ def _contents(value: Any) -> Hashable:
             {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
             | getattr(value, "__dict__", {})
         )
+    if parts := Registered.parts_of(value):
+        return parts[0], _key(parts[1])
     raise DTypeError(
         f"a {type(value).__name__} cannot be a static argument: tfc could not tell when it changes",
-        "Pass numbers, strings, tuples, lists, dicts, dataclasses, enums or functions.",
+        "Pass numbers, strings, tuples, lists, dicts, dataclasses, registered classes, enums or functions.",
     )

@@ -64,9 +64,9 @@ class _Differentiable:
 
     def _set_aside(self, aux: Any) -> Any:
         """Auxiliary results may be anything. Those that are not traced go around the traced function."""
-        leaves, structure = pytrees.flatten(aux)
+        leaves, self._aux_structure = pytrees.flatten(aux)
         self._kept_aux = {i: leaf for i, leaf in enumerate(leaves) if not isinstance(leaf, Array)}
-        return structure.unflatten(False if i in self._kept_aux else leaf for i, leaf in enumerate(leaves))
+        return [False if i in self._kept_aux else leaf for i, leaf in enumerate(leaves)]
 
     def results(self) -> tuple[tuple[Any, Any], list[Array]]:
         """The value and the auxiliary results, and the new values of what the function changed."""
@@ -74,7 +74,8 @@ class _Differentiable:
         self._output_patterns.update(patterns_among(leaves, self.output_structure))
         for i, leaf in self._kept_aux.items():
             leaves[len(self.output_types) + i] = leaf
-        return self._traced.nest(leaves)
+        (value, aux), changed = self._traced.nest(leaves)
+        return (value, None if aux is None else self._aux_structure.unflatten(aux)), changed
 
     def value_and_aux(self) -> tuple[Any, Any]:
         """This also has the effects of the call."""
@@ -188,7 +189,7 @@ def _value_and_grad(fun: Function, argnums: int | Sequence[int], has_aux: bool, 
 
 def _require_scalar(name: str, traced: _Differentiable) -> None:
     if not traced.output_structure.is_leaf() or traced.output_types[0].shape:
-        found = traced.output_structure.unflatten(map(str, traced.output_types))
+        found = pytrees.sketch(traced.output_structure, map(str, traced.output_types))
         hint = "Reduce it with tfc.sum, pass has_aux=True for extra results, or use tfc.vjp."
         raise NonScalarGradError(f"grad needs one number, and {name} returns {found}", hint)
     if not is_inexact(traced.output_types[0].dtype):

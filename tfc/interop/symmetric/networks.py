@@ -53,7 +53,8 @@ def _options_of_split(
 
 
 def register_contraction(cotengra: Any) -> None:
-    replace(cotengra, "array_contract", _contract, _needs_typical_sizes)
+    replace(cotengra.interface, "array_contract", _contract, _needs_typical_sizes)
+    cotengra.array_contract = cotengra.interface.array_contract  # pickle looks for it there, and quimb here.
 
 
 def register_split(decompositions: Any) -> None:
