@@ -53,7 +53,11 @@ class Storage:
         place = self.located(node)
         if place is None or not place.is_row_major(node.type.shape) or place.layout.offset != 0:
             return None
-        return place.buffer if place.buffer.size == node.type.size else None
+        if place.buffer.size == node.type.size:
+            return place.buffer
+        # A reshape may give the same number of elements another name.
+        is_renamed = isinstance(node.op, nodes.Reshape) and self.whole_buffer(node.operands[0]) is place.buffer
+        return place.buffer if is_renamed else None
 
     def copy(self, node: Node) -> Stored:
         self.write(node, place := Stored.new(node.type))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.attempts import is_in_block
+from tfc.frontend.core.attempts import current_attempt, is_in_block
 from tfc.frontend.core.conforming import with_shape
 from tfc.frontend.core.conversion import as_array, as_operand, borrow, check, is_weak, result_type
 from tfc.frontend.core.dispatch import Operators
@@ -95,9 +95,12 @@ class ArrayList(KeyedByIdentity):
     def __init__(self, arrays: Iterable[Any] = ()) -> None:
         self._contents: list[Any] | Packed = []
         self._history: list[History] = []
-        self._positions: list[tuple[Any, Dim, Any]] = []
+        self._positions: dict[Hashable, Any] = {}
+        # The lists that it may stand for after a Python loop or branch, and what tells whether it is used in its turn.
+        self._origins: tuple[ArrayList, ...] = ()
+        self._uses, self._made_in = 0, id(current_attempt())
         if isinstance(arrays, ArrayList) and type(arrays._contents) is Packed:
-            self._contents = arrays._contents
+            self._contents = arrays._packed()
         else:
             self._replace(_own_all(arrays))
 
@@ -112,6 +115,7 @@ class ArrayList(KeyedByIdentity):
 
     def _loose(self) -> list[Any] | None:
         """Its items, unless it is packed in a trace. So results that go from call to call are never taken apart."""
+        self._uses += 1
         if type(self._contents) is Packed and current_trace() is None:
             self._contents, self._history[:] = self._packed().items(), ()
         return self._contents if type(self._contents) is list else None
@@ -120,6 +124,7 @@ class ArrayList(KeyedByIdentity):
         return None if current_trace() and self._contents != [] else self._loose()
 
     def _packed(self) -> Packed:
+        self._uses += 1
         if not isinstance(packed := self._contents, Packed):
             if not packed:
                 raise IndexingError("the ArrayList is empty")
@@ -149,10 +154,9 @@ class ArrayList(KeyedByIdentity):
         """The same object for the same traced index, so that `xs[i] += y` is known to go back to its place."""
         if not is_traced(index):
             return position_in(index, self._length)
-        key = index._value, self._length, current_trace()
-        if not self._positions or self._positions[0][:2] != (key[0], key[1:]):
-            self._positions[:] = [(key[0], key[1:], position_in(index, self._length))]  # type: ignore[list-item]
-        return self._positions[0][2]
+        if (key := (index._value, self._length, current_trace())) not in self._positions:
+            self._positions = {key: position_in(index, self._length)}
+        return self._positions[key]
 
     def _write(self, position: Any, x: Array) -> None:
         history = self._current_history()
@@ -306,6 +310,7 @@ class ArrayList(KeyedByIdentity):
 
 
 def _take_apart(xs: ArrayList) -> tuple[dict[Any, Any], int | None]:
+    xs._uses += 1
     if xs._contents == []:
         return {}, None
     packed = xs._contents if type(xs._contents) is Packed else xs._packed()

@@ -23,6 +23,7 @@ from tfc.frontend.core.sizes import SymbolicSize
 from tfc.frontend.core.sparsity import SciPy, is_scipy_class
 from tfc.frontend.core.trace import Trace
 from tfc.frontend.environment.probes import MISSING
+from tfc.frontend.lists.array_list import ArrayList
 from tfc.frontend.mutation.layouts import UNKNOWN, Strides, strides_of
 from tfc.frontend.mutation.memory import Memory, memory_of
 from tfc.frontend.python.jumps import UNUSED
@@ -267,7 +268,7 @@ class Merged:
         if type(new) is Unsure:
             return new.value if new.is_bound is True else new
         if not isinstance(new, tuple) and (originals := [x.value for x in self._used if was_there(x.value)]):
-            _keep_unchanged([new, *originals])
+            (_keep_apart if type(new) is ArrayList else _keep_unchanged)([new, *originals])
         return new
 
 
@@ -289,6 +290,23 @@ def _keep_unchanged(containers: list[Any]) -> None:
                 raise AliasError(message, "Make a new one, and do not change it.", where)
 
     attempt().final_checks.append(require_unchanged)
+
+
+def _keep_apart(lists: list[ArrayList]) -> None:
+    """As `_keep_unchanged`, but the copy may change if the others are never used again."""
+    new, *others = lists
+    new._origins = origins = tuple(dict.fromkeys(x for other in others for x in (other, *other._origins)))
+    contents, uses, where = new._contents, [x._uses for x in origins], user_line()
+    before, current = [x._contents for x in origins], attempt()
+
+    def require_apart() -> None:
+        are_idle = all(x._uses == count and x._made_in == id(current) for x, count in zip(origins, uses))
+        are_same = all(x._contents is old for x, old in zip(origins, before))
+        if not are_idle and not (are_same and new._contents is contents):
+            message = "traced values choose here which ArrayList a name has, and one is changed"
+            raise AliasError(message, "Give the name a .copy() of it beforehand.", where)
+
+    current.final_checks.append(require_apart)
 
 
 def merged(
