@@ -35,7 +35,9 @@ class SizeScope:
     named: set[Dim] = field(default_factory=set)
     # For the other symbols, their values in the call that is being traced.
     example: dict[str, Dim] = field(default_factory=dict)
-    # The same for the sizes that a signature wrote. They guide only choices of speed.
+    # Those among them that are expected to differ at each call, such as the length of an ArrayList.
+    varying: frozenset[str] = frozenset()
+    # The values of the sizes that a signature wrote. They guide only choices of speed.
     hints: dict[str, Dim] = field(default_factory=dict)
     # Each tells, from the values of the symbols in a later call, whether such a choice has become far too slow.
     regrets: list[Callable[[dict[str, Dim]], bool]] = field(default_factory=list)

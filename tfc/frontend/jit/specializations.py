@@ -140,7 +140,8 @@ class Request:
         watch: Watch,
     ) -> Specialization:
         written = [size for spec in self.specs if spec for size in spec.shape]
-        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example, self.hints)
+        scope = SizeScope({*written, *map(dims.symbol, dims.symbols(written))}, example, hints=self.hints)
+        scope.varying = dims.symbols(size for i in self.varying for size in types[i].shape)
         scope.rules_may_vary = constants.is_repeat or watch.may_vary
         held = self.integers.held(self.leaves, self.names, scope, self.is_exact)
         with watch.tracing(), constants.active():

@@ -211,8 +211,10 @@ class For(While):
         self._items = iter(steps) if isinstance(self._count, int) else None
 
     def _length(self) -> int:
-        count = dims.substitute(self._count, current_scope().example)
-        return count if isinstance(count, int) else _SOME_STEPS + 1
+        """One whose length differs at each call would have to be unrolled for each, and so counts as long."""
+        scope = current_scope()
+        count, varies = dims.substitute(self._count, scope.example), scope.varying & dims.symbols([self._count])
+        return count if isinstance(count, int) and not varies else _SOME_STEPS + 1
 
     def _is_open(self, jump: Jump | None) -> bool:
         return jump is not None or not isinstance(self._count, int)
