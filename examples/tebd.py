@@ -40,7 +40,7 @@ def dimerisation(anisotropy, sites, duration, steps, max_bond, weight):
             pair = np.einsum("st,atc->asc", turn, pair.reshape(a, 4, c))
             order += (1 - 2 * (i % 2)) * np.einsum("asc,s,asc->", pair.conj(), ALIGNMENT.diagonal(), pair).real
             q, b, error = tfc.linalg.low_rank(
-                pair.reshape(2 * a, 2 * c), max_bond, discarded_weight=weight, keep_multiplets=True, return_error=True
+                pair.reshape(2 * a, 2 * c), max_bond, weight, keep_multiplets=0.01, return_error=True
             )
             sites[i], sites[i + 1] = q.reshape(a, 2, len(b)), (b / np.linalg.norm(b)).reshape(len(b), 2, c)
             discarded += error
@@ -74,7 +74,7 @@ def main(arguments=None):
     parser.add_argument("--time", type=float, default=1.0)
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--bond", type=int, default=64, help="the largest size of a bond")
-    parser.add_argument("--weight", type=float, default=1e-16, help="the weight that each gate may discard")
+    parser.add_argument("--weight", type=float, default=1e-9, help="the weight that each gate may discard")
     options = parser.parse_args(arguments)
     if any(length < 2 or length % 2 for length in options.sites) or min(options.steps, options.bond) < 1:
         parser.error("it takes even lengths, and at least one step and a bond of one")

@@ -10,6 +10,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tfc.ir import ops
 from tfc.ir.dims import Dim
 from tfc.ir.module import Value, full
@@ -88,7 +90,12 @@ def _sizes_of_gaps(own: Value, other: Value, peak: Value, is_apart: Value, use: 
     row, _ = row_and_column(own.type)
     is_kept = ops.lt(row, ops.broadcast(ops.size(value=own.type.shape[-1]), shape=row.type.shape, axes=()))
     between_kept = ops.select(ops.and_(is_apart, is_kept), gaps / peak, one)
-    return only(ops.not_(ops.or_(is_closed, ops.le(own, peak * limit))), between_kept)
+    is_small = ops.le(own, peak * limit)
+    if use == "spaces":
+        # The rounding of the matrix itself moves a first derivative by `eps / own`, and no limit could do better.
+        for_first_order = ops.select(is_small, ops.minimum(between_kept, one * (2 * limit)), between_kept)
+        between_kept, is_small = for_first_order, ops.le(own, peak * float(np.finfo(own.type.dtype).eps) ** 0.6)
+    return only(ops.not_(ops.or_(is_closed, is_small)), between_kept)
 
 
 def _values(s: Value, u: Value, p: Value) -> Value:
