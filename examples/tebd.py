@@ -28,7 +28,7 @@ def dimers(length):
     return tfc.ArrayList([SINGLET.reshape(1, 2, 2), np.eye(2, dtype=complex).reshape(2, 2, 1)] * (length // 2))
 
 
-def dimerisation(anisotropy, sites, duration, steps, max_bond, weight):
+def dimerisation(anisotropy, sites, duration, steps, max_bond, tolerance):
     """The alternating part of S^z S^z for each dimer, after so many steps of second order, and the discarded weight."""
     sites, length, discarded, order = sites.copy(), len(sites), 0.0, 0.0
     # A step goes forth and back. One more pass, which takes no time, measures.
@@ -40,7 +40,7 @@ def dimerisation(anisotropy, sites, duration, steps, max_bond, weight):
             pair = np.einsum("st,atc->asc", turn, pair.reshape(a, 4, c))
             order += (1 - 2 * (i % 2)) * np.einsum("asc,s,asc->", pair.conj(), ALIGNMENT.diagonal(), pair).real
             q, b, error = tfc.linalg.low_rank(
-                pair.reshape(2 * a, 2 * c), max_bond, weight, keep_multiplets=0.01, return_error=True
+                pair.reshape(2 * a, 2 * c), max_bond, tolerance, keep_multiplets=0.01, return_error=True
             )
             sites[i], sites[i + 1] = q.reshape(a, 2, len(b)), (b / np.linalg.norm(b)).reshape(len(b), 2, c)
             discarded += error
@@ -48,7 +48,9 @@ def dimerisation(anisotropy, sites, duration, steps, max_bond, weight):
     return order / (length // 2), discarded
 
 
-with_slope = tfc.jit(tfc.value_and_grad(dimerisation, has_aux=True), signature=("f64[]", None, "f64[]", "i64[]", "i64[]", "f64[]"))
+with_slope = tfc.jit(
+    tfc.value_and_grad(dimerisation, has_aux=True), signature=("f64[]", None, "f64[]", "i64[]", "i64[]", "f64[]")
+)
 
 
 def on_the_state_vector(anisotropy, length, duration, steps):
@@ -74,7 +76,7 @@ def main(arguments=None):
     parser.add_argument("--time", type=float, default=1.0)
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--bond", type=int, default=64, help="the largest size of a bond")
-    parser.add_argument("--weight", type=float, default=1e-9, help="the weight that each gate may discard")
+    parser.add_argument("--tolerance", type=float, default=1e-9, help="the smallest singular value kept, relatively")
     options = parser.parse_args(arguments)
     if any(length < 2 or length % 2 for length in options.sites) or min(options.steps, options.bond) < 1:
         parser.error("it takes even lengths, and at least one step and a bond of one")
@@ -83,7 +85,7 @@ def main(arguments=None):
     for length in options.sites:
         start = time.perf_counter()
         (value, discarded), slope = with_slope(
-            1.0, dimers(length), options.time, options.steps, options.bond, options.weight
+            1.0, dimers(length), options.time, options.steps, options.bond, options.tolerance
         )
         row = f"{length:5} {value:16.12f} {slope:16.12f} {discarded:9.0e} {time.perf_counter() - start:7.2f}"
         if length <= MAX_EXACT_SITES:

@@ -20,10 +20,9 @@ from tfc.frontend.core.registry import Registration
 from tfc.frontend.core.sizes import as_dim, as_shape, as_size, is_size
 from tfc.frontend.core.static import KeyedByIdentity
 from tfc.frontend.core.trace import current_trace, guard, specialize
-from tfc.frontend.functions.creation import arange
 from tfc.frontend.functions.elementwise import clip
 from tfc.frontend.indexing.bounds import as_indices, is_traced, wrapped
-from tfc.frontend.indexing.slicing import resolve_position
+from tfc.frontend.indexing.slicing import resolve_position, resolve_slice
 from tfc.frontend.lists.packing import Packed
 from tfc.frontend.lists.reads import History, Items, Read, lost_write
 from tfc.frontend.mutation.results import as_new
@@ -74,7 +73,7 @@ def position_in(index: Any, length: Dim) -> Any:
     index, count = as_indices(index), as_array(as_size(length))
     message = "index {0} is out of range for a list of {1} arrays"
     check((index >= -count) & (index < count), IndexingError, message, shown=[index, count])
-    return wrapped(index, length)
+    return as_size(measure(wrapped(index, length), length))
 
 
 def _has_value(key: Any) -> bool:
@@ -206,13 +205,16 @@ class ArrayList(KeyedByIdentity):
             items[key] = values
             self._replace(items)
             return
-        positions = arange(as_size(self._length))[key]
+        start, count, stride, backward = resolve_slice(key, self._length)
         message = (
             f"in a trace, a slice of an ArrayList must keep its length, and this one is given {len(values)} arrays"
         )
-        guard(equal(positions._type.size, len(values)), message, "Use insert or pop.")
+        guard(equal(count, len(values)), message, "Use insert or pop.")
         for i, x in enumerate(values):
-            self._write(positions[i], as_array(x))
+            self._write(
+                as_size(start + stride * i) if not backward else as_size(self._length - 1 - start - stride * i),
+                as_array(x),
+            )
 
     def _resize(self, packed: Packed) -> None:
         """A length that a compiled loop changes is one that depends on data."""

@@ -17,10 +17,11 @@ from tfc.frontend.core.bind import bind, identity_of
 from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import as_array, borrow, check
 from tfc.frontend.core.dynamic_sizes import measure
-from tfc.frontend.core.sizes import as_size
+from tfc.frontend.core.sizes import as_dim, as_size
 from tfc.frontend.functions.creation import arange, zeros
 from tfc.frontend.functions.elementwise import maximum, minimum, where
-from tfc.frontend.indexing.gather_scatter import gather_windows, scatter_windows
+from tfc.frontend.functions.manipulation import window
+from tfc.frontend.indexing.gather_scatter import gather_windows
 from tfc.frontend.indexing.selection import repeat, tile
 from tfc.frontend.transforms.branches import cond
 from tfc.ir import dims, ops
@@ -35,14 +36,15 @@ _START, _ROOM, _SIZES = range(3)
 _WINDOW = Addressing((0,), (), (0,), 0, (), ())
 
 
-def _window(x: Array, start: Any, length: Dim) -> Array:
-    if x._host is not None and isinstance(length, int) and (first := as_array(start))._data is not None:
-        return bind(ops.slice, x, starts=(int(first),), sizes=(length,), strides=(1,))
-    return gather_windows(x, as_array(start, INT64), _WINDOW, (length,))
+def _copy_of_window(x: Array, start: Array, length: Dim) -> Array:
+    """A slice would be a view, for whose sake the next write would copy all of `x`."""
+    if x._host is not None and isinstance(length, int) and start._data is not None:
+        return window(x, 0, int(start), length)
+    return gather_windows(x, start, _WINDOW, (length,))
 
 
-def _with_window(x: Array, start: Any, values: Array) -> Array:
-    return scatter_windows(x, as_array(start, INT64), values, _WINDOW, "set")
+def _with_window(x: Array, start: Dim, values: Array) -> Array:
+    return bind(ops.update_slice, x, values, starts=(start,), strides=(1,))
 
 
 def _flat(x: Array) -> Array:
@@ -54,19 +56,22 @@ def _joined(*vectors: Array) -> Array:
 
 
 def _with_room(data: Array, needed: Array) -> Array:
+    (length,), doubled = data._type.shape, maximum(needed, minimum(2 * needed, MAX_AXIS_SIZE))
+    is_full = needed > as_size(length)
+    if is_full._data is not None and not is_full:
+        return data
+    capacity = measure(where(is_full, doubled, as_size(length)))
+
     def grown(data: Array) -> Array:
-        (length,) = data._type.shape
-        capacity = dims.maximum(measure(maximum(needed, minimum(2 * needed, MAX_AXIS_SIZE))), length)
         return bind(ops.pad, data, zeros((), data.dtype), starts=(0,), strides=(1,), shape=(capacity,))
 
-    is_full = needed > as_size(data._type.size)
     if is_full._data is not None:
-        return grown(data) if is_full else data
-    return cond(is_full, grown, lambda data: data, data._snapshot())._snapshot()
+        return grown(data)
+    return cond(is_full, grown, lambda data: with_shape(data, (capacity,)), data._snapshot())._snapshot()
 
 
 class Packed(NamedTuple):
-    """It never changes. A position is an index that is known to be in range, and not negative."""
+    """It never changes. A position is a size that is known to be in range, and not negative."""
 
     data: Array
     # A row for each item. It is flat, so that the length of a row is no size that `jit` could make symbolic.
@@ -110,12 +115,12 @@ class Packed(NamedTuple):
         return with_shape(table, (self.length, self._width))
 
     def _row(self, position: Any) -> Array:
-        return _window(self.table, position * self._width, self._width)
+        return window(self.table, 0, as_dim(position) * self._width, self._width)
 
     def read(self, position: Any) -> Array:
         row = self._row(position)
         shape = tuple(measure(row[_SIZES + axis], MAX_AXIS_SIZE) for axis in range(self.rank))
-        return with_shape(_window(self.data, row[_START], dims.product(shape)), shape)
+        return with_shape(_copy_of_window(self.data, row[_START], dims.product(shape)), shape)
 
     def items(self) -> list[Array]:
         """For a table that has values."""
@@ -130,8 +135,12 @@ class Packed(NamedTuple):
         fits = size <= row[_ROOM]
         start, room = where(fits, row[_START], self.used), where(fits, row[_ROOM], maximum(size, 2 * row[_ROOM]))
         used = where(fits, self.used, self.used + room)
-        table = _with_window(self.table, position * self._width, as_array([start, room, *x.shape], INT64))
-        return Packed(_with_window(_with_room(self.data, used), start, _flat(x)), table, used, self.rank)
+        # As one formula it is one kernel.
+        new, columns = zeros(self._width, INT64), arange(self._width)
+        for column, value in enumerate([start, room, *x.shape]):
+            new = where(columns == column, value, new)
+        data = _with_window(_with_room(self.data, used), measure(start, MAX_AXIS_SIZE), _flat(x))
+        return Packed(data, _with_window(self.table, as_dim(position) * self._width, new), used, self.rank)
 
     def with_vacancies(self, positions: Sequence[int]) -> Packed:
         """These have no room, not even an empty one, until they are written."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.sizes import as_dim, is_size
+from tfc.frontend.core.sizes import as_dim
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.lists.packing import Packed
 from tfc.frontend.mutation.aliases import Link
@@ -37,9 +37,7 @@ class Items(Memory):
 
 def _distance(a: Any, b: Any) -> int | None:
     """Between two positions, if it is known."""
-    if is_size(a) and is_size(b) and isinstance(distance := as_dim(a) - as_dim(b), int):
-        return distance
-    return 0 if a is b else None
+    return distance if isinstance(distance := as_dim(a) - as_dim(b), int) else None
 
 
 class History:

@@ -9,14 +9,15 @@ from typing import Any
 from tfc.ir import ops
 from tfc.ir.dims import Shape
 from tfc.ir.module import Function, Operation, Value
-from tfc.ir.types import Shapes, other_axes
+from tfc.ir.types import Axes, Shapes, other_axes
 from tfc.passes.ad.linearize import linearize
 from tfc.passes.ad.region_rules.kept_reads import run_keeping_reads
 from tfc.passes.ad.rules.registry import JOINT_RULES, TRANSPOSE_RULES, linear_positions
 from tfc.passes.ad.transpose import transpose
 from tfc.passes.ad.zero import Tangent, among_zeros, nonzero_positions
+from tfc.passes.dce import eliminate_dead_ops
 from tfc.passes.flow import positions_in
-from tfc.passes.regions import picked, run_one, types_of
+from tfc.passes.regions import picked, restricted, run_one, types_of
 
 
 def _linearize(
@@ -29,8 +30,22 @@ def _linearize(
         results, kept, bodies = run_keeping_reads(operation, operands, bodies)
     else:
         results, kept = op(*operands, **operation.attributes), []
-    moved = run_one(op, operands + picked(tangents[skip:], wrt) + kept, bodies, picked(types_of(results), of))
+    given = operands[skip:] + picked(tangents[skip:], wrt) + kept
+    if op is ops.switch:  # A loop around it would keep each operand, of every step.
+        used = _needed_arguments(bodies, len(operands) - skip)
+        given, bodies = picked(given, used), [restricted(body, used, tuple(range(len(of)))) for body in bodies]
+    moved = run_one(op, operands[:skip] + given, bodies, picked(types_of(results), of))
     return results, among_zeros(moved, of, len(results))
+
+
+def _needed_arguments(derivatives: Sequence[Function], primals: int) -> Axes:
+    """All but the primals that none of them reads."""
+    read = set[int]()
+    for derivative in derivatives:
+        eliminate_dead_ops(derivative)
+        values = {*derivative.results, *(x for operation in derivative.operations() for x in operation.operands)}
+        read.update(positions_in(derivative.arguments, values))
+    return tuple(i for i in range(len(derivatives[0].input_types)) if i in read or i >= primals)
 
 
 def _transpose(
