@@ -15,10 +15,15 @@ def updated_in(graph: Graph) -> set[Node]:
             targets += [reads[i] for i in carried_in_place(action.body)]
         for branch in action.graphs if isinstance(action, Branches) else ():
             targets += changed_in_place(branch)
-    for node in targets:
+    return _through_reshapes(targets)
+
+
+def _through_reshapes(starts: list[Node]) -> set[Node]:
+    found = list(starts)
+    for node in found:
         if isinstance(node.op, nodes.Reshape):
-            targets.append(node.operands[0])
-    return set(targets)
+            found.append(node.operands[0])
+    return set(found)
 
 
 def carried_in_place(body: Graph) -> list[int]:
@@ -29,5 +34,5 @@ def carried_in_place(body: Graph) -> list[int]:
 
 def changed_in_place(branch: Graph) -> list[Node]:
     """The nodes from outside that a branch changes in part, or hands on."""
-    wanted = updated_in(branch).union(branch.results)
+    wanted = updated_in(branch) | _through_reshapes(branch.results)
     return [outer for inner, outer in branch.captured.items() if inner in wanted]

@@ -10,7 +10,7 @@ from tfc.codegen.graph.nodes import Node
 from tfc.codegen.plan.fusion import Groups
 from tfc.codegen.plan.layouts import Affine, Buffer, Stored
 from tfc.codegen.plan.nest import Body
-from tfc.ir.dims import estimate
+from tfc.ir.dims import estimate, symbols
 
 # Of the nodes that are computed ahead of their turn for the sake of one reader.
 _MAX_ADVANCED = 256
@@ -65,7 +65,10 @@ class Overwriting:
 
     def _is_small_part(self, node: Node, buffer: Buffer) -> bool:
         is_part = isinstance(node.op, nodes.Slice) and self._is_due(node)
-        return is_part and 2 * estimate(node.type.size) <= estimate(buffer.size)
+        # An estimate says nothing of two sizes that have no symbol in common.
+        own, whole = symbols([node.type.size]), symbols([buffer.size])
+        is_unrelated = bool(own and whole) and own.isdisjoint(whole)
+        return is_part and (is_unrelated or 2 * estimate(node.type.size) <= estimate(buffer.size))
 
     def _is_due(self, node: Node) -> bool:
         """An effect before it may bind one of its sizes, or guard one."""
