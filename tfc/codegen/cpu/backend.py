@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from tfc.codegen.cpu import contraction, huge_pages, nests, permutation, routines, scatter, sort, whole_function
+from tfc.codegen.cpu import (
+    batches,
+    contraction,
+    huge_pages,
+    nests,
+    permutation,
+    routines,
+    scatter,
+    sort,
+    whole_function,
+)
 from tfc.codegen.cpu.code import CpuCode
 from tfc.codegen.cpu.entry import entry_for
 from tfc.codegen.cpu.steps import CpuSteps
@@ -80,6 +90,9 @@ class CpuBackend(Backend):
 
     def in_one_launch(self, whole: Whole) -> Launch | None:
         return whole_function.in_one_launch(whole, self)
+
+    def batched(self, launches: list[Launch], workspaces: batches.Workspaces) -> list[Launch]:
+        return batches.batched(launches, workspaces, self)
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
         before = routines.take_out_of(loop, estimates)

@@ -3,32 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from tfc.codegen.emit.register import I64, U8, Register
 from tfc.codegen.graph.graph import Binding
 from tfc.codegen.host import support
 from tfc.codegen.host.code import HostCode, Place, Resource
+from tfc.codegen.host.module import HostModule
 from tfc.codegen.plan.backend import Whole
 from tfc.codegen.plan.launch import POOL_SEAT, Launch
 from tfc.codegen.plan.layouts import Buffer
-from tfc.codegen.plan.memory import Allocation
+from tfc.codegen.plan.memory import Allocation, Slot
 from tfc.codegen.plan.phases import Function
 from tfc.ir import dims
 
 
 class ImmediateCode(HostCode):
+    def __init__(self, module: HostModule) -> None:
+        super().__init__(module)
+        # Those that have been placed since the last launches, by their bytes.
+        self._workspaces: dict[Buffer, list[Slot]] = {}
+
+    def _place_together(self, slots: list[Slot]) -> Any:
+        end = super()._place_together(slots)
+        self._workspaces[self._bytes_of(self.places[slots[0][0]].resource, end)] = slots
+        return end
+
+    def _bytes_of(self, resource: Resource, size: int | Register) -> Buffer:
+        memory = Buffer(U8, size if isinstance(size, int) else dims.symbol(f"bytes of {resource.captured}"))
+        if isinstance(size, Register):
+            self.size.define(memory.size, size)
+        self.places[memory] = Place(resource, self._index(0))
+        return memory
+
     def run(
         self, waves: list[list[Launch]], scalars: list[Buffer], results: Sequence[Buffer] = ()
     ) -> dict[Buffer, Register]:
-        launches, scratch = [launch for wave in waves for launch in wave], list[Buffer]()
-        if size := max((self._backend.dispatched(launch).scratch_bytes for launch in launches), default=0):
-            scratch.append(Buffer(U8, size))
-            self.place_temporaries([scratch])
-        if launches:
-            touched = [buffer for launch in launches for buffer in launch.buffers] + scratch + scalars
+        if launches := [launch for wave in waves for launch in wave]:
+            touched = [buffer for launch in launches for buffer in launch.buffers] + scalars
             resources = list(dict.fromkeys(self.places[buffer].resource for buffer in touched))
             launches[:0] = [launch for resource in resources for launch in self._advice_for(resource)]
+            if self.is_in_loop:
+                launches = self._backend.batched(launches, self._workspaces)
+            scratch = list[Buffer]()
+            if size := max(self._backend.dispatched(launch).scratch_bytes for launch in launches):
+                scratch.append(Buffer(U8, size))
+                self.place_temporaries([scratch])
+                resources.append(resource := self.places[scratch[0]].resource)
+                launches[:0] = self._advice_for(resource)
             self._execute([self._dispatch(launch, scratch) for launch in launches], resources)
+        self._workspaces = {}
         return {buffer: self._load(self.places[buffer], buffer.dtype) for buffer in scalars}
 
     def run_whole(self, function: Function, allocation: Allocation) -> dict[Buffer, Register] | None:
@@ -55,13 +79,7 @@ class ImmediateCode(HostCode):
 
     def _advice_for(self, resource: Resource) -> list[Launch]:
         size, resource.unused = resource.unused, None
-        if size is None:
-            return []
-        memory = Buffer(U8, size if isinstance(size, int) else dims.symbol(f"bytes of {resource.captured}"))
-        if isinstance(size, Register):
-            self.size.define(memory.size, size)
-        self.places[memory] = Place(resource, self._index(0))
-        return self._backend.advice_for(memory)
+        return [] if size is None else self._backend.advice_for(self._bytes_of(resource, size))
 
     def _copy(self, source: Resource, target: Resource, length: str) -> None:
         ends = f"{source.captured}[{self._index(0)}], {target.captured}[{self._index(0)}], {length}"

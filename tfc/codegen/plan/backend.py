@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfc.codegen.graph.nodes import Dot, Put
@@ -123,6 +123,10 @@ class Backend(ABC):
 
     def in_one_launch(self, whole: Whole) -> Launch | None:
         return None
+
+    def batched(self, launches: list[Launch], workspaces: Mapping[Buffer, Sequence[list[Buffer]]]) -> list[Launch]:
+        """Fewer launches that do the same. `workspaces` has the slots of some allocations, by their bytes."""
+        return launches
 
     def run_loop(self, loop: Loop, estimates: Estimates) -> list[Statement]:
         return [loop]
