@@ -198,6 +198,7 @@ def test_a_derivative_calls_no_callback():
         (tfc.ShapeError, "result of", lambda: cg(lambda x: x[1:], WEIGHTS)),
         (tfc.ShapeError, "nested as", lambda: cg(lambda x: x[0], (WEIGHTS, WEIGHTS))),
         (tfc.TracerError, "cannot be traced", lambda: cg(DIAGONAL, WEIGHTS, M=superlu())),
+        (tfc.DTypeError, "cannot hold", lambda: cg(lambda x: x, tfc.sparse.csr_array(DIAGONAL))),
         (tfc.DTypeError, "float16", lambda: cg(lambda x: x, np.ones(2, "f2"))),
         (tfc.DTypeError, "callback", lambda: cg(DIAGONAL, WEIGHTS, callback=3)),
         (tfc.DTypeError, "maxiter", lambda: cg(DIAGONAL, WEIGHTS, maxiter=2.5)),

@@ -16,6 +16,7 @@ from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conforming import conform, with_shape
 from tfc.frontend.core.conversion import as_array, cast
+from tfc.frontend.core.patterns import pattern_positions
 from tfc.frontend.core.sizes import as_dim, as_size
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.manipulation import concatenate
@@ -46,6 +47,8 @@ class Space:
         leaves, structure = pytrees.flatten(vector)
         if not leaves:
             raise ArgumentError(f"{name} needs a vector that holds an array, not {vector!r}")
+        if pattern_positions(structure):
+            raise DTypeError(f"a vector of {name} cannot hold a sparse matrix or an ArrayList", "Use a list of arrays.")
         arrays = list(map(as_array, leaves))
         return Space(structure, tuple(x._type.shape for x in arrays), working_dtype(name, *(x.dtype for x in arrays)))
 
