@@ -12,7 +12,19 @@ import threadpoolctl
 import torch
 
 import tfc
-from benchmarks import cases, compiles, formulas, harness, latency, loops, networks, physics, programs, writes
+from benchmarks import (
+    algorithms,
+    cases,
+    compiles,
+    formulas,
+    harness,
+    latency,
+    loops,
+    networks,
+    physics,
+    programs,
+    writes,
+)
 
 FORMULAS = {
     "products": "Matrix products",
@@ -23,7 +35,7 @@ FORMULAS = {
     "scans": "Scans",
     "factorizations": "Factorisations",
 }
-SUITES = ("networks", *FORMULAS, "physics", "programs", "latency", "compiles", "loops", "writes")
+SUITES = ("networks", *FORMULAS, "physics", "programs", *algorithms.SUITES, "latency", "compiles", "loops", "writes")
 
 
 def parse_options():
@@ -73,6 +85,9 @@ def main():
             chosen = (cases.program(case) for case in programs.cases() if options.match in case.name)
             if results := harness.report("Whole programs, with their gradients", chosen, options.rounds):
                 harness.summarize("programs", results, limits=(1.1, 1.25))
+        for suite in algorithms.SUITES:
+            if suite in options.only:
+                algorithms.report(suite, options.match, options.rounds)
         if "latency" in options.only:
             latency.report()
         if "compiles" in options.only:

@@ -21,7 +21,8 @@ TINY_SECONDS = 20e-6
 # The allocators take memory in pieces, so smaller differences between peaks mean nothing.
 PEAK_RESOLUTION_MB = 1
 OURS = ("tfc", "tfc symbolic")
-PEERS = ("JAX", "PyTorch", "NumPy")
+COLUMNS = ("JAX", "PyTorch", "NumPy")
+PEERS = (*COLUMNS, "SciPy", "quimb", "TeNPy")
 
 
 @dataclass
@@ -138,7 +139,7 @@ def measure(workload, rounds):
 
 
 _HEADER = (
-    *(f"{name}, ms" for name in ("tfc", *PEERS)),
+    *(f"{name}, ms" for name in ("tfc", *COLUMNS)),
     "Ratio",
     "Symbolic over static",
     "First call of tfc / JAX, s",
@@ -152,7 +153,7 @@ def _row(result):
 
     milliseconds = {name: float(f"{1e3 * seconds:.3g}") for name, seconds in result.seconds.items()}
     by_torch = result.best_of("PyTorch")
-    cells = [figure(milliseconds, name, "g") for name in ("tfc", *map(result.best_of, PEERS))]
+    cells = [figure(milliseconds, name, "g") for name in ("tfc", *map(result.best_of, COLUMNS))]
     cells[2] += "*" * (by_torch == "PyTorch compiled")
     cells += [f"{result.ratio:.2f}", f"{result.symbolic_ratio:.2f}".replace("nan", "")]
     cells.append(" / ".join(figure(result.first, name, ".1f") for name in ("tfc", "JAX")))

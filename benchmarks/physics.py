@@ -1,10 +1,9 @@
-"""The Ising and DMRG examples beside the same algorithms in JAX and PyTorch, with and without compile time.
+"""The Ising example beside the same algorithm in JAX and PyTorch, with and without compile time.
 
 JAX cannot choose a size inside compiled code. Its CTMRG is one compiled loop, padded with zeros to the largest bond
-that the run needs. Its DMRG compiles the update for each set of sizes, and truncates on the host.
+that the run needs.
 """
 
-import itertools
 import sys
 from functools import partial
 from pathlib import Path
@@ -18,10 +17,9 @@ from benchmarks.harness import Workload
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 import ctmrg
-import dmrg
 import ising
 
-BETAS, SITES, SWEEPS, TOLERANCE = (0.3, 0.4, 0.5), 20, 6, 1e-5
+BETAS, TOLERANCE = (0.3, 0.4, 0.5), 1e-5
 # What the Ising runs reach at that tolerance. JAX is told it, and the others find it.
 LARGEST_BOND = 33
 
@@ -100,75 +98,6 @@ def _ising_by_jax(beta):
     return jnp.stack([value, -slope, beta**2 * curvature])
 
 
-def _hamiltonian(xp, left, operator, right):
-    def apply(pair):
-        pair = pair.reshape(len(left), 2, 2, len(right))
-        return xp.einsum("awb,btvd,wxst,xyuv,cyd->asuc", left, pair, operator, operator, right).ravel()
-
-    return apply
-
-
-def _update_by_torch(*arguments):
-    left, first, second, right, operator = (torch.as_tensor(_writable(x)) for x in arguments[:-1])
-    apply, residual = _hamiltonian(torch, left, operator, right), torch.tensordot(first, second, 1).ravel()
-    basis = images = residual.new_zeros(0, len(residual))
-    while residual.norm() > dmrg.LANCZOS_RESIDUAL and len(basis) < dmrg.LANCZOS_VECTORS:
-        direction = residual - (basis @ residual) @ basis
-        direction = direction / direction.norm()
-        basis, images = torch.vstack([basis, direction]), torch.vstack([images, apply(direction)])
-        energies, weights = torch.linalg.eigh(basis @ images.T)
-        vector = weights[:, 0] @ basis
-        residual = weights[:, 0] @ images - energies[0] * vector
-    u, s, vh = torch.linalg.svd(vector.reshape(2 * len(left), -1), full_matrices=False)
-    first, second = _truncated(u, s, vh, arguments[-1])
-    return energies[0], first, second, torch.einsum("awb,asc,wvst,btd->cvd", left, first, operator, first)
-
-
-def _writable(x):
-    return x if isinstance(x, torch.Tensor) else np.array(x)
-
-
-def _truncated(u, s, vh, tolerance):
-    rank = min(int((s > tolerance * s[0]).sum()), dmrg.MAX_BOND)
-    return u[:, :rank].reshape(-1, 2, rank), (s[:rank, None] * vh[:rank]).reshape(rank, 2, -1)
-
-
-@jax.jit
-def _lowest_pair_by_jax(left, first, second, right, operator):
-    """The Lanczos basis is padded with zeros. They add eigenvalues 0, which lie above the lowest."""
-    apply, guess = _hamiltonian(jnp, left, operator, right), jnp.tensordot(first, second, 1).ravel()
-
-    def extend(state):
-        count, basis, images, _, _, residual = state
-        direction = residual - (basis @ residual) @ basis
-        direction = direction / jnp.linalg.norm(direction)
-        basis, images = basis.at[count].set(direction), images.at[count].set(apply(direction))
-        energies, weights = jnp.linalg.eigh(basis @ images.T)
-        vector = weights[:, 0] @ basis
-        return count + 1, basis, images, energies[0], vector, weights[:, 0] @ images - energies[0] * vector
-
-    def is_rough(state):
-        return (jnp.linalg.norm(state[-1]) > dmrg.LANCZOS_RESIDUAL) & (state[0] < dmrg.LANCZOS_VECTORS)
-
-    empty = jnp.zeros((dmrg.LANCZOS_VECTORS, len(guess)))
-    *_, energy, vector, _ = jax.lax.while_loop(is_rough, extend, (0, empty, empty, 0.0, guess, guess))
-    return energy, *jnp.linalg.svd(vector.reshape(2 * len(left), -1), full_matrices=False)
-
-
-_absorb_by_jax = jax.jit(partial(jnp.einsum, "awb,asc,wvst,btd->cvd"))
-
-
-def _update_by_jax(*arguments):
-    left, first, second, right, operator = map(np.asarray, arguments[:-1])
-    energy, *factors = _lowest_pair_by_jax(left, first, second, right, operator)
-    first, second = _truncated(*map(np.asarray, factors), arguments[-1])
-    return energy, first, second, _absorb_by_jax(left, first, operator, first)
-
-
-def _energies(update):
-    return [energy for energy, _ in itertools.islice(dmrg.sweeps(SITES, TOLERANCE, update), SWEEPS)]
-
-
 def workloads():
     """tfc's sizes are symbolic throughout."""
     by_ctmrg = {
@@ -176,9 +105,6 @@ def workloads():
         "JAX": lambda: [np.asarray(_ising_by_jax(beta)) for beta in BETAS],
         "PyTorch": lambda: [np.asarray(_ising_by_torch(beta)) for beta in BETAS],
     }
-    updates = {"tfc": dmrg.update, "JAX": _update_by_jax, "PyTorch": _update_by_torch}
-    by_dmrg = {library: partial(_energies, update) for library, update in updates.items()}
     # PyTorch would search for a contraction order at every call. The operands above are written in a good one.
     with torch.backends.opt_einsum.flags(enabled=False):
         yield Workload(f"Ising, two derivatives at {len(BETAS)} temperatures", by_ctmrg, 1e-8)
-        yield Workload(f"DMRG, {SITES} sites, {SWEEPS} sweeps", by_dmrg, 1e-8)

@@ -1,6 +1,5 @@
 """The examples as they are, but with CUDA as the target of every `jit`."""
 
-import itertools
 import runpy
 from functools import partial
 from pathlib import Path
@@ -29,8 +28,8 @@ def test_ising(example):
 
 
 def test_dmrg(example):
-    *_, (energy, _) = itertools.islice(example("dmrg")["sweeps"](7, 1e-7), 7)
-    assert energy == pytest.approx(by_exact_diagonalisation(7), abs=1e-10)
+    energies, *_ = example("dmrg")["ground_state"](6, 4, 16, 1e-7)
+    assert float(energies[-1]) == pytest.approx(by_exact_diagonalisation(6), abs=1e-10)
 
 
 def assert_slope(value_and_grad, x, *rest):

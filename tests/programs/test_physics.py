@@ -1,6 +1,6 @@
 """The physics examples against references that share no code with them. Each example compiles once."""
 
-import itertools
+import functools
 import re
 
 import dmrg
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.sparse.linalg
+import tebd
 
 import tfc
 
@@ -77,8 +78,9 @@ def by_exact_diagonalisation(length):
 @with_dmrg
 @pytest.mark.parametrize("length", [2, 3, 7, 10])
 def test_dmrg_agrees_with_exact_diagonalisation(length):
-    *_, (energy, _) = itertools.islice(dmrg.sweeps(length, 1e-7), 7)
-    assert energy == pytest.approx(by_exact_diagonalisation(length), abs=1e-10)
+    energies, _, sites = dmrg.ground_state(length, 7, 32, 1e-7)
+    assert float(energies[-1]) == pytest.approx(by_exact_diagonalisation(length), abs=1e-10)
+    assert np.linalg.norm(functools.reduce(lambda a, b: np.tensordot(a, b, 1), sites)) == pytest.approx(1, abs=1e-12)
 
 
 @with_dmrg
@@ -86,6 +88,17 @@ def test_dmrg_truncates_a_chain_of_twenty_sites(run):
     _, bond, energy = run(dmrg, "").splitlines()[8].split()
     assert 0 < float(energy) - -8.682473334399 < 1e-7
     assert int(bond) < 64
+
+
+@pytest.mark.slow
+def test_tebd_and_its_gradient_agree_with_the_state_vector(capsys):
+    for length, duration, steps in [(2, 1.0, 1), (6, 0.0, 1), (6, 2.0, 3), (12, 1.0, 5)]:
+        (value, discarded), slope = tebd.with_slope(1.0, tebd.dimers(length), duration, steps, 64, 1e-9)
+        expected = tebd.on_the_state_vector(1.0, length, duration, steps)
+        np.testing.assert_allclose([value, slope], expected, rtol=0, atol=1e-9)
+        assert 0 <= float(discarded) < 1e-14
+    tebd.main(["--sites", "4", "20", "--steps", "2"])
+    assert capsys.readouterr().out.endswith("compiles: 1\n")
 
 
 def ipeps_energy(tensor, tolerance):

@@ -15,6 +15,7 @@ from tfc.frontend.core.array import Array
 from tfc.frontend.core.attempts import as_written
 from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.static import GENERATORS, GivenGenerator
+from tfc.frontend.lists.signatures import with_parts
 from tfc.ir.errors import ArgumentError, DTypeError, SignatureError
 from tfc.ir.signature import Spec, parse_spec, solve
 
@@ -237,7 +238,9 @@ def _parse(signature: Any) -> list[Entry]:
             f"the signature is a {type(signature).__name__}", 'Give a tuple, as in ("f64[n]", "i64[]").'
         )
     entries = []
-    for entry in _as_tuple(signature):
+    for i, entry in enumerate(_as_tuple(signature)):
+        texts, nesting = pytrees.flatten(entry, none_is_leaf=True)
+        entry = nesting.unflatten(with_parts(text, f"list_{i}_{j}") for j, text in enumerate(texts))
         texts, nesting = pytrees.flatten(entry, none_is_leaf=True)
         if stray := [text for text in texts if text is not None and not isinstance(text, str)]:
             raise SignatureError(

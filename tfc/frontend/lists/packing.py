@@ -36,6 +36,10 @@ _START, _ROOM, _SIZES = range(3)
 _WINDOW = Addressing((0,), (), (0,), 0, (), ())
 
 
+def row_width(rank: int) -> int:
+    return _SIZES + rank
+
+
 def _copy_of_window(x: Array, start: Array, length: Dim) -> Array:
     """A slice would be a view, for whose sake the next write would copy all of `x`."""
     if x._host is not None and isinstance(length, int) and start._data is not None:
@@ -99,11 +103,11 @@ class Packed(NamedTuple):
     @classmethod
     def of_empty_items(cls, length: Dim, dtype: np.dtype, rank: int) -> Packed:
         """They must be written before they are read."""
-        return cls(zeros(0, dtype), zeros(as_size(length * (_SIZES + rank)), INT64), zeros((), INT64), rank)
+        return cls(zeros(0, dtype), zeros(as_size(length * row_width(rank)), INT64), zeros((), INT64), rank)
 
     @property
     def _width(self) -> int:
-        return _SIZES + self.rank
+        return row_width(self.rank)
 
     @property
     def length(self) -> Dim:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.attempts import NotAsPython, ask_for_value, integers_behind, require_python
+from tfc.frontend.core.attempts import NotAsPython, ask_for_value, integers_behind, is_in_block, require_python
 from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array, as_operand, cast, weakened, with_magnitude
 from tfc.frontend.core.dispatch import Operators
@@ -46,7 +46,9 @@ def truth(x: Any) -> Any:
     if type(x) is SymbolicSize:
         return truth(x != 0)
     if type(x) is SizeCondition:
-        return bool(x) if has_example(x.relation.symbols) else as_operand(x)
+        # A loop that may change the length of an ArrayList must not be tied to the length that it starts with.
+        may_change = is_in_block() and x.relation.symbols & current_scope().varying
+        return bool(x) if has_example(x.relation.symbols) and not may_change else as_operand(x)
     if x._data is not None:
         return bool(x)
     if x.ndim:

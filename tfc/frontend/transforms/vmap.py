@@ -12,6 +12,7 @@ from tfc.frontend.core import pytrees
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.conforming import conform
 from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.patterns import Layout, containers
 from tfc.frontend.core.sizes import as_dim, as_shape
 from tfc.frontend.functions.manipulation import moveaxis
 from tfc.frontend.mutation.layouts import UNKNOWN
@@ -49,7 +50,12 @@ def _axis_for_each_leaf(what: str, axes: Any, tree: Any) -> list[int | None]:
     except ValueError:
         found = pytrees.sketch(pytrees.flatten(tree)[1])
         raise ArgumentError(f"{what} is {axes!r}, which does not fit values nested as {found}") from None
-    return [axis for axis, part in zip(entries, parts) for _ in pytrees.flatten(part)[0]]
+    structures = [pytrees.flatten(part)[1] for part in parts]
+    mapped = (structure for axis, structure in zip(entries, structures) if axis is not None)
+    if any(node.type is Layout for structure in mapped for _, node in containers(structure)):
+        hint = f"Give it None in {what}, or loop over its items."
+        raise ArgumentError("an ArrayList has no axis to map over or to stack along", hint)
+    return [axis for axis, structure in zip(entries, structures) for _ in range(structure.num_leaves)]
 
 
 def _batch_first(leaf: Any, axis: int) -> Array:
