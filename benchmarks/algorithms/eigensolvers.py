@@ -66,7 +66,7 @@ def _singular_values(random):
     def solve(module, matrix, start):
         return module.svds(matrix, 6, v0=start)[1]
 
-    return _alike(f"svds, 6 values, sparse, {ROWS}×{COLUMNS}", solve, matrix, random.normal(size=COLUMNS))
+    return _alike(f"svds, 6 values, sparse, {ROWS} by {COLUMNS}", solve, matrix, random.normal(size=COLUMNS))
 
 
 def _left_site(site, bond):
