@@ -40,7 +40,8 @@ def api():
     public = sorted((name, thing) for name, thing in vars(tfc).items() if not name.startswith("_"))
     own = [(name, f) for name, f in public if inspect.isfunction(f) and (f is tfc.load or not hasattr(np, name))]
     yield table("Functions", ("Call", "Gives"), functions(own))
-    for module in (tfc.linalg, tfc.fft, tfc.random, tfc.special, tfc.debug, tfc.interop, tfc.distributed):
+    numerical = tfc.linalg, tfc.sparse, tfc.sparse.linalg, tfc.fft, tfc.random, tfc.special
+    for module in (*numerical, tfc.tree, tfc.debug, tfc.interop, tfc.distributed):
         members = ((name, getattr(module, name)) for name in sorted(module.__all__))
         yield table(
             f"`{module.__name__}`", ("Call", "Gives"), functions(x for x in members if inspect.isfunction(x[1]))
