@@ -173,6 +173,26 @@ def test_it_is_built_in_a_loop_from_nothing():
     assert powers.compile_count == 1
 
 
+def by_append(history, x):
+    history.append(x)
+    history.pop(0)
+    return history
+
+
+@pytest.mark.parametrize("shifted", [by_append, lambda history, x: history[1:] + type(history)([x])])
+def test_a_queue_does_not_grow(shifted):
+    def last(history, steps):
+        history = history.copy()
+        for i in range(steps):
+            history = shifted(history, np.cos(history[0].sum() + np.arange(i % 5 + 1)))
+        return history
+
+    xs = [np.ones(2), np.ones(0), np.ones(3)]
+    found = tfc.jit(last)(tfc.ArrayList(xs), np.array(500))
+    assert found._packed().data.size < 100
+    assert_same(found, last(xs, 500), 1e-9)
+
+
 def test_a_change_of_an_argument_reaches_the_caller():
     @tfc.jit
     def grow(xs, i):

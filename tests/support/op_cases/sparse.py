@@ -1,7 +1,9 @@
-"""Rows of the sparse products. `test_sparse.py` has the matrices themselves."""
+"""Rows of the sparse products. `tests/sparse` has the matrices themselves."""
 
 import tfc
 from support.op_cases.case import Bad, Case
+from tfc.frontend.core.bind import bind
+from tfc.ir import ops
 
 
 def wrapped_band(values, columns):
@@ -19,8 +21,10 @@ def dense_band(xp, values, columns):
 
 
 def sampled(_, x, y):
-    values = tfc.ones((y.shape[0], 2), x.dtype)
-    return tfc.vjp(lambda values: wrapped_band(values, x.shape[0]) @ x, values)[1](y)[0]
+    """No function of the frontend emits it, but only the transpose of a product."""
+    x, y = tfc.asarray(x), tfc.asarray(y)
+    band = wrapped_band(tfc.ones((y.shape[0], 2), x.dtype), x.shape[0])
+    return bind(ops.sampled_dot, band.indices, band.indptr, y, x.conj()).reshape(y.shape[0], 2)
 
 
 def dense_sampled(xp, x, y):

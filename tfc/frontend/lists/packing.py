@@ -33,6 +33,8 @@ from tfc.ir.types import INT64
 
 # The columns of the table. The sizes of an item follow them.
 _START, _ROOM, _SIZES = range(3)
+# Moves alone leave less than half of the used part behind.
+_WASTE = 2
 _WINDOW = Addressing((0,), (), (0,), 0, (), ())
 
 
@@ -156,9 +158,27 @@ class Packed(NamedTuple):
 
     def with_gap(self, position: Any) -> Packed:
         """With one more item, which must be written before it is read."""
-        cut = position * self._width
-        table = _joined(self.table[:cut], zeros(self._width, INT64), self.table[cut:])
-        return self._replace(table=with_shape(table, (self.table._type.size + self._width,)))
+        cut, tidy = position * self._width, self._tidied()
+        table = _joined(tidy.table[:cut], zeros(self._width, INT64), tidy.table[cut:])
+        return tidy._replace(table=with_shape(table, (self.table._type.size + self._width,)))
+
+    def _tidied(self) -> Packed:
+        """Without the rooms of removed items, once those are most of it. Or a queue would grow without end."""
+        rows, (length,) = self._rows, self.data._type.shape
+        starts, rooms = rows[:, _START], rows[:, _ROOM]
+        is_wasteful = self.used > _WASTE * (taken := rooms.sum())
+        if is_wasteful._data is not None and not is_wasteful:
+            return self
+        moves = where(is_wasteful, rooms.cumsum() - rooms - starts, 0)
+        capacity = measure(where(is_wasteful, taken, as_size(length)))
+
+        def closed_up(data: Array) -> Array:
+            distances = conform(repeat(moves, rooms), (capacity,), "this is no table of an ArrayList")
+            return data[arange(as_size(capacity)) - distances]
+
+        data = cond(is_wasteful, closed_up, lambda data: with_shape(data, (capacity,)), self.data._snapshot())
+        table = with_shape(self._moved_on(moves[:, None]), self.table._type.shape)
+        return Packed(data._snapshot(), table, where(is_wasteful, taken, self.used), self.rank)
 
     def without(self, position: Any) -> Packed:
         cut, row = position * self._width, self._row(position)
@@ -175,7 +195,7 @@ class Packed(NamedTuple):
     def joined(self, other: Packed) -> Packed:
         end = self.data.size
         table = _joined(self.table, _flat(other._moved_on(end)))
-        return Packed(_joined(self.data, other.data), table, other.used + end, self.rank)
+        return Packed(_joined(self.data, other.data), table, other.used + end, self.rank)._tidied()
 
     def repeated(self, count: Any) -> Packed:
         """Each copy has rooms of its own, and so a derivative of its own."""
