@@ -130,3 +130,44 @@ def test_derivatives_of_svds_of_a_function(rows, order):
 
     found = tfc.grad(loss)(0.2) if order == 1 else forward(tfc.grad(loss))(0.2)
     assert float(found) == pytest.approx(differences(dense, 0.2)[order - 1], rel=1e-7)
+
+
+@pytest.mark.slow
+def test_a_long_vector_of_symbolic_size_has_its_gradient():
+    def loss(weights, v0):
+        _, s, vh = svds(lambda x: weights * x, 1, v0=v0)
+        return s[0] * (vh**2).sum()
+
+    weights = np.r_[5, np.linspace(1, 2, 30_000)]
+    gradient = tfc.jit(tfc.grad(loss), dynamic=True)(weights, np.ones_like(weights))
+    np.testing.assert_allclose(gradient, weights == 5, atol=1e-12)
+
+
+def test_a_singular_value_of_0_has_its_vector_only_on_the_shorter_side():
+    a = normal(7, 3) @ normal(3, 4, seed=1)
+    _, s, vh = svds(a, 1, which="SM", return_singular_vectors="vh")
+    np.testing.assert_allclose(np.r_[s, a @ np.asarray(vh)[0], np.linalg.norm(vh) - 1], 0, atol=1e-13)
+    with pytest.raises(tfc.ConvergenceError, match="only on the shorter side"):
+        svds(a, 1, which="SM")
+
+
+def test_eigs_gives_the_smallest_value_or_raises():
+    smallest = tfc.jit(lambda a: eigs(a, 1, which="SM")[0][0], signature=("f64[n, n]",))
+
+    def outcome(n, seed, shift):
+        a = normal(n, n, seed=seed) / n**0.5 + shift * np.eye(n)
+        try:
+            found = abs(complex(smallest(a)))
+        except tfc.ConvergenceError as error:
+            return "surrounded" if "others surround them" in str(error) else "slow"
+        assert found == pytest.approx(abs(np.linalg.eigvals(a)).min(), abs=1e-11)
+        return "right"
+
+    assert outcome(20, 0, 0) == outcome(50, 0, 1.2) == "right"
+    assert "surrounded" in [outcome(40, seed, 0.3) for seed in range(8)]
+
+
+def test_eigs_refuses_a_function_that_is_not_linear():
+    a = normal(8, 8, dtype=complex)
+    with pytest.raises(tfc.ArgumentError, match="not linear"):
+        eigs(lambda x: a @ x.conj(), 1, v0=np.ones(8))

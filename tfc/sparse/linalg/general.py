@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.bind import bind, bind_many
+from tfc.frontend.core.conversion import check
 from tfc.frontend.functions.creation import iota
-from tfc.frontend.functions.diagonals import triu
-from tfc.frontend.functions.elementwise import hypot, sqrt, where
+from tfc.frontend.functions.diagonals import diagonal, triu
+from tfc.frontend.functions.elementwise import hypot, maximum, minimum, sqrt, where
 from tfc.frontend.functions.manipulation import flip, stack
 from tfc.frontend.rules.closures import in_one_call
 from tfc.frontend.transforms.derivatives import stop_gradient
 from tfc.ir import ops
+from tfc.ir.errors import ArgumentError, ConvergenceError
 from tfc.ir.ops import factorizations
 from tfc.ir.ops.factorizations.schur import SCHUR_ORDERS, rank_of
 from tfc.linalg.eigen import eig
+from tfc.linalg.norms import norm
 from tfc.linalg.operands import adjoint
 from tfc.sparse.linalg.eigenproblems import (
     Options,
@@ -27,13 +33,15 @@ from tfc.sparse.linalg.eigenproblems import (
     refuse_transformations,
     require_among,
 )
-from tfc.sparse.linalg.krylov_schur import Ritz, Wanted
+from tfc.sparse.linalg.krylov_schur import Ritz, Subspace, Wanted
 from tfc.sparse.linalg.minimal_residual import gmres_method
 from tfc.sparse.linalg.operators import Product, as_operator
-from tfc.sparse.linalg.subspaces import Apply, Eigenproblem, each_row, with_value
+from tfc.sparse.linalg.subspaces import Apply, Eigenproblem, Found, each_row, with_value
 from tfc.sparse.linalg.systems import iterate
 
 _RESTART = 60
+# Values lie inside a spectrum that reaches this share of its size to every side of them.
+_DEPTH = 0.2
 
 
 def _decompose(which: str, projection: Array) -> Ritz:
@@ -47,8 +55,33 @@ def _triangulating(form: Array) -> Array:
     is_block = (columns == rows + 1) & (form.T != 0)
     y = sqrt(abs(form)) * sqrt(abs(form.T))
     cosines, sines = (where(is_block, x / hypot(form, y), 0) for x in (form, y))
-    diagonal = where((is_block | is_block.T).any(0), (cosines + cosines.T).sum(0), 1)
-    return bind(ops.complex, where(rows == columns, diagonal, 0), sines + sines.T)
+    middle = where((is_block | is_block.T).any(0), (cosines + cosines.T).sum(0), 1)
+    return bind(ops.complex, where(rows == columns, middle, 0), sines + sines.T)
+
+
+def _box(values: Array) -> list[Array]:
+    """How far they reach to the right, to the left, up and down."""
+    return [x.max(initial=-np.inf) for x in (values.real, -values.real, values.imag, -values.imag)]
+
+
+def _require_in_sight(which: str, end: Subspace, distances: Array) -> None:
+    """Restarts damp what the discarded values surround, so the search may settle on values that are not the best."""
+    right, left, up, down = end.extents
+    width = (right + left) / 2
+    depth = minimum(minimum(right, left) if which == "SM" else width, minimum(up, down))
+    is_inside = (end.restarts > 0) & (depth > _DEPTH * maximum(width, (up + down) / 2))
+    is_best = distances.max() <= float(np.finfo(distances.dtype).eps) ** 0.5 * end.scale
+    message = f"the solve of eigs cannot tell that it has the values for which={which!r}: others surround them"
+    hint = "Raise ncv to the size of the operator, or ask for the largest values of its shifted inverse."
+    check(~is_inside | is_best, ConvergenceError, message, hint)
+
+
+def _require_linear(found: Found, images: Array) -> None:
+    """The search knows the images of its results only as sums of other images."""
+    residual = norm(images - found.form.T @ found.basis, axis=1).max()
+    is_near = ~(residual > 0.01 * found.scale + 4 * found.resolution + 4 * found.tolerance * norm(found.form))
+    hint = "A constant term or a conjugate makes it so."
+    check(is_near, ArgumentError, "the operator of eigs is not linear", hint)
 
 
 def _on_complex_vectors(apply: Apply) -> Apply:
@@ -93,6 +126,8 @@ def eigs(
     count, is_real = options.count, operator.dtype.kind == "f"
     start = None if v0 is None else operator.flatten("v0", v0)
     wanted = Wanted(count, partial(_decompose, which), partial(rank_of, order=which, is_real=is_real), False)
+    if looks_inward := which == "SM" or (which == "SI" and is_real):
+        wanted = replace(wanted, extents_of=_box)
     products: tuple[Apply, Apply] = operator.apply, operator.apply_adjoint
     if is_real:
         products = _on_complex_vectors(products[0]), _on_complex_vectors(products[1])
@@ -104,8 +139,12 @@ def eigs(
         if is_real:  # One more row holds the other half of a pair.
             turn = _triangulating(form := end.form[: count + 1, : count + 1])[:, :count]
             basis, form = turn.T @ end.basis[: count + 1], triu(adjoint(turn) @ form @ turn)
+        if looks_inward:
+            _require_in_sight(which, end, abs(diagonal(form) if which == "SM" else diagonal(form).imag))
         basis = problem.basis(closure, found := options.found(basis, form, end))
-        return with_value(form, basis.conj() @ each_row(partial(problem.apply, closure), basis).T), basis, found.scale
+        images = each_row(partial(problem.apply, closure), basis)
+        _require_linear(found, stop_gradient(images))
+        return with_value(form, basis.conj() @ images.T), basis, found.scale
 
     form, basis, scale = in_one_call("eigs", solve, operator.closure)
     values, turn = diagonalized(eig, form, scale)

@@ -58,6 +58,8 @@ class Wanted:
     # Whether they are the largest values of `B^H B`. Beside locked vectors, its rounding falls with the values that are
     # left. So a round locks only those near its largest, and the next finds smaller ones to more digits.
     is_graded: bool = False
+    # Some measures of a set of values. The search reports the largest that each has been.
+    extents_of: Callable[[Array], list[Array]] = lambda _: []
 
 
 class Budget(NamedTuple):
@@ -81,6 +83,7 @@ class Subspace(NamedTuple):
     restarts: Array
     # How far the operator was seen to be from its adjoint.
     asymmetry: Array
+    extents: list[Array]
 
 
 class _Relation(NamedTuple):
@@ -111,6 +114,7 @@ class _State(NamedTuple):
     locked: Array
     residual: Array
     asymmetry: Array
+    extents: list[Array]
     has_converged: Array
     goes_on: Array
 
@@ -250,7 +254,9 @@ class _Iteration:
         )
         asymmetry = maximum(state.asymmetry, abs(now.projection - now.projection.T.conj()).max())
         residual = where(is_finite, residual, np.nan)
-        return _State(relation, rounds, restarts, locked, residual, asymmetry, has_converged & is_finite, goes_on)
+        extents, has_converged = self.wanted.extents_of(small.values), has_converged & is_finite
+        extents = list(map(maximum, state.extents, extents))
+        return _State(relation, rounds, restarts, locked, residual, asymmetry, extents, has_converged, goes_on)
 
 
 def invariant_subspace(
@@ -263,7 +269,8 @@ def invariant_subspace(
     none, zero, no = zeros((), INT64), zeros((), real), as_array(False)
     basis, projection = (zeros((capacity, columns), type.dtype) for columns in (type.shape[0], capacity))
     relation = _Relation(basis, projection, none, rest, norm(rest), zeros(capacity, type.dtype), zero, zero, no)
-    first = _State(relation, none, none, zeros(capacity, real), zero, zero, no, ~no)
+    extents = wanted.extents_of(zeros(0, type.dtype))
+    first = _State(relation, none, none, zeros(capacity, real), zero, zero, extents, no, ~no)
     end = while_loop(lambda state: state.goes_on, _Iteration(product, type, wanted, budget, is_cold).advanced, first)
     last = end.relation
     return Subspace(
@@ -275,4 +282,5 @@ def invariant_subspace(
         end.residual,
         end.restarts,
         end.asymmetry,
+        end.extents,
     )

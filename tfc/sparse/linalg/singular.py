@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tfc.frontend.core.array import Array
-from tfc.frontend.core.conforming import conform
-from tfc.frontend.core.conversion import as_array
+from tfc.frontend.core.conversion import as_array, check
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import decided
 from tfc.frontend.functions.creation import zeros
@@ -18,18 +19,18 @@ from tfc.frontend.transforms.branches import cond
 from tfc.frontend.transforms.derivatives import stop_gradient
 from tfc.ir import dims
 from tfc.ir.dims import Dim
-from tfc.ir.errors import ArgumentError
+from tfc.ir.errors import ArgumentError, ConvergenceError
 from tfc.ir.relations import at_most
 from tfc.linalg.singular import svd, svdvals
 from tfc.sparse.linalg.eigenproblems import Options, as_columns, phases_of, require_among
 from tfc.sparse.linalg.hermitian import hermitian_subspace
 from tfc.sparse.linalg.minres import minres
 from tfc.sparse.linalg.operators import Operator, Space, as_operator
-from tfc.sparse.linalg.subspaces import Eigenproblem, each_row
+from tfc.sparse.linalg.subspaces import Eigenproblem, Found, each_row
 
 
 def _resized(x: Array, size: Dim) -> Array:
-    """Cut or padded along its last axis, which happens only in a branch that is not taken."""
+    """Cut or padded along its last axis, which changes nothing where the result is used."""
     *others, own = x._type.shape
     if own == size:
         return x
@@ -58,7 +59,9 @@ class _Tall:
         return self.either(*(ways[::-1] if is_adjoint else ways))
 
     def images(self, closure: Sequence[Array], rows: Array) -> Array:
-        return each_row(partial(self._product, False, closure), rows)
+        """There are never more than each is long. With that in their shape, an SVD's small factors have fixed sizes."""
+        images = each_row(partial(self._product, False, closure), rows)
+        return _resized(images, dims.maximum(self.long, rows._type.shape[0]))
 
     def gram(self, closure: Sequence[Array], x: Array) -> Array:
         return self._product(True, closure, self._product(False, closure, x))
@@ -79,6 +82,15 @@ class _Tall:
             lambda: (_resized(long, self.rows), _resized(short, self.columns)),
             lambda: (_resized(short, self.rows), _resized(long, self.columns)),
         )
+
+
+def _require_long_vectors(tall: _Tall, wanted: bool | str, values: Array, found: Found) -> None:
+    """They are the images of the short ones. For a value near 0, those are rounding errors along the large values."""
+    is_unwanted = tall.either(lambda: as_array(wanted == "vh"), lambda: as_array(wanted == "u"))
+    is_resolved = values.min() ** 2 > float(np.finfo(values.dtype).eps) * found.scale
+    message = "the solve of svds found a value so near 0 that it has its vector only on the shorter side"
+    hint = 'Pass return_singular_vectors="vh", or "u" if there are fewer rows than columns.'
+    check(is_resolved | is_unwanted, ConvergenceError, message, hint)
 
 
 def svds(
@@ -119,6 +131,8 @@ def svds(
         fixed = stop_gradient(closure)
         found = hermitian_subspace(given, partial(tall.gram, fixed), start, "LA" if is_largest else "SA", is_largest)
         if return_singular_vectors:
+            if not is_largest:
+                _require_long_vectors(tall, return_singular_vectors, values(fixed, found.basis), found)
             return problem.basis(closure, found)
         return problem.stationary("values", values, values(fixed, found.basis), closure, found)
 
@@ -126,8 +140,7 @@ def svds(
         return in_one_call("svds", solve, closure)
     basis = in_one_call("svds", solve, closure)
     long, s, turn = svd(tall.images(closure, basis).T, full_matrices=False)
-    shape = (given.count, tall.long)
-    left, right = tall.sides(flip(conform(long.T, shape, "svds: k is too large"), 0), flip(turn.conj() @ basis, 0))
+    left, right = tall.sides(flip(long.T, 0), flip(turn.conj() @ basis, 0))
     phases = phases_of(left).conj()
     u = None if return_singular_vectors == "vh" else as_columns(operator.range, left * phases)
     vh = None if return_singular_vectors == "u" else operator.domain.unflatten((right * phases).conj())
