@@ -54,11 +54,11 @@ class _Cut(NamedTuple):
         operands = [a, *self.factors, groups, self.is_loose, *self.partial]
         return bind_many(factorizations.leading_triplets, operands, {"use": use})
 
-    def error(self, a: Array, u: Array) -> Array:
-        """The discarded weight, from what `u` leaves of `a`. One minus the kept weight would cancel."""
+    def error(self, a: Array, u: Array, b: Array) -> Array:
+        """The discarded weight, from what `u @ b` leaves of `a`. One minus the kept weight would cancel."""
         s = self.factors[1]
-        scaled, kept = a / unit(s)[..., None], where(self.is_kept[..., None, :], u, 0) if a.ndim > 2 else u
-        lost, total = (squared_magnitude(x).sum((-2, -1)) for x in (scaled - kept @ (adjoint(kept) @ scaled), scaled))
+        kept, scale = where(self.is_kept[..., None], b, 0) if a.ndim > 2 else b, unit(s)[..., None]
+        lost, total = (squared_magnitude(x / scale).sum((-2, -1)) for x in (a - u @ kept, a))
         return where(self.is_kept.sum(-1) == as_size(s._type.shape[-1]), 0, lost / where(total == 0, 1, total))
 
 
@@ -120,7 +120,7 @@ def svd_truncated(
         s = s + where(s == 0, stop_gradient_of(s[..., :1]) * float(np.finfo(s.dtype).eps) ** 2, 0)
     u, vh = in_phase(u, vh, sets_signs=cut.is_suitable)
     result = SVDResult(u, where(cut.is_kept, s, 0) if x.ndim > 2 else s, vh)
-    return TruncatedSVDResult(*result, cut.error(x, u)) if return_error else result
+    return TruncatedSVDResult(*result, cut.error(x, u, adjoint(u) @ x)) if return_error else result
 
 
 def low_rank(
@@ -147,7 +147,7 @@ def low_rank(
     (q,) = in_phase(q, sets_signs=cut.is_suitable)
     b = adjoint(q) @ x
     result = q, where(cut.is_kept[..., None], b, 0) if x.ndim > 2 else b
-    return (*result, cut.error(x, q)) if return_error else result
+    return (*result, cut.error(x, q, b)) if return_error else result
 
 
 def _previous(x: Array) -> Array:

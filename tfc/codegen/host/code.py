@@ -31,6 +31,8 @@ from tfc.ir.relations import Relation
 from tfc.ir.types import TensorType, real_dtype
 
 T = TypeVar("T")
+# Below this, spare room matters less than the time of a copy.
+_SMALL_BYTES = 8 << 20
 
 
 def quoted(text: str) -> str:
@@ -168,7 +170,7 @@ class HostCode(Code, ABC):
             self.places[buffer] = Place(Resource(next(names), "external", next(names)), self._index(0))
 
     def grow(self, old: Buffer, new: Buffer) -> None:
-        """Give `new` the memory of `old`. When that is full it doubles, so the copies take constant time per step."""
+        """Give `new` the memory of `old`. That grows by a factor, so the copies take constant time per step."""
         self.places[new] = self.places[old]
         source, end = self.places[old].resource, self.fresh_label()
         capacity, needed = (
@@ -177,7 +179,8 @@ class HostCode(Code, ABC):
         )
         has_room = self.only_if(capacity < needed)
         with self.scope():
-            self._copy(source, larger := self._allocate_about("external", 2 * needed), self._length(old))
+            wanted = select(needed < _SMALL_BYTES, 4 * needed, 2 * needed)
+            self._copy(source, larger := self._allocate_about("external", wanted), self._length(old))
             self.places[new] = Place(larger, self._index(0))
             self.jump(end, (), [new])
         self.start_other(has_room)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tfc.frontend.core.attempts import as_written
+from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import current_trace, guard
 from tfc.frontend.lists.array_list import ArrayList
@@ -27,12 +28,15 @@ def map_items(function: Callable[..., Any], first: ArrayList, *others: Any) -> A
     if trace is None or not trace.is_staged or length == 0:
         return ArrayList(map(function, *lists))
 
-    def at(i: Any) -> Any:
-        return as_written(function)(*(xs[i] for xs in lists))
+    def at(i: Any) -> tuple[Any, Any]:
+        """The counter is in range, so one size serves all the lists, unchecked."""
+        position = as_size(measure(i, length))
+        return as_written(function)(*(xs[position] for xs in lists)), position
 
     def step(i: Any, results: ArrayList) -> ArrayList:
-        results[i] = at(i)
+        item, position = at(i)
+        results[position] = item
         return results
 
-    item, *_ = stage(name_of(function), lambda index: at(*index), [TensorType(INT64, ())]).output_types
+    item, *_ = stage(name_of(function), lambda index: at(*index)[0], [TensorType(INT64, ())]).output_types
     return fori_loop(0, as_size(length), step, ArrayList._holding(Packed.of_empty_items(length, item.dtype, item.rank)))

@@ -145,8 +145,9 @@ class Packed(NamedTuple):
         new, columns = zeros(self._width, INT64), arange(self._width)
         for column, value in enumerate([start, room, *x.shape]):
             new = where(columns == column, value, new)
-        data = _with_window(_with_room(self.data, used), measure(start, MAX_AXIS_SIZE), _flat(x))
-        return Packed(data, _with_window(self.table, as_dim(position) * self._width, new), used, self.rank)
+        # Before the branch that makes room, so that the host reads both sizes at once.
+        table, offset = _with_window(self.table, as_dim(position) * self._width, new), measure(start, MAX_AXIS_SIZE)
+        return Packed(_with_window(_with_room(self.data, used), offset, _flat(x)), table, used, self.rank)
 
     def with_vacancies(self, positions: Sequence[int]) -> Packed:
         """These have no room, not even an empty one, until they are written."""

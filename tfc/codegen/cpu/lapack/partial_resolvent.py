@@ -66,7 +66,8 @@ class _Solve:
         number = kernel.variable(0)
         with kernel.repeat_while(lambda: (self.finished.value < p.columns) & (number.value < MAX_PASSES)):
             kernel.multiply(self.v, q, self.in_v, "CN")
-            kernel.multiply(self.v, self.in_v, q, times=-1, keep=1)
+            with kernel.when(self.v.columns < q.rows):  # Otherwise nothing lies beyond, and the scales are 0.
+                kernel.multiply(self.v, self.in_v, q, times=-1, keep=1)
             self._scale(q, _BEYOND_V)
             self._add(q, self.z)
             kernel.multiply(a, self._unfinished(q), self._unfinished(p), keep=1)
