@@ -190,3 +190,14 @@ def test_a_function_of_equal_values_and_their_vectors_has_its_derivative():
 def test_bad_arguments(options, error, match):
     with pytest.raises(error, match=match):
         eigsh(**{"A": np.eye(8)} | options)
+
+
+def test_one_compile_serves_vectors_whose_sizes_only_the_start_tells():
+    @tfc.jit(signature=("f64[n, n]", {"block": "f64[n, r]", "rest": "f64[m]"}))
+    def largest(a, v0):
+        return eigsh(lambda x: {"block": a @ x["block"], "rest": x["rest"] / 2}, 1, which="LA", v0=v0)[0]
+
+    for n, r, m in ((4, 2, 3), (30, 3, 1)):
+        found = largest(a := hermitian(n), {"block": np.ones((n, r)), "rest": np.ones(m)})
+        np.testing.assert_allclose(found, np.linalg.eigvalsh(a)[-1:], rtol=1e-13)
+    assert largest.compile_count == 1

@@ -109,7 +109,8 @@ def canonical(function: Function) -> Function:
 def call_staged(function: Function, arrays: Sequence[Array], known: Mapping[str, Dim] = {}) -> list[Array]:
     """A call of a function that has symbols of its own. Those that it binds are new here, unless they are `known`."""
     declared, actual = function.input_types, [x._type for x in arrays]
-    sizes, conditions = solve(shapes_of(declared), shapes_of(actual))
+    # One that shares the caller's symbols need not read them from its inputs, which a size such as `m * n` prevents.
+    sizes, conditions = ({}, []) if declared == actual else solve(shapes_of(declared), shapes_of(actual))
     for condition in conditions:
         guard(condition, *describe_mismatch([f"input {i}" for i in range(len(arrays))], declared, actual))
     sizes |= {
