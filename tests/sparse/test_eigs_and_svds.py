@@ -171,3 +171,17 @@ def test_eigs_refuses_a_function_that_is_not_linear():
     a = normal(8, 8, dtype=complex)
     with pytest.raises(tfc.ArgumentError, match="not linear"):
         eigs(lambda x: a @ x.conj(), 1, v0=np.ones(8))
+
+
+@pytest.mark.slow
+def test_the_sizes_of_a_functions_result_may_be_any_expressions():
+    def loss(a, v0):
+        def product(x):
+            y, cut = a @ x, 2 * x.shape[0]
+            return y[:cut].reshape(-1, 2), y[cut:]
+
+        return svds(product, 2, v0=v0)[1].sum()
+
+    u, _, vh = np.linalg.svd(a := normal(11, 4))
+    gradient = tfc.jit(tfc.grad(loss), signature=("f64[m, n]", "f64[n]"))(a, np.ones(4))
+    np.testing.assert_allclose(gradient, u[:, :2] @ vh[:2], atol=1e-12)

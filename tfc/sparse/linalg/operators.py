@@ -24,7 +24,7 @@ from tfc.frontend.rules.closures import Closure, Opened
 from tfc.frontend.tracing.function import name_of
 from tfc.frontend.transforms.derivatives import linear_transpose
 from tfc.frontend.transforms.tangents import zeros_of
-from tfc.ir import ops
+from tfc.ir import dims, ops
 from tfc.ir.dims import Dim, Shape
 from tfc.ir.errors import ArgumentError, DTypeError, ShapeError
 from tfc.ir.relations import equal
@@ -58,7 +58,8 @@ class Space:
 
     @property
     def size(self) -> Dim:
-        return sum(math.prod(shape) for shape in self.shapes)
+        """Provably not negative. `zeros` would clamp any other, and a loop's carry would then change its size."""
+        return dims.maximum(sum(math.prod(shape) for shape in self.shapes), 0)
 
     @property
     def type(self) -> TensorType:

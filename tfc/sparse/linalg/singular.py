@@ -43,7 +43,8 @@ class _Tall:
 
     def __init__(self, operator: Operator) -> None:
         self.operator, self.rows, self.columns = operator, operator.range.size, operator.domain.size
-        self.short, self.long = dims.minimum(self.rows, self.columns), dims.maximum(self.rows, self.columns)
+        self.short = dims.maximum(dims.minimum(self.rows, self.columns), 0)  # As in `Space.size`.
+        self.long = dims.maximum(self.rows, self.columns)
 
     def either(self, if_tall: Any, if_wide: Any) -> Any:
         if (is_tall := decided(at_most(self.columns, self.rows))) is not None:
