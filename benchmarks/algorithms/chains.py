@@ -49,7 +49,7 @@ def _dmrg_by_tenpy():
     """One of its sweeps goes forth and back."""
     model = SpinChain({"L": SITES, "S": 0.5, "Jx": 1, "Jy": 1, "Jz": 1, "bc_MPS": "finite", "conserve": None})
     state = MPS.from_lat_product_state(model.lat, [["up"], ["down"]])
-    run = TwoSiteDMRGEngine(state, model, {"mixer": False, "combine": True, "trunc_params": {"svd_min": 1e-12}})
+    run = TwoSiteDMRGEngine(state, model, {"combine": True, "trunc_params": {"svd_min": 1e-12}})
 
     def sweep(_, bond):
         run.trunc_params["chi_max"] = bond
@@ -70,14 +70,15 @@ class _KeptSpace(torch.autograd.Function):
         ends = np.flatnonzero(np.append(values[1:] < (1 - SPLITTING) * values[:-1], True)) + 1
         rank = min(ends[ends >= (values > TOLERANCE * values[0]).sum()][0], ends[ends <= MAX_BOND][-1])
         context.factors = u[:, :rank], s[:rank], vh[:rank], u[:, rank:], s[rank:, None], vh[rank:]
-        return u[:, :rank]
+        return u[:, :rank], s[:rank, None] * vh[:rank]
 
     @staticmethod
-    def backward(context, cotangent):
+    def backward(context, of_q, of_b):
         u, s, vh, lost_u, lost_s, lost_vh = context.factors
-        parts = lost_u.mH @ cotangent
-        turn, beyond = parts / ((s - lost_s) * (s + lost_s)), cotangent - u @ (u.mH @ cotangent) - lost_u @ parts
-        return (lost_u @ (turn * s) + beyond / s) @ vh + u @ ((turn * lost_s).mH @ lost_vh)
+        parts = lost_u.mH @ of_q
+        beyond = of_q - u @ (u.mH @ of_q) - lost_u @ parts
+        turn = (parts + lost_s * (lost_vh @ of_b.mH)) / ((s - lost_s) * (s + lost_s))
+        return (lost_u @ (turn * s) + beyond / s) @ vh + u @ (of_b + (turn * lost_s).mH @ lost_vh)
 
 
 def _tebd_by_torch(length):
@@ -94,8 +95,7 @@ def _tebd_by_torch(length):
                 pair = gate @ pair
             else:
                 order = order + (-1) ** i * ((pair.conj() * pair).real.sum((0, 2)) @ alignment)
-            q = _KeptSpace.apply(pair := pair.reshape(2 * a, 2 * c))
-            b = q.mH @ pair
+            q, b = _KeptSpace.apply(pair.reshape(2 * a, 2 * c))
             sites[i], sites[i + 1] = q.reshape(a, 2, -1), (b / torch.linalg.norm(b)).reshape(-1, 2, c)
         sites = [site.swapaxes(0, 2) for site in reversed(sites)]
     order = order / (length // 2)
