@@ -178,18 +178,30 @@ class _Writer:
         """The sum for a vector, in several parts, so that an entry need not wait for the addition before it."""
         totals = NumberVariable(self._zero(_AT_ONCE))
         for entry in self._code.range(start, stop, _AT_ONCE):
-            self._values.at(entry + _VALUES_AHEAD).prefetch(1)
-            self._indices.at(entry + _INDICES_AHEAD).prefetch(1)
+            self._fetch_ahead(entry)
             met = partwise(lambda *each: vector_of(each), *(self._met_by(entry + i).load() for i in range(_AT_ONCE)))
             totals.value = add_product(totals.value, self._factor(entry, _AT_ONCE), met)
         return fold_lanes(_sum, totals.value, _AT_ONCE)
 
+    def _fetch_ahead(self, entry: Register) -> None:
+        self._values.at(entry + _VALUES_AHEAD).prefetch(1)
+        self._indices.at(entry + _INDICES_AHEAD).prefetch(1)
+
     def _scatter(self, row: Pointer, start: Register, stop: Register) -> None:
         for offset, lanes in self._each_part():
-            source = (row + offset).load(lanes)
-            for entry in self._code.range(start, stop):
-                place = self._met_by(entry) + offset
-                place.store(add_product(place.load(lanes), self._factor(entry), source))
+            source, rest = (row + offset).load(lanes), start
+            if self._product.width == 1:
+                rest = stop - ((stop - start) & (_AT_ONCE - 1))
+                for entry in self._code.range(start, rest, _AT_ONCE):
+                    self._fetch_ahead(entry)
+                    for i in range(_AT_ONCE):
+                        self._add_to_column(entry + i, offset, source, lanes)
+            for entry in self._code.range(rest, stop):
+                self._add_to_column(entry, offset, source, lanes)
+
+    def _add_to_column(self, entry: Register, offset: Register, source: Number, lanes: int) -> None:
+        place = self._met_by(entry) + offset
+        place.store(add_product(place.load(lanes), self._factor(entry), source))
 
     def _sample(self, row: Pointer, start: Register, stop: Register) -> None:
         for entry in self._code.range(start, stop):
