@@ -13,8 +13,9 @@ import tfc
 
 # Up to this length, the result is checked on the whole state vector.
 MAX_EXACT_SITES = 16
+SPIN = np.array([0.5, -0.5])
 # S^z S^z, and twice the rest of S . S, on two spins.
-ALIGNMENT, EXCHANGE = np.diag([1.0, -1, -1, 1]) / 4, np.fliplr(np.diag([0.0, 1, 1, 0]))
+ALIGNMENT, EXCHANGE = np.diag(np.kron(SPIN, SPIN)), np.fliplr(np.diag([0.0, 1, 1, 0]))
 SINGLET = np.array([[0, 1], [-1, 0]], complex) / np.sqrt(2)
 
 
@@ -28,24 +29,34 @@ def dimers(length):
     return tfc.ArrayList([SINGLET.reshape(1, 2, 2), np.eye(2, dtype=complex).reshape(2, 2, 1)] * (length // 2))
 
 
+def alternating_order(sites):
+    """The alternating part of S^z S^z, for each dimer. All sites but the first are isometries, seen from the right."""
+    left, order = np.ones((1, 1), complex), 0.0
+    for i in range(len(sites) - 1):
+        bra, ket = sites[i].conj(), np.tensordot(left, sites[i], 1)
+        polarised = np.einsum("asb,s,asc->bc", bra, SPIN, ket)
+        order += (1 - 2 * (i % 2)) * np.einsum(
+            "bc,bsd,s,csd->", polarised, sites[i + 1].conj(), SPIN, sites[i + 1]
+        ).real
+        left = np.einsum("asb,asc->bc", bra, ket)
+    return order / (len(sites) // 2)
+
+
 def dimerisation(anisotropy, sites, duration, steps, max_bond, tolerance):
-    """The alternating part of S^z S^z for each dimer, after so many steps of second order, and the discarded weight."""
-    sites, length, discarded, order = sites.copy(), len(sites), 0.0, 0.0
-    # A step goes forth and back. One more pass, which takes no time, measures.
-    for sweep in range(2 * steps + 1):
-        turn, order = gate(anisotropy, np.where(sweep < 2 * steps, duration / (2 * steps), 0.0)), 0.0
-        for i in range(length - 1):
+    """The order after so many steps, and the discarded weight. A step goes forth and back, so it is of second order."""
+    sites, turn, discarded = sites.copy(), gate(anisotropy, duration / (2 * steps)), 0.0
+    for _ in range(2 * steps):
+        for i in range(len(sites) - 1):
             pair = np.tensordot(sites[i], sites[i + 1], 1)
             a, c = pair.shape[0], pair.shape[3]
             pair = np.einsum("st,atc->asc", turn, pair.reshape(a, 4, c))
-            order += (1 - 2 * (i % 2)) * np.einsum("asc,s,asc->", pair.conj(), ALIGNMENT.diagonal(), pair).real
             q, b, error = tfc.linalg.low_rank(
                 pair.reshape(2 * a, 2 * c), max_bond, tolerance, keep_multiplets=0.01, return_error=True
             )
             sites[i], sites[i + 1] = q.reshape(a, 2, len(b)), (b / np.linalg.norm(b)).reshape(len(b), 2, c)
             discarded += error
         sites = tfc.tree.map(lambda site: site.swapaxes(0, 2), sites[::-1])
-    return order / (length // 2), discarded
+    return alternating_order(sites), discarded
 
 
 with_slope = tfc.jit(

@@ -1,5 +1,6 @@
 """The DMRG example beside quimb and TeNPy, and the TEBD example beside the same algorithm in PyTorch."""
 
+import itertools
 import sys
 import warnings
 from functools import partial
@@ -81,24 +82,29 @@ class _KeptSpace(torch.autograd.Function):
         return (lost_u @ (turn * s) + beyond / s) @ vh + u @ (of_b + (turn * lost_s).mH @ lost_vh)
 
 
+def _order_by_torch(sites):
+    left, order, spin = torch.ones((1, 1), dtype=torch.complex128), 0.0, torch.tensor(tebd.SPIN)[:, None]
+    for i, (site, following) in enumerate(itertools.pairwise(sites)):
+        bra, ket = site.flatten(0, 1).mH, torch.tensordot(left, site, 1)
+        closed = following.flatten(1).conj() @ (spin * following).flatten(1).T
+        order = order + (-1) ** i * (bra @ (spin * ket).flatten(0, 1) * closed).sum().real
+        left = bra @ ket.flatten(0, 1)
+    return order / (len(sites) // 2)
+
+
 def _tebd_by_torch(length):
     anisotropy = torch.tensor(1.0, dtype=torch.float64, requires_grad=True)
     sites, alignment = [torch.tensor(site) for site in tebd.dimers(length)], torch.tensor(tebd.ALIGNMENT.diagonal())
     duration = DURATION / (2 * STEPS)
     gate = torch.exp(-1j * duration * anisotropy * alignment)[:, None] * torch.tensor(tebd.gate(0.0, duration))
-    order = 0.0
-    for sweep in range(2 * STEPS + 1):
+    for _ in range(2 * STEPS):
         for i in range(length - 1):
             a, c = sites[i].shape[0], sites[i + 1].shape[2]
-            pair = (sites[i].reshape(2 * a, -1) @ sites[i + 1].reshape(-1, 2 * c)).reshape(a, 4, c)
-            if sweep < 2 * STEPS:
-                pair = gate @ pair
-            else:
-                order = order + (-1) ** i * ((pair.conj() * pair).real.sum((0, 2)) @ alignment)
+            pair = gate @ (sites[i].reshape(2 * a, -1) @ sites[i + 1].reshape(-1, 2 * c)).reshape(a, 4, c)
             q, b = _KeptSpace.apply(pair.reshape(2 * a, 2 * c))
             sites[i], sites[i + 1] = q.reshape(a, 2, -1), (b / torch.linalg.norm(b)).reshape(-1, 2, c)
         sites = [site.swapaxes(0, 2) for site in reversed(sites)]
-    order = order / (length // 2)
+    order = _order_by_torch(sites)
     return order.detach(), *torch.autograd.grad(order, anisotropy)
 
 
