@@ -146,6 +146,15 @@ def test_compiled_vectors_have_the_anchors_of_eager_ones(dtype):
         np.testing.assert_array_equal(compiled(a), factorizations.anchors.evaluate(a))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_eigenvalues_are_right_near_both_ends_of_the_range(dtype):
+    a = np.array([[1, 5, 0], [0, 2, 7], [0, 0, 3]], dtype)
+    for eigenvalues in (tfc.linalg.eigvals, tfc.jit(tfc.linalg.eigvals)):
+        for power in (-0.9, -0.48, 0, 0.48, 0.9):
+            scale = float(np.finfo(dtype).max) ** power
+            np.testing.assert_allclose(np.sort(np.asarray(eigenvalues(a * scale))) / scale, [1, 2, 3], rtol=1e-6)
+
+
 def test_a_defective_matrix_has_no_derivative_of_eig():
     with pytest.raises(tfc.LinAlgError, match="almost linearly dependent"):
         tfc.jit(tfc.grad(lambda a: linalg.eigvals(a).real.max()))(np.eye(4, k=1))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from tfc.codegen.cpu.lapack import reflected
-from tfc.codegen.cpu.lapack.arithmetic import conjugate, is_nonzero, like
+from tfc.codegen.cpu.lapack.arithmetic import conjugate, doubled, exponent_of, is_nonzero, largest_part, like
 from tfc.codegen.cpu.lapack.code import LapackCode
 from tfc.codegen.cpu.lapack.foreign import Argument
 from tfc.codegen.cpu.lapack.matrices import Matrix
@@ -16,6 +16,8 @@ from tfc.codegen.cpu.lapack.stack import lower_triangle, triangle
 from tfc.codegen.cpu.pointers import Pointer
 from tfc.codegen.emit.numbers import Complex, choose, literal
 from tfc.codegen.emit.register import I32, I64, Register, maximum, minimum, select
+from tfc.ir.ops.factorizations.spectral import eig_exponent_limit
+from tfc.ir.types import real_dtype
 
 
 def svd(kernel: LapackCode, vectors: bool) -> None:
@@ -76,13 +78,28 @@ def eig(kernel: LapackCode) -> None:
     for w, *vectors in kernel.each_matrix():
         a, (right, left) = kernel.load(0, kernel.scratch("a")), (Matrix.dense(x, n, n) for x in vectors)
         start: list[Argument] = ["N", "V", n, *a.argument]
+        excess = _scale_into_range(kernel, a)
         if kernel.dtype.kind == "c":
             kernel.require_zero(kernel.call("geev", *start, w, *a.argument, *right.argument, *work, reals))
         else:
             packed = Matrix.dense(left.start.cast(kernel.dtype), n, n)
             kernel.require_zero(kernel.call("geev", *start, reals, reals + n, *a.argument, *packed.argument, *work))
             _unpack(kernel, reals, reals + n, packed, w, right)
+        for i in kernel.range(0, n):
+            w[i] = doubled(w[i], excess)
         _dual_basis(kernel, right, left)
+
+
+def _scale_into_range(kernel: LapackCode, a: Matrix) -> Register:
+    """Gives the power of two by which it was divided. `eig_exponent_limit` has the reason."""
+    peak, limit = kernel.variable(kernel.constant(0, real_dtype(kernel.dtype))), eig_exponent_limit(kernel.dtype)
+    for cell in a.cells():
+        peak.value = maximum(peak.value, largest_part(a[cell]))
+    exponent = exponent_of(peak.value)
+    excess = exponent - minimum(maximum(exponent, -limit), limit)
+    for cell in a.cells():
+        a[cell] = doubled(a[cell], -excess)
+    return excess
 
 
 def _unpack(kernel: LapackCode, real: Pointer, imag: Pointer, packed: Matrix, w: Pointer, right: Matrix) -> None:

@@ -80,16 +80,23 @@ def eig(a: TensorType) -> list[TensorType]:
     return [TensorType(dtype, (*batch, n)), a.with_dtype(dtype), a.with_dtype(dtype)]
 
 
+def eig_exponent_limit(dtype: np.dtype) -> int:
+    """Well beyond this power of two `geev` scales the matrix, and that of SciPy 1.17 does not scale the values back."""
+    return np.finfo(dtype).maxexp // 4
+
+
 @for_each_matrix(eig)
 def _eig(a: np.ndarray) -> list[np.ndarray]:
     require_finite("eig", a)
     length = workspace("geev", a.dtype, len(a), compute_vl=False)
-    *values, _, packed, info = routine("geev", a.dtype)(a, compute_vl=False, lwork=length)
+    exponent, limit = int(np.frexp(abs(np.stack([a.real, a.imag])).max())[1]), eig_exponent_limit(a.dtype)
+    scale = 2.0 ** (exponent - min(max(exponent, -limit), limit))
+    *values, _, packed, info = routine("geev", a.dtype)(a * (1 / scale), compute_vl=False, lwork=length)
     require_zero(info, "eig", NO_CONVERGENCE)
     w, right = (values[0], packed) if a.dtype.kind == "c" else _as_complex(values[0], values[1], packed)
     # LAPACK's own left vectors would not be dual to the right ones where eigenvalues are equal.
     *_, left, is_defective = routine("gesv", right.dtype)(right.conj().T, np.eye(len(a), dtype=right.dtype))
-    return [w, right, np.full_like(right, np.inf) if is_defective else left]
+    return [w * scale, right, np.full_like(right, np.inf) if is_defective else left]
 
 
 def _as_complex(real: np.ndarray, imag: np.ndarray, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
