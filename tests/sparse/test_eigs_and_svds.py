@@ -185,3 +185,17 @@ def test_the_sizes_of_a_functions_result_may_be_any_expressions():
     u, _, vh = np.linalg.svd(a := normal(11, 4))
     gradient = tfc.jit(tfc.grad(loss), signature=("f64[m, n]", "f64[n]"))(a, np.ones(4))
     np.testing.assert_allclose(gradient, u[:, :2] @ vh[:2], atol=1e-12)
+
+
+@with_svds
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_svds_squares_no_value_out_of_range(scale):
+    a = normal(30, 20)
+    np.testing.assert_allclose(six_largest(a * scale)[1] / scale, scipy.linalg.svdvals(a)[5::-1], rtol=1e-13)
+
+
+@with_eigs
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_eigs_is_right_at_any_scale(scale):
+    a = similar_to(np.diag([*np.linspace(-1, 1, 27), 2, 3, 4]))
+    np.testing.assert_allclose(np.asarray(three_largest(a * scale, np.ones(30))[0]) / scale, [4, 3, 2], rtol=1e-12)

@@ -103,6 +103,8 @@ def _of_library(function: Any) -> Any:
     if package == "numpy" and isinstance(name := getattr(function, "__name__", None), str):
         is_method = isinstance(getattr(function, "__self__", None), np.ufunc | np.generic)
         return function if is_method else libraries.of_numpy(function, f"{inside}.{name}".removeprefix("."))
+    if package == "scipy" and inside.startswith("sparse.linalg") and hasattr(function, "__name__"):
+        return libraries.of_sparse_linalg(function)
     if (
         package == "scipy"
         and hasattr(function, "__name__")

@@ -26,7 +26,8 @@ from tfc.frontend.python.stand_ins import for_viewing, is_numeric
 from tfc.frontend.python.tracedness import holds_traced, tfc_values
 from tfc.frontend.transforms.vmap import vmap
 from tfc.ir import dims
-from tfc.ir.errors import TracerError
+from tfc.ir.errors import TracerError, UnsupportedError
+from tfc.ir.types import is_inexact
 
 Function = Callable[..., Any]
 
@@ -143,6 +144,33 @@ def _holds_sparse(x: Any) -> bool:
     return any(map(_holds_sparse, x)) if type(x) in (list, tuple) else isinstance(x, SciPy.own_class)
 
 
+def _lacking(function: Any) -> UnsupportedError:
+    public = itertools.takewhile(lambda part: not part.startswith("_"), str(function.__module__).split("."))
+    return no_version_of(".".join([*public, getattr(function, "__qualname__", function.__name__)]))
+
+
+def _is_beyond_scipy(x: Any) -> bool:
+    """A traced integer is not, since Python can ask for its value."""
+    if isinstance(x, Array):
+        return holds_traced(x) and (x.ndim > 0 or is_inexact(x.dtype))
+    return type(x).__module__.startswith("tfc.sparse.")
+
+
+def of_sparse_linalg(function: Any) -> Function:
+    """An operator may close over traced values, which shows only once SciPy calls it."""
+
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        given, own = (*args, *kwargs.values()), _version_of(function)
+        if not any(_is_beyond_scipy(x) or (own and _is_symbolic_shape(x)) for x in given):
+            with suppress(TracerError):
+                return function(*args, **kwargs)
+        if own is None:
+            raise _lacking(function)
+        return own(*args, **kwargs)
+
+    return apply
+
+
 def of_scipy(function: Any) -> Function:
     def apply(*args: Any, **kwargs: Any) -> Any:
         given, name = (*args, *kwargs.values()), function.__name__
@@ -155,7 +183,6 @@ def of_scipy(function: Any) -> Function:
         if not holds_sparse:
             with suppress(TracerError):
                 return function(*args, **kwargs)
-        public = [part for part in str(function.__module__).split(".") if not part.startswith("_")]
-        raise no_version_of(".".join([*public, getattr(function, "__qualname__", name)]))
+        raise _lacking(function)
 
     return apply

@@ -1,4 +1,4 @@
-"""`LinearOperator`, and the product with anything else that stands for a matrix."""
+"""The product with anything that stands for a matrix."""
 
 from __future__ import annotations
 
@@ -7,36 +7,17 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-import numpy as np
-
 from tfc.frontend.core.attempts import as_written
-from tfc.ir.errors import ArgumentError, DTypeError, Error, TracerError
-
-
-class LinearOperator:
-    """A matrix of this `shape`, known by its product with a vector. `matvec` may close over traced values.
-
-    The adjoint and the products with matrices follow from `matvec`, so the other functions are not used.
-    """
-
-    def __init__(
-        self,
-        shape: tuple[Any, Any],
-        matvec: Callable[[Any], Any],
-        rmatvec: Any = None,
-        matmat: Any = None,
-        dtype: Any = None,
-        rmatmat: Any = None,
-    ) -> None:
-        if not isinstance(shape, tuple | list) or len(shape) != 2:
-            raise ArgumentError(f"the shape of a LinearOperator is {shape!r}, not a pair of sizes")
-        if not callable(matvec):
-            raise DTypeError(f"LinearOperator needs a function where it was given a {type(matvec).__name__}")
-        self.shape, self.matvec, self.dtype = tuple(shape), matvec, None if dtype is None else np.dtype(dtype)
+from tfc.frontend.core.conversion import as_array
+from tfc.ir.errors import Error, TracerError
 
 
 def has_matvec(a: Any) -> bool:
     return hasattr(a, "shape") and hasattr(a, "matvec")
+
+
+def as_matrix(a: Any) -> Any:
+    return a if has_matvec(a) or hasattr(a, "tocsr") else as_array(a)._snapshot()
 
 
 def product_with(a: Any) -> Callable[[Any], Any]:

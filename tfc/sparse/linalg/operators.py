@@ -29,7 +29,7 @@ from tfc.ir.dims import Dim, Shape
 from tfc.ir.errors import ArgumentError, DTypeError, ShapeError
 from tfc.ir.relations import equal
 from tfc.ir.types import TensorType, is_inexact
-from tfc.sparse.linalg.interface import has_matvec, product_with
+from tfc.sparse.linalg.interface import as_matrix, product_with
 
 Product = Callable[[Array], Array]
 
@@ -150,7 +150,7 @@ def as_operator(name: str, a: Any, vector: Any = None, *, dtype: Any = None, squ
         space = Space.of(name, vector)
         domain = replace(space, dtype=working_dtype(name, space.dtype, *least))
         return _opened(name_of(a), as_written(a), domain, domain if square else None, is_function=True)
-    matrix = a if has_matvec(a) or hasattr(a, "tocsr") else as_array(a)._snapshot()
+    matrix = as_matrix(a)
     if len(matrix.shape) != 2:
         raise ShapeError(f"{name} takes a matrix, and the shape of this one is {matrix.shape}", "Use tfc.vmap.")
     rows, columns = map(as_dim, matrix.shape)

@@ -9,21 +9,25 @@ from typing import Any
 import numpy as np
 
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.bind import bind
 from tfc.frontend.core.conversion import as_array, check
+from tfc.frontend.core.dynamic_sizes import measure
 from tfc.frontend.core.sizes import as_size
 from tfc.frontend.core.trace import decided
 from tfc.frontend.functions.creation import zeros
-from tfc.frontend.functions.manipulation import flip
+from tfc.frontend.functions.elementwise import where
+from tfc.frontend.functions.manipulation import flip, window
 from tfc.frontend.rules.closures import in_one_call
 from tfc.frontend.transforms.branches import cond
 from tfc.frontend.transforms.derivatives import stop_gradient
-from tfc.ir import dims
+from tfc.ir import dims, ops
 from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError, ConvergenceError
 from tfc.ir.relations import at_most
 from tfc.linalg.singular import svd, svdvals
 from tfc.sparse.linalg.eigenproblems import Options, as_columns, phases_of, require_among
 from tfc.sparse.linalg.hermitian import hermitian_subspace
+from tfc.sparse.linalg.krylov_schur import noise
 from tfc.sparse.linalg.minres import minres
 from tfc.sparse.linalg.operators import Operator, Space, as_operator
 from tfc.sparse.linalg.subspaces import Eigenproblem, Found, each_row
@@ -34,8 +38,13 @@ def _resized(x: Array, size: Dim) -> Array:
     *others, own = x._type.shape
     if own == size:
         return x
-    common = as_size(dims.minimum(own, size))
-    return zeros((*others, size), x.dtype).at[..., :common].set(x[..., :common])
+    common = window(x, len(others), 0, dims.minimum(own, size))
+    return bind(ops.pad, common, zeros((), x.dtype), starts=(0,) * x.ndim, strides=(1,) * x.ndim, shape=(*others, size))
+
+
+def _plain(size: Dim) -> Dim:
+    """A symbol stands for a size too intricate to be proved not negative, since slices would clamp that."""
+    return size if dims.is_nonnegative(size) else measure(as_array(as_size(size)))
 
 
 class _Tall:
@@ -43,8 +52,7 @@ class _Tall:
 
     def __init__(self, operator: Operator) -> None:
         self.operator, self.rows, self.columns = operator, operator.range.size, operator.domain.size
-        self.short = dims.maximum(dims.minimum(self.rows, self.columns), 0)  # As in `Space.size`.
-        self.long = dims.maximum(self.rows, self.columns)
+        self.short, self.long = (_plain(pick(self.rows, self.columns)) for pick in (dims.minimum, dims.maximum))
 
     def either(self, if_tall: Any, if_wide: Any) -> Any:
         if (is_tall := decided(at_most(self.columns, self.rows))) is not None:
@@ -64,8 +72,15 @@ class _Tall:
         images = each_row(partial(self._product, False, closure), rows)
         return _resized(images, dims.maximum(self.long, rows._type.shape[0]))
 
+    def closure_with_unit(self) -> list[Array]:
+        """A last value is about the inverse of the operator's norm, whose square may leave the range of floats."""
+        closure, probe = self.operator.closure, noise(self.operator.domain.type, 0)
+        peak = abs(self.operator.apply(stop_gradient(closure), probe)).max(initial=0)
+        return [*closure, 1 / where(peak >= np.finfo(peak.dtype).tiny, peak, 1)]
+
     def gram(self, closure: Sequence[Array], x: Array) -> Array:
-        return self._product(True, closure, self._product(False, closure, x))
+        """In the unit that ends the closure."""
+        return closure[-1] * self._product(True, closure, closure[-1] * self._product(False, closure, x))
 
     def start(self, v0: Any) -> Array:
         """That of a matrix is as long as its shorter side, as in SciPy. That of a function is in its domain."""
@@ -119,7 +134,8 @@ def svds(
     if options:
         raise ArgumentError(f"svds has no options, and was given {options!r}")
     operator = as_operator("svds", A, v0, square=False)
-    tall, closure, is_largest = _Tall(operator), operator.closure, which == "LM"
+    tall, is_largest = _Tall(operator), which == "LM"
+    closure = tall.closure_with_unit()
     given = Options("svds", Space.plain(tall.short, operator.dtype).type, k, ncv, maxiter, tol)
     given.tolerance = given.tolerance**2  # As in SciPy, since the values are squared.
     start = None if v0 is None else tall.start(v0)
@@ -133,7 +149,7 @@ def svds(
         found = hermitian_subspace(given, partial(tall.gram, fixed), start, "LA" if is_largest else "SA", is_largest)
         if return_singular_vectors:
             if not is_largest:
-                _require_long_vectors(tall, return_singular_vectors, values(fixed, found.basis), found)
+                _require_long_vectors(tall, return_singular_vectors, values(fixed, found.basis) * fixed[-1], found)
             return problem.basis(closure, found)
         return problem.stationary("values", values, values(fixed, found.basis), closure, found)
 
