@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 import quimb.tensor as qtn
+import scipy.linalg
 import symmray as sr
 
 import tfc
@@ -305,3 +306,31 @@ def test_a_matrix_product_state_is_an_argument_and_changes_in_place():
     found.check()
     assert found.bond_sizes() == expected.bond_sizes()
     assert found.contract().data.allclose(expected.contract().data)
+
+
+def test_a_solver_gains_the_blocks_that_its_operator_fills():
+    site = sr.BlockIndex({0: 1, 1: 2})
+    start = sr.U1Array.random([site, site], charge=1, seed=0)
+    del start.blocks[0, 1]
+    h = sr.U1Array.random([site, site, site.conj(), site.conj()], seed=1)
+    evolved = tfc.jit(lambda h, v: tfc.sparse.linalg.expm_multiply(lambda x: sr.tensordot(h, x, 2), v))(h, start)
+    wanted = scipy.linalg.expm(h.to_dense().reshape(9, 9)) @ start.to_dense().ravel()
+    np.testing.assert_allclose(np.ravel(evolved.to_dense()), wanted, atol=1e-12)
+
+
+def test_a_solver_takes_a_product_that_drops_the_label_and_refuses_one_that_changes_the_charge():
+    site, bond = sr.BlockIndex({0: 1, 1: 1}), sr.BlockIndex({0: 1, 1: 2})
+    a = sr.U1FermionicArray.random([bond, site, bond.conj()], charge=1, label="a", seed=0)
+    m = sr.U1FermionicArray.random([bond, bond.conj()], seed=1)
+    x, _ = tfc.sparse.linalg.gmres(lambda x: sr.tensordot(x, m, 1), a, rtol=1e-12)
+    assert sr.tensordot(tfc.tree.map(np.asarray, x), m, 1).allclose(a)
+    raising = sr.U1Array.random([bond, bond.conj()], charge=1, seed=1)
+    with pytest.raises(tfc.ShapeError, match="is nested as"):
+        tfc.sparse.linalg.gmres(lambda x: sr.tensordot(x, raising, 1), sr.U1Array.random([bond, bond.conj()], seed=2))
+
+
+def test_fermionic_indices_of_one_direction_have_symmrays_signs_which_depend_on_the_sizes():
+    index, contracted = sr.BlockIndex({0: 1, 1: 2}), tfc.jit(lambda a, b: sr.tensordot(a, b, 1))
+    a, b = (sr.Z2FermionicArray.random([index] * rank, seed=rank) for rank in (3, 2))
+    for pair in ((a, b), (b, a)):
+        np.testing.assert_allclose(contracted(*pair).to_dense(), sr.tensordot(*pair, 1).to_dense(), atol=1e-14)

@@ -1,6 +1,7 @@
 """ArrayList against Python's lists of NumPy arrays."""
 
 import copy
+import dataclasses
 import itertools
 import pickle
 import subprocess
@@ -284,3 +285,17 @@ def test_an_artefact_takes_every_length(tmp_path):
     loaded = tfc.load(tmp_path / "model.vmfb")
     for xs in (reals(0, 1), reals(1, 6)):
         assert_same(loaded.squares(tfc.ArrayList(xs)), [x @ x.T for x in xs])
+
+
+def test_the_length_of_a_class_around_a_list_stays_symbolic():
+    @dataclasses.dataclass
+    class Chain:
+        sites: tfc.ArrayList
+
+        def __len__(self):
+            return len(self.sites)
+
+    last = tfc.jit(lambda chain: chain.sites[len(chain) - 1].sum())
+    for n in (2, 3, 4):
+        assert last(Chain(tfc.ArrayList(np.full(2, float(i)) for i in range(n)))) == 2 * (n - 1)
+    assert last.compile_count == 1

@@ -38,7 +38,7 @@ FOR_DEBUGGING = {ops.print_, ops.callback, ops.blame}
 # These take functions, dtypes or another library's arrays, or write to an array, and have tests of their own.
 NOT_ARRAY_FUNCTIONS = {
     *("check_grads", "devices", "from_dlpack", "grad", "jit", "jvp", "linear_transpose", "linearize", "load"),
-    "release_memory",
+    *("release_memory", "register_pytree_node", "custom_linear_solve"),
     *("value_and_grad", "vjp", "vmap", "jacfwd", "jacrev", "hessian", "hvp", "checkpoint", "fixed_point"),
     *("cond", "switch", "while_loop", "fori_loop", "scan"),
     *("traced", "placeholder", "freeze", "variable", "no_grad", "default_context"),
@@ -62,7 +62,7 @@ def can_carry_a_derivative(op):
     count = sum(p.kind is not p.KEYWORD_ONLY for p in op.signature.parameters.values())
     if not count or op.has_effect:
         return False
-    if op.attribute_kinds or op.is_library or op is ops.select:
+    if op.attribute_kinds or op.is_library or op in (ops.select, ops.sampled_dot):
         return True
     for dtype in filter(is_inexact, DTYPES.values()):
         try:

@@ -150,8 +150,8 @@ def test_a_sum_that_is_only_multiplied_is_not_merged():
 
 
 def test_what_tfc_lacks_of_scipy_is_named():
-    with pytest.raises(tfc.UnsupportedError, match=r"no version of scipy\.sparse\.vstack"):
-        tfc.jit(lambda a: scipy.sparse.vstack([a, a]))(scipy.sparse.csr_array(DENSE))
+    with pytest.raises(tfc.UnsupportedError, match=r"no version of scipy\.sparse\.triu"):
+        tfc.jit(lambda a: scipy.sparse.triu(a))(scipy.sparse.csr_array(DENSE))
 
 
 @pytest.mark.parametrize("change", [replace_data, lambda matrix: matrix.__imul__(2)])
@@ -186,3 +186,30 @@ def test_the_example_finds_the_energy_and_its_slope(capsys):
         # At the Heisenberg point, each of the three directions has a third of the energy.
         assert [slope, expectation] == pytest.approx([energy / 3] * 2, abs=1e-10)
     assert compiles == "compiles: 1"
+
+
+BUILT = {
+    "eye": lambda a, t: a - t * scipy.sparse.eye_array(a.shape[0], k=1) + scipy.sparse.identity(a.shape[0]),
+    "kronsum": lambda a, t: scipy.sparse.kronsum(t * a, scipy.sparse.eye(2, k=-1)),
+    "block_array": lambda a, t: scipy.sparse.block_array([[a, t * a.T], [None, -a]], format="csc"),
+    "block_diag": lambda a, t: scipy.sparse.block_diag([t * a, np.ones((2, 3))]).asformat("csr"),
+    "stacks": lambda a, t: scipy.sparse.vstack([scipy.sparse.hstack([a, t * a]), scipy.sparse.bmat([[a.T, a]])]),
+}
+
+
+@pytest.mark.parametrize("name", BUILT)
+def test_a_matrix_is_built_from_others_once_for_every_size(name):
+    def looked_at(a, t):
+        return (built := BUILT[name](a, t)).toarray(), built.mean()
+
+    compiled = tfc.jit(looked_at)
+    for n in (3, 6):
+        a = scipy.sparse.random_array((n, n), density=0.5, rng=n, format="csr")
+        for found, wanted in zip(compiled(a, 0.5), looked_at(a, 0.5)):
+            np.testing.assert_allclose(found, wanted, atol=1e-15)
+    assert compiled.compile_count == 1
+
+
+def test_blocks_that_do_not_fit_are_refused():
+    with pytest.raises(tfc.ShapeError, match="the block"):
+        tfc.sparse.hstack([np.ones((2, 2)), np.ones((3, 2))])

@@ -51,6 +51,83 @@ def test_a_traced_value_may_hide_in_the_closure_of_an_operator(dtype):
     np.testing.assert_allclose(tfc.jit(tfc.grad(total))(2.0), -np.linalg.solve(a, b).sum() / 4, rtol=1e-9)
 
 
+def test_a_traced_number_scales_an_operator_of_scipys():
+    evolved = tfc.jit(lambda t: spl.expm_multiply(-1j * t * spl.aslinearoperator(np.diag([1.0, 2])), np.ones(2)))
+    np.testing.assert_allclose(evolved(0.3), np.exp([-0.3j, -0.6j]))
+
+
+def test_an_operator_may_fill_a_new_array_outside_jit_too():
+    def tripled(u):
+        out = np.zeros(len(u))
+        for i in range(len(u)):
+            out[i] = 3 * u[i]
+        return out
+
+    np.testing.assert_allclose(tfc.sparse.linalg.cg(tripled, np.ones(3))[0], 1 / 3)
+
+
+class Counter:
+    steps = 0
+
+    def __call__(self, _):
+        self.steps += 1
+
+
+def by_a_list(b):
+    seen = []
+    spl.cg(np.diag([1.0, 2, 3]), b, callback=seen.append)
+    return len(seen)
+
+
+def by_a_closure(b):
+    seen = []
+    spl.cg(np.diag([1.0, 2, 3]), b, callback=lambda x: seen.append(x))
+    return len(seen)
+
+
+def by_a_nonlocal(b):
+    steps = 0
+
+    def count(_):
+        nonlocal steps
+        steps += 1
+
+    spl.cg(np.diag([1.0, 2, 3]), b, callback=count)
+    return steps
+
+
+def by_an_object(b):
+    counter = Counter()
+    spl.cg(np.diag([1.0, 2, 3]), b, callback=counter)
+    return counter.steps
+
+
+def by_an_object_in_a_closure(b):
+    counter = Counter()
+    spl.cg(np.diag([1.0, 2, 3]), b, callback=lambda x: counter(x))
+    return counter.steps
+
+
+@pytest.mark.parametrize("steps", [by_a_list, by_a_closure, by_a_nonlocal, by_an_object, by_an_object_in_a_closure])
+def test_a_count_of_steps_cannot_be_read_before_the_program_runs(steps):
+    assert steps(np.ones(3)) == 3
+    with pytest.raises(tfc.EffectError, match="reads before the callback has run"):
+        tfc.jit(steps)(np.ones(3))
+
+
+def test_steps_are_counted_outside_the_traced_function():
+    counter, seen = Counter(), []
+
+    @tfc.jit
+    def solve(b):
+        weights = [1.0, 2, 3]
+        x, _ = spl.cg(np.diag(weights), b, callback=lambda x: (counter(x), seen.append(x)))
+        return x * weights[0]
+
+    solve(np.ones(3))
+    assert counter.steps == len(seen) == 3
+
+
 def test_constants_stay_with_scipy_which_has_more_options():
     a = np.diag(np.arange(30.0))
     nearest = tfc.jit(lambda x, k: x * spl.eigsh(a, k, sigma=10.2)[0])

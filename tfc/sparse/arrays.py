@@ -243,6 +243,9 @@ class Compressed(KeyedByIdentity):
     def tocsc(self) -> csc_array:
         return self._as(csc_array)
 
+    def asformat(self, format: str | None) -> Compressed:
+        return self.tocsr() if format == "csr" else in_format(self, format)
+
     def toarray(self) -> Array:
         values, rows, columns = self._entries()
         return zeros(self.shape, self.dtype).at[rows, columns].add(values, mode="drop")
@@ -275,6 +278,9 @@ class Compressed(KeyedByIdentity):
             raise UnsupportedError("the sum of an spmatrix along an axis is an np.matrix, which tfc lacks", hint)
         matrix = self if as_axis(axis, 2) else self.T
         return matrix @ full(matrix.shape[1], 1, dtype)
+
+    def mean(self, axis: int | None = None) -> Array:
+        return self.sum(axis) / (self.shape[0] * self.shape[1] if axis is None else self.shape[as_axis(axis, 2)])
 
     def _product(self, x: Array, on_the_left: bool) -> Array:
         if self._terms:
@@ -428,6 +434,13 @@ class csc_array(Compressed):
     """A sparse matrix by columns, such as the transpose of a `csr_array` is."""
 
     format = "csc"
+
+
+def in_format(matrix: Compressed, format: str | None) -> Compressed:
+    """Rows stand for any format but columns."""
+    if format not in (None, "csr", "csc", "coo", "bsr", "dia", "lil", "dok"):
+        raise ArgumentError(f"the format is {format!r}", 'Use "csr" or "csc".')
+    return matrix.tocsc() if format == "csc" else matrix
 
 
 def is_spmatrix(matrix: Any) -> bool:

@@ -1,10 +1,9 @@
-"""Sparse matrices from diagonals and from Kronecker products, and SciPy's constructors for traced values."""
+"""Sparse matrices from diagonals and from Kronecker products."""
 
 from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from tfc.frontend.core.array import Array
 from tfc.frontend.core.broadcasting import stretch
 from tfc.frontend.core.conversion import DTypeLike, as_array, promote
-from tfc.frontend.core.dispatch import scipy_function
 from tfc.frontend.core.sizes import as_shape, as_size
 from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.creation import iota
@@ -23,8 +21,8 @@ from tfc.ir import dims
 from tfc.ir.errors import ArgumentError, ShapeError
 from tfc.ir.relations import at_most
 from tfc.ir.types import is_inexact
-from tfc.sparse.arrays import Compressed, csc_array, csr_array, is_spmatrix, issparse
-from tfc.sparse.constructors import Sides, as_sides
+from tfc.sparse.arrays import Compressed, csr_array, in_format
+from tfc.sparse.constructors import Sides, as_sides, require_sides
 from tfc.sparse.entries import Entries, Rows
 
 
@@ -42,7 +40,12 @@ def diags_array(
         arrays = [as_array(x, np.float64) for x in arrays]
     sides = as_sides([as_size(arrays[0]._type.size + abs(places[0]))] * 2 if shape is None else shape)
     matrices = (_with_diagonal(x, offset, sides) for x, offset in zip(arrays, places))
-    return _in_format(functools.reduce(operator.add, matrices), format)
+    return in_format(functools.reduce(operator.add, matrices), format)
+
+
+def eye_array(m: Any, n: Any = None, *, k: int = 0, dtype: DTypeLike = float, format: str | None = None) -> Compressed:
+    """The matrix with ones on the diagonal `k`."""
+    return diags_array(1, offsets=k, shape=(m, m if n is None else n), format=format, dtype=dtype)
 
 
 def _with_diagonal(values: Array, offset: int, sides: Sides) -> csr_array:
@@ -63,39 +66,13 @@ def kron(A: Any, B: Any, format: str | None = None) -> Compressed:
     (a, i, j), (b, k, m), (height, width) = first._entries(), second._entries(), second.shape
     entries = Entries(ravel(a[:, None] * b), ravel(i[:, None] * height + k), ravel(j[:, None] * width + m))
     sides = as_sides(as_shape([first.shape[0] * height, first.shape[1] * width]))
-    return _in_format(csr_array._of_entries(entries, sides, False), format)
+    return in_format(csr_array._of_entries(entries, sides, False), format)
 
 
-def _in_format(matrix: Compressed, format: str | None) -> Compressed:
-    """Rows stand for any format but columns."""
-    if format not in (None, "csr", "csc", "coo", "bsr", "dia", "lil", "dok"):
-        raise ArgumentError(f"the format is {format!r}", 'Use "csr" or "csc".')
-    return matrix.tocsc() if format == "csc" else matrix
-
-
-def _as_spmatrix(make: Callable[..., Compressed]) -> Callable[..., Compressed]:
-    def made(*args: Any, **kwargs: Any) -> Compressed:
-        matrix = make(*args, **kwargs)
-        matrix._is_matrix = True
-        return matrix
-
-    return made
-
-
-def _diags(diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = None, dtype: Any = None) -> Compressed:
-    return diags_array(diagonals, offsets=offsets, shape=shape, format=format, dtype=dtype)
-
-
-def _scipys_kron(A: Any, B: Any, format: str | None = None) -> Compressed:
-    has_array = any(issparse(x) and not is_spmatrix(x) for x in (A, B))
-    return (kron if has_array else _as_spmatrix(kron))(A, B, format)
-
-
-_VERSIONS: dict[str, Callable[..., Any]] = {
-    **{"csr_array": csr_array, "coo_array": csr_array, "csc_array": csc_array, "diags_array": diags_array},
-    **{"csr_matrix": _as_spmatrix(csr_array), "coo_matrix": _as_spmatrix(csr_array)},
-    **{"csc_matrix": _as_spmatrix(csc_array), "diags": _as_spmatrix(_diags)},
-    **{"kron": _scipys_kron, "issparse": issparse},
-}
-for _name, _version in _VERSIONS.items():
-    scipy_function("sparse", _name)(_version)
+def kronsum(A: Any, B: Any, format: str | None = None) -> Compressed:
+    """`kron(I, A) + kron(B, I)`, of two square matrices."""
+    first, second = (x if isinstance(x, Compressed) else csr_array(x) for x in (A, B))
+    for x in (first, second):
+        require_sides(x._sides, x._sides[::-1], f"kronsum takes square matrices, not one of the shape {x._sides}")
+    inner, outer = (eye_array(x.shape[0], dtype=x.dtype) for x in (first, second))
+    return in_format(kron(outer, first) + kron(second, inner), format)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from tfc.frontend.core.sparsity import SciPy, is_scipy_class
+from tfc.frontend.core.sparsity import SciPy, is_scipy_class, is_scipy_operator
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,6 +52,8 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
             if name in _WITH_SPARSE and is_scipy_class(type(others[0])):
                 matrix = SciPy.as_constant(others[0])
                 return _WITH_SPARSE[name](*((matrix, self) if reflected else (self, matrix)))
+            if name == "multiply" and not reflected and is_scipy_operator(others[0]):
+                return self * SCIPY_FUNCTIONS["scipy.sparse.linalg.aslinearoperator"](others[0])
             return NotImplemented
         return self._operate(name, (*others, self) if reflected else (self, *others))
 

@@ -27,6 +27,9 @@ class Registration:
     has_varying_sizes: bool = False
     # From a tangent, an instance that has the pattern of its primal, and a name: the tangent with that pattern.
     align: Callable[[Any, Any, str], Any] | None = None
+    # From an instance and another: the first, with zeros for the parts that only the other has, and named as that is.
+    # None if they lie in different spaces.
+    embed: Callable[[Any, Any], Any] | None = None
     # How `tfc.tree` takes it apart, if users are to see other children.
     shown: Registration | None = None
     # From the static part, a label for each of the last axes of each child. Axes with one label have one size.

@@ -27,6 +27,10 @@ def is_scipy_class(cls: type) -> bool:
     return issubclass(cls, (getattr(module, "sparray", ()), getattr(module, "spmatrix", ())))
 
 
+def is_scipy_operator(x: object) -> bool:
+    return isinstance(x, getattr(sys.modules.get("scipy.sparse.linalg"), "LinearOperator", ()))
+
+
 def is_scipy_operator_asking(innermost: FrameType | None) -> bool:
     for frame, _ in traceback.walk_stack(innermost):
         if not str(frame.f_globals.get("__name__")).startswith("scipy.sparse._"):

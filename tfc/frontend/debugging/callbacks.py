@@ -12,6 +12,7 @@ import numpy as np
 from tfc.frontend.core import pytrees
 from tfc.frontend.core.trace import resumed
 from tfc.frontend.debugging.observing import is_number, is_operand, observe
+from tfc.frontend.debugging.shared_state import refuse_shared_state
 from tfc.frontend.environment.deferred import defer
 from tfc.ir import ops
 from tfc.ir.errors import DTypeError
@@ -70,6 +71,7 @@ def callback(
     if not callable(fn):
         hint = "Write tfc.debug.callback(fn, x), and not tfc.debug.callback(fn(x))."
         raise DTypeError(f"tfc.debug.callback takes a function first, not a {type(fn).__name__}", hint)
+    refuse_shared_state(fn)
     defer(fn)
     leaves, structure = pytrees.flatten((args, kwargs))
     function = HostFunction("callback", _Call(fn, leaves, structure))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,10 @@ def _bool(*args: Any) -> Any:
 def _len(x: Any) -> Any:
     if isinstance(x, ArrayList):
         return as_size(x._length)
+    if type(own := getattr(type(x), "__len__", None)) is FunctionType and (written := as_written(own)) is not own:
+        # The built-in would turn a symbolic size into its value.
+        length = written(x)
+        return length if type(length) is SymbolicSize else operator.index(length)
     return x.shape[0] if isinstance(x, Array) and x.ndim else len(x)
 
 

@@ -41,6 +41,7 @@ _AS_IT_IS = frozenset({"asarray", "asanyarray", "ascontiguousarray", "asfortrana
 _WITHOUT_ARRAYS = frozenset(
     {"indices", "diag_indices", "tril_indices", "triu_indices", "broadcast_shapes", "fft.fftfreq", "fft.rfftfreq"}
 )
+_SPARSE_OF_A_SHAPE = frozenset({"eye", "eye_array", "identity", "diags", "diags_array"})
 _CHANGING_METHODS = frozenset({"fill", "put", "sort", "partition", "__setitem__"})
 
 
@@ -174,7 +175,8 @@ def of_sparse_linalg(function: Any) -> Function:
 def of_scipy(function: Any) -> Function:
     def apply(*args: Any, **kwargs: Any) -> Any:
         given, name = (*args, *kwargs.values()), function.__name__
-        if not (holds_sparse := _holds_sparse(given)) and not holds_traced(given, sizes=name.endswith("_fast_len")):
+        takes_sizes = name.endswith("_fast_len") or name in _SPARSE_OF_A_SHAPE
+        if not (holds_sparse := _holds_sparse(given)) and not holds_traced(given, sizes=takes_sizes):
             return function(*args, **kwargs)
         if (own := _version_of(function)) is not None:
             return own(*args, **kwargs)

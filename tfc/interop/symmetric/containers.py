@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.frontend.core.array import Array
+from tfc.frontend.core.conforming import conform
+from tfc.frontend.core.conversion import as_array
 from tfc.frontend.core.pytrees import register_family
 from tfc.frontend.core.registry import Registration
-from tfc.frontend.core.sizes import as_dim, as_size
+from tfc.frontend.core.sizes import as_dim, as_dims, as_size
 from tfc.frontend.core.trace import current_trace
 from tfc.frontend.functions.creation import zeros
 from tfc.ir import dims
@@ -188,6 +190,22 @@ def _take_over(x: Any, new: Any) -> None:
             setattr(x, name, getattr(new, name))
 
 
+def _embed(x: Any, like: Any) -> Any:
+    """symmray leaves out blocks of zeros, and a product drops the label. A solver's vectors must all be alike."""
+    own, wanted = _take_apart(x)[1], _take_apart(like)[1]
+    pairs = zip(own.indices, wanted.indices)
+    if (own.charge, own.modes, len(own.indices)) != (wanted.charge, wanted.modes, len(wanted.indices)) or not all(
+        index.dual == other.dual and set(index.charges) <= set(other.charges) for index, other in pairs
+    ):
+        return None
+    blocks, whole = (x.phase_sync() if x.fermionic else x).blocks, like.copy()
+    for sector in {*own.sectors, *wanted.sectors}:
+        shape = like.get_block_shape(sector)
+        block = as_array(blocks[sector]) if sector in blocks else zeros(shape, like.dtype)
+        whole.set_block(sector, conform(block, as_dims(shape), f"the block {sector} changes its shape"))
+    return whole
+
+
 def _to_plain(value: Any) -> Any:
     if isinstance(value, sys.modules["symmray"].Symmetry):
         return str(value)
@@ -212,7 +230,13 @@ def _from_plain(fields: tuple[Any, ...]) -> ArrayForm:
 def register(symmray: Any) -> None:
     options: dict[str, Any] = {"is_own_key": True, "has_varying_sizes": True, "take_over": _take_over}
     arrays = Registration(
-        _take_apart, _rebuild, axes_of_leaves=_axes_of_leaves, to_plain=_to_plain, from_plain=_from_plain, **options
+        _take_apart,
+        _rebuild,
+        embed=_embed,
+        axes_of_leaves=_axes_of_leaves,
+        to_plain=_to_plain,
+        from_plain=_from_plain,
+        **options,
     )
     register_family(symmray.AbelianArray, arrays)
     register_family(symmray.FermionicArray, arrays)

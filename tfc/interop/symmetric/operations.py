@@ -108,6 +108,10 @@ def _from_blocks(
 def _signed_for_contraction(_: Any, a: Any, b: Any, axes: Any) -> tuple[Any, ...]:
     """Either fermionic array may take the signs of the contracted axes. symmray gives them to the smaller one."""
     left, axes_a, axes_b, right = sys.modules["symmray.array_common"].parse_tensordot_axes(axes, a.ndim, b.ndim)
+    alike = (a.indices[i] for i, j in zip(axes_a, axes_b) if a.indices[i].dual == b.indices[j].dual)
+    if any(a.symmetry.parity(charge) for index in alike for charge in index.charges):
+        message = "two fermionic indices of one direction are contracted, and symmray's signs then depend on the sizes"
+        raise ArgumentError(message, "Make one of them with .conj().")
     kets = tuple(axis for axis in axes_a if not a.indices[axis].dual)
     return (
         a._phase_sync_permuted((*left, *axes_a), kets),

@@ -120,7 +120,7 @@ def iterate(
     worst = shown_magnitude(ops.reduce_max(end.left / nonzero(size), axes=axes))
     message = "the derivative of fixed_point did not converge in {0} steps of its adjoint or tangent solve"
     message += ": the relative residual is {1:e}"
-    hint = "Raise max_steps or tol. The step must be a contraction at the fixed point."
+    hint = "Raise max_steps or tol. The step must be a contraction: if it conserves a sum, divide by that in it."
     ops.check(ops.not_(has_failed), end.steps, worst, error="ConvergenceError", message=message, hint=hint)
     return layout.unflatten(end.x)
 

@@ -22,6 +22,7 @@ from tfc.frontend.core.trace import guard
 from tfc.frontend.functions.manipulation import concatenate
 from tfc.frontend.rules.closures import Closure, Opened
 from tfc.frontend.tracing.function import name_of
+from tfc.frontend.tracing.retrying import in_an_attempt
 from tfc.frontend.transforms.derivatives import linear_transpose
 from tfc.frontend.transforms.tangents import zeros_of
 from tfc.ir import dims, ops
@@ -32,6 +33,14 @@ from tfc.ir.types import TensorType, is_inexact
 from tfc.sparse.linalg.interface import as_matrix, product_with
 
 Product = Callable[[Array], Array]
+
+
+def _embedding(x: Any) -> Any:
+    return (registration := pytrees.registration_of(type(x))) and registration.embed
+
+
+def _can_embed(x: Any) -> bool:
+    return _embedding(x) is not None
 
 
 @dataclass(frozen=True)
@@ -65,13 +74,24 @@ class Space:
     def type(self) -> TensorType:
         return TensorType(self.dtype, (self.size,))
 
+    def embedded(self, vector: Any) -> Any:
+        """With zeros for the parts of the space that it leaves out, as a symmetric tensor does with blocks."""
+        given, nesting = pytrees.flatten_until(vector, _can_embed)
+        if not any(map(_embedding, given)):
+            return vector
+        others, wanted = pytrees.flatten_until(self.unflatten(zeros_of(self.type)), _can_embed)
+        if nesting != wanted or list(map(_embedding, given)) != list(map(_embedding, others)):
+            return vector
+        parts = [embed(x, like) if (embed := _embedding(like)) else x for x, like in zip(given, others)]
+        return vector if any(part is None for part in parts) else nesting.unflatten(parts)
+
     def flatten(self, what: str, vector: Any) -> Array:
         """`what` names the vector in an error. The result has at least the dtype of the space."""
         if self.structure.is_leaf():
             leaves = [vector]
         else:
             try:
-                leaves = self.structure.flatten_up_to(vector)
+                leaves = self.structure.flatten_up_to(self.embedded(vector))
             except ValueError:
                 found, wanted = map(pytrees.sketch, (pytrees.flatten(vector)[1], self.structure))
                 raise ShapeError(f"{what} is nested as {found}, not as {wanted}") from None
@@ -149,7 +169,7 @@ def as_operator(name: str, a: Any, vector: Any = None, *, dtype: Any = None, squ
             raise ArgumentError(f"{name} cannot tell the shape on which a function acts", "Give it a vector, as v0.")
         space = Space.of(name, vector)
         domain = replace(space, dtype=working_dtype(name, space.dtype, *least))
-        return _opened(name_of(a), as_written(a), domain, domain if square else None, is_function=True)
+        return _opened(name_of(a), a, domain, domain if square else None, is_function=True)
     matrix = as_matrix(a)
     if len(matrix.shape) != 2:
         raise ShapeError(f"{name} takes a matrix, and the shape of this one is {matrix.shape}", "Use tfc.vmap.")
@@ -173,15 +193,20 @@ def _without_column(x: Array) -> Array:
 def _opened(
     name: str, function: Callable[[Any], Any], domain: Space, image: Space | None, is_function: bool
 ) -> Operator:
-    """If the product has a wider dtype than the vector, it is traced again for that."""
+    """If the product has a wider dtype than the vector, or more blocks, it is traced again for that."""
     closure, found = Closure(), list[Space]()
 
     def run(arguments: list[Array]) -> list[Array]:
-        result = function(domain.unflatten(arguments[0]))
-        found.append(replace(image or Space.of(name, result), dtype=domain.dtype))
+        result = as_written(function)(domain.unflatten(arguments[0]))
+        space = image or Space.of(name, result)
+        if (whole := space.embedded(result)) is not result and pytrees.flatten(whole)[1] != space.structure:
+            space = Space.of(name, whole)
+        found.append(replace(space, dtype=domain.dtype))
         return [found[-1].flatten(f"the result of {name}", result)]
 
-    opened = Opened(name, run, [domain.type], closure, is_repeated=True)
+    opened = in_an_attempt(function, lambda: Opened(name, run, [domain.type], closure, is_repeated=True))
+    if image is not None and found[-1].structure != image.structure:
+        return _opened(name, function, found[-1], found[-1], is_function)
     if (dtype := opened.function.output_types[0].dtype) != domain.dtype:
         return _opened(name, function, replace(domain, dtype=dtype), image, is_function)
     return Operator(domain, found[-1], closure.arrays, is_function, opened)
