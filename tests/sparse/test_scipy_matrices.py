@@ -213,3 +213,8 @@ def test_a_matrix_is_built_from_others_once_for_every_size(name):
 def test_blocks_that_do_not_fit_are_refused():
     with pytest.raises(tfc.ShapeError, match="the block"):
         tfc.sparse.hstack([np.ones((2, 2)), np.ones((3, 2))])
+
+
+def test_no_array_stands_for_an_np_matrix():
+    with pytest.raises(tfc.UnsupportedError, match=r"np\.matrix"):
+        tfc.jit(lambda a: a.todense() * np.ones((2, 2)))(scipy.sparse.csr_matrix(np.eye(2)))

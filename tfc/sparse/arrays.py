@@ -250,7 +250,10 @@ class Compressed(KeyedByIdentity):
         values, rows, columns = self._entries()
         return zeros(self.shape, self.dtype).at[rows, columns].add(values, mode="drop")
 
-    todense = toarray
+    def todense(self) -> Array:
+        if self._is_matrix:
+            raise UnsupportedError("todense of an spmatrix is an np.matrix, whose * tfc's arrays lack", _DENSE_HINT)
+        return self.toarray()
 
     def to_scipy(self) -> Any:
         """A copy in SciPy's class of the same format."""
