@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.codegen.cpu.lapack.arithmetic import largest_part, minus, plus, times
+from tfc.codegen.cpu.lapack.arithmetic import is_nonzero, largest_part, minus, plus, times
 from tfc.codegen.cpu.lapack.code import LapackCode
 from tfc.codegen.cpu.lapack.matrices import Matrix
 from tfc.codegen.emit.numbers import choose, literal
-from tfc.codegen.emit.register import Operand, Register, maximum, minimum, select
+from tfc.codegen.emit.register import BOOL, Operand, Register, maximum, minimum, select
 from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.ops.factorizations.partial import MAX_PASSES, RESIDUAL
@@ -65,11 +65,15 @@ class _Solve:
             self.sizes[column] = kernel.constant(0, self.sizes.dtype)
         number = kernel.variable(0)
         with kernel.repeat_while(lambda: (self.finished.value < p.columns) & (number.value < MAX_PASSES)):
-            kernel.multiply(self.v, q, self.in_v, "CN")
-            with kernel.when(self.v.columns < q.rows):  # Otherwise nothing lies beyond, and the scales are 0.
-                kernel.multiply(self.v, self.in_v, q, times=-1, keep=1)
-            self._scale(q, _BEYOND_V)
-            self._add(q, self.z)
+            with kernel.when(self._holds_any(q)) as otherwise:  # It is 0 if only the left vectors are used.
+                kernel.multiply(self.v, q, self.in_v, "CN")
+                with kernel.when(self.v.columns < q.rows):  # Otherwise nothing lies beyond, and the scales are 0.
+                    kernel.multiply(self.v, self.in_v, q, times=-1, keep=1)
+                self._scale(q, _BEYOND_V)
+                self._add(q, self.z)
+                otherwise()
+                self._clear(self.in_v)
+                self.finished.value = q.columns
             kernel.multiply(a, self._unfinished(q), self._unfinished(p), keep=1)
             with kernel.when((self.finished.value < p.columns) | (number.value == 0)):
                 self._solve_within(is_first=number.value == 0)
@@ -95,6 +99,12 @@ class _Solve:
 
     def _unfinished(self, x: Matrix) -> Matrix:
         return x.block(0, self.finished.value, x.rows, x.columns - self.finished.value)
+
+    def _holds_any(self, x: Matrix) -> Register:
+        found = self.kernel.variable(self.kernel.constant(False, BOOL))
+        for index in self.kernel.range(0, x.rows * x.columns):
+            found.value |= is_nonzero(x.start[index])
+        return found.value
 
     def _clear(self, x: Matrix) -> None:
         for index in self.kernel.range(0, x.rows * x.columns):

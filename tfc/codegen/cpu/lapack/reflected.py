@@ -17,7 +17,7 @@ from tfc.ir import dims
 from tfc.ir.dims import Dim
 from tfc.ir.types import TensorType, real_dtype
 
-_LEAST_SIDE = 32
+_LEAST_SIDE = 16
 # The columns that LAPACK factors at a time in `qr`.
 _PANEL = 32
 _ELEMENTS_IN_CACHE = 1 << 18
