@@ -46,7 +46,7 @@ def compiled_for(dtype, arch=CPU.archs[-1], batch=""):
 def test_shapes_across_the_edges_of_groups_and_panels(arch, dtype):
     compiled = compiled_for(dtype, arch)
     for shape in [
-        (31, 31),
+        *((15, 15), (16, 16), (17, 29), (128, 128), (127, 129)),
         (32, 32),
         (33, 49),
         (49, 33),
@@ -64,7 +64,20 @@ def test_shapes_across_the_edges_of_groups_and_panels(arch, dtype):
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
 def test_vectors_have_the_signs_that_they_have_outside_jit(dtype):
     compiled = compiled_for(dtype)
-    for shape in [(40, 40), (65, 36), (66, 36), (67, 36), (36, 65), (36, 66), (120, 40), (40, 120), (90, 70)]:
+    for shape in [
+        (16, 16),
+        (25, 18),
+        (18, 25),
+        (40, 40),
+        (65, 36),
+        (66, 36),
+        (67, 36),
+        (36, 65),
+        (36, 66),
+        (120, 40),
+        (40, 120),
+        (90, 70),
+    ]:
         a, hermitian = random(shape, dtype), with_spectrum(np.arange(45.0), (45, 45), dtype, hermitian=True)
         for found, expected in zip(compiled(a, hermitian), factors(a, hermitian)):
             for x, y in zip(found, expected):
@@ -77,6 +90,8 @@ def test_special_matrices_and_extreme_scales(dtype):
     low_rank, graded = (with_spectrum(values, (60, 50), dtype) for values in (np.ones(7), 0.3 ** np.arange(50)))
     for special in (low_rank, graded, np.triu(a), a * 0, a * 0 + 1, np.eye(60, 50, dtype=dtype), a * (abs(a) > 2)):
         assert_factors(compiled, special)
+        assert_factors(compiled, special.T.copy())
+    assert_factors(compiled, a * 1e-6 ** np.arange(50))  # The squares of its last columns underflow.
     for scale in (1e-290, 1e-160, 1e-76, 1e75, 1e160, 1e290):
         assert_factors(compiled, a, scale)
 

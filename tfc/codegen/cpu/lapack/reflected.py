@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tfc.codegen.cpu.lapack import bidiagonal
 from tfc.codegen.cpu.lapack.arithmetic import largest_part, like
 from tfc.codegen.cpu.lapack.code import LapackCode
 from tfc.codegen.cpu.lapack.matrices import Matrix, runs
@@ -86,7 +87,10 @@ def suits_svd(kernel: LapackCode, a: Matrix) -> Register:
 def svd(kernel: LapackCode, a: Matrix, s: Pointer, u: Matrix, vh: Matrix) -> Register:
     """Gives `info`."""
     (m, n, k), band, scales = kernel.sides, kernel.scratch("band"), kernel.scratch("scales")
-    kernel.call("gebrd", m, n, *a.argument, s, band, scales, scales + k, *kernel.work("work"))
+    with kernel.when(bidiagonal.suits(a)) as otherwise:
+        bidiagonal.bidiagonalize(kernel, a, s, band, scales)
+        otherwise()
+        kernel.call("gebrd", m, n, *a.argument, s, band, scales, scales + k, *kernel.work("work"))
     left, right, work = u, vh, kernel.scratch("work")
     if kernel.dtype.kind == "c":
         reals = kernel.scratch("reals")
