@@ -67,7 +67,7 @@ class _Solve:
         with kernel.repeat_while(lambda: (self.finished.value < p.columns) & (number.value < MAX_PASSES)):
             with kernel.when(self._holds_any(q)) as otherwise:  # It is 0 if only the left vectors are used.
                 kernel.multiply(self.v, q, self.in_v, "CN")
-                with kernel.when(self.v.columns < q.rows):  # Otherwise nothing lies beyond, and the scales are 0.
+                with kernel.when(self._holds_any(kernel.matrix(_BEYOND_V))):  # They are 0 if nothing lies beyond.
                     kernel.multiply(self.v, self.in_v, q, times=-1, keep=1)
                 self._scale(q, _BEYOND_V)
                 self._add(q, self.z)
@@ -102,8 +102,8 @@ class _Solve:
 
     def _holds_any(self, x: Matrix) -> Register:
         found = self.kernel.variable(self.kernel.constant(False, BOOL))
-        for index in self.kernel.range(0, x.rows * x.columns):
-            found.value |= is_nonzero(x.start[index])
+        for cell in x.cells():
+            found.value |= is_nonzero(x[cell])
         return found.value
 
     def _clear(self, x: Matrix) -> None:
