@@ -439,6 +439,11 @@ class csc_array(Compressed):
     format = "csc"
 
 
+def as_sparse(matrix: Any) -> Compressed:
+    """Of a sparse or a dense matrix."""
+    return matrix if isinstance(matrix, Compressed) else csr_array(matrix)
+
+
 def in_format(matrix: Compressed, format: str | None) -> Compressed:
     """Rows stand for any format but columns."""
     if format not in (None, "csr", "csc", "coo", "bsr", "dia", "lil", "dok"):

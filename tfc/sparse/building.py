@@ -21,7 +21,7 @@ from tfc.ir import dims
 from tfc.ir.errors import ArgumentError, ShapeError
 from tfc.ir.relations import at_most
 from tfc.ir.types import is_inexact
-from tfc.sparse.arrays import Compressed, csr_array, in_format
+from tfc.sparse.arrays import Compressed, as_sparse, csr_array, in_format
 from tfc.sparse.constructors import Sides, as_sides, require_sides
 from tfc.sparse.entries import Entries, Rows
 
@@ -62,7 +62,7 @@ def _with_diagonal(values: Array, offset: int, sides: Sides) -> csr_array:
 
 def kron(A: Any, B: Any, format: str | None = None) -> Compressed:
     """The Kronecker product of two matrices, sparse or dense."""
-    first, second = (x if isinstance(x, Compressed) else csr_array(x) for x in (A, B))
+    first, second = as_sparse(A), as_sparse(B)
     (a, i, j), (b, k, m), (height, width) = first._entries(), second._entries(), second.shape
     entries = Entries(ravel(a[:, None] * b), ravel(i[:, None] * height + k), ravel(j[:, None] * width + m))
     sides = as_sides(as_shape([first.shape[0] * height, first.shape[1] * width]))
@@ -71,7 +71,7 @@ def kron(A: Any, B: Any, format: str | None = None) -> Compressed:
 
 def kronsum(A: Any, B: Any, format: str | None = None) -> Compressed:
     """`kron(I, A) + kron(B, I)`, of two square matrices."""
-    first, second = (x if isinstance(x, Compressed) else csr_array(x) for x in (A, B))
+    first, second = as_sparse(A), as_sparse(B)
     for x in (first, second):
         require_sides(x._sides, x._sides[::-1], f"kronsum takes square matrices, not one of the shape {x._sides}")
     inner, outer = (eye_array(x.shape[0], dtype=x.dtype) for x in (first, second))

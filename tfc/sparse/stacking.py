@@ -10,7 +10,7 @@ from tfc.frontend.core.conversion import DTypeLike
 from tfc.frontend.core.sizes import as_size
 from tfc.ir.dims import Dim
 from tfc.ir.errors import ArgumentError
-from tfc.sparse.arrays import Compressed, csr_array, in_format
+from tfc.sparse.arrays import Compressed, as_sparse, csr_array, in_format
 from tfc.sparse.constructors import as_sides, require_sides
 from tfc.sparse.entries import Entries, joined
 
@@ -18,12 +18,7 @@ from tfc.sparse.entries import Entries, joined
 def block_array(blocks: Iterable[Iterable[Any]], *, format: str | None = None, dtype: DTypeLike = None) -> Compressed:
     """The matrix with this grid of sparse or dense blocks. None stands for zeros."""
     grid = [list(row) for row in blocks]
-    own = {
-        (i, j): x if isinstance(x, Compressed) else csr_array(x)
-        for i, row in enumerate(grid)
-        for j, x in enumerate(row)
-        if x is not None
-    }
+    own = {(i, j): as_sparse(x) for i, row in enumerate(grid) for j, x in enumerate(row) if x is not None}
     if not own or len(set(map(len, grid))) > 1:
         raise ArgumentError("the blocks of a sparse matrix come in rows of one length, and not all are None")
     heights: list[Dim] = [0] * len(grid)

@@ -16,6 +16,7 @@ from tfc.codegen.cpu.lapack.stack import lower_triangle, triangle
 from tfc.codegen.cpu.pointers import Pointer
 from tfc.codegen.emit.numbers import Complex, choose, literal
 from tfc.codegen.emit.register import I32, I64, Register, maximum, minimum, select
+from tfc.codegen.math import floats
 from tfc.ir.ops.factorizations.spectral import eig_exponent_limit
 from tfc.ir.types import real_dtype
 
@@ -96,7 +97,7 @@ def _scale_into_range(kernel: LapackCode, a: Matrix) -> Register:
     for cell in a.cells():
         peak.value = maximum(peak.value, largest_part(a[cell]))
     exponent = exponent_of(peak.value)
-    excess = exponent - minimum(maximum(exponent, -limit), limit)
+    excess = exponent - floats.clamp(exponent, limit)
     for cell in a.cells():
         a[cell] = doubled(a[cell], -excess)
     return excess
