@@ -15,6 +15,7 @@ import numpy as np
 
 from tfc.frontend.core.bytecode import is_read_later, names_in, parts_of
 from tfc.frontend.core.callers import Owner, owner_of
+from tfc.frontend.core.trace import current_trace
 from tfc.frontend.tracing.function import TracedFunction
 from tfc.ir.errors import EffectError
 
@@ -80,6 +81,8 @@ def _frames_being_traced() -> list[types.FrameType]:
 
 
 def refuse_shared_state(callback: Any) -> None:
+    if current_trace() is None:  # It runs at once.
+        return
     effects, kinds = list(_effects(callback)), (MutableSequence, MutableSet, dict, np.ndarray)
     changed = {id(x) for x in effects if isinstance(x, kinds) or _is_users_object(x)}
     rebound = {x for x in effects if type(x) is _Variable}

@@ -99,11 +99,13 @@ def _bool(*args: Any) -> Any:
 def _len(x: Any) -> Any:
     if isinstance(x, ArrayList):
         return as_size(x._length)
+    if isinstance(x, Array) and x.ndim:
+        return x.shape[0]
     if type(own := getattr(type(x), "__len__", None)) is FunctionType and (written := as_written(own)) is not own:
         # The built-in would turn a symbolic size into its value.
         length = written(x)
         return length if type(length) is SymbolicSize else operator.index(length)
-    return x.shape[0] if isinstance(x, Array) and x.ndim else len(x)
+    return len(x)
 
 
 def _item(x: Array, *index: Any) -> Any:
