@@ -67,7 +67,7 @@ class Space:
 
     @property
     def size(self) -> Dim:
-        """Provably not negative. `zeros` would clamp any other, and a loop's carry would then change its size."""
+        """Slices clamp a size that may be negative, and a loop's carry would then change its size."""
         return dims.maximum(sum(math.prod(shape) for shape in self.shapes), 0)
 
     @property
